@@ -1,0 +1,54 @@
+//! The one seam for executing a step: plain serialisable data in, plain serialisable data out.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::formats::Access;
+use crate::settings::Agent;
+use crate::store::event::{Failure, Usage};
+
+/// One call of an agent, in a fresh context.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub run_dir: PathBuf,
+    pub key: String,
+    pub role: String,
+    pub attempt: u32,
+    pub agent: Agent,
+    pub access: Access,
+    pub web: bool,
+    /// The JSON Schema of the reply, if it must be JSON.
+    pub schema: Option<Value>,
+    /// What a relative program path starts from.
+    pub project: PathBuf,
+    /// Where the agent starts: the project, or a task's worktree.
+    pub workdir: PathBuf,
+    /// Holds the prompt. The output, the activity and the reply are written beside it.
+    pub call_dir: PathBuf,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The model that the agent says it used.
+    pub model: Option<String>,
+    /// Of a failed call too.
+    pub usage: Usage,
+    /// The file in the call's folder that holds the whole reply, which is not blank.
+    pub reply: Result<PathBuf, Failure>,
+    /// How long the server asked to be left alone.
+    pub retry_after: Option<Duration>,
+}
+
+pub trait Executor: Send + Sync + 'static {
+    /// Returns only when nothing that the call started is left, also after `cancel` or the time-out.
+    fn execute(
+        &self,
+        request: Request,
+        cancel: CancellationToken,
+    ) -> futures_util::future::BoxFuture<'_, Outcome>;
+}

@@ -1,0 +1,147 @@
+//! The data files inside the binary, and the project's and user's files that override them.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use crate::problem::{IoContext, Problem, Result};
+use crate::text::decode;
+
+static THEMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
+static WORKFLOWS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
+pub static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/bundled");
+
+/// A size past which a file is refused unread.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub mebibytes: u64,
+    /// Completes "the limit of 1 MiB for …".
+    pub of: &'static str,
+}
+
+pub const DOCUMENT: Limit = Limit { mebibytes: 1, of: "a YAML document" };
+pub const PROMPT: Limit = Limit { mebibytes: 8, of: "a prompt" };
+
+impl Limit {
+    pub fn bytes(self) -> u64 {
+        self.mebibytes << 20
+    }
+
+    pub fn exceeded(self) -> Problem {
+        Problem::new(
+            format!("it is past the limit of {} MiB for {}", self.mebibytes, self.of),
+            "make it smaller",
+        )
+    }
+}
+
+/// A text file, with the name that messages call it by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path, limit: Limit) -> Result<Self> {
+        Self::read_from(File::open(path).doing("read", path)?, path, limit)
+    }
+
+    pub fn read_from(reader: impl Read, path: &Path, limit: Limit) -> Result<Self> {
+        let mut bytes = Vec::new();
+        reader.take(limit.bytes() + 1).read_to_end(&mut bytes).doing("read", path)?;
+        if bytes.len() as u64 > limit.bytes() {
+            return Err(limit.exceeded().in_file(path).into());
+        }
+        Ok(Self { path: path.to_owned(), text: decode(&bytes) })
+    }
+}
+
+/// A kind of data file that is looked up by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    Themes,
+    Workflows,
+    Prompts,
+}
+
+impl Shelf {
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Themes => "themes",
+            Self::Workflows => "workflows",
+            Self::Prompts => "prompts",
+        }
+    }
+
+    fn suffix(self) -> &'static str {
+        if self == Self::Prompts { ".md.j2" } else { ".yaml" }
+    }
+
+    /// The bundled files, each as its name and text.
+    pub fn bundled(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let folder = match self {
+            Self::Themes => Some(&THEMES),
+            Self::Workflows => Some(&WORKFLOWS),
+            Self::Prompts => ASSETS.get_dir(self.folder()),
+        };
+        folder.into_iter().flat_map(Dir::files).filter_map(move |file| {
+            Some((file.path().file_name()?.to_str()?.strip_suffix(self.suffix())?, file.contents_utf8()?))
+        })
+    }
+}
+
+/// The folders that may hold overrides.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// Absolute.
+    pub project: PathBuf,
+    pub home: Option<PathBuf>,
+    /// `watchdeck/` in the user's XDG config folder.
+    pub user: Option<PathBuf>,
+}
+
+impl Library {
+    pub fn for_project(project: PathBuf) -> Self {
+        let folder =
+            |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        let home = folder("HOME");
+        let config = folder("XDG_CONFIG_HOME").or_else(|| home.as_ref().map(|home| home.join(".config")));
+        Self { project, home, user: config.map(|config| config.join("watchdeck")) }
+    }
+
+    /// The project's folder for `shelf`, then the user's. They need not exist.
+    pub fn folders(&self, shelf: Shelf) -> impl Iterator<Item = PathBuf> {
+        [Some(&self.project), self.user.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(move |root| root.join(shelf.folder()))
+    }
+
+    /// The project's or the user's file of that name.
+    pub fn own(&self, shelf: Shelf, name: &str) -> Result<Option<Source>> {
+        let mut paths = self.folders(shelf).map(|folder| folder.join(format!("{name}{}", shelf.suffix())));
+        let limit = if shelf == Shelf::Prompts { PROMPT } else { DOCUMENT };
+        paths.find(|path| path.is_file()).map(|path| Source::read(&path, limit)).transpose()
+    }
+
+    /// The project's file of that name, else the user's, else the bundled one.
+    pub fn find(&self, shelf: Shelf, name: &str) -> Result<Option<Source>> {
+        let bundled = || {
+            let (_, text) = shelf.bundled().find(|(bundled, _)| *bundled == name)?;
+            let path = format!("(bundled) {}/{name}{}", shelf.folder(), shelf.suffix()).into();
+            Some(Source { path, text: text.to_owned() })
+        };
+        Ok(self.own(shelf, name)?.or_else(bundled))
+    }
+
+    pub fn names(&self, shelf: Shelf) -> BTreeSet<String> {
+        let files = self.folders(shelf).flat_map(fs::read_dir).flatten().flatten();
+        let own = files
+            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(shelf.suffix())?.to_owned()));
+        own.chain(shelf.bundled().map(|(name, _)| name.to_owned())).collect()
+    }
+}

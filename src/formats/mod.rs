@@ -1,0 +1,18 @@
+//! The files that users write, each read into a value or into all of its problems.
+
+pub mod library;
+
+use serde::{Deserialize, Serialize};
+
+/// What a step's agent may touch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    /// No tools.
+    None,
+    /// The project, read-only.
+    #[default]
+    Read,
+    /// Its own worktree.
+    Write,
+}

@@ -1,0 +1,115 @@
+//! What the user can put right: where it is, what is wrong and what to do next.
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub type Result<T, E = Problems> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub file: Option<PathBuf>,
+    pub line: Option<usize>,
+    pub cause: String,
+    pub next: String,
+}
+
+impl Problem {
+    pub fn new(cause: impl Into<String>, next: impl Into<String>) -> Self {
+        Self { file: None, line: None, cause: cause.into(), next: next.into() }
+    }
+
+    pub fn in_file(self, file: impl Into<PathBuf>) -> Self {
+        Self { file: Some(file.into()), ..self }
+    }
+
+    pub fn at_line(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// `verb` completes "cannot …".
+    pub fn io(verb: &str, path: &Path, error: &io::Error) -> Self {
+        let next = match error.kind() {
+            io::ErrorKind::NotFound => "check the path",
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space and try again",
+            io::ErrorKind::IsADirectory => "name a file, not a folder",
+            _ => "check the path and its permissions, then try again",
+        };
+        Self::new(format!("cannot {verb} it: {error}"), next).in_file(path)
+    }
+
+    /// The place and the cause, on one line.
+    pub fn headline(&self) -> String {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => format!("{}:{line}: {}", file.display(), self.cause),
+            (Some(file), None) => format!("{}: {}", file.display(), self.cause),
+            (None, _) => self.cause.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  next: {}", self.headline(), self.next)
+    }
+}
+
+/// One or more problems, so that a file's errors all come at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problems(pub Vec<Problem>);
+
+impl Problems {
+    /// `value`, unless something was found wrong on the way to it.
+    pub fn or<T>(found: Vec<Problem>, value: T) -> Result<T> {
+        if found.is_empty() { Ok(value) } else { Err(Self(found)) }
+    }
+}
+
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let each: Vec<String> = self.0.iter().map(Problem::to_string).collect();
+        f.write_str(&each.join("\n"))
+    }
+}
+
+impl std::error::Error for Problems {}
+
+/// Shorthand for failing with a single problem that has no file.
+pub fn refuse<T>(cause: impl Into<String>, next: impl Into<String>) -> Result<T> {
+    Err(Problem::new(cause, next).into())
+}
+
+pub trait IoContext<T> {
+    /// Names the file in an I/O error. `verb` completes "cannot …".
+    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Problem::io(verb, path, &error).into())
+    }
+}
+
+/// The next step after a name that is not known: the nearest known one, or else all of them.
+pub fn suggest<S: AsRef<str>>(given: &str, known: impl IntoIterator<Item = S>) -> String {
+    const MOST_LISTED: usize = 16;
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let given = given.to_lowercase();
+    let nearest = known
+        .iter()
+        .map(|name| (strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest {
+        Some((_, name)) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "remove it: there is none to choose from".to_owned(),
+        None if known.len() > MOST_LISTED => format!("use one of: {}, …", known[..MOST_LISTED].join(", ")),
+        None => format!("use one of: {}", known.join(", ")),
+    }
+}

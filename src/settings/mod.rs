@@ -1,0 +1,52 @@
+//! Layered settings: flags win over the project's file, which wins over the user's.
+
+mod agent;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+pub use self::agent::{Agent, Backend, Price};
+
+/// The values in force. A run freezes them as JSON, so a new field needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub agents: IndexMap<String, Agent>,
+    /// From a role, skill or persona, or `default`, to the name of an agent.
+    pub roles: IndexMap<String, String>,
+    pub runs_dir: PathBuf,
+    pub max_parallel: usize,
+    /// Further attempts of a step whose agent failed.
+    pub retries: u32,
+    /// Doubles with each attempt.
+    pub retry_delay: Duration,
+    pub step_timeout: Duration,
+    pub sandbox: Sandbox,
+    pub theme: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sandbox {
+    Auto,
+    Off,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            agents: IndexMap::new(),
+            roles: IndexMap::new(),
+            runs_dir: PathBuf::from("runs"),
+            max_parallel: 8,
+            retries: 2,
+            retry_delay: Duration::from_secs(5),
+            step_timeout: Duration::from_secs(2 * 3600),
+            sandbox: Sandbox::Auto,
+            theme: "auto".to_owned(),
+        }
+    }
+}

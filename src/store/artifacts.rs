@@ -1,0 +1,80 @@
+//! Writing artifacts so that a crash leaves the old file or the new one, and noticing edits by hand.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use super::event::FileHash;
+use super::folder::RunFolder;
+use crate::problem::{IoContext, Result};
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+pub fn hash_file(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut File::open(path)?, &mut hasher)?;
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// Puts `content` at `path`, whole and synced, or leaves what was there.
+pub fn replace_file(path: &Path, mut content: impl Read) -> Result<()> {
+    let mut replace = || {
+        let parent = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(parent)?;
+        // Opened by hand so that it gets the usual permissions, not a temporary file's private ones.
+        let mut draft =
+            tempfile::Builder::new().prefix(".draft-").make_in(parent, |name| File::create_new(name))?;
+        if let Ok(earlier) = fs::metadata(path) {
+            draft.as_file().set_permissions(earlier.permissions())?;
+        }
+        io::copy(&mut content, draft.as_file_mut())?;
+        draft.flush()?;
+        draft.as_file().sync_data()?;
+        draft.persist(path)?;
+        File::open(parent)?.sync_all()
+    };
+    replace().doing("write", path)
+}
+
+/// Makes a copy of the finished file `source`, whose hash is `file.sha256`, the artifact `file.name`.
+pub fn publish(folder: &RunFolder, file: &FileHash, source: &Path) -> Result<()> {
+    let version = folder.version(&file.sha256);
+    // A link costs no space, but not every file system has them.
+    if !version.exists() && fs::hard_link(source, &version).is_err() {
+        replace_file(&version, File::open(source).doing("read", source)?)?;
+    }
+    replace_file(&folder.join(&file.name), File::open(source).doing("read", source)?)
+}
+
+/// Makes `content` the artifact `name`.
+pub fn publish_bytes(folder: &RunFolder, name: &str, content: &[u8]) -> Result<FileHash> {
+    let file = FileHash { name: name.to_owned(), sha256: sha256(content) };
+    replace_file(&folder.version(&file.sha256), content)?;
+    replace_file(&folder.join(name), content)?;
+    Ok(file)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Intact,
+    Edited { sha256: String },
+    Missing,
+}
+
+/// How the file on disk compares with what the log says of it.
+pub fn condition(folder: &RunFolder, file: &FileHash) -> Condition {
+    match hash_file(&folder.join(&file.name)) {
+        Ok(sha256) if sha256 == file.sha256 => Condition::Intact,
+        Ok(sha256) => Condition::Edited { sha256 },
+        Err(_) => Condition::Missing,
+    }
+}
+
+/// The first of `files` that is no longer as it was.
+pub fn first_changed<'a>(folder: &RunFolder, files: &'a [FileHash]) -> Option<&'a FileHash> {
+    files.iter().find(|file| condition(folder, file) != Condition::Intact)
+}

@@ -1,0 +1,272 @@
+//! The stored types. Whatever a release has written with them must open in every later release:
+//! add variants and defaulted fields, and never rename or remove one.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const FORMAT: u32 = 1;
+
+/// One line of the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: u64,
+    pub at: Timestamp,
+    /// SHA-256 of the line before, without its line feed. Empty on the first line.
+    pub prev: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Always the first line.
+    Created {
+        format: u32,
+        kind: Kind,
+        title: String,
+        workflow: String,
+    },
+    /// Files under `.run/definition/` were frozen.
+    Defined {
+        files: Vec<FileHash>,
+    },
+    /// A runner took the run, for the first time or again. It reopens whatever ended the run.
+    Opened {
+        isolation: Isolation,
+    },
+    /// Stages that the flow will run. A stage with a known id replaces the earlier one.
+    Planned {
+        stages: Vec<Stage>,
+    },
+    /// A step is ready, with its prompt written, but the run is paused.
+    Held(Dispatch),
+    Started(Dispatch),
+    /// A structured reply did not fit, and is asked for again within the same attempt.
+    Rejected {
+        key: String,
+        cause: String,
+        usage: Usage,
+    },
+    /// An attempt gave no result. `retry_at` is absent if the step has failed for good or was cancelled.
+    AttemptFailed {
+        key: String,
+        failure: Failure,
+        usage: Usage,
+        retry_at: Option<Timestamp>,
+    },
+    Finished(Finish),
+    /// The result of a recorded action.
+    Acted {
+        key: String,
+        value: Value,
+    },
+    /// The engine itself wrote an artifact, or took over an edited one.
+    Wrote {
+        file: FileHash,
+    },
+    Asked(Question),
+    Answered(Answer),
+    Withdrawn {
+        question: String,
+    },
+    Sleeping {
+        key: String,
+        until: Timestamp,
+    },
+    /// These keys, and those below them (`key/…`), have no result any more.
+    Invalidated {
+        keys: Vec<String>,
+    },
+    /// An endless flow resumes from here. Of the earlier results only those under `keep` are still needed.
+    Checkpoint {
+        state: Value,
+        keep: Vec<String>,
+    },
+    Paused,
+    Unpaused,
+    /// The runner lives, but nothing can happen until the operator acts.
+    Idle {
+        state: State,
+    },
+    /// Something the operator should know. The same text is recorded once.
+    Notice {
+        text: String,
+    },
+    /// The `result` of the status object so far. File names in it are relative to the run folder.
+    Result {
+        value: Value,
+    },
+    /// The runner left. A log that lacks this and has no living runner was interrupted.
+    Closed {
+        state: State,
+        reason: Option<String>,
+        message: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Graph,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Running,
+    Waiting,
+    Paused,
+    Done,
+    Failed,
+    Stopped,
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    #[default]
+    Prompt,
+    Sandbox,
+}
+
+/// A file, named from the run folder, as it was at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileHash {
+    pub name: String,
+    pub sha256: String,
+}
+
+/// A part of a run's graph: lanes run side by side, and the steps of a lane in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stage {
+    pub id: String,
+    /// As the operator reads it: `turn 2`.
+    pub label: String,
+    /// The phase, iteration or round that the stage is part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    /// Ids of the stages that it waits for.
+    pub after: Vec<String>,
+    pub lanes: Vec<Vec<PlannedStep>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedStep {
+    pub key: String,
+    pub role: String,
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub key: String,
+    pub role: String,
+    pub attempt: u32,
+    pub agent: String,
+    pub model: Option<String>,
+    pub inputs: Vec<FileHash>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finish {
+    pub key: String,
+    /// The model that the agent says it used.
+    pub model: Option<String>,
+    pub usage: Usage,
+    /// The reply, in the attempt's own folder.
+    pub reply: FileHash,
+    /// The artifact that holds a copy of the reply.
+    pub artifact: Option<String>,
+    /// The checked value of a structured reply.
+    pub value: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Input that no cache served.
+    pub input: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
+    pub output: u64,
+    /// Counted from bytes, not reported by the agent.
+    pub estimated: bool,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub cause: String,
+    /// What the operator can do about it.
+    pub next: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// Another attempt may work: a crash, a cut stream, an empty reply, 429, 5xx, an unreachable server.
+    Transient,
+    Timeout,
+    /// A structured reply did not fit, twice.
+    Malformed,
+    /// A subscription's allowance is spent until it resets.
+    UsageLimit,
+    /// Nothing will work on this agent: a bad key, no credit, a missing program.
+    Agent,
+    /// This request will never work: it is past a limit, or too long for the model.
+    Request,
+    /// The run was stopped or interrupted.
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    /// `q1`, `q2`, …: never used twice in a run.
+    pub id: String,
+    pub key: String,
+    pub kind: QuestionKind,
+    /// For scripts: `approve:02`.
+    pub reason: String,
+    /// For the operator, as Markdown. The first line is the headline.
+    pub text: String,
+    pub choices: Vec<String>,
+    /// What the operator decides on. If one of these changes, the question can no longer be answered.
+    pub evidence: Vec<FileHash>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    Approval,
+    Escalation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Answer {
+    pub question: String,
+    pub choice: String,
+    pub note: Option<String>,
+    pub given_at: Timestamp,
+}
+
+/// The choice that ends a run. Resuming asks the question again.
+pub const STOP: &str = "stop";
+
+/// A file in `.run/commands/`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Command {
+    Answer(Answer),
+    Pause,
+    Unpause,
+    /// Let one held step through.
+    Step,
+    Stop,
+    /// Look for artifacts that were edited by hand.
+    Recheck,
+}

@@ -1,0 +1,185 @@
+//! The one pure function from events to the view. The run as it was is the fold of a prefix.
+
+use jiff::Timestamp;
+
+use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
+use super::view::{Artifact, Asked, Spend, Step, StepState, View, is_under};
+
+/// How many stages and steps from before a checkpoint stay on view. Older ones are still in the log.
+const HISTORY: usize = 500;
+
+impl View {
+    pub fn apply(&mut self, record: &Record) {
+        let at = record.at;
+        self.seq = record.seq;
+        self.updated_at = at;
+        if !self.closed {
+            self.state = State::Running;
+        }
+        match &record.event {
+            Event::Created { kind, title, workflow, .. } => {
+                (self.kind, self.title, self.workflow) = (*kind, title.clone(), workflow.clone());
+                (self.created_at, self.opened_at) = (at, at);
+            }
+            Event::Defined { files } => self.definition.extend(files.iter().cloned()),
+            Event::Opened { isolation } => {
+                self.isolation = *isolation;
+                self.reopen(at);
+            }
+            Event::Planned { stages } => stages.iter().for_each(|stage| self.plan(stage)),
+            Event::Held(dispatch) => self.dispatch(dispatch).state = StepState::Held,
+            Event::Started(dispatch) => {
+                let step = self.dispatch(dispatch);
+                (step.state, step.attempts, step.started_at) =
+                    (StepState::Running, dispatch.attempt, Some(at));
+            }
+            Event::Rejected { key, usage, .. } => self.charge(key, usage).asked_again = true,
+            Event::AttemptFailed { key, failure, usage, retry_at } => {
+                let step = self.charge(key, usage);
+                (step.ended_at, step.retry_at) = (Some(at), *retry_at);
+                if failure.kind == FailureKind::Cancelled {
+                    step.state = StepState::Interrupted;
+                } else {
+                    step.state = if retry_at.is_some() { StepState::Retrying } else { StepState::Failed };
+                    step.failures += 1;
+                    step.failure = Some(failure.clone());
+                }
+            }
+            Event::Finished(finish) => self.finish(finish, at),
+            Event::Acted { key, value } => {
+                self.sleeps.shift_remove(key);
+                self.actions.insert(key.clone(), value.clone());
+            }
+            Event::Wrote { file } => {
+                self.artifacts.insert(file.name.clone(), Artifact { file: file.clone(), author: None });
+            }
+            Event::Asked(question) => {
+                self.questions_asked += 1;
+                let asked =
+                    Asked { question: question.clone(), asked_at: at, answer: None, withdrawn: false };
+                self.questions.insert(question.id.clone(), asked);
+            }
+            Event::Answered(answer) => {
+                if let Some(asked) = self.questions.get_mut(&answer.question) {
+                    asked.answer = Some(answer.clone());
+                }
+            }
+            Event::Withdrawn { question } => {
+                if let Some(asked) = self.questions.get_mut(question) {
+                    asked.withdrawn = true;
+                }
+            }
+            Event::Sleeping { key, until } => drop(self.sleeps.insert(key.clone(), *until)),
+            Event::Invalidated { keys } => self.invalidate(keys),
+            Event::Checkpoint { state, keep } => {
+                self.checkpoint = Some(state.clone());
+                self.forget_all_but(keep);
+            }
+            Event::Paused => self.paused = true,
+            Event::Unpaused => self.paused = false,
+            Event::Idle { state } => self.state = *state,
+            Event::Notice { text } => self.notices.push(text.clone()),
+            Event::Result { value } => self.result = value.clone(),
+            Event::Closed { state, reason, message } => {
+                self.lose_runner();
+                (self.state, self.reason, self.message) = (*state, reason.clone(), message.clone());
+            }
+        }
+    }
+
+    /// What the log cannot say for itself: the runner is gone, and did not close the run.
+    pub fn lose_runner(&mut self) {
+        if self.closed {
+            return;
+        }
+        (self.closed, self.state) = (true, State::Interrupted);
+        for step in self.steps.values_mut().filter(|step| step.state == StepState::Running) {
+            (step.state, step.ended_at) = (StepState::Interrupted, Some(self.updated_at));
+        }
+    }
+
+    fn reopen(&mut self, at: Timestamp) {
+        // A `stop` that no runner has honoured yet stands; one that ended the run is asked again.
+        if self.state == State::Stopped {
+            let stops =
+                self.questions.values_mut().filter(|q| q.answer.as_ref().is_some_and(|a| a.choice == STOP));
+            stops.for_each(|asked| asked.withdrawn = true);
+        }
+        self.lose_runner();
+        for step in self.steps.values_mut() {
+            match step.state {
+                StepState::Failed => step.failures = 0,
+                StepState::Held => step.state = StepState::Pending,
+                _ => {}
+            }
+        }
+        (self.closed, self.paused, self.state, self.opened_at) = (false, false, State::Running, at);
+        (self.reason, self.message) = (None, None);
+    }
+
+    fn plan(&mut self, stage: &Stage) {
+        for planned in stage.lanes.iter().flatten() {
+            let step = self.step(&planned.key);
+            (step.role, step.output) = (planned.role.clone(), planned.output.clone());
+        }
+        self.stages.insert(stage.id.clone(), stage.clone());
+    }
+
+    fn step(&mut self, key: &str) -> &mut Step {
+        self.steps.entry(key.to_owned()).or_insert_with(|| Step { key: key.to_owned(), ..Step::default() })
+    }
+
+    fn dispatch(&mut self, dispatch: &Dispatch) -> &mut Step {
+        let step = self.step(&dispatch.key);
+        step.role.clone_from(&dispatch.role);
+        step.inputs.clone_from(&dispatch.inputs);
+        (step.agent, step.model) = (Some(dispatch.agent.clone()), dispatch.model.clone());
+        (step.started_at, step.ended_at, step.retry_at, step.asked_again) = (None, None, None, false);
+        step
+    }
+
+    fn charge(&mut self, key: &str, usage: &Usage) -> &mut Step {
+        self.spend.add(Spend::of(usage));
+        let step = self.step(key);
+        step.spend.add(Spend::of(usage));
+        step
+    }
+
+    fn finish(&mut self, finish: &Finish, at: Timestamp) {
+        let step = self.charge(&finish.key, &finish.usage);
+        (step.state, step.ended_at, step.failure, step.failures) = (StepState::Done, Some(at), None, 0);
+        step.model = finish.model.clone().or(step.model.take());
+        step.output.clone_from(&finish.artifact);
+        step.finish = Some(finish.clone());
+        if let Some(name) = &finish.artifact {
+            let file = FileHash { name: name.clone(), sha256: finish.reply.sha256.clone() };
+            self.artifacts.insert(name.clone(), Artifact { file, author: Some(finish.key.clone()) });
+        }
+    }
+
+    fn invalidate(&mut self, keys: &[String]) {
+        let is_invalid = |key: &str| keys.iter().any(|parent| is_under(key, parent));
+        for step in self.steps.values_mut().filter(|step| is_invalid(&step.key)) {
+            (step.state, step.finish, step.failure, step.failures) = (StepState::Pending, None, None, 0);
+        }
+        for asked in self.questions.values_mut().filter(|asked| is_invalid(&asked.question.key)) {
+            asked.withdrawn = true;
+        }
+        self.actions.retain(|key, _| !is_invalid(key));
+        self.sleeps.retain(|key, _| !is_invalid(key));
+    }
+
+    fn forget_all_but(&mut self, keep: &[String]) {
+        let is_kept = |key: &str| keep.iter().any(|parent| is_under(key, parent));
+        self.actions.retain(|key, _| is_kept(key));
+        self.questions.retain(|_, asked| asked.is_open() || is_kept(&asked.question.key));
+        let mut surplus = self.steps.len().saturating_sub(HISTORY);
+        self.steps.retain(|key, _| is_kept(key) || !take_one(&mut surplus));
+        let mut surplus = self.stages.len().saturating_sub(HISTORY);
+        self.stages.retain(|id, _| is_kept(id) || !take_one(&mut surplus));
+    }
+}
+
+fn take_one(left: &mut usize) -> bool {
+    left.checked_sub(1).map(|less| *left = less).is_some()
+}

@@ -1,0 +1,76 @@
+//! Where everything of one run lies.
+
+use std::path::{Path, PathBuf};
+
+/// The exact prompt of a call.
+pub const PROMPT: &str = "prompt.md";
+/// The agent's text, appended as it streams.
+pub const OUTPUT: &str = "output.md";
+/// The final reply, present only where it differs from all that was streamed.
+pub const REPLY: &str = "reply.md";
+/// Reasoning, tool use and stderr, appended as they stream.
+pub const ACTIVITY: &str = "activity.log";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RunFolder(PathBuf);
+
+impl RunFolder {
+    /// `path` must be absolute.
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn id(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The id without its date and time: `rust-or-go`.
+    pub fn slug(&self) -> String {
+        let id = self.id();
+        id.splitn(3, '_').nth(2).unwrap_or(&id).to_owned()
+    }
+
+    pub fn internal(&self) -> PathBuf {
+        self.join(".run")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.join(".run/events.jsonl")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.join(".run/lock")
+    }
+
+    pub fn summary(&self) -> PathBuf {
+        self.join(".run/summary.json")
+    }
+
+    pub fn commands(&self) -> PathBuf {
+        self.join(".run/commands")
+    }
+
+    /// Every version of an artifact that the engine wrote, by its hash.
+    pub fn version(&self, sha256: &str) -> PathBuf {
+        self.join(".run/versions").join(sha256)
+    }
+}
+
+/// The name, from the run folder, of a frozen definition.
+pub fn definition_name(file: &str) -> String {
+    format!(".run/definition/{file}")
+}
+
+/// The name, from the run folder, of the folder that holds one call's prompt and output.
+/// `again` is the second call of an attempt whose structured reply did not fit.
+pub fn call_name(key: &str, attempt: u32, again: bool) -> String {
+    format!(".run/steps/{key}/{attempt}{}", if again { "/again" } else { "" })
+}

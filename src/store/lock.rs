@@ -1,0 +1,45 @@
+//! A runner lives exactly as long as it holds its run's lock: the kernel lets go however it dies.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::Write;
+
+use super::folder::RunFolder;
+use crate::problem::{IoContext, Result};
+
+/// The right to write a run's log. A process that is handed the open file holds the lock too.
+#[derive(Debug)]
+pub struct RunLock(pub File);
+
+impl RunLock {
+    /// `None` if a runner lives.
+    pub fn take(folder: &RunFolder) -> Result<Option<Self>> {
+        let path = folder.lock();
+        let file = OpenOptions::new().create(true).append(true).open(&path).doing("write", &path)?;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return file.set_len(0).doing("write", &path).map(|()| Some(Self(file))),
+                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &path),
+                Err(TryLockError::WouldBlock) if has_runner(folder) => return Ok(None),
+                // Only a reader's glance was in the way.
+                Err(TryLockError::WouldBlock) => std::thread::yield_now(),
+            }
+        }
+    }
+
+    /// Notes this process's id in the file, for people. Whether a runner lives is never read from it.
+    pub fn sign(&self) {
+        let _ = writeln!(&self.0, "{}", std::process::id());
+    }
+}
+
+pub fn has_runner(folder: &RunFolder) -> bool {
+    File::open(folder.lock())
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Blocks, without polling, until no runner lives.
+pub fn wait_for_runner(folder: &RunFolder) {
+    if let Ok(file) = File::open(folder.lock()) {
+        while file.lock_shared().is_err_and(|error| error.kind() == std::io::ErrorKind::Interrupted) {}
+    }
+}

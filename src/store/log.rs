@@ -1,0 +1,214 @@
+//! The append-only, hash-chained event log.
+
+use std::fs::{File, OpenOptions};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::artifacts::sha256;
+use super::event::{Event, FORMAT, Record};
+use crate::problem::{IoContext, Problem, Problems, Result};
+
+/// The end of the last whole line.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    pub bytes: u64,
+    pub seq: u64,
+    pub hash: String,
+}
+
+impl Head {
+    fn advance(&mut self, line: &[u8]) {
+        self.bytes += line.len() as u64 + 1;
+        self.seq += 1;
+        self.hash = sha256(line);
+    }
+}
+
+/// Reads a log from where it last stopped, checking the chain.
+#[derive(Clone, Debug)]
+pub struct LogReader {
+    path: PathBuf,
+    head: Head,
+}
+
+impl LogReader {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, head: Head::default() }
+    }
+
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// Hands over each new record. A torn last line is left unread: it is being written, or never was.
+    pub fn read(&mut self, mut each: impl FnMut(Record)) -> Result<()> {
+        let mut file = File::open(&self.path).doing("read", &self.path)?;
+        file.seek(SeekFrom::Start(self.head.bytes)).doing("read", &self.path)?;
+        let mut lines = BufReader::with_capacity(64 * 1024, file);
+        let mut buffer = Vec::new();
+        loop {
+            buffer.clear();
+            lines.read_until(b'\n', &mut buffer).doing("read", &self.path)?;
+            let Some(line) = buffer.strip_suffix(b"\n") else { break };
+            let record = match serde_json::from_slice::<Record>(line) {
+                Ok(record) => record,
+                Err(error) => {
+                    let json = serde_json::from_slice::<Value>(line).ok();
+                    let is_last = lines.fill_buf().doing("read", &self.path)?.is_empty();
+                    match json {
+                        None if is_last => break,
+                        Some(json) if self.head.seq == 0 => self.check_format(json["format"].as_u64())?,
+                        _ => {}
+                    }
+                    return Err(self.damage(self.head.seq + 1, &format!("it is not an event ({error})")));
+                }
+            };
+            self.check(&record)?;
+            self.head.advance(line);
+            each(record);
+        }
+        if self.head.seq == 0 { Err(self.damage(1, "it has no events")) } else { Ok(()) }
+    }
+
+    fn check(&self, record: &Record) -> Result<()> {
+        let line = self.head.seq + 1;
+        match (&record.event, line) {
+            (Event::Created { format, .. }, 1) => self.check_format(Some(u64::from(*format)))?,
+            (_, 1) => return Err(self.damage(1, "it does not say what the run is")),
+            _ => {}
+        }
+        if record.seq != line {
+            return Err(self.damage(line, &format!("event {} stands where {line} belongs", record.seq)));
+        }
+        if record.prev != self.head.hash {
+            let cause = format!("it does not match the hash that line {line} holds of it");
+            return Err(self.damage(self.head.seq.max(1), &cause));
+        }
+        Ok(())
+    }
+
+    fn check_format(&self, format: Option<u64>) -> Result<()> {
+        match format {
+            Some(format) if format > u64::from(FORMAT) => {
+                let cause = format!("this run has the newer format {format}; this watchdeck reads {FORMAT}");
+                Err(Problem::new(cause, "upgrade watchdeck").in_file(&self.path).at_line(1).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn damage(&self, line: u64, cause: &str) -> Problems {
+        let next = "restore the log from a backup, or start a new run; the artifacts are untouched";
+        Problem::new(format!("the log is damaged at line {line}: {cause}"), next)
+            .in_file(&self.path)
+            .at_line(line as usize)
+            .into()
+    }
+}
+
+/// Only the holder of the run's lock has one.
+#[derive(Debug)]
+pub struct LogWriter {
+    path: PathBuf,
+    file: File,
+    head: Head,
+}
+
+impl LogWriter {
+    /// Opens the log to write after `head`, dropping a torn line beyond it.
+    pub fn open(path: &Path, head: Head) -> Result<Self> {
+        let file = OpenOptions::new().create(true).append(true).open(path).doing("write", path)?;
+        file.set_len(head.bytes).doing("write", path)?;
+        Ok(Self { path: path.to_owned(), file, head })
+    }
+
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// Appends the event, and syncs it unless losing it in a power cut would lose nothing.
+    pub fn append(&mut self, event: Event) -> Result<Record> {
+        let record =
+            Record { seq: self.head.seq + 1, at: Timestamp::now(), prev: self.head.hash.clone(), event };
+        let mut line = serde_json::to_vec(&record).expect("events have only text keys");
+        line.push(b'\n');
+        let needs_sync = !matches!(record.event, Event::Started(_) | Event::Held(_) | Event::Idle { .. });
+        let written =
+            self.file.write_all(&line).and_then(|()| if needs_sync { self.file.sync_data() } else { Ok(()) });
+        if written.is_err() {
+            // Half a line with a later one after it would be damage; as the last line it is merely torn.
+            let _ = self.file.set_len(self.head.bytes);
+        }
+        written.doing("write", &self.path)?;
+        self.head.advance(&line[..line.len() - 1]);
+        Ok(record)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::store::event::Kind;
+
+    fn log_of_four() -> (tempfile::TempDir, PathBuf, String) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("events.jsonl");
+        let mut writer = LogWriter::open(&path, Head::default()).unwrap();
+        let (title, workflow) = ("t".to_owned(), "w".to_owned());
+        writer.append(Event::Created { format: FORMAT, kind: Kind::Graph, title, workflow }).unwrap();
+        for text in ["one", "two", "three"] {
+            writer.append(Event::Notice { text: text.to_owned() }).unwrap();
+        }
+        let text = fs::read_to_string(&path).unwrap();
+        (folder, path, text)
+    }
+
+    fn read_all(path: &Path) -> Result<Head> {
+        let mut reader = LogReader::new(path.to_owned());
+        reader.read(|_| {}).map(|()| reader.head().clone())
+    }
+
+    #[test]
+    fn a_log_cut_at_any_byte_keeps_its_whole_lines_and_can_be_continued() {
+        let (_folder, path, text) = log_of_four();
+        for cut in text.find('\n').unwrap() + 1..=text.len() {
+            fs::write(&path, &text[..cut]).unwrap();
+            let whole = text[..cut].matches('\n').count() as u64;
+            let head = read_all(&path).unwrap();
+            assert_eq!(head.seq, whole);
+            LogWriter::open(&path, head).unwrap().append(Event::Idle { state: Default::default() }).unwrap();
+            assert_eq!(read_all(&path).unwrap().seq, whole + 1);
+        }
+    }
+
+    #[test]
+    fn damage_names_its_line() {
+        let (_folder, path, text) = log_of_four();
+        let lines: Vec<&str> = text.split_inclusive('\n').collect();
+        let cases = [
+            (text.replace("two", "2wo"), 3),
+            ([lines[0], "junk\n", lines[2], lines[3]].concat(), 2),
+            ([lines[0], lines[1], lines[3]].concat(), 3),
+            (String::new(), 1),
+        ];
+        for (damaged, line) in cases {
+            fs::write(&path, damaged).unwrap();
+            assert_eq!(read_all(&path).unwrap_err().0[0].line, Some(line));
+        }
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_even_if_its_first_event_is_unknown() {
+        let (_folder, path, text) = log_of_four();
+        let newer = text.replace("\"format\":1", "\"format\":2");
+        for log in [newer.replace("created", "born"), newer] {
+            fs::write(&path, log).unwrap();
+            assert_eq!(read_all(&path).unwrap_err().0[0].next, "upgrade watchdeck");
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The run folder, which is the truth about a run: its log, the view folded from it, and its commands.
+
+pub mod artifacts;
+pub mod commands;
+pub mod event;
+mod fold;
+pub mod folder;
+pub mod lock;
+pub mod log;
+pub mod run;
+pub mod runs;
+pub mod status;
+pub mod view;
+pub mod watch;

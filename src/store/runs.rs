@@ -1,0 +1,144 @@
+//! A project's runs: making a new folder, listing them, and finding the one that the operator means.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use jiff::ZonedDateTime;
+
+use super::folder::RunFolder;
+use super::status::Status;
+use crate::problem::{IoContext, Result, refuse};
+
+const SLUG_LENGTH: std::ops::RangeInclusive<usize> = 10..=20;
+
+#[derive(Clone, Debug)]
+pub struct Runs {
+    dir: PathBuf,
+}
+
+impl Runs {
+    /// `dir` must be absolute. It need not exist yet.
+    pub fn at(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Has `fill` make a run under a hidden name, then names it after the time and `goal`.
+    /// Nobody ever sees half a run, and one that could not be made leaves nothing behind.
+    pub fn create<T>(
+        &self,
+        goal: &str,
+        fill: impl FnOnce(&RunFolder) -> Result<T>,
+    ) -> Result<(RunFolder, T)> {
+        fs::create_dir_all(&self.dir).doing("create", &self.dir)?;
+        let draft =
+            tempfile::Builder::new().prefix(".new-").tempdir_in(&self.dir).doing("write in", &self.dir)?;
+        let hidden = RunFolder::at(draft.path().to_owned());
+        fs::write(hidden.join(".gitignore"), "*\n").doing("write in", &self.dir)?;
+        fs::create_dir_all(hidden.commands()).doing("write in", &self.dir)?;
+        let filled = fill(&hidden)?;
+
+        let time = ZonedDateTime::now().strftime("%Y%m%d_%H%M%S").to_string();
+        let mut copy = 1;
+        let path = loop {
+            let path = self.dir.join(format!("{time}_{}", slug(goal, copy)));
+            // Renaming onto a folder that holds anything fails, so two launches never share a name.
+            match fs::rename(draft.path(), &path) {
+                Err(_) if path.exists() => copy += 1,
+                renamed => break renamed.doing("create", &path).map(|()| path)?,
+            }
+        };
+        let _ = draft.keep();
+        for folder in [&path.join(".run"), &self.dir] {
+            File::open(folder).and_then(|folder| folder.sync_all()).doing("write in", folder)?;
+        }
+        Ok((RunFolder::at(path), filled))
+    }
+
+    /// Newest first, to the second. Other folders are passed over.
+    pub fn list(&self) -> Vec<RunFolder> {
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let mut folders: Vec<RunFolder> = entries
+            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+            .map(|entry| RunFolder::at(entry.path()))
+            .filter(|folder| folder.internal().is_dir())
+            .collect();
+        folders.sort_unstable_by(|a, b| b.path().as_os_str().cmp(a.path().as_os_str()));
+        folders
+    }
+
+    /// The run that `name` means: an id, a unique part of one, or a folder. With no name, the latest.
+    pub fn find(&self, name: Option<&str>) -> Result<RunFolder> {
+        let Some(name) = name else { return self.latest() };
+        let folders = [PathBuf::from(name), self.dir.join(name)];
+        if let Some(path) = folders.iter().find(|path| !name.is_empty() && path.join(".run").is_dir()) {
+            return Ok(RunFolder::at(path.canonicalize().doing("open", path)?));
+        }
+        let mut matching: Vec<RunFolder> =
+            self.list().into_iter().filter(|run| run.id().contains(name)).collect();
+        match matching.len() {
+            1 => Ok(matching.remove(0)),
+            0 => refuse(format!("no run in {} matches `{name}`", self.dir.display()), "see `watchdeck list`"),
+            many => {
+                let ids: Vec<String> = matching.iter().take(5).map(RunFolder::id).collect();
+                refuse(
+                    format!("`{name}` matches {many} runs"),
+                    format!("name one, such as {}", ids.join(", ")),
+                )
+            }
+        }
+    }
+
+    fn latest(&self) -> Result<RunFolder> {
+        let folders = self.list();
+        let second = |run: &RunFolder| run.id().split('_').take(2).collect::<String>();
+        let Some(newest) = folders.first() else {
+            let next = "start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`";
+            return refuse(format!("there is no run in {}", self.dir.display()), next);
+        };
+        // Names tell the time only to the second.
+        let rivals = folders.iter().take_while(|run| second(run) == second(newest));
+        let latest = rivals.max_by_key(|run| Status::read(run).map(|status| status.created_at).ok());
+        Ok(latest.unwrap_or(newest).clone())
+    }
+}
+
+/// The start of `goal` in lower case with dashes: whole words where they fit, padded where it is short.
+fn slug(goal: &str, copy: u32) -> String {
+    let suffix = if copy > 1 { format!("-{copy}") } else { String::new() };
+    let (least, most) = (*SLUG_LENGTH.start(), SLUG_LENGTH.end() - suffix.len());
+    let lower = goal.to_lowercase();
+    let mut slug: Vec<char> = Vec::new();
+    for word in lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() >= least && slug.len() + 1 + word.chars().count() > most {
+            break;
+        }
+        slug.extend((!slug.is_empty()).then_some('-').into_iter().chain(word.chars()));
+    }
+    if slug.len() < least {
+        let padding = if slug.len() >= least - 4 { "-run" } else { "-agent-run" };
+        slug.extend(if slug.is_empty() { "untitled-run" } else { padding }.chars());
+    }
+    slug.truncate(most);
+    slug.into_iter().collect::<String>().trim_end_matches('-').to_owned() + &suffix
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slug_is_ten_to_twenty_characters_of_the_goal() {
+        assert_eq!(slug("Rust or Go for API servers?", 1), "rust-or-go-for-api");
+        assert_eq!(slug("Rust or Go for API servers?", 12), "rust-or-go-for-12");
+        assert_eq!(slug("../../etc", 1), "etc-agent-run");
+        assert_eq!(slug("🦀", 1), "untitled-run");
+        for goal in ["x", "short one", "选择 Rust 还是 Go", "a pneumonoultramicroscopicsilicovolcanoconiosis"]
+        {
+            assert!(SLUG_LENGTH.contains(&slug(goal, 1).chars().count()), "{goal}");
+        }
+    }
+}

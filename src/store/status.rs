@@ -1,0 +1,161 @@
+//! The status object that scripts read, and the summary that lets a run be listed without folding it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::commands::pending_answers;
+use super::event::{Answer, Isolation, Kind, Question, State};
+use super::folder::RunFolder;
+use super::lock::has_runner;
+use super::log::Head;
+use super::run::Run;
+use super::view::{Spend, StepState, View};
+use crate::problem::Result;
+
+/// The fields of `result` that name a file.
+const PATH_FIELDS: [&str; 1] = ["final"];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub run: String,
+    pub dir: PathBuf,
+    pub kind: Kind,
+    pub workflow: String,
+    pub title: String,
+    pub state: State,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub tokens: u64,
+    pub tokens_estimated: bool,
+    pub cache_read_tokens: u64,
+    pub cost_usd: Option<f64>,
+    pub isolation: Isolation,
+    pub steps: Vec<StepStatus>,
+    pub questions: Vec<Question>,
+    pub notices: Vec<String>,
+    pub result: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepStatus {
+    pub key: String,
+    pub role: String,
+    pub state: StepState,
+    pub attempts: u32,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub output: Option<String>,
+    pub tokens: u64,
+    pub error: Option<String>,
+}
+
+/// A cache of the fold, true while the log has exactly `log_bytes`. Its paths are relative, so a run can move.
+#[derive(Serialize, Deserialize)]
+pub struct Summary {
+    pub log_bytes: u64,
+    /// The hash of the last line, which no line of the chain holds.
+    pub log_head: String,
+    status: Status,
+}
+
+impl Status {
+    pub fn of(run: &Run) -> Self {
+        Self::unplaced(&run.view).placed(&run.folder, &run.pending_answers)
+    }
+
+    /// From the summary where that is current, else from the log.
+    pub fn read(folder: &RunFolder) -> Result<Self> {
+        let log_bytes = fs::metadata(folder.log()).map(|log| log.len()).ok();
+        let summary = Summary::read(folder).filter(|summary| Some(summary.log_bytes) == log_bytes);
+        if let Some(Summary { status, .. }) = summary.filter(|_| !has_runner(folder)) {
+            let answers = if status.questions.is_empty() { Vec::new() } else { pending_answers(folder) };
+            return Ok(status.placed(folder, &answers));
+        }
+        let run = Run::open(folder.clone())?;
+        if !run.has_runner {
+            Summary::write(folder, &run.view, run.head());
+        }
+        Ok(Self::of(&run))
+    }
+
+    pub fn spend(&self) -> Spend {
+        Spend {
+            tokens: self.tokens,
+            cache_read: self.cache_read_tokens,
+            estimated: self.tokens_estimated,
+            known_usd: self.cost_usd,
+            unpriced: self.cost_usd.is_none() && self.tokens > 0,
+        }
+    }
+
+    fn unplaced(view: &View) -> Self {
+        let steps = view.steps.values().map(|step| StepStatus {
+            key: step.key.clone(),
+            role: step.role.clone(),
+            state: step.state,
+            attempts: step.attempts,
+            agent: step.agent.clone(),
+            model: step.model.clone(),
+            output: step.output.clone(),
+            tokens: step.spend.tokens,
+            error: step.failure.as_ref().map(|failure| failure.cause.clone()),
+        });
+        Self {
+            run: String::new(),
+            dir: PathBuf::new(),
+            kind: view.kind,
+            workflow: view.workflow.clone(),
+            title: view.title.clone(),
+            state: view.state,
+            reason: view.reason.clone(),
+            message: view.message.clone(),
+            created_at: view.created_at,
+            updated_at: view.updated_at,
+            tokens: view.spend.tokens,
+            tokens_estimated: view.spend.estimated,
+            cache_read_tokens: view.spend.cache_read,
+            cost_usd: view.spend.cost_usd(),
+            isolation: view.isolation,
+            steps: steps.collect(),
+            questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
+            notices: view.notices.clone(),
+            result: if view.result.is_null() {
+                Value::Object(Default::default())
+            } else {
+                view.result.clone()
+            },
+        }
+    }
+
+    fn placed(mut self, folder: &RunFolder, answers: &[Answer]) -> Self {
+        (self.run, self.dir) = (folder.id(), folder.path().to_owned());
+        self.questions.retain(|question| !answers.iter().any(|answer| answer.question == question.id));
+        for field in PATH_FIELDS {
+            if let Some(Value::String(name)) = self.result.get_mut(field) {
+                *name = folder.join(&name).to_string_lossy().into_owned();
+            }
+        }
+        self
+    }
+}
+
+impl Summary {
+    pub fn read(folder: &RunFolder) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.summary()).ok()?).ok()
+    }
+
+    /// For a run whose runner has left. A summary that is missing or torn only costs a fold.
+    pub fn write(folder: &RunFolder, view: &View, head: &Head) {
+        let summary =
+            Self { log_bytes: head.bytes, log_head: head.hash.clone(), status: Status::unplaced(view) };
+        if let Ok(json) = serde_json::to_vec(&summary) {
+            let _ = fs::write(folder.summary(), json);
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! A run as everyone sees it: the result of folding its events.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::event::{Answer, Failure, FileHash, Finish, Isolation, Kind, Question, Stage, State, Usage};
+use super::folder::call_name;
+
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// The sequence number of the last event folded.
+    pub seq: u64,
+    pub created_at: Timestamp,
+    /// When the latest runner took the run.
+    pub opened_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub kind: Kind,
+    pub title: String,
+    pub workflow: String,
+    pub isolation: Isolation,
+    pub state: State,
+    /// The last runner has left, in order or not.
+    pub closed: bool,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    /// No further step starts. Those under way finish, and until then the state is `running`.
+    pub paused: bool,
+    pub spend: Spend,
+    pub definition: Vec<FileHash>,
+    pub stages: IndexMap<String, Stage>,
+    pub steps: IndexMap<String, Step>,
+    pub artifacts: IndexMap<String, Artifact>,
+    /// By id.
+    pub questions: IndexMap<String, Asked>,
+    pub questions_asked: u64,
+    pub actions: HashMap<String, Value>,
+    /// The sleeps under way, by key.
+    pub sleeps: IndexMap<String, Timestamp>,
+    pub checkpoint: Option<Value>,
+    pub notices: Vec<String>,
+    pub result: Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub key: String,
+    pub role: String,
+    /// The artifact that it writes.
+    pub output: Option<String>,
+    pub state: StepState,
+    /// How many attempts have started, over all resumes.
+    pub attempts: u32,
+    /// Failed attempts since the step was last reopened: what `retries` counts.
+    pub failures: u32,
+    /// The latest attempt is on its second call, after a reply that did not fit.
+    pub asked_again: bool,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub inputs: Vec<FileHash>,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    pub retry_at: Option<Timestamp>,
+    pub spend: Spend,
+    pub failure: Option<Failure>,
+    pub finish: Option<Finish>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    #[default]
+    Pending,
+    Held,
+    Running,
+    Retrying,
+    Done,
+    Failed,
+    Interrupted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    pub file: FileHash,
+    /// The key of the step that wrote it. None for the input, and for an edit that was kept.
+    pub author: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Asked {
+    pub question: Question,
+    pub asked_at: Timestamp,
+    pub answer: Option<Answer>,
+    /// It settles nothing any more, answered or not.
+    pub withdrawn: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    /// Uncached input, cache writes and output.
+    pub tokens: u64,
+    pub cache_read: u64,
+    pub estimated: bool,
+    /// The sum of the costs that are known, if any is.
+    pub known_usd: Option<f64>,
+    /// Some tokens were spent at an unknown price.
+    pub unpriced: bool,
+}
+
+impl Spend {
+    pub fn of(usage: &Usage) -> Self {
+        let tokens = usage.input.saturating_add(usage.cache_write).saturating_add(usage.output);
+        Self {
+            tokens,
+            cache_read: usage.cache_read,
+            estimated: usage.estimated && tokens > 0,
+            known_usd: usage.cost_usd,
+            unpriced: usage.cost_usd.is_none() && tokens > 0,
+        }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.tokens = self.tokens.saturating_add(more.tokens);
+        self.cache_read = self.cache_read.saturating_add(more.cache_read);
+        self.estimated |= more.estimated;
+        self.unpriced |= more.unpriced;
+        self.known_usd = self.known_usd.into_iter().chain(more.known_usd).reduce(|a, b| a + b);
+    }
+
+    /// The whole cost, if all of it is known.
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.known_usd.filter(|_| !self.unpriced)
+    }
+}
+
+impl View {
+    pub fn open_questions(&self) -> impl Iterator<Item = &Asked> {
+        self.questions.values().filter(|asked| asked.is_open())
+    }
+
+    /// The question that stands for `key`, open or answered.
+    pub fn question_for(&self, key: &str) -> Option<&Asked> {
+        self.questions.values().rev().find(|asked| !asked.withdrawn && asked.question.key == key)
+    }
+}
+
+impl Asked {
+    pub fn is_open(&self) -> bool {
+        self.answer.is_none() && !self.withdrawn
+    }
+}
+
+impl Question {
+    pub fn headline(&self) -> &str {
+        self.text.lines().next().unwrap_or_default()
+    }
+}
+
+impl Step {
+    /// The folder, named from the run folder, of the call that is held, under way or was made last.
+    pub fn call(&self) -> Option<String> {
+        match self.state {
+            StepState::Held => Some(call_name(&self.key, self.attempts + 1, false)),
+            _ => (self.attempts > 0).then(|| call_name(&self.key, self.attempts, self.asked_again)),
+        }
+    }
+
+    /// How long the latest attempt took, or has taken by `now`.
+    pub fn elapsed(&self, now: Timestamp) -> Option<Duration> {
+        self.ended_at.unwrap_or(now).duration_since(self.started_at?).try_into().ok()
+    }
+}
+
+/// Whether `key` is `parent` or lies below it.
+pub fn is_under(key: &str, parent: &str) -> bool {
+    key.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The word that the log, the JSON and the screen all use for a state, a kind or a level.
+pub fn word(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
+}

@@ -1,0 +1,45 @@
+//! Being told of changes on disk, so that nothing polls.
+
+use std::path::{Path, PathBuf};
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use super::folder::RunFolder;
+use super::lock::wait_for_runner;
+use crate::problem::{Problem, Problems, Result};
+
+pub struct Watcher(RecommendedWatcher);
+
+impl Watcher {
+    /// Calls `changed`, on another thread, with the paths that changed; with none if that is not known.
+    pub fn new(changed: impl Fn(Vec<PathBuf>) + Send + 'static) -> Result<Self> {
+        // Without the mask, opening a file to read a change would itself be a change.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let handler =
+            move |event: notify::Result<notify::Event>| changed(event.map(|e| e.paths).unwrap_or_default());
+        RecommendedWatcher::new(handler, config).map(Self).map_err(cannot_watch)
+    }
+
+    /// Watches what lies directly in `folder`.
+    pub fn watch(&mut self, folder: &Path) -> Result<()> {
+        self.0.watch(folder, RecursiveMode::NonRecursive).map_err(cannot_watch)
+    }
+
+    pub fn unwatch(&mut self, folder: &Path) {
+        // It fails only for a folder that is gone, and with it the watch.
+        let _ = self.0.unwatch(folder);
+    }
+}
+
+/// Calls `left`, on another thread, once the run has no runner. A killed one changes no file.
+pub fn on_runner_exit(folder: RunFolder, left: impl FnOnce() + Send + 'static) {
+    std::thread::spawn(move || {
+        wait_for_runner(&folder);
+        left();
+    });
+}
+
+fn cannot_watch(error: notify::Error) -> Problems {
+    let next = "check that the folder exists; on Linux, raise fs.inotify.max_user_instances if it is used up";
+    Problem::new(format!("cannot watch for changes: {error}"), next).into()
+}

@@ -1,0 +1,97 @@
+//! Text from users and agents made safe and short for a screen, and figures as people read them.
+
+use std::time::Duration;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// A byte-order mark decides the encoding; without one it is UTF-8. Invalid bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// `text` without escape sequences or control characters, but for line feeds and tabs.
+pub fn inert(text: &str) -> String {
+    // Line by line, so that an escape sequence that never ends swallows no more than its own line.
+    let lines = text.split_inclusive('\n').flat_map(|line| {
+        let (body, end) = line.strip_suffix('\n').map_or((line, ""), |body| (body, "\n"));
+        anstream::adapter::strip_str(body).chain([end])
+    });
+    lines.flat_map(str::chars).filter(|&c| !c.is_control() || c == '\n' || c == '\t').collect()
+}
+
+/// `text` as one inert line of at most `width` columns.
+pub fn one_line(text: &str, width: usize) -> String {
+    // Generous for combining marks and escapes, yet a huge text costs no more than a short one.
+    let text = text.trim_start();
+    let head = &text[..text.floor_char_boundary(width.saturating_mul(32).saturating_add(1024))];
+    clip(&inert(head).split_whitespace().collect::<Vec<_>>().join(" "), width)
+}
+
+/// `text` cut to `width` columns, with an ellipsis if anything was left out.
+pub fn clip(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let fitting = text.graphemes(true).take_while(|grapheme| {
+        used += grapheme.width();
+        used < width
+    });
+    fitting.chain((width > 0).then_some("…")).collect()
+}
+
+/// `950`, `1.2k`, `184k`, `3.1M`.
+pub fn count(n: u64) -> String {
+    match n {
+        0..1_000 => n.to_string(),
+        1_000..9_950 => format!("{:.1}k", n as f64 / 1e3),
+        9_950..999_500 => format!("{:.0}k", n as f64 / 1e3),
+        _ => format!("{:.1}M", n as f64 / 1e6),
+    }
+}
+
+/// `12s`, `1:04`, `2:03:04`.
+pub fn clock(span: Duration) -> String {
+    match span.as_secs() {
+        s @ 0..60 => format!("{s}s"),
+        s @ 60..3600 => format!("{}:{:02}", s / 60, s % 60),
+        s => format!("{}:{:02}:{:02}", s / 3600, s / 60 % 60, s % 60),
+    }
+}
+
+/// `$2.31`, with more digits where cents would round a real cost to nothing.
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
+}
+
+/// `1 step`, `3 steps`.
+pub fn counted(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_controls_are_removed_and_text_is_kept() {
+        let hostile = "a\x1b[2Jb\x1b]0;title\x07c\x1b]52;c;aGk=\x07d\u{9b}e\r\x07\x08\n\x1b]open\nf\tg";
+        assert_eq!(inert(hostile), "abcde\n\nf\tg");
+    }
+
+    #[test]
+    fn clipping_never_exceeds_the_width() {
+        for width in 0..14 {
+            assert!(clip("选择 Rust 🦀👩‍👩‍👧 还是", width).width() <= width);
+        }
+        assert_eq!(clip("选择还是", 5), "选择…");
+    }
+
+    #[test]
+    fn figures_read_well() {
+        assert_eq!([950, 1_234, 9_999, 184_000, 999_999].map(count), ["950", "1.2k", "10k", "184k", "1.0M"]);
+        assert_eq!([12, 64, 7_384].map(|s| clock(Duration::from_secs(s))), ["12s", "1:04", "2:03:04"]);
+        assert_eq!([0.0004, 2.314].map(dollars), ["$0.0004", "$2.31"]);
+    }
+}
