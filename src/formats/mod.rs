@@ -1,6 +1,8 @@
 //! The files that users write, each read into a value or into all of its problems.
 
+pub mod front_matter;
 pub mod library;
+pub mod yaml;
 
 use serde::{Deserialize, Serialize};
 

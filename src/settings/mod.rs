@@ -1,6 +1,10 @@
 //! Layered settings: flags win over the project's file, which wins over the user's.
 
 mod agent;
+mod duration;
+mod keys;
+mod layers;
+mod secrets;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +13,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Agent, Backend, Price};
+pub use self::duration::parse_duration;
+pub use self::layers::{InForce, Loaded, PROJECT_FILE, USER_FILE, check, load};
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

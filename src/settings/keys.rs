@@ -1,0 +1,56 @@
+//! The settings that hold one value: how each is read and how it is shown.
+
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use super::{Sandbox, Settings, parse_duration};
+use crate::formats::yaml::Node;
+
+pub struct Key {
+    pub name: &'static str,
+    pub read: fn(Node<'_>, &mut Settings) -> Option<()>,
+    pub show: fn(&Settings) -> String,
+}
+
+/// A key is named after its field of [`Settings`].
+macro_rules! key {
+    ($field:ident, $read:expr, $show:expr) => {
+        Key {
+            name: stringify!($field),
+            read: |node, settings| Some(node).and_then($read).map(|value| settings.$field = value),
+            show: |settings| Some(&settings.$field).map($show).unwrap_or_default(),
+        }
+    };
+}
+
+pub const KEYS: &[Key] = &[
+    key!(runs_dir, |node| node.text().map(Into::into), |path| path.display().to_string()),
+    key!(max_parallel, |node| node.whole(1..=10_000).map(|n| n as usize), ToString::to_string),
+    key!(retries, |node| node.whole(0..=1_000), ToString::to_string),
+    key!(retry_delay, duration, |delay| format_duration(*delay).to_string()),
+    key!(step_timeout, time_limit, |limit| format_duration(*limit).to_string()),
+    key!(sandbox, |node| node.choice(SANDBOXES), |sandbox| name_in(SANDBOXES, sandbox).to_owned()),
+    key!(theme, |node| node.text().map(Into::into), Clone::clone),
+];
+
+const SANDBOXES: &[(&str, Sandbox)] = &[("auto", Sandbox::Auto), ("off", Sandbox::Off)];
+
+/// The word that a settings file uses for `value`.
+pub fn name_in<T: PartialEq>(choices: &[(&'static str, T)], value: &T) -> &'static str {
+    choices.iter().find(|(_, choice)| choice == value).map_or("", |(name, _)| name)
+}
+
+fn duration(node: Node<'_>) -> Option<Duration> {
+    let next = "write a number and its unit, as in `30s`";
+    parse_duration(node.text()?).map_err(|cause| node.report(format!("`{}`: {cause}", node.key()), next)).ok()
+}
+
+fn time_limit(node: Node<'_>) -> Option<Duration> {
+    match duration(node)? {
+        Duration::ZERO => {
+            node.refuse(format!("a `{}` of 0 leaves no time", node.key()), "raise it, as in `2h`")
+        }
+        limit => Some(limit),
+    }
+}

@@ -1,0 +1,133 @@
+//! Lays the project's settings file over the user's, and remembers where each value came from.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::keys::KEYS;
+use super::{Agent, Settings};
+use crate::formats::library::{DOCUMENT, Library, Source};
+use crate::formats::yaml::{self, Node};
+use crate::problem::{Problem, Problems, Result, suggest};
+use crate::text::one_line;
+
+pub const PROJECT_FILE: &str = "watchdeck.yaml";
+pub const USER_FILE: &str = "config.yaml";
+
+#[derive(Clone, Debug, Default)]
+pub struct Loaded {
+    pub settings: Settings,
+    /// The file and line of each key that a file gave, such as `retries` or `agents.local`.
+    origins: HashMap<String, (PathBuf, usize)>,
+}
+
+/// One value as `doctor` shows it. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct InForce {
+    pub key: String,
+    pub value: String,
+    /// `FILE:LINE` or `default`.
+    pub origin: String,
+}
+
+pub fn load(library: &Library) -> Result<Loaded> {
+    let files = user_file(library).into_iter().chain([library.project.join(PROJECT_FILE)]);
+    let (loaded, problems) = layer(files.filter_map(|path| read_if_present(&path)));
+    Problems::or(problems, loaded)
+}
+
+/// Checks `source` as the user's file if it is that one, else as the project's. The other file only
+/// lends it agents.
+pub fn check(source: &Source, library: &Library) -> Result<()> {
+    let is_source =
+        |path: &PathBuf| path.canonicalize().is_ok_and(|path| source.path.canonicalize().ok() == Some(path));
+    let other = user_file(library)
+        .map(|user| if is_source(&user) { library.project.join(PROJECT_FILE) } else { user });
+    let other = other.and_then(|path| read_if_present(&path));
+    let (_, mut problems) = layer(other.into_iter().chain([Ok(source.clone())]));
+    problems.retain(|problem| problem.file.as_ref() == Some(&source.path));
+    Problems::or(problems, ())
+}
+
+fn user_file(library: &Library) -> Option<PathBuf> {
+    library.user.as_ref().map(|folder| folder.join(USER_FILE))
+}
+
+/// A dangling link is present: the user meant it to be read.
+fn read_if_present(path: &Path) -> Option<Result<Source>> {
+    let absent = fs::symlink_metadata(path)
+        .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory));
+    (!absent).then(|| Source::read(path, DOCUMENT))
+}
+
+/// Later sources win.
+fn layer(sources: impl Iterator<Item = Result<Source>>) -> (Loaded, Vec<Problem>) {
+    let mut loaded = Loaded::default();
+    let mut problems = Vec::new();
+    for source in sources {
+        let read = source.and_then(|source| yaml::read(&source, |root| loaded.overlay(root, &source.path)));
+        problems.extend(read.err().into_iter().flat_map(|found| found.0));
+    }
+    problems.extend(loaded.roles_without_agents());
+    (loaded, problems)
+}
+
+impl Loaded {
+    /// Every value, defaults too.
+    pub fn in_force(&self) -> Vec<InForce> {
+        let settings = self.settings.without_secrets();
+        let agents = settings.agents.iter().map(|(name, agent)| (format!("agents.{name}"), agent.summary()));
+        let roles = settings.roles.iter().map(|(role, agent)| (format!("roles.{role}"), agent.clone()));
+        let unset = [("agents", settings.agents.is_empty()), ("roles", settings.roles.is_empty())];
+        let unset = unset.into_iter().filter(|(_, empty)| *empty).map(|(key, _)| (key.into(), "none".into()));
+        let single = KEYS.iter().map(|key| (key.name.to_owned(), (key.show)(&settings)));
+        let in_force = |(key, value): (String, String)| {
+            let origin = self.origins.get(&key).map(|(file, line)| format!("{}:{line}", file.display()));
+            InForce { key, value, origin: origin.unwrap_or_else(|| "default".to_owned()) }
+        };
+        agents.chain(roles).chain(unset).chain(single).map(in_force).collect()
+    }
+
+    fn overlay(&mut self, root: Node<'_>, file: &Path) -> Option<()> {
+        let Self { settings, origins } = self;
+        let mut note = |prefix: &str, node: Node<'_>| {
+            origins.insert(format!("{prefix}{}", node.key()), (file.to_owned(), node.line()));
+        };
+        root.fields(|fields| {
+            for node in fields.get("agents").and_then(Node::entries).unwrap_or_default() {
+                note("agents.", node);
+                settings.agents.extend(Agent::read(node).map(|agent| (agent.name.clone(), agent)));
+            }
+            for node in fields.get("roles").and_then(Node::entries).unwrap_or_default() {
+                note("roles.", node);
+                settings.roles.extend(node.text().map(|agent| (node.key().to_owned(), agent.to_owned())));
+            }
+            for key in KEYS {
+                if let Some(node) = fields.get(key.name) {
+                    note("", node);
+                    (key.read)(node, settings);
+                }
+            }
+            Some(())
+        })
+    }
+
+    /// With no agents configured, roles name the ones that are found at launch.
+    fn roles_without_agents(&self) -> Vec<Problem> {
+        // An agent with a fault of its own has an origin, so that its roles are not blamed as well.
+        let mut agents: Vec<&str> =
+            self.origins.keys().filter_map(|key| key.strip_prefix("agents.")).collect();
+        agents.sort_unstable();
+        let unknown = |(role, agent): (&String, &String)| {
+            if agents.is_empty() || agents.binary_search(&agent.as_str()).is_ok() {
+                return None;
+            }
+            let (file, line) = self.origins.get(&format!("roles.{role}"))?;
+            let (role, agent) = (one_line(role, 80), one_line(agent, 80));
+            let cause = format!("the role `{role}` names `{agent}`, which is not under `agents`");
+            Some(Problem::new(cause, suggest(&agent, &agents)).in_file(file).at_line(*line))
+        };
+        self.settings.roles.iter().filter_map(unknown).collect()
+    }
+}

@@ -1,0 +1,43 @@
+//! Keeps secrets out of run folders and off the screen.
+
+use reqwest::Url;
+
+use super::Settings;
+
+impl Settings {
+    /// With `env` values blank, and each `base_url` without its user, password and query.
+    pub fn without_secrets(&self) -> Self {
+        let mut settings = self.clone();
+        for agent in settings.agents.values_mut() {
+            agent.env.values_mut().for_each(String::clear);
+            agent.base_url = agent.base_url.as_deref().map(without_credentials);
+        }
+        settings
+    }
+
+    /// Gives frozen settings the secrets of today's agents of the same name and type. An agent that has
+    /// gone gets no `env`, since a blank value would hide an inherited one.
+    pub fn restore_secrets(&mut self, current: &Self) {
+        for (name, agent) in &mut self.agents {
+            let today = current.agents.get(name).filter(|today| today.backend == agent.backend);
+            agent.env = today.map(|today| today.env.clone()).unwrap_or_default();
+            // Credentials go only to the server that they were written for.
+            if let Some(url) = today.and_then(|today| today.base_url.as_ref())
+                && agent.base_url == Some(without_credentials(url))
+            {
+                agent.base_url = Some(url.clone());
+            }
+        }
+    }
+}
+
+fn without_credentials(address: &str) -> String {
+    let Ok(full) = Url::parse(address) else { return String::new() };
+    let mut bare = full.clone();
+    bare.set_query(None);
+    match bare.set_username("").and(bare.set_password(None)) {
+        Ok(()) if bare == full => address.to_owned(),
+        Ok(()) => bare.into(),
+        Err(()) => String::new(),
+    }
+}
