@@ -1,0 +1,125 @@
+//! One call in progress: what every back end is given, and what it fills in as it goes.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use tokio_util::sync::CancellationToken;
+
+use super::request::{Outcome, Request};
+use super::secrets::Secrets;
+use super::transcript::Transcript;
+use crate::problem::Problem;
+use crate::store::event::{Failure, FailureKind, Usage};
+use crate::store::folder::PROMPT;
+use crate::text;
+
+const BYTES_PER_TOKEN: u64 = 4;
+const CAUSE_WIDTH: usize = 600;
+
+pub const SEE_ACTIVITY: &str = "read the step's activity, then resume the run";
+pub const ASK_FOR_LESS: &str = "ask for a shorter reply, or raise the model's limit";
+
+pub struct Call {
+    pub request: Request,
+    pub cutoff: Cutoff,
+    pub transcript: Transcript,
+    /// Whether a model may have been given the prompt, and so has cost something.
+    pub prompted: bool,
+    pub model: Option<String>,
+    /// As the agent reported it.
+    pub usage: Option<Usage>,
+    /// The reply, where the agent states it apart from what it streamed.
+    pub final_text: Option<String>,
+    pub retry_after: Option<Duration>,
+}
+
+impl Call {
+    pub fn new(request: Request, cancel: CancellationToken) -> Self {
+        Self {
+            cutoff: Cutoff { cancel, started: Instant::now(), timeout: request.timeout },
+            transcript: Transcript::new(&request.call_dir, Secrets::of(&request.agent)),
+            request,
+            prompted: false,
+            model: None,
+            usage: None,
+            final_text: None,
+            retry_after: None,
+        }
+    }
+
+    pub fn prompt_path(&self) -> PathBuf {
+        self.request.call_dir.join(PROMPT)
+    }
+
+    pub fn unreadable_prompt(&self, error: &io::Error) -> Failure {
+        failure_from(FailureKind::Transient, Problem::io("read", &self.prompt_path(), error))
+    }
+
+    pub fn into_outcome(mut self, ended: Result<(), Failure>) -> Outcome {
+        let flushed = self.transcript.flush();
+        let mut usage = self.usage.unwrap_or_else(|| self.estimate());
+        if let Some(price) = self.request.agent.price {
+            let input = usage.input + usage.cache_write + usage.cache_read;
+            usage.cost_usd = Some((input as f64 * price.input + usage.output as f64 * price.output) / 1e6);
+        }
+        let reply = ended.and(flushed).and_then(|()| self.transcript.reply(self.final_text.as_deref()));
+        let reply = reply.map_err(|failure| self.explained(failure));
+        let model = self.model.map(|model| self.transcript.excerpt(&model, 100));
+        Outcome { model, usage, reply, retry_after: self.retry_after }
+    }
+
+    fn estimate(&self) -> Usage {
+        if !self.prompted {
+            return Usage::default();
+        }
+        let prompt = fs::metadata(self.prompt_path()).map_or(0, |file| file.len());
+        Usage {
+            input: prompt.div_ceil(BYTES_PER_TOKEN),
+            output: self.transcript.generated().div_ceil(BYTES_PER_TOKEN),
+            estimated: true,
+            ..Usage::default()
+        }
+    }
+
+    /// The failure fit for the log and the screen, with the agent's last words.
+    fn explained(&self, failure: Failure) -> Failure {
+        let mut cause = self.transcript.excerpt(&failure.cause, CAUSE_WIDTH);
+        let last = self.transcript.last_stderr_lines();
+        if failure.kind != FailureKind::Cancelled && !last.is_empty() {
+            let last: Vec<String> = last.iter().map(|line| text::one_line(line, 200)).collect();
+            cause = format!("{cause}; stderr: {}", last.join(" | "));
+        }
+        Failure { cause, ..failure }
+    }
+}
+
+/// What ends a call early: the run's stop, or the step's time-out.
+#[derive(Clone)]
+pub struct Cutoff {
+    cancel: CancellationToken,
+    started: Instant,
+    timeout: Duration,
+}
+
+impl Cutoff {
+    pub async fn reached(self) -> Failure {
+        let left = self.timeout.saturating_sub(self.started.elapsed());
+        match tokio::time::timeout(left, self.cancel.cancelled()).await {
+            Ok(()) => failure(FailureKind::Cancelled, "the step was stopped", "resume the run"),
+            Err(_) => failure(
+                FailureKind::Timeout,
+                format!("the agent timed out after {}", humantime::format_duration(self.timeout)),
+                "raise `step_timeout`, or give the step less to do",
+            ),
+        }
+    }
+}
+
+pub fn failure(kind: FailureKind, cause: impl Into<String>, next: impl Into<String>) -> Failure {
+    Failure { kind, cause: cause.into(), next: next.into() }
+}
+
+pub fn failure_from(kind: FailureKind, problem: Problem) -> Failure {
+    failure(kind, problem.headline(), problem.next)
+}

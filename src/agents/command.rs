@@ -1,0 +1,25 @@
+//! Any program as an agent: the prompt on stdin, the reply on stdout.
+
+use std::fs::File;
+
+use super::call::Call;
+use super::process::{self, Listener, Progress};
+use super::transcript::Channel;
+use crate::store::event::Failure;
+
+pub async fn run(call: &mut Call) -> Result<(), Failure> {
+    let mut command = process::agent_command(&call.request)?;
+    command.stdin(File::open(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?);
+    if let Some(schema) = &call.request.schema {
+        command.env(process::SCHEMA, schema.to_string());
+    }
+    process::supervise(command, call, &mut PlainText).await
+}
+
+struct PlainText;
+
+impl Listener for PlainText {
+    fn hear(&mut self, stdout: &[u8], call: &mut Call) -> Result<Progress, Failure> {
+        call.transcript.write(Channel::Text, stdout).map(|()| Progress::Working)
+    }
+}

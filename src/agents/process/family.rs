@@ -1,0 +1,195 @@
+//! Finds and ends everything that a call or a run started, however it detached itself.
+//!
+//! A process belongs to a call if it carries the call's marker in its environment, or descends from one that
+//! does, or shares such a one's process group. On Linux the runner also adopts orphans, which catches those that
+//! shed all three. It tells them from its other children by their process group, so any child that is not
+//! started here must stay in the runner's group.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, io, iter};
+
+use rustix::process::{Pid, Signal, WaitOptions, getpid, waitpid};
+use sha2::{Digest, Sha256};
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::STEP;
+use super::table::{self, Process};
+use crate::agents::Request;
+
+/// Its value is a digest of the run's folder followed by one of the call's.
+const MARKER: &str = "WATCHDECK_CALL";
+/// From asking a process to leave to killing it.
+const NOTICE: Duration = Duration::from_secs(1);
+/// A process that outlives SIGKILL this long is stuck in the kernel, and will run no more code.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The first process of each call in progress.
+static LEADERS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
+/// Not from `getpgrp`, whose type cannot hold the 0 of a group led from outside a container.
+static OWN_GROUP: LazyLock<i32> =
+    LazyLock::new(|| table::find(getpid().as_raw_pid()).map_or(0, |own| own.group));
+static ADOPTING: OnceLock<bool> = OnceLock::new();
+
+fn leaders() -> MutexGuard<'static, BTreeSet<i32>> {
+    LEADERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// All the processes of one call.
+pub struct Family {
+    leader: i32,
+    marker: String,
+}
+
+impl Family {
+    pub fn start(command: &mut Command, request: &Request) -> io::Result<(Child, Self)> {
+        ADOPTING.get_or_init(start_adopting);
+        let marker = run_marker(&request.run_dir) + &digest(&request.call_dir);
+        let mut leaders = leaders();
+        let child = command.env(MARKER, &marker).process_group(0).spawn()?;
+        let leader = child.id().unwrap_or_default().cast_signed();
+        leaders.insert(leader);
+        Ok((child, Self { leader, marker }))
+    }
+
+    /// Returns once none is left. `reaped` says that the first process has exited and was waited for.
+    pub async fn end(&self, reaped: bool) {
+        // Whatever outlives the first process is an orphan or descends from one.
+        if reaped && is_adopting() && orphans().is_empty() {
+            return;
+        }
+        end_all(&self.marker, |processes| {
+            let id_is_reused = reaped && processes.iter().any(|process| process.id == self.leader);
+            let group = processes.iter().filter(|process| process.group == self.leader && !id_is_reused);
+            group.copied().chain(self.strays()).collect()
+        })
+        .await;
+    }
+
+    /// The orphans that no other call still at work can have started. The rest wait for those calls to end.
+    fn strays(&self) -> Vec<Process> {
+        let others = leaders().clone().into_iter().filter(|&id| id != self.leader).filter_map(table::find);
+        let first_start = others.filter(|leader| !leader.is_zombie).map(|leader| leader.started).min();
+        orphans()
+            .into_iter()
+            .filter(|orphan| first_start.is_none_or(|first| orphan.started < first))
+            .collect()
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        leaders().remove(&self.leader);
+    }
+}
+
+/// Ends every process that a step of the run started, and returns once they are gone.
+pub async fn end_leftovers(run_dir: &Path) {
+    end_all(&run_marker(run_dir), |_| if leaders().is_empty() { orphans() } else { Vec::new() }).await;
+}
+
+/// Whether this process descends from an agent's step.
+pub fn inside_step() -> bool {
+    let mut lineage = iter::successors(table::find(getpid().as_raw_pid()), |child| table::find(child.parent));
+    let names = [STEP, MARKER];
+    names.iter().any(|name| env::var_os(name).is_some())
+        || lineage
+            .any(|one| names.iter().any(|name| table::has_variable(one.id, format!("{name}=").as_bytes())))
+}
+
+fn run_marker(run_dir: &Path) -> String {
+    digest(run_dir.canonicalize().as_deref().unwrap_or(run_dir))
+}
+
+fn digest(path: &Path) -> String {
+    hex::encode(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..12])
+}
+
+/// Ends the processes whose marker starts with `marker`, those that `more` picks, and the relatives of both.
+async fn end_all(marker: &str, more: impl Fn(&[Process]) -> Vec<Process>) {
+    let entry = format!("{MARKER}={marker}");
+    let began = Instant::now();
+    // Remembered, because ending a parent cuts the link to its children.
+    let mut known = HashSet::new();
+    let mut was_empty = true;
+    while began.elapsed() < PATIENCE {
+        let processes = table::all();
+        let picked = more(&processes);
+        let members = with_relatives(&processes, |process| {
+            known.contains(&process.identity())
+                || picked.iter().any(|one| one.identity() == process.identity())
+                || table::has_variable(process.id, entry.as_bytes())
+        });
+        let mut is_empty = true;
+        for member in members.iter().filter(|member| !member.is_zombie) {
+            if known.insert(member.identity()) {
+                member.signal(Signal::TERM);
+            }
+            // A stopped process must run to hear that it should leave.
+            is_empty &= !member.signal(if began.elapsed() < NOTICE { Signal::CONT } else { Signal::KILL });
+        }
+        // A process may fork and exit between being listed and being looked at, so look twice.
+        if is_empty && was_empty {
+            break;
+        }
+        was_empty = is_empty;
+        if !is_empty {
+            tokio::time::sleep((began.elapsed() / 2).min(Duration::from_millis(100))).await;
+        }
+    }
+    reap_orphans();
+}
+
+/// The chosen processes, their descendants and the groups that they made; never this process.
+fn with_relatives(processes: &[Process], chosen: impl Fn(&Process) -> bool) -> Vec<Process> {
+    let (own_id, own_group) = (getpid().as_raw_pid(), *OWN_GROUP);
+    let existing: HashSet<i32> = processes.iter().filter(|one| !one.is_zombie).map(|one| one.id).collect();
+    let others = processes.iter().copied().filter(|process| process.id != own_id);
+    let (mut members, mut rest): (Vec<Process>, Vec<Process>) = others.partition(chosen);
+    let mut next = 0;
+    while let Some(&member) = members.get(next) {
+        let owns_group = member.group > 1
+            && member.group != own_group
+            && (member.group == member.id || !existing.contains(&member.group));
+        members.extend(
+            rest.extract_if(.., |one| one.parent == member.id || (owns_group && one.group == member.group)),
+        );
+        next += 1;
+    }
+    members
+}
+
+fn is_adopting() -> bool {
+    ADOPTING.get() == Some(&true)
+}
+
+/// An adopted process must be reaped when it exits, or its own family would see it live on.
+fn start_adopting() -> bool {
+    let Ok(mut exits) = signal(SignalKind::child()) else { return false };
+    tokio::spawn(async move {
+        while exits.recv().await.is_some() {
+            reap_orphans();
+        }
+    });
+    table::adopt_orphans()
+}
+
+fn orphans() -> Vec<Process> {
+    if !is_adopting() {
+        return Vec::new();
+    }
+    let leaders = leaders();
+    let children = table::children().into_iter().filter(|id| !leaders.contains(id));
+    children.filter_map(table::find).filter(|child| child.group != *OWN_GROUP).collect()
+}
+
+fn reap_orphans() {
+    for id in orphans().iter().filter(|orphan| orphan.is_zombie).filter_map(|orphan| Pid::from_raw(orphan.id))
+    {
+        // An error means that it is gone already.
+        let _ = waitpid(Some(id), WaitOptions::NOHANG);
+    }
+}

@@ -1,0 +1,139 @@
+//! The machine's processes: from `/proc` on Linux, from `ps` elsewhere.
+
+use rustix::process::{Pid, Signal, kill_process};
+
+pub use self::system::{adopt_orphans, all, children, find, has_variable};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub group: i32,
+    /// With the id, this tells a process from a later one that reuses the id.
+    pub started: u64,
+    pub is_zombie: bool,
+}
+
+impl Process {
+    pub fn identity(&self) -> (i32, u64) {
+        (self.id, self.started)
+    }
+
+    /// False if the process is gone, or is not ours to signal.
+    pub fn signal(&self, signal: Signal) -> bool {
+        find(self.id).is_some_and(|now| now.started == self.started)
+            && Pid::from_raw(self.id).is_some_and(|id| kill_process(id, signal).is_ok())
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::fs;
+
+    use rustix::process::{getpid, set_child_subreaper};
+
+    use super::Process;
+
+    pub fn all() -> Vec<Process> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| find(entry.file_name().to_str()?.parse().ok()?)).collect()
+    }
+
+    pub fn find(id: i32) -> Option<Process> {
+        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+        // The name comes first, in brackets, and may itself hold any byte.
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<&str> = after_name.split_whitespace().take(20).collect();
+        let [state, parent, group, .., threads, _, started] = fields[..] else { return None };
+        Some(Process {
+            id,
+            parent: parent.parse().ok()?,
+            group: group.parse().ok()?,
+            started: started.parse().ok()?,
+            // A process whose first thread has left shows as a zombie while the others run on.
+            is_zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
+        })
+    }
+
+    /// Whether an entry of the process's environment starts with `prefix`.
+    pub fn has_variable(id: i32, prefix: &[u8]) -> bool {
+        let environment = fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|entry| entry.starts_with(prefix))
+    }
+
+    /// Makes this process the parent of every descendant whose own parent exits.
+    pub fn adopt_orphans() -> bool {
+        set_child_subreaper(Some(getpid())).is_ok()
+    }
+
+    /// The ids of at least the adopted children, which the kernel gives to the first thread.
+    pub fn children() -> Vec<i32> {
+        let own = getpid().as_raw_pid();
+        match fs::read_to_string(format!("/proc/self/task/{own}/children")) {
+            Ok(ids) => ids.split_whitespace().filter_map(|id| id.parse().ok()).collect(),
+            Err(_) => {
+                all().iter().filter(|process| process.parent == own).map(|process| process.id).collect()
+            }
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::hash::{DefaultHasher, Hash, Hasher};
+    use std::process::Command;
+    use std::sync::{Mutex, PoisonError};
+
+    use super::Process;
+
+    /// Each process's arguments and environment at the latest listing, so that one `ps` serves a whole search.
+    static LISTED: Mutex<Vec<(i32, String)>> = Mutex::new(Vec::new());
+
+    fn list(which: &[&str]) -> Vec<(Process, String)> {
+        let mut ps = Command::new("/bin/ps");
+        ps.args(["-Eww", "-o", "pid=,ppid=,pgid=,stat=,lstart=,command="]).args(which).env("LC_ALL", "C");
+        let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
+        let parse = |line: &str| {
+            let fields: Vec<&str> = line.split_whitespace().take(9).collect();
+            let mut started = DefaultHasher::new();
+            fields.get(4..9)?.hash(&mut started);
+            let process = Process {
+                id: fields[0].parse().ok()?,
+                parent: fields[1].parse().ok()?,
+                group: fields[2].parse().ok()?,
+                started: started.finish(),
+                is_zombie: fields[3].starts_with('Z'),
+            };
+            Some((process, line.to_owned()))
+        };
+        String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
+    }
+
+    pub fn all() -> Vec<Process> {
+        let (processes, lines): (Vec<Process>, Vec<String>) = list(&["-A"]).into_iter().unzip();
+        *LISTED.lock().unwrap_or_else(PoisonError::into_inner) =
+            processes.iter().map(|process| process.id).zip(lines).collect();
+        processes
+    }
+
+    pub fn find(id: i32) -> Option<Process> {
+        let (process, line) = list(&["-p", &id.to_string()]).pop()?;
+        LISTED.lock().unwrap_or_else(PoisonError::into_inner).push((id, line));
+        Some(process)
+    }
+
+    /// Whether an entry of the process's environment started with `prefix` when it was last listed.
+    pub fn has_variable(id: i32, prefix: &[u8]) -> bool {
+        let entry = format!(" {}", String::from_utf8_lossy(prefix));
+        let listed = LISTED.lock().unwrap_or_else(PoisonError::into_inner);
+        listed.iter().rfind(|(listed, _)| *listed == id).is_some_and(|(_, line)| line.contains(&entry))
+    }
+
+    pub fn adopt_orphans() -> bool {
+        false
+    }
+
+    pub fn children() -> Vec<i32> {
+        Vec::new()
+    }
+}
