@@ -1,7 +1,10 @@
 //! The files that users write, each read into a value or into all of its problems.
 
+pub mod artifact_name;
 pub mod front_matter;
 pub mod library;
+pub mod skill;
+pub mod workflow;
 pub mod yaml;
 
 use serde::{Deserialize, Serialize};

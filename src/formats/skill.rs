@@ -1,0 +1,136 @@
+//! Skills: the Markdown instructions that give a step its role, and where they are found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::library::{ASSETS, Library, PROMPT, Source};
+use super::{front_matter, yaml};
+use crate::problem::{Problem, Problems, Result, refuse};
+
+const FOLDER: &str = "skills";
+const MAIN_FILE: &str = "SKILL.md";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skill {
+    /// As a workflow calls it.
+    pub name: String,
+    pub description: Option<String>,
+    /// Without the front matter.
+    pub text: String,
+}
+
+/// The skills that one workflow uses. A run freezes them as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Skills(BTreeMap<String, Skill>);
+
+impl Skills {
+    pub fn get(&self, name: &str) -> Option<&Skill> {
+        self.0.get(name)
+    }
+
+    pub(super) fn insert(&mut self, skill: Skill) {
+        self.0.insert(skill.name.clone(), skill);
+    }
+}
+
+pub trait SkillSource {
+    fn skill(&self, name: &str) -> Result<Option<Skill>>;
+
+    /// What to suggest in place of an unknown name.
+    fn skill_names(&self) -> BTreeSet<String>;
+}
+
+impl SkillSource for Skills {
+    fn skill(&self, name: &str) -> Result<Option<Skill>> {
+        Ok(self.get(name).cloned())
+    }
+
+    fn skill_names(&self) -> BTreeSet<String> {
+        self.0.keys().cloned().collect()
+    }
+}
+
+impl SkillSource for Library {
+    fn skill(&self, name: &str) -> Result<Option<Skill>> {
+        if name.contains(char::is_control) || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            let next = "name it from inside a skills folder, as in `review` or `team/review`";
+            return refuse(format!("`{name}` is not a skill's name"), next);
+        }
+        let file = format!("{name}.md");
+        let mut paths =
+            folders(self).flat_map(|folder| [folder.join(name).join(MAIN_FILE), folder.join(&file)]);
+        let own = paths.find(|path| path.is_file()).map(|path| Source::read(&path, PROMPT)).transpose()?;
+        let bundled = || {
+            let text = ASSETS.get_file(Path::new(FOLDER).join(&file))?.contents_utf8()?.to_owned();
+            Some(Source { path: format!("(bundled) {FOLDER}/{file}").into(), text })
+        };
+        own.or_else(bundled).map(|source| read(name, &source)).transpose()
+    }
+
+    fn skill_names(&self) -> BTreeSet<String> {
+        let bundled = ASSETS.get_dir(FOLDER).into_iter().flat_map(|folder| folder.files());
+        let mut names =
+            bundled.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned())).collect();
+        folders(self).for_each(|folder| list(&folder, "", &mut names));
+        names
+    }
+}
+
+/// Stricter than a run, which has no use for the front matter and so lets a fault in it pass: skills that
+/// were written for other programs often have one.
+pub fn check(source: &Source) -> Result<()> {
+    let faults = [description(source).err(), instructions(source).err()];
+    Problems::or(faults.into_iter().flatten().flat_map(|found| found.0).collect(), ())
+}
+
+fn read(name: &str, source: &Source) -> Result<Skill> {
+    let description = description(source).unwrap_or_default();
+    Ok(Skill { name: name.to_owned(), description, text: instructions(source)? })
+}
+
+/// Other keys belong to other programs.
+fn description(source: &Source) -> Result<Option<String>> {
+    let (Some(front), _) = front_matter::split(source) else { return Ok(None) };
+    yaml::read(&front, |root| {
+        root.entries()?;
+        Some(root.get("description").and_then(yaml::Node::text).map(|text| text.trim().to_owned()))
+    })
+}
+
+fn instructions(source: &Source) -> Result<String> {
+    let (_, body) = front_matter::split(source);
+    if body.trim().is_empty() {
+        let problem = Problem::new("the skill has no instructions", "write them below any front matter");
+        return Err(problem.in_file(&source.path).into());
+    }
+    Ok(body.replace("\r\n", "\n").trim_start_matches('\n').trim_end().to_owned())
+}
+
+/// In search order.
+fn folders(library: &Library) -> impl Iterator<Item = PathBuf> {
+    let with_shared = |own: Option<&PathBuf>, base: Option<&PathBuf>| {
+        [own.cloned(), base.map(|base| base.join(".agents")), base.map(|base| base.join(".claude"))]
+    };
+    let project = with_shared(Some(&library.project), Some(&library.project));
+    let user = with_shared(library.user.as_ref(), library.home.as_ref());
+    project.into_iter().chain(user).flatten().map(|root| root.join(FOLDER))
+}
+
+fn list(folder: &Path, prefix: &str, names: &mut BTreeSet<String>) {
+    // Also ends a loop of links.
+    const DEEPEST: usize = 3;
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        if entry.path().join(MAIN_FILE).is_file() {
+            names.insert(name);
+        } else if let Some(name) = name.strip_suffix(".md") {
+            names.insert(name.to_owned());
+        } else if name.matches('/').count() < DEEPEST {
+            list(&entry.path(), &format!("{name}/"), names);
+        }
+    }
+}
