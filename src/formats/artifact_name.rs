@@ -57,3 +57,28 @@ impl<T: Copy> Claims<T> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_inside_the_run_folder_and_off_its_own_files() {
+        let outside =
+            ["../x", "a/../../x", "/etc/x", "..\\x", "", ".", "a/", "a/.", "a\nb", &"x".repeat(256)];
+        let reserved = [".run", "././/.RUN/x", ".gitignore", ".git/config", "00-Input.md", "brief.md/x"];
+        for name in outside.into_iter().chain(reserved) {
+            assert!(check(name).is_err(), "{name}");
+        }
+        assert_eq!(check("./notes//a..b 选.md").unwrap(), "notes/a..b 选.md");
+        assert_eq!(check(".runner.md").unwrap(), ".runner.md");
+    }
+
+    #[test]
+    fn names_collide_across_case_and_as_file_and_folder() {
+        let mut claims = Claims::default();
+        let names = ["a/b.md", "a/c.md", "A/B.md", "a", "a/c.md/d"];
+        let results: Vec<_> = names.iter().zip(0..).map(|(name, owner)| claims.claim(name, owner)).collect();
+        assert_eq!(results, [Ok(()), Ok(()), Err(0), Err(1), Err(1)]);
+    }
+}

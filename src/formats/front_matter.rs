@@ -24,3 +24,25 @@ pub fn split(source: &Source) -> (Option<Source>, &str) {
         None => (None, text),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::fixtures::source;
+    use crate::formats::yaml;
+
+    #[test]
+    fn lines_are_those_of_the_file() {
+        let file = source("\r\n--- \r\nnote: |\r\n  ---\r\nstatus: ready\r\n---\r\nBody\r\n---\r\n");
+        let (front, body) = split(&file);
+        assert_eq!(yaml::read(&front.unwrap(), |root| Some(root.get("status")?.line())), Ok(5));
+        assert_eq!(body, "Body\r\n---\r\n");
+    }
+
+    #[test]
+    fn a_rule_is_no_front_matter() {
+        for text in ["", "---\nnever closed\n", "Title\n---\na: b\n---\n"] {
+            assert_eq!(split(&source(text)), (None, text));
+        }
+    }
+}

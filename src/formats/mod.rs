@@ -1,6 +1,8 @@
 //! The files that users write, each read into a value or into all of its problems.
 
 pub mod artifact_name;
+#[cfg(test)]
+pub mod fixtures;
 pub mod front_matter;
 pub mod library;
 pub mod skill;

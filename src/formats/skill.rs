@@ -134,3 +134,58 @@ fn list(folder: &Path, prefix: &str, names: &mut BTreeSet<String>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::fixtures::{assert_problems, library, source};
+
+    #[test]
+    fn the_nearest_skill_wins() {
+        let places = [
+            "project/skills/summarize/SKILL.md",
+            "project/skills/summarize.md",
+            "project/.agents/skills/summarize.md",
+            "project/.claude/skills/summarize/SKILL.md",
+            "user/skills/summarize.md",
+            "home/.agents/skills/summarize.md",
+            "home/.claude/skills/summarize.md",
+        ];
+        let (root, library) = library(&places.map(|place| (place, place)));
+        for place in places {
+            assert_eq!(library.skill("summarize").unwrap().unwrap().text, place);
+            fs::remove_file(root.path().join(place)).unwrap();
+        }
+        assert!(library.skill("summarize").unwrap().unwrap().text.starts_with("You are"));
+    }
+
+    #[test]
+    fn front_matter_is_no_part_of_the_text() {
+        let text =
+            "\u{feff}---\r\ndescription: >\r\n  Finds faults.\r\ntools: [x]\r\n---\r\n\r\nOne.\r\nTwo.\r\n";
+        let (_root, library) = library(&[("project/skills/team/review/SKILL.md", text)]);
+        let skill = library.skill("team/review").unwrap().unwrap();
+        assert_eq!(
+            (skill.description.as_deref(), skill.text.as_str()),
+            (Some("Finds faults."), "One.\nTwo.")
+        );
+        assert!(library.skill_names().contains("team/review"));
+    }
+
+    #[test]
+    fn faulty_front_matter_fails_a_check_but_no_run() {
+        let loose = "---\nname: x\ndescription: Use when: asked\n---\n";
+        assert_problems(check(&source(loose)), &[(3, "not valid YAML"), (0, "no instructions")]);
+        assert_eq!(read("x", &source(&format!("{loose}Do it."))).unwrap().text, "Do it.");
+        assert_problems(read("x", &source(loose)), &[(0, "no instructions")]);
+    }
+
+    #[test]
+    fn bundled_skills_describe_themselves() {
+        let (_root, library) = library(&[]);
+        assert!(library.skill_names().contains("argue-for"));
+        for name in library.skill_names() {
+            assert!(library.skill(&name).unwrap().unwrap().description.is_some(), "{name}");
+        }
+    }
+}

@@ -78,3 +78,6 @@ pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
         })
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -204,3 +204,6 @@ impl<'a> Fields<'a> {
             .or_else(|| self.node.refuse(format!("`{key}` is missing"), format!("add `{key}:` here")))
     }
 }
+
+#[cfg(test)]
+mod tests;

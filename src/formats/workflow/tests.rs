@@ -1,0 +1,158 @@
+use super::*;
+use crate::formats::fixtures::{assert_problems, library, source};
+use crate::formats::library::Shelf;
+
+/// `body` starts on line 2.
+fn graph(body: &str) -> Result<Workflow> {
+    let (_root, library) =
+        library(&[("project/skills/a.md", "Do a."), ("project/skills/team/b.md", "Do b.")]);
+    load(&source(&format!("workflow: test\n{body}")), &library)
+}
+
+fn steps(workflow: &Workflow) -> impl Iterator<Item = &Step> {
+    workflow.turns.iter().flat_map(|turn| &turn.steps)
+}
+
+fn wires(workflow: &Workflow) -> Vec<String> {
+    steps(workflow).map(|step| format!("{}: {} > {}", step.id, step.inputs.join(" "), step.output)).collect()
+}
+
+#[test]
+fn defaults_follow_the_turns() {
+    let workflow = graph("turns:\n- a\n- {turn: debate, parallel: true, skills: [a, team/b]}\n- {turn: 7, agents: [{skill: a}]}").unwrap();
+    let expected = [
+        "01: 00-input.md > 01-a.md",
+        "02a: 01-a.md > 02a-a.md",
+        "02b: 01-a.md > 02b-b.md",
+        "03: 02a-a.md 02b-b.md > 03-a.md",
+    ];
+    assert_eq!(wires(&workflow), expected);
+    let turns: Vec<_> = workflow.turns.iter().map(|turn| (turn.label.as_str(), turn.parallel)).collect();
+    assert_eq!(turns, [("turn 1", false), ("debate", true), ("turn 7", false)]);
+}
+
+#[test]
+fn a_step_keeps_what_it_was_given() {
+    let body = "agents:\n- {step: 007, skill: a, output: ./x//y.md, agent: local, access: none, web: true, approve: true,\n   sub_turns: [05a-devils-advocate.md]}";
+    let expected = Step {
+        id: "007".into(),
+        skill: "a".into(),
+        inputs: vec![INPUT.into()],
+        output: "x/y.md".into(),
+        sub_turns: vec![SubTurn {
+            output: "05a-devils-advocate.md".into(),
+            name: Some("devils advocate".into()),
+        }],
+        agent: Some("local".into()),
+        access: Access::None,
+        web: true,
+        approve: true,
+        line: 3,
+    };
+    assert_eq!(graph(body).unwrap().turns[0].steps, [expected]);
+}
+
+#[test]
+fn only_a_turn_in_order_lets_a_step_read_its_sibling() {
+    let turn = |parallel, input| {
+        graph(&format!(
+            "turns:\n- parallel: {parallel}\n  agents:\n  - {{skill: a, sub_turns: 1}}\n  - {{skill: a, input: {input}}}"
+        ))
+    };
+    let inputs = |parallel, input| turn(parallel, input).unwrap().turns[0].steps[1].inputs.clone();
+    assert_eq!(inputs(false, "all"), [INPUT, "01a-pass-1.md", "01a-a.md"]);
+    assert_eq!(inputs(false, "[./01a-a.md, 01a-a.md]"), ["01a-a.md"]);
+    assert_eq!(inputs(true, "all"), [INPUT]);
+    assert_problems(turn(true, "01a-a.md"), &[(6, "same parallel turn")]);
+}
+
+#[test]
+fn every_fault_is_reported_once() {
+    let body = "agents:
+- {skill: argue-fro, output: one.md}
+- {skill: a, input: onee.md}
+- {skill: a, input: later.md, output: sooner.md}
+- {skill: a, input: sooner.md, output: later.md}
+- {skill: a, input: own.md, output: own.md}
+- {skill: a, output: ONE.md}
+- {skill: a, access: write}
+- {skill: a, step: 01}
+- {skill: a, step: ../x}
+- {skill: a, ouptut: x.md}
+- {input: one.md}
+- {skill: ../a}
+- {skill: a, sub_turns: [.run/x]}
+- {skill: a, sub_turns: -1}";
+    let expected = [
+        (3, "did you mean `argue-for`?"),
+        (4, "did you mean `one.md`?"),
+        (5, "on line 6 writes only later"),
+        (7, "a cycle"),
+        (8, "collides with the output on line 3"),
+        (9, "lands no code"),
+        (10, "two steps have the id `01`"),
+        (11, "cannot be a folder's name"),
+        (12, "did you mean `output`?"),
+        (13, "`skill` is missing"),
+        (14, "not a skill's name"),
+        (15, "reserved"),
+        (16, "not a whole number"),
+    ];
+    assert_problems(graph(body), &expected);
+}
+
+#[test]
+fn a_workflow_needs_steps_in_one_shape() {
+    for (body, line, part) in [
+        ("", 1, "has no steps"),
+        ("turns: 7", 2, "steps of each turn are missing"),
+        ("turns: []", 2, "`turns` is empty"),
+        ("agents:", 2, "`skill` is missing"),
+        ("turns: [{turn: 1}]", 2, "`turn 1` has no steps"),
+        ("turns: [{agents: []}]", 2, "`agents` is empty"),
+        ("turns: [{agents: [a], skills: [a]}]", 2, "not both"),
+        ("agents: [a]\nturns: [a]", 3, "not both"),
+    ] {
+        assert_problems(graph(body), &[(line, part)]);
+    }
+}
+
+#[test]
+fn ten_thousand_steps_load_and_one_more_does_not() {
+    let chain = |count| graph(&format!("agents:\n{}", "- skill: a\n".repeat(count)));
+    assert_eq!(chain(10_000).unwrap().turns.len(), 10_000);
+    assert_problems(chain(10_001), &[(10_003, "10,000 steps")]);
+    for count in ["10000", "99999999999999999999999999"] {
+        assert_problems(
+            graph(&format!("agents: [{{skill: a, sub_turns: {count}}}]")),
+            &[(2, "10,000 steps")],
+        );
+    }
+    let wide = graph(&format!("turns: [{{parallel: true, skills: [{}]}}]", "a,".repeat(703))).unwrap();
+    assert_eq!([25, 26, 702].map(|index| wide.turns[0].steps[index].id.as_str()), ["01z", "01aa", "01aaa"]);
+}
+
+#[test]
+fn inputs_that_grow_with_the_square_meet_a_limit() {
+    let body = format!("agents: [{}]", "{skill: a, input: all},".repeat(1_500));
+    assert_problems(graph(&body), &[(2, "1,000,000 inputs")]);
+}
+
+#[test]
+fn bundled_workflows_load_and_reload_from_their_frozen_skills() {
+    let (_root, library) = library(&[]);
+    let bundled = |name: &str| {
+        let source = library.find(Shelf::Workflows, name).unwrap().unwrap();
+        let workflow = load(&source, &library).unwrap();
+        let frozen: Skills = serde_json::from_str(&serde_json::to_string(&workflow.skills).unwrap()).unwrap();
+        assert_eq!(load(&source, &frozen).unwrap(), workflow);
+        assert_eq!(frozen.skill_names(), steps(&workflow).map(|step| step.skill.clone()).collect());
+        workflow
+    };
+    for name in library.names(Shelf::Workflows) {
+        assert!(bundled(&name).description.is_some());
+    }
+    assert_eq!(wires(&bundled("quick")), ["01: 00-input.md > FINAL-summary.md"]);
+    assert_eq!(wires(&bundled("base"))[2], "02: 00-input.md 01a-pros.md 01b-cons.md > FINAL-analysis.md");
+    assert_eq!(bundled("deep").turns[6].steps[0].inputs.len(), 13);
+}
