@@ -18,7 +18,6 @@ const BYTES_PER_TOKEN: u64 = 4;
 const CAUSE_WIDTH: usize = 600;
 
 pub const SEE_ACTIVITY: &str = "read the step's activity, then resume the run";
-pub const ASK_FOR_LESS: &str = "ask for a shorter reply, or raise the model's limit";
 
 pub struct Call {
     pub request: Request,
@@ -60,8 +59,8 @@ impl Call {
         let flushed = self.transcript.flush();
         let mut usage = self.usage.unwrap_or_else(|| self.estimate());
         if let Some(price) = self.request.agent.price {
-            let input = usage.input + usage.cache_write + usage.cache_read;
-            usage.cost_usd = Some((input as f64 * price.input + usage.output as f64 * price.output) / 1e6);
+            let input = usage.input as f64 + usage.cache_write as f64 + usage.cache_read as f64;
+            usage.cost_usd = Some((input * price.input + usage.output as f64 * price.output) / 1e6);
         }
         let reply = ended.and(flushed).and_then(|()| self.transcript.reply(self.final_text.as_deref()));
         let reply = reply.map_err(|failure| self.explained(failure));
@@ -118,6 +117,14 @@ impl Cutoff {
 
 pub fn failure(kind: FailureKind, cause: impl Into<String>, next: impl Into<String>) -> Failure {
     Failure { kind, cause: cause.into(), next: next.into() }
+}
+
+pub fn cut_off(kind: FailureKind) -> Failure {
+    failure(
+        kind,
+        "the reply was cut off at the model's token limit",
+        "ask for a shorter reply, or raise the limit",
+    )
 }
 
 pub fn failure_from(kind: FailureKind, problem: Problem) -> Failure {

@@ -1,8 +1,13 @@
 //! The back ends, and the processes that they start.
 
 mod call;
+mod claude;
 mod command;
+mod http;
+mod json_lines;
+mod openai;
 mod process;
+mod refusal;
 mod request;
 mod secrets;
 mod setup;
@@ -15,10 +20,13 @@ use self::call::Call;
 pub use self::process::{end_leftovers, inside_step};
 pub use self::request::{Executor, Outcome, Request};
 pub use self::setup::{billing, check, detect, has_tools};
+use crate::settings::Backend;
 
 /// Executes steps on this machine.
 #[derive(Default)]
-pub struct Local {}
+pub struct Local {
+    clients: http::Clients,
+}
 
 impl Local {
     pub fn new() -> Self {
@@ -30,7 +38,11 @@ impl Executor for Local {
     fn execute(&self, request: Request, cancel: CancellationToken) -> BoxFuture<'_, Outcome> {
         Box::pin(async move {
             let mut call = Call::new(request, cancel);
-            let ended = command::run(&mut call).await;
+            let ended = match call.request.agent.backend {
+                Backend::Command => command::run(&mut call).await,
+                Backend::Claude => claude::run(&mut call).await,
+                Backend::Openai => openai::run(&mut call, &self.clients).await,
+            };
             call.into_outcome(ended)
         })
     }

@@ -11,7 +11,7 @@ use crate::settings::{Agent, Backend};
 const OPENAI_URL: &str = "https://api.openai.com/v1";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
 const OPENAI_MODEL: &str = "gpt-5.5";
-pub const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
+const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 
 /// Refuses an agent that could not even be started.
 pub fn check(agent: &Agent, project: &Path) -> Result<()> {
@@ -39,13 +39,10 @@ pub fn detect(project: &Path) -> Vec<Agent> {
 pub fn billing(agent: &Agent) -> String {
     match agent.backend {
         Backend::Command => "billed however its program is".to_owned(),
-        Backend::Claude => {
-            let key = agent.api_key_env.as_deref().unwrap_or(ANTHROPIC_KEY);
-            match variable(agent, key) {
-                Some(_) => format!("billed per token to the key in {key}, not to a subscription"),
-                None => "billed to the account that Claude Code uses".to_owned(),
-            }
-        }
+        Backend::Claude => match variable(agent, ANTHROPIC_KEY) {
+            Some(_) => format!("billed per token to the key in {ANTHROPIC_KEY}, not to a subscription"),
+            None => "billed to the account that Claude Code uses".to_owned(),
+        },
         Backend::Openai => {
             let url = base_url(agent).ok();
             let host = url.as_ref().and_then(Url::host_str).unwrap_or("its server");
@@ -91,7 +88,7 @@ pub fn base_url(agent: &Agent) -> Result<Url, Problem> {
     let given = agent.base_url.as_deref().unwrap_or(OPENAI_URL);
     Url::parse(given).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
         Problem::new(
-            format!("the `base_url` of agent `{}` is not an http or https address: {given}", agent.name),
+            format!("the `base_url` of agent `{}` is not an http or https address", agent.name),
             "write it like http://127.0.0.1:8080/v1",
         )
     })

@@ -49,7 +49,17 @@ impl Transcript {
     }
 
     pub fn write(&mut self, channel: Channel, chunk: &[u8]) -> Result<(), Failure> {
-        self.received[channel as usize] += chunk.len() as u64;
+        self.count(channel, chunk.len())?;
+        self.store(channel, chunk, false)
+    }
+
+    /// Sets the channel's next words apart from its earlier ones.
+    pub fn new_paragraph(&mut self, channel: Channel) -> Result<(), Failure> {
+        if self.received[channel as usize] == 0 { Ok(()) } else { self.write(channel, b"\n\n") }
+    }
+
+    fn count(&mut self, channel: Channel, bytes: usize) -> Result<(), Failure> {
+        self.received[channel as usize] += bytes as u64;
         if self.received.iter().sum::<u64>() > LIMIT_MIB << 20 {
             return Err(failure(
                 FailureKind::Request,
@@ -57,11 +67,13 @@ impl Transcript {
                 "have the agent print less",
             ));
         }
-        self.store(channel, chunk, false)
+        Ok(())
     }
 
     /// Adds one line to the activity, such as a tool that was used.
     pub fn note(&mut self, line: &str) -> Result<(), Failure> {
+        self.count(Channel::Stderr, line.len())?;
+        self.store(Channel::Reasoning, &[], true)?;
         let opening = if self.activity.mid_line { "\n" } else { "" };
         self.activity.append(format!("{opening}{}\n", self.excerpt(line, 240)).as_bytes())
     }

@@ -1,0 +1,168 @@
+//! Posts JSON to a model server and reads the server-sent events that come back.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{io, iter};
+
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
+use serde_json::Value;
+use sse_stream::SseByteStream;
+
+use super::call::failure;
+use super::json_lines::LONGEST_MIB;
+use super::refusal;
+use crate::store::event::{Failure, FailureKind};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const ERROR_BYTES: usize = 64 * 1024;
+const CHECK_SERVER: &str = "check that the server is running, and the agent's `base_url`";
+
+/// The data of each event.
+pub type Events = BoxStream<'static, Result<String, Failure>>;
+
+/// One client for each server, made on first use.
+#[derive(Default)]
+pub struct Clients(Mutex<HashMap<String, Client>>);
+
+impl Clients {
+    pub fn to(&self, url: &Url) -> Result<Client, Failure> {
+        let mut clients = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let origin = url.origin().ascii_serialization();
+        if let Some(client) = clients.get(&origin) {
+            return Ok(client.clone());
+        }
+        let client = new_client(url).map_err(|error| {
+            let cause = format!("cannot prepare a connection to {origin}: {}", root_cause(&error));
+            failure(FailureKind::Agent, cause, "install the system's CA certificates")
+        })?;
+        Ok(clients.entry(origin).or_insert(client).clone())
+    }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+fn new_client(url: &Url) -> reqwest::Result<Client> {
+    // An error means that it is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .user_agent(concat!("watchdeck/", env!("CARGO_PKG_VERSION")));
+    if url.scheme() == "http" {
+        // Loading the system's certificates takes time, and fails where there are none.
+        builder = builder.tls_certs_only([]);
+    }
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    builder.build()
+}
+
+/// An answer with a failing status.
+pub struct Refusal {
+    pub status: StatusCode,
+    pub body: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl Refusal {
+    pub fn failure(&self, url: &Url) -> Failure {
+        let message = error_message(&serde_json::from_str(&self.body).unwrap_or_default());
+        let cause =
+            format!("{} answered {}: {}", shown(url), self.status, message.as_ref().unwrap_or(&self.body));
+        let log_in = "check the key in the variable that the agent's `api_key_env` names";
+        refusal::classify(Some(self.status.as_u16()), &self.body, cause, log_in)
+    }
+}
+
+/// Servers put their message in one of a few places.
+pub fn error_message(body: &Value) -> Option<String> {
+    ["/error/message", "/error", "/message"]
+        .iter()
+        .find_map(|at| body.pointer(at)?.as_str())
+        .map(str::to_owned)
+}
+
+/// Fails if the server gives no answer at all.
+pub async fn open(request: RequestBuilder, url: &Url) -> Result<Result<Events, Refusal>, Failure> {
+    let mut response = request.send().await.map_err(|error| {
+        let cause = format!("cannot reach {}: {}", shown(url), root_cause(&error.without_url()));
+        failure(FailureKind::Transient, cause, CHECK_SERVER)
+    })?;
+    if response.status().is_success() {
+        return Ok(Ok(events(response)));
+    }
+    let mut body = Vec::new();
+    while body.len() < ERROR_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    Ok(Err(Refusal {
+        status: response.status(),
+        body: String::from_utf8_lossy(&body).into_owned(),
+        retry_after: header.and_then(|header| retry_after(header, Timestamp::now())),
+    }))
+}
+
+fn events(response: Response) -> Events {
+    let since_event = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&since_event);
+    let bytes = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error.without_url())))?;
+        if counter.fetch_add(chunk.len(), Ordering::Relaxed) > LONGEST_MIB << 20 {
+            return Err(io::Error::other(format!("one event passed the limit of {LONGEST_MIB} MiB")));
+        }
+        Ok(chunk)
+    });
+    let events = SseByteStream::new(bytes).try_filter_map(move |event| {
+        since_event.store(0, Ordering::Relaxed);
+        std::future::ready(Ok(event.data))
+    });
+    events.map_err(|error| cut_stream(&root_cause(&error))).boxed()
+}
+
+pub fn cut_stream(why: &str) -> Failure {
+    failure(
+        FailureKind::Transient,
+        format!("the stream ended before the reply was finished: {why}"),
+        CHECK_SERVER,
+    )
+}
+
+/// The header holds seconds or a date.
+fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    match header.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => now.duration_until(jiff::fmt::rfc2822::parse(header).ok()?.timestamp()).try_into().ok(),
+    }
+}
+
+/// Without the user, password and query, which may be secret.
+fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = "2026-01-28T12:00:00Z".parse().unwrap();
+        let waits = ["2", "Wed, 28 Jan 2026 12:01:30 GMT", "Wed, 28 Jan 2026 11:00:00 GMT", "-1", "soon"];
+        let waits = waits.map(|header| retry_after(header, now).map(|wait| wait.as_secs()));
+        assert_eq!(waits, [Some(2), Some(90), None, None, None]);
+    }
+}
