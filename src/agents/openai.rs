@@ -156,3 +156,21 @@ fn usage(reported: &Value) -> Option<Usage> {
         ..Usage::default()
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_schema_is_dropped_once_and_only_when_it_may_be_the_cause() {
+        let refusal = |status: u16| Refusal {
+            status: status.try_into().unwrap(),
+            body: "no".into(),
+            retry_after: None,
+        };
+        let mut body = json!({"stream": true, "response_format": {}});
+        let dropped = [401, 429, 400, 400].map(|status| drop_refused_field(&mut body, &refusal(status)));
+        assert_eq!(dropped, [None, None, Some("response_format"), None]);
+        assert_eq!(body, json!({"stream": true}));
+    }
+}

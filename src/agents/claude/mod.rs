@@ -4,6 +4,7 @@ mod stream;
 
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
+use std::path::Path;
 
 use self::stream::Stream;
 use super::call::Call;
@@ -20,7 +21,7 @@ pub async fn run(call: &mut Call) -> Result<(), Failure> {
     let mut command = process::agent_command(&call.request)?;
     command
         .args(arguments(&call.request))
-        .stdin(prompt(call).map_err(|error| call.unreadable_prompt(&error))?);
+        .stdin(prompt(&call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?);
     // Otherwise `@path` anywhere in the prompt sends that file to the model, even with no tools.
     command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
     let mut stream = Stream::default();
@@ -53,14 +54,53 @@ fn arguments(request: &Request) -> Vec<String> {
 }
 
 /// A prompt that starts with `/` would be run as one of the program's own commands.
-fn prompt(call: &Call) -> io::Result<File> {
-    let prompt = fs::read(call.prompt_path())?;
+fn prompt(path: &Path) -> io::Result<File> {
+    let prompt = fs::read(path)?;
     if !crate::text::decode(&prompt).trim_start().starts_with('/') {
-        return File::open(call.prompt_path());
+        return File::open(path);
     }
-    let mut guarded = tempfile::tempfile_in(&call.request.call_dir)?;
+    let mut guarded = tempfile::tempfile_in(path.parent().unwrap_or(path))?;
     guarded.write_all(b"Your task:\n\n")?;
     guarded.write_all(&prompt)?;
     guarded.rewind()?;
     Ok(guarded)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::settings::{Agent, Backend};
+
+    #[test]
+    fn a_writer_may_edit_and_run_commands_and_is_given_the_schema() {
+        let request = Request {
+            run_dir: "run".into(),
+            key: "task".into(),
+            role: "worker".into(),
+            attempt: 1,
+            agent: Agent { model: Some("sonnet".into()), ..Agent::new("claude", Backend::Claude) },
+            access: Access::Write,
+            web: false,
+            schema: Some(json!({"type": "object"})),
+            project: "project".into(),
+            workdir: "worktree".into(),
+            call_dir: "call".into(),
+            timeout: std::time::Duration::MAX,
+        };
+        let expected = "--permission-mode acceptEdits --tools Read,Grep,Glob,Edit,Write,NotebookEdit,Bash \
+                        --allowedTools Bash --model sonnet --json-schema {\"type\":\"object\"}";
+        assert!(arguments(&request).join(" ").ends_with(expected));
+    }
+
+    #[test]
+    fn a_prompt_never_starts_with_a_slash() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("prompt");
+        for (given, sent) in [("a /usage", "a /usage"), ("\n /usage", "Your task:\n\n\n /usage")] {
+            fs::write(&path, given).unwrap();
+            assert_eq!(io::read_to_string(prompt(&path).unwrap()).unwrap(), sent);
+        }
+    }
 }

@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Runs watchdeck against a real, tiny model behind llama-server on loopback.
+
+    run_local_model.py                the base workflow: in the console on a terminal, headless otherwise
+    run_local_model.py ARGUMENT...    any other watchdeck command, in the same project
+
+The first call installs llama.cpp from conda-forge (with micromamba) and converts SmolLM2-135M-Instruct, both into
+WATCHDECK_TOOLS (default: ~/.cache/watchdeck-tools). The project and its runs are kept there too. The server ends when
+watchdeck does. A model this small proves the plumbing; its arguments are not worth reading.
+"""
+
+import http.client
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from toolbox import CACHE, SCRIPTS, bare_environment, watchdeck
+
+NAME = "smollm2-135m"
+PROJECT = CACHE / "local-model"
+# Fixed, because a run keeps its settings and must find the server again when it is resumed.
+PORT = int(os.environ.get("WATCHDECK_MODEL_PORT", "8347"))
+BASE_RUN = ["run", "base", "--prompt", "Should a small team write its web API in Rust?"]
+END_OF_TURN = 2
+# Left alone the model often repeats itself until the token limit, which fails the step.
+SAMPLING = f"--temp 0.4 --repeat-penalty 1.15 --dry-multiplier 0.8 --logit-bias {END_OF_TURN}+2 --predict 1200"
+
+
+def llama_server() -> Path:
+    prefix = CACHE / "llama"
+    program = prefix / "bin/llama-server"
+    if not program.exists():
+        build = "llama.cpp=*=cpu*" if sys.platform == "linux" else "llama.cpp"
+        subprocess.run(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", build], check=True)
+    return program
+
+
+def model() -> Path:
+    path = CACHE / f"{NAME}.gguf"
+    if not path.exists():
+        python = CACHE / "venv/bin/python"
+        subprocess.run([sys.executable, "-m", "venv", CACHE / "venv"], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "-r", SCRIPTS / "requirements.txt"], check=True)
+        subprocess.run([python, SCRIPTS / "convert_model.py", CACHE / "SmolLM2-135M-Instruct", path], check=True)
+    return path
+
+
+def require_free_port() -> None:
+    """Whatever listens there is someone else's, and must get no prompt."""
+    try:
+        socket.create_server(("127.0.0.1", PORT)).close()
+    except OSError as error:
+        sys.exit(f"cannot use port {PORT} ({error.strerror}); set WATCHDECK_MODEL_PORT to another")
+
+
+def is_ready() -> bool:
+    connection = http.client.HTTPConnection("127.0.0.1", PORT, timeout=5)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == http.client.OK
+    except OSError:
+        return False
+    finally:
+        connection.close()
+
+
+def main() -> int:
+    binary = watchdeck()
+    serve = [str(llama_server()), "--model", str(model()), "--alias", NAME, "--host", "127.0.0.1", "--port", str(PORT)]
+    serve += f"--ctx-size 16384 --parallel 2 --threads 1 --jinja --offline {SAMPLING}".split()
+    require_free_port()
+    PROJECT.mkdir(exist_ok=True)
+    agent = {"type": "openai", "base_url": f"http://127.0.0.1:{PORT}/v1", "model": NAME}
+    (PROJECT / "watchdeck.yaml").write_text(json.dumps({"agents": {"local": agent}, "retry_delay": "1s"}))
+    environment = bare_environment(CACHE / "home")
+    log_path = CACHE / "llama-server.log"
+
+    with log_path.open("w") as log:
+        server = subprocess.Popen(serve, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    try:
+        while not is_ready():
+            if server.poll() is not None:
+                sys.exit(f"llama-server ended early; see {log_path}")
+            time.sleep(0.1)
+        print(f"project: {PROJECT}", file=sys.stderr)
+        return subprocess.call([str(binary), *(sys.argv[1:] or BASE_RUN)], cwd=PROJECT, env=environment)
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        server.terminate()
+        server.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
