@@ -1,0 +1,179 @@
+//! The one table of actions, which feeds the keys, the footer and the help.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+/// What has the keyboard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Runs,
+    Graph,
+    Preview,
+    Inbox,
+    Filter,
+    Note,
+    Launcher,
+    /// A dialog that asks before it acts.
+    Confirm,
+    /// A dialog that is only read.
+    Sheet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    New,
+    Inbox,
+    Pause,
+    Continue,
+    Step,
+    Resume,
+    Stop,
+    Filter,
+    Notices,
+    Up,
+    Down,
+    Left,
+    Right,
+    First,
+    Last,
+    PageUp,
+    PageDown,
+    Open,
+    Back,
+    NextPane,
+    PreviousPane,
+    NextTab,
+    Follow,
+    Zoom,
+    WriteNote,
+    NextWorkflow,
+    PreviousWorkflow,
+    Launch,
+    Accept,
+    Help,
+    Suspend,
+    Quit,
+}
+
+pub struct Binding {
+    pub action: Action,
+    /// As `key_name` spells them. The footer shows the first.
+    pub keys: &'static [&'static str],
+    pub scopes: &'static [Scope],
+    /// The footer's word. Empty keeps it out of the footer.
+    pub hint: &'static str,
+    /// Empty keeps it out of the help.
+    pub help: &'static str,
+}
+
+const fn bind(
+    action: Action,
+    keys: &'static [&'static str],
+    scopes: &'static [Scope],
+    hint: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding { action, keys, scopes, hint, help }
+}
+
+use {Action as A, Scope as S};
+
+const RUN: &[Scope] = &[S::Runs, S::Graph, S::Preview];
+const PANES: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox];
+const MOVING: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Sheet];
+const ALL: &[Scope] =
+    &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Filter, S::Note, S::Launcher, S::Confirm, S::Sheet];
+
+/// By heading, in the order of the footer. Of two bindings of one key, the first that is on offer wins.
+#[rustfmt::skip]
+pub const TABLE: &[(&str, &[Binding])] = &[
+    ("Runs", &[
+        bind(A::New, &["n"], RUN, "new", "Start a run"),
+        bind(A::Inbox, &["i"], RUN, "inbox", "Open the inbox"),
+        bind(A::Pause, &["p"], RUN, "pause", "Pause before the next step"),
+        bind(A::Continue, &["p"], RUN, "continue", "Continue a paused run"),
+        bind(A::Resume, &["r", "p"], RUN, "resume", "Resume a run that has ended early"),
+        bind(A::Step, &["."], &[S::Runs, S::Graph, S::Preview, S::Confirm], "step", "Run one step, then hold"),
+        bind(A::Stop, &["x"], RUN, "stop", "Stop the run"),
+        bind(A::Notices, &["!"], RUN, "notices", "Read the notices"),
+        bind(A::Filter, &["/"], RUN, "filter", "Filter the runs"),
+    ]),
+    ("Inbox", &[
+        bind(A::WriteNote, &["e"], &[S::Inbox], "note", "Write a note to go with the answer"),
+        bind(A::Back, &["esc", "i"], &[S::Inbox], "back", ""),
+        bind(A::Back, &["esc", "tab"], &[S::Note], "done with the note", ""),
+    ]),
+    ("Launcher", &[
+        bind(A::Launch, &["ctrl-s", "alt-enter"], &[S::Launcher], "start", "Start the run"),
+        bind(A::NextWorkflow, &["tab"], &[S::Launcher], "workflow", "Next workflow"),
+        bind(A::PreviousWorkflow, &["shift-tab"], &[S::Launcher], "", "Previous workflow"),
+    ]),
+    ("Moving", &[
+        bind(A::NextPane, &["tab"], RUN, "pane", "Next pane"),
+        bind(A::PreviousPane, &["shift-tab"], RUN, "", "Previous pane"),
+        bind(A::Up, &["up", "k"], MOVING, "", "Up"),
+        bind(A::Down, &["down", "j"], MOVING, "", "Down"),
+        bind(A::Left, &["left", "h"], PANES, "", "Earlier turn, tab or evidence"),
+        bind(A::Right, &["right", "l"], PANES, "", "Later turn, tab or evidence"),
+        bind(A::First, &["home", "g"], MOVING, "", "To the start"),
+        bind(A::Last, &["end", "G"], MOVING, "", "To the end"),
+        bind(A::PageUp, &["pgup", "ctrl-u"], MOVING, "", "Scroll the text up"),
+        bind(A::PageDown, &["pgdn", "ctrl-d", "space"], MOVING, "scroll", "Scroll the text down"),
+        bind(A::Open, &["enter"], PANES, "", "Go into the selection"),
+        bind(A::Back, &["esc"], RUN, "", "Go back"),
+    ]),
+    ("Looking", &[
+        bind(A::Follow, &["f"], RUN, "follow", "Follow the running step again"),
+        bind(A::NextTab, &["t"], RUN, "tab", "Artifact, Output or Prompt"),
+        bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),
+    ]),
+    ("Console", &[
+        bind(A::Accept, &["enter", "y", "p"], &[S::Confirm], "yes", ""),
+        bind(A::Accept, &["enter"], &[S::Filter], "keep the filter", ""),
+        bind(A::Back, &["esc", "n", "q"], &[S::Confirm], "cancel", ""),
+        bind(A::Back, &["esc"], &[S::Filter], "clear", ""),
+        bind(A::Back, &["esc"], &[S::Launcher], "close", ""),
+        bind(A::Back, &["esc", "q", "?", "!", "enter"], &[S::Sheet], "close", ""),
+        bind(A::Help, &["?"], PANES, "help", "This help"),
+        bind(A::Suspend, &["ctrl-z"], ALL, "", "Suspend to the shell"),
+        bind(A::Quit, &["q"], PANES, "quit", "Quit; runs go on"),
+        bind(A::Back, &["ctrl-c"], &[S::Filter, S::Note, S::Launcher], "", ""),
+        bind(A::Quit, &["ctrl-c"], ALL, "", ""),
+    ]),
+];
+
+pub fn bindings(scope: Scope) -> impl Iterator<Item = &'static Binding> {
+    TABLE.iter().flat_map(|(_, group)| *group).filter(move |binding| binding.scopes.contains(&scope))
+}
+
+/// The key that text on the screen names for `action`.
+pub fn key_of(action: Action) -> &'static str {
+    let mut all = TABLE.iter().flat_map(|(_, group)| *group);
+    all.find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
+}
+
+/// A key for each choice: its first letter, or its number where that letter is taken.
+pub fn choice_keys(choices: &[String]) -> Vec<String> {
+    let mut keys: Vec<String> = Vec::new();
+    for (index, choice) in choices.iter().enumerate() {
+        let letter = choice.chars().next().filter(char::is_ascii_lowercase).map(String::from);
+        let is_free = |key: &String| {
+            !keys.contains(key) && !bindings(S::Inbox).any(|binding| binding.keys.contains(&key.as_str()))
+        };
+        keys.push(letter.filter(is_free).unwrap_or_else(|| (index + 1).to_string()));
+    }
+    keys
+}
+
+/// `j`, `G`, `enter`, `ctrl-s`.
+pub fn key_name(key: KeyEvent) -> String {
+    let name = match key.code {
+        KeyCode::Char(' ') => "space".to_owned(),
+        KeyCode::Char(character) => character.to_string(),
+        KeyCode::BackTab => "shift-tab".to_owned(),
+        KeyCode::PageUp => "pgup".to_owned(),
+        KeyCode::PageDown => "pgdn".to_owned(),
+        other => format!("{other:?}").to_lowercase(),
+    };
+    let held = |modifier, prefix| if key.modifiers.contains(modifier) { prefix } else { "" };
+    format!("{}{}{name}", held(KeyModifiers::CONTROL, "ctrl-"), held(KeyModifiers::ALT, "alt-"))
+}

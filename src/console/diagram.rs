@@ -1,0 +1,129 @@
+//! A run's stages arranged in columns, so that every edge leads from one column to the next.
+
+use std::collections::HashMap;
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::store::event::{PlannedStep, Stage};
+use crate::text::one_line;
+
+/// The run's input. Its name is also its key in the diagram.
+pub const INPUT: &str = "00-input.md";
+
+/// Room for a model, a time and a count of tokens; and the most that a long name may take.
+const WIDTHS: (usize, usize) = (17, 26);
+
+#[derive(Debug, Default)]
+pub struct Diagram {
+    /// The first holds the input.
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug, Default)]
+pub struct Column {
+    pub heading: String,
+    pub width: usize,
+    pub nodes: Vec<Node>,
+}
+
+/// A stage, or, with no lanes, an edge on its way to a later column.
+#[derive(Debug, Default)]
+pub struct Node {
+    pub lanes: Vec<Vec<Item>>,
+    /// Nodes of the column before, in order.
+    pub from: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    pub key: String,
+    pub name: String,
+}
+
+impl Diagram {
+    /// A stage comes after those that it waits for; one that is not known is not waited for.
+    pub fn of<'a>(stages: impl IntoIterator<Item = &'a Stage>) -> Self {
+        let input =
+            Node { lanes: vec![vec![Item { key: INPUT.into(), name: "input".into() }]], from: vec![] };
+        let mut columns = vec![Column { heading: String::new(), width: 7, nodes: vec![input] }];
+        // For each stage, its column, and its node there and in each later column that its edge has reached.
+        let mut trails: HashMap<&str, (usize, Vec<usize>)> = HashMap::from([(INPUT, (0, vec![0]))]);
+        for stage in in_order(stages.into_iter().collect()) {
+            let mut after: Vec<&str> =
+                stage.after.iter().map(String::as_str).filter(|id| trails.contains_key(id)).collect();
+            if after.is_empty() {
+                after.push(INPUT);
+            }
+            let depth = after.iter().map(|id| trails[id].0).max().unwrap_or(0) + 1;
+            columns.resize_with(columns.len().max(depth + 1), Column::default);
+            let mut from = Vec::new();
+            for id in after {
+                let Some((start, trail)) = trails.get_mut(id) else { continue };
+                for column in columns.iter_mut().take(depth).skip(*start + trail.len()) {
+                    column.nodes.push(Node { lanes: Vec::new(), from: vec![trail[trail.len() - 1]] });
+                    trail.push(column.nodes.len() - 1);
+                }
+                from.push(trail[depth - 1 - *start]);
+            }
+            from.sort_unstable();
+            trails.insert(&stage.id, (depth, vec![columns[depth].nodes.len()]));
+            columns[depth].add(stage, from);
+        }
+        Self { columns }
+    }
+
+    /// The column of the step, and its place there from the top.
+    pub fn find(&self, key: &str) -> Option<(usize, usize)> {
+        let row = |column: &Column| column.items().position(|item| item.key == key);
+        self.columns.iter().enumerate().find_map(|(index, column)| Some((index, row(column)?)))
+    }
+}
+
+impl Column {
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.nodes.iter().flat_map(|node| &node.lanes).flatten()
+    }
+
+    fn add(&mut self, stage: &Stage, from: Vec<usize>) {
+        let heading = match &stage.section {
+            Some(section) if !stage.label.contains(section) => format!("{section} {}", stage.label),
+            _ => stage.label.clone(),
+        };
+        let heading = if self.heading.is_empty() { heading } else { format!("{}, {heading}", self.heading) };
+        self.heading = one_line(&heading, 2 * WIDTHS.1);
+        let lanes: Vec<Vec<Item>> =
+            stage.lanes.iter().filter(|lane| !lane.is_empty()).map(|lane| items(lane)).collect();
+        let widest = lanes
+            .iter()
+            .flat_map(|lane| lane.iter().map(|item| item.name.width() + 2 + 2 * usize::from(lane.len() > 1)));
+        self.width = widest.fold(self.width, usize::max).clamp(WIDTHS.0, WIDTHS.1);
+        self.nodes.push(Node { lanes, from });
+    }
+}
+
+/// Sub-turns share the role of the step that they lead up to, so they go by the end of their key.
+fn items(lane: &[PlannedStep]) -> Vec<Item> {
+    let item = |(index, step): (usize, &PlannedStep)| {
+        let is_sub_turn = lane[index + 1..].last().is_some_and(|last| last.role == step.role);
+        let name = if is_sub_turn { &step.key } else { &step.role };
+        Item { key: step.key.clone(), name: one_line(name.rsplit('/').next().unwrap_or(name), WIDTHS.1) }
+    };
+    lane.iter().enumerate().map(item).collect()
+}
+
+/// The stages as given, but each after those that it waits for.
+fn in_order(stages: Vec<&Stage>) -> Vec<&Stage> {
+    let mut unvisited: HashMap<&str, &Stage> =
+        stages.iter().map(|stage| (stage.id.as_str(), *stage)).collect();
+    let mut ordered = Vec::new();
+    for stage in stages {
+        let mut path: Vec<&Stage> = unvisited.remove(stage.id.as_str()).into_iter().collect();
+        while let Some(stage) = path.last() {
+            match stage.after.iter().find_map(|id| unvisited.remove(id.as_str())) {
+                Some(earlier) => path.push(earlier),
+                None => ordered.extend(path.pop()),
+            }
+        }
+    }
+    ordered
+}

@@ -1,0 +1,87 @@
+//! Where each pane lies. Updating needs it to know how much text to read, and drawing to place it.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Margin, Rect};
+
+use super::diagram::Column;
+use super::state::{Console, Pane};
+
+/// Below this, the graph needs the whole width and lies above the lists.
+const WIDE: u16 = 120;
+
+/// A pane that is not shown has an empty area.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Areas {
+    pub header: Rect,
+    pub body: Rect,
+    pub footer: Rect,
+    pub runs: Rect,
+    pub inbox: Rect,
+    pub graph: Rect,
+    pub preview: Rect,
+    /// Takes the place of the graph and the preview while the inbox has the focus.
+    pub question: Rect,
+}
+
+impl Areas {
+    pub fn of(console: &Console, screen: Rect) -> Self {
+        let [header, body, footer] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(screen);
+        let mut areas = Self { header, body, footer, ..Self::default() };
+        if console.zoomed || body.width < 60 || body.height < 14 {
+            *match console.focus {
+                Pane::Runs => &mut areas.runs,
+                Pane::Graph => &mut areas.graph,
+                Pane::Preview => &mut areas.preview,
+                Pane::Inbox => &mut areas.question,
+            } = body;
+            return areas;
+        }
+        let beside = Layout::horizontal([Length((body.width / 4).clamp(26, 40)), Fill(1)]);
+        let below = Layout::vertical([Length(graph_height(console, body.height)), Fill(1)]);
+        let [mut lists, main] = beside.areas(body);
+        if console.focus == Pane::Inbox {
+            areas.question = main;
+        } else if body.width >= WIDE {
+            [areas.graph, areas.preview] = below.areas(main);
+        } else {
+            let [graph, rest] = below.areas(body);
+            areas.graph = graph;
+            [lists, areas.preview] = beside.areas(rest);
+        }
+        let questions = console.runs.questions().take(50).count() as u16;
+        let inbox = (2 + (2 * questions).max(1)).min(lists.height / 2);
+        [areas.runs, areas.inbox] = Layout::vertical([Fill(1), Length(inbox)]).areas(lists);
+        areas
+    }
+}
+
+/// Borders, headings, and two rows for each step of the tallest column, if that leaves room for the text.
+fn graph_height(console: &Console, available: u16) -> u16 {
+    let tallest = console.graph.diagram.columns.iter().map(Column::items).map(Iterator::count).max();
+    let wanted = 3 + 2 * tallest.unwrap_or(0).min(100) as u16 + u16::from(available > 30);
+    wanted.min((available / 5 * 2).max(9)).max(5)
+}
+
+/// Within a pane's border and padding.
+pub fn inside(pane: Rect) -> Rect {
+    pane.inner(Margin::new(2, 1))
+}
+
+/// The parts of the preview, top to bottom.
+pub fn preview_parts(pane: Rect, banner_rows: usize, with_activity: bool) -> [Rect; 3] {
+    let area = inside(pane);
+    let banner = banner_rows.min(usize::from(area.height)) as u16;
+    let activity = if with_activity { (area.height - banner) / 5 * 2 } else { 0 };
+    Layout::vertical([Length(banner), Fill(1), Length(activity)]).areas(area)
+}
+
+/// The panes of a question, top to bottom: what is asked, the evidence, and the note with the choices.
+pub fn question_parts(area: Rect, asked_rows: usize, note_rows: usize) -> [Rect; 3] {
+    let asked = (asked_rows + 2).min(usize::from(area.height / 3).max(3)) as u16;
+    Layout::vertical([Length(asked), Fill(1), Length(note_rows.clamp(1, 5) as u16 + 3)]).areas(area)
+}
+
+/// A dialog of at most this size, in the middle of `area`.
+pub fn dialog(area: Rect, width: u16, height: usize) -> Rect {
+    area.centered(Length(width.min(area.width)), Length(height.min(usize::from(area.height)) as u16))
+}

@@ -1,0 +1,124 @@
+//! The console. It reads the store, writes commands, and starts runners by spawning the binary.
+//!
+//! `state` is what it knows, `update` changes that, and `view` draws it without changing anything.
+//! A feature has the same file name in each. Slow work leaves the loop as one of the `jobs`.
+
+mod actions;
+mod diagram;
+mod glyphs;
+mod jobs;
+mod layout;
+mod reader;
+mod state;
+mod terminal;
+mod theme;
+mod update;
+mod view;
+mod watches;
+
+use std::io::{self, Write};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use self::state::Console;
+use self::terminal::Screen;
+use self::update::Message;
+use self::watches::Watches;
+use crate::formats::library::Library;
+use crate::problem::Result;
+use crate::settings::Settings;
+use crate::store::folder::RunFolder;
+use crate::store::lock::has_runner;
+use crate::store::runs::Runs;
+use crate::text::{counted, inert};
+
+/// The least time between two frames that no key asked for.
+const FRAME: Duration = Duration::from_millis(50);
+
+pub struct Options {
+    pub library: Library,
+    pub settings: Settings,
+    pub runs: Runs,
+    /// The run to open on.
+    pub focus: Option<RunFolder>,
+    /// The agents are scripted, and the screen says so.
+    pub demo: bool,
+}
+
+/// Runs the console until the operator or a signal ends it. Runs go on without it.
+pub fn open(options: Options) -> Result<()> {
+    let (sender, messages) = mpsc::channel();
+    let mut console = Console::new(options);
+    let mut workers = Vec::new();
+    let outcome = Screen::take(&sender)
+        .and_then(|mut screen| serve(&mut console, &mut screen, &sender, &messages, &mut workers));
+    // An answer or a launch that was given just before quitting still counts.
+    workers.into_iter().for_each(|worker| drop(worker.join()));
+    // The terminal may be gone by now.
+    let _ = io::stdout().write_all(farewell(&console).as_bytes());
+    outcome
+}
+
+/// Draw once, block, drain.
+fn serve(
+    console: &mut Console,
+    screen: &mut Screen,
+    sender: &Sender<Message>,
+    messages: &Receiver<Message>,
+    workers: &mut Vec<JoinHandle<()>>,
+) -> Result<()> {
+    let mut watches = Watches::new(sender.clone())?;
+    while !console.quitting {
+        screen.draw(|frame| {
+            console.settle(frame.area(), Timestamp::now());
+            view::draw(console, frame.area(), frame.buffer_mut());
+        })?;
+        let drawn_at = Instant::now();
+        console.drawn(drawn_at);
+        watches.follow(console);
+
+        let mut deadline = console.next_wake().map(|wait| drawn_at + wait);
+        loop {
+            workers.retain(|worker| !worker.is_finished());
+            workers.extend(console.jobs.drain(..).map(|job| job.start(&console.library.project, sender)));
+            let now = Instant::now();
+            let message = match deadline {
+                _ if console.quitting => None,
+                // Past the deadline, what is queued is still drained, but a flood cannot hold back the frame.
+                Some(deadline) if now > deadline + FRAME => None,
+                Some(deadline) => messages.recv_timeout(deadline.saturating_duration_since(now)).ok(),
+                None => messages.recv().ok(),
+            };
+            let Some(message) = message else { break };
+            let due = if matches!(message, Message::Changed(_)) { now.max(drawn_at + FRAME) } else { now };
+            let due = due.max(Instant::now());
+            deadline = Some(deadline.map_or(due, |deadline| deadline.min(due)));
+            if let Message::RunnerLeft(folder) = &message {
+                watches.runner_left(folder);
+            }
+            console.update(message);
+            if std::mem::take(&mut console.suspending) {
+                screen.suspend()?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn farewell(console: &Console) -> String {
+    let going = console.runs.dir.list().iter().filter(|folder| has_runner(folder)).count();
+    if going == 0 {
+        return String::new();
+    }
+    let project = &console.library.project;
+    let command = if std::env::current_dir().is_ok_and(|here| here == *project) {
+        "watchdeck".to_owned()
+    } else {
+        format!("watchdeck -C '{}'", inert(&project.to_string_lossy()).replace('\'', r"'\''"))
+    };
+    let verb = if going == 1 { "goes" } else { "go" };
+    format!("{} {verb} on in the background. Come back with: {command}\n", counted(going, "run"))
+}

@@ -1,0 +1,79 @@
+//! The question that the operator has opened, with its evidence and their note.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use ratatui_textarea::TextArea;
+
+use super::Console;
+use crate::console::reader::pager::Pager;
+use crate::console::reader::wrap::Row;
+use crate::store::event::Question;
+use crate::store::folder::RunFolder;
+
+/// How long the evidence must have been on screen, and the keyboard quiet, before a key answers.
+pub const GUARD: Duration = Duration::from_millis(750);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QuestionId {
+    pub run: RunFolder,
+    pub id: String,
+    /// What is asked about. A question that is asked afresh keeps it, and with it the note.
+    pub key: String,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    /// Only the operator's keys set this. It may name a question that has since been closed.
+    pub selected: Option<QuestionId>,
+    pub asked: Vec<Row>,
+    /// Which of the question's files is on view.
+    pub evidence_index: usize,
+    pub evidence: Pager,
+    /// By run and by the question's key.
+    pub notes: HashMap<(RunFolder, String), TextArea<'static>>,
+    /// The note has the keyboard.
+    pub writing: bool,
+    /// Keys typed from this moment on may answer. None until the evidence has been drawn.
+    pub armed_at: Option<Instant>,
+    /// That moment has come, as far as the screen shows.
+    pub armed: bool,
+    /// An answer is on its way to the disk.
+    pub answering: bool,
+}
+
+impl QuestionId {
+    pub fn of(run: &RunFolder, question: &Question) -> Self {
+        Self { run: run.clone(), id: question.id.clone(), key: question.key.clone() }
+    }
+
+    pub fn is(&self, run: &RunFolder, question: &Question) -> bool {
+        self.id == question.id && self.run == *run
+    }
+
+    pub fn subject(&self) -> (RunFolder, String) {
+        (self.run.clone(), self.key.clone())
+    }
+}
+
+impl Inbox {
+    pub fn note(&self) -> Option<&TextArea<'static>> {
+        self.notes.get(&self.selected.as_ref()?.subject())
+    }
+
+    pub fn note_mut(&mut self) -> Option<&mut TextArea<'static>> {
+        self.notes.get_mut(&self.selected.as_ref()?.subject())
+    }
+
+    pub fn note_rows(&self) -> usize {
+        self.note().map_or(1, |note| note.lines().len()).max(if self.writing { 3 } else { 1 })
+    }
+}
+
+impl Console {
+    /// The selected question, while it is open.
+    pub fn question(&self) -> Option<(&RunFolder, &Question)> {
+        let selected = self.inbox.selected.as_ref()?;
+        self.runs.questions().find(|(run, question)| selected.is(run, question))
+    }
+}

@@ -1,0 +1,162 @@
+//! All that the console knows. Drawing needs nothing else.
+
+pub mod graph;
+pub mod inbox;
+pub mod launcher;
+pub mod preview;
+pub mod runs;
+
+use jiff::Timestamp;
+use ratatui::style::Style;
+use ratatui_textarea::{TextArea, WrapMode};
+
+use super::Options;
+use super::actions::{Action, Scope};
+use super::jobs::Job;
+use super::layout::Areas;
+use super::theme::Theme;
+use crate::formats::library::Library;
+use crate::problem::Problems;
+use crate::store::event::State;
+use crate::store::folder::RunFolder;
+use crate::store::view::Step;
+
+pub struct Console {
+    pub library: Library,
+    pub demo: bool,
+    pub theme_name: String,
+    pub theme: Theme,
+    /// Why the theme that was asked for is not the one in use.
+    pub theme_problems: Option<Problems>,
+    /// The theme's file may have changed.
+    pub theme_is_stale: bool,
+    pub now: Timestamp,
+    pub areas: Areas,
+    pub focus: Pane,
+    pub zoomed: bool,
+    pub dialog: Option<Dialog>,
+    /// How many rows of the dialog are scrolled out of view.
+    pub dialog_scroll: usize,
+    /// Stays until the next key, so it needs no timer.
+    pub toast: Option<Toast>,
+    pub runs: runs::RunList,
+    pub graph: graph::Graph,
+    pub preview: preview::Preview,
+    pub inbox: inbox::Inbox,
+    pub launcher: launcher::Launcher,
+    /// For the loop to start.
+    pub jobs: Vec<Job>,
+    pub suspending: bool,
+    pub quitting: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pane {
+    Runs,
+    Graph,
+    Preview,
+    Inbox,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Dialog {
+    Help,
+    Notices,
+    Launcher,
+    Resume(RunFolder),
+    Stop(RunFolder),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Toast {
+    News(String),
+    Trouble(String),
+}
+
+impl Console {
+    pub fn new(options: Options) -> Self {
+        Self {
+            library: options.library,
+            demo: options.demo,
+            theme_name: options.settings.theme,
+            theme: Theme::colourless(),
+            theme_problems: None,
+            theme_is_stale: true,
+            now: Timestamp::UNIX_EPOCH,
+            areas: Areas::default(),
+            focus: if options.focus.is_some() { Pane::Graph } else { Pane::Runs },
+            zoomed: false,
+            dialog: None,
+            dialog_scroll: 0,
+            toast: None,
+            runs: runs::RunList::new(options.runs, options.focus),
+            graph: Default::default(),
+            preview: Default::default(),
+            inbox: Default::default(),
+            launcher: Default::default(),
+            jobs: Vec::new(),
+            suspending: false,
+            quitting: false,
+        }
+    }
+
+    pub fn scope(&self) -> Scope {
+        match (&self.dialog, self.focus) {
+            (Some(Dialog::Help | Dialog::Notices), _) => Scope::Sheet,
+            (Some(Dialog::Launcher), _) => Scope::Launcher,
+            (Some(Dialog::Resume(_) | Dialog::Stop(_)), _) => Scope::Confirm,
+            (None, Pane::Runs) if self.runs.filtering => Scope::Filter,
+            (None, Pane::Runs) => Scope::Runs,
+            (None, Pane::Graph) => Scope::Graph,
+            (None, Pane::Preview) => Scope::Preview,
+            (None, Pane::Inbox) if self.inbox.writing => Scope::Note,
+            (None, Pane::Inbox) => Scope::Inbox,
+        }
+    }
+
+    /// Whether the action would do anything now. Its key and its place in the footer depend on that.
+    pub fn offers(&self, action: Action) -> bool {
+        let run = self.runs.current();
+        let live = run.filter(|run| run.has_runner);
+        let can_resume = run.is_some_and(|run| !run.has_runner && run.view.state != State::Done);
+        match action {
+            Action::Pause => live.is_some_and(|run| !run.view.paused),
+            Action::Continue => live.is_some_and(|run| run.view.paused),
+            Action::Resume => can_resume,
+            Action::Step if self.dialog.is_some() => matches!(self.dialog, Some(Dialog::Resume(_))),
+            Action::Step => can_resume || self.offers(Action::Continue),
+            Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
+            Action::Notices => !self.notices().is_empty(),
+            Action::Follow => run.is_some() && !self.is_following(),
+            Action::WriteNote => self.question().is_some(),
+            Action::Inbox
+            | Action::Filter
+            | Action::NextPane
+            | Action::PreviousPane
+            | Action::NextTab
+            | Action::Zoom => !self.runs.entries.is_empty(),
+            Action::PageDown => self.dialog.is_some() || self.pager().progress.is_some(),
+            _ => true,
+        }
+    }
+
+    /// What the operator should know about the console and the selected run.
+    pub fn notices(&self) -> Vec<String> {
+        let of_run = self.runs.current().into_iter().flat_map(|run| run.view.notices.iter().cloned());
+        self.theme_problems.iter().map(Problems::to_string).chain(of_run).collect()
+    }
+
+    pub fn is_scripted(&self) -> bool {
+        let scripted = |step: &Step| step.model.as_ref().is_some_and(|model| model.starts_with("scripted"));
+        self.demo || self.runs.current().is_some_and(|run| run.view.steps.values().any(scripted))
+    }
+}
+
+/// An empty text area that wraps.
+pub fn editor(placeholder: &str) -> TextArea<'static> {
+    let mut editor = TextArea::default();
+    editor.set_wrap_mode(WrapMode::WordOrGlyph);
+    editor.set_cursor_line_style(Style::new());
+    editor.set_placeholder_text(placeholder);
+    editor
+}

@@ -1,0 +1,106 @@
+//! The project's runs: a summary of each, and the whole fold of those that are live or selected.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::problem::{Problems, Result};
+use crate::store::event::{Question, State};
+use crate::store::folder::RunFolder;
+use crate::store::run::Run;
+use crate::store::runs::Runs;
+use crate::store::status::Status;
+use crate::store::view::word;
+
+pub struct RunList {
+    pub dir: Runs,
+    /// Those that need the operator, then the live ones, then the rest; each newest first.
+    pub entries: Vec<Entry>,
+    pub followed: HashMap<RunFolder, Run>,
+    pub selected: Option<RunFolder>,
+    pub filter: String,
+    /// The filter has the keyboard.
+    pub filtering: bool,
+    /// Runs to be read, or read again.
+    pub stale: BTreeSet<RunFolder>,
+    /// Runs may have come or gone.
+    pub listing_is_stale: bool,
+}
+
+pub struct Entry {
+    pub folder: RunFolder,
+    /// An error for a damaged run.
+    pub status: Result<Status>,
+}
+
+impl RunList {
+    pub fn new(dir: Runs, selected: Option<RunFolder>) -> Self {
+        Self {
+            dir,
+            entries: Vec::new(),
+            followed: HashMap::new(),
+            stale: selected.iter().cloned().collect(),
+            selected,
+            filter: String::new(),
+            filtering: false,
+            listing_is_stale: true,
+        }
+    }
+
+    /// The selected run, unless it is damaged.
+    pub fn current(&self) -> Option<&Run> {
+        self.followed.get(self.selected.as_ref()?)
+    }
+
+    /// Why the selected run cannot be read.
+    pub fn damage(&self) -> Option<&Problems> {
+        self.entries.iter().find(|entry| Some(&entry.folder) == self.selected.as_ref())?.status.as_ref().err()
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Run> {
+        self.followed.values().filter(|run| run.has_runner)
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = &Status> {
+        self.entries.iter().filter_map(|entry| entry.status.as_ref().ok())
+    }
+
+    /// The entries that pass the filter.
+    pub fn shown(&self) -> Vec<&Entry> {
+        let filter = self.filter.to_lowercase();
+        let passes = |entry: &&Entry| {
+            let text = entry.searchable();
+            filter.split_whitespace().all(|word| text.contains(word))
+        };
+        self.entries.iter().filter(|entry| filter.is_empty() || passes(entry)).collect()
+    }
+
+    /// The open questions of all runs.
+    pub fn questions(&self) -> impl Iterator<Item = (&RunFolder, &Question)> {
+        self.entries
+            .iter()
+            .flat_map(|entry| entry.questions().iter().map(|question| (&entry.folder, question)))
+    }
+}
+
+impl Entry {
+    pub fn questions(&self) -> &[Question] {
+        self.status.as_ref().map_or(&[], |status| &status.questions)
+    }
+
+    /// Lower comes first.
+    pub fn rank(&self) -> u8 {
+        match self.status.as_ref().map(|status| status.state) {
+            _ if !self.questions().is_empty() => 0,
+            Ok(State::Waiting | State::Paused | State::Interrupted) => 1,
+            Ok(State::Running) => 2,
+            _ => 3,
+        }
+    }
+
+    fn searchable(&self) -> String {
+        let about = match &self.status {
+            Ok(status) => format!("{} {} {}", status.title, status.workflow, word(status.state)),
+            Err(_) => "damaged".to_owned(),
+        };
+        format!("{} {about}", self.folder.id()).to_lowercase()
+    }
+}

@@ -1,0 +1,116 @@
+//! Taking the terminal over and giving it back, however the console ends; and hearing from it.
+
+use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::time::Instant;
+use std::{panic, thread};
+
+use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
+use ratatui::backend::CrosstermBackend;
+use ratatui::{Frame, Terminal};
+use rustix::event::{PollFd, PollFlags, poll};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
+
+use super::update::Message;
+use crate::problem::{Problem, Problems, Result, refuse};
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+type Surface = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+/// The terminal, for as long as this lives.
+pub struct Screen {
+    /// Never dropped: that would print, and so panic, once the terminal is closed.
+    surface: ManuallyDrop<Surface>,
+}
+
+impl Screen {
+    /// From here on, input, signals and the terminal's closing arrive at `sender`.
+    pub fn take(sender: &Sender<Message>) -> Result<Self> {
+        if !io::stdout().is_terminal() {
+            return refuse("the console needs a terminal", "in a script, use `watchdeck list` or `status`");
+        }
+        hear_signals(sender.clone()).map_err(unusable)?;
+        let (report, quit) = (panic::take_hook(), sender.clone());
+        panic::set_hook(Box::new(move |info| {
+            give_back();
+            report(info);
+            let _ = quit.send(Message::Quit);
+        }));
+        let surface = enter().inspect_err(|_| give_back()).map_err(unusable)?;
+        hear_input(sender.clone());
+        hear_hangup(sender.clone());
+        Ok(Self { surface: ManuallyDrop::new(surface) })
+    }
+
+    pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
+        self.surface.draw(render).map(drop).map_err(unusable)
+    }
+
+    /// Stops the process as Ctrl-Z would, and returns when the shell continues it.
+    pub fn suspend(&mut self) -> Result<()> {
+        give_back();
+        signal_hook::low_level::emulate_default_handler(SIGTSTP).map_err(unusable)?;
+        // A new surface remembers nothing, so the next frame is drawn whole.
+        *self.surface = enter().map_err(unusable)?;
+        Ok(())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+fn enter() -> io::Result<Surface> {
+    TAKEN.store(true, Ordering::SeqCst);
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)?;
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 * 1024, io::stdout())))
+}
+
+fn give_back() {
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+fn hear_signals(sender: Sender<Message>) -> io::Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP])?;
+    thread::spawn(move || {
+        for signal in signals.forever() {
+            let _ = sender.send(if signal == SIGTSTP { Message::Suspend } else { Message::Quit });
+        }
+    });
+    Ok(())
+}
+
+fn hear_input(sender: Sender<Message>) {
+    thread::spawn(move || {
+        while event::read().is_ok_and(|event| sender.send(Message::Input(event, Instant::now())).is_ok()) {}
+        let _ = sender.send(Message::Quit);
+    });
+}
+
+/// A closed terminal does not always send SIGHUP, and crossterm would read its end forever.
+fn hear_hangup(sender: Sender<Message>) {
+    thread::spawn(move || {
+        let terminal = io::stdout();
+        let mut polled = [PollFd::new(&terminal, PollFlags::empty())];
+        while poll(&mut polled, None) == Err(rustix::io::Errno::INTR) {}
+        if polled[0].revents().intersects(PollFlags::HUP | PollFlags::ERR) {
+            let _ = sender.send(Message::Quit);
+        }
+    });
+}
+
+fn unusable(error: io::Error) -> Problems {
+    Problem::new(format!("cannot use the terminal: {error}"), "open the console again; runs go on").into()
+}

@@ -1,0 +1,143 @@
+//! Answering safely. A question is opened only by the operator, and a key answers it only if it was
+//! typed after the evidence had been on screen, and the keyboard quiet, for a moment.
+
+use std::time::Instant;
+
+use ratatui::style::Style;
+
+use super::moved;
+use crate::console::actions::{Action, choice_keys};
+use crate::console::jobs::Job;
+use crate::console::layout::{inside, question_parts};
+use crate::console::reader::markdown;
+use crate::console::reader::pager::Format;
+use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
+use crate::console::state::{Console, Pane, Toast, editor};
+use crate::console::theme::Role;
+
+impl Inbox {
+    pub fn disarm(&mut self) {
+        (self.armed_at, self.armed) = (None, false);
+    }
+
+    /// A letter that answered nothing may be the middle of a sentence meant for another window.
+    pub fn hold_off(&mut self, typed_at: Instant) {
+        self.armed_at = self.armed_at.map(|armed_at| armed_at.max(typed_at + GUARD));
+    }
+
+    fn select(&mut self, question: Option<QuestionId>) {
+        if let Some(question) = &question {
+            self.notes.entry(question.subject()).or_insert_with(|| editor(""));
+        }
+        (self.selected, self.evidence_index) = (question, 0);
+        self.evidence.show(None, false);
+        self.disarm();
+    }
+}
+
+impl Console {
+    pub(super) fn open_inbox(&mut self) {
+        let of_selected_run =
+            self.runs.questions().find(|(run, _)| Some(*run) == self.runs.selected.as_ref());
+        let question = of_selected_run.or_else(|| self.runs.questions().next());
+        self.inbox.select(question.map(|(run, question)| QuestionId::of(run, question)));
+        self.focus = Pane::Inbox;
+    }
+
+    pub(super) fn settle_inbox(&mut self) {
+        let area = self.areas.question;
+        let question = self.question().filter(|_| !area.is_empty());
+        let width = usize::from(inside(area).width);
+        let asked = question.map(|(_, question)| markdown::render(&question.text, &self.theme, width));
+        let evidence = question.and_then(|(run, question)| {
+            let name = &question.evidence.get(self.inbox.evidence_index)?.name;
+            Some((run.join(name), if name.ends_with(".md") { Format::Markdown } else { Format::Plain }))
+        });
+
+        let inbox = &mut self.inbox;
+        inbox.asked = asked.unwrap_or_default();
+        inbox.evidence.show(evidence, false);
+        let [_, evidence, _] = question_parts(area, inbox.asked.len(), inbox.note_rows());
+        inbox.evidence.settle(inside(evidence).as_size(), &self.theme);
+        if inbox.asked.is_empty() || inside(evidence).is_empty() || self.dialog.is_some() {
+            inbox.disarm();
+        }
+        inbox.armed = inbox.armed_at.is_some_and(|at| at <= Instant::now());
+        let cursor = if inbox.writing { Style::new().reversed() } else { Style::new() };
+        inbox.note_mut().into_iter().for_each(|note| note.set_cursor_style(cursor));
+        self.launcher.input.set_placeholder_style(self.theme[Role::Muted]);
+    }
+
+    /// The frame reached the terminal `at` this moment.
+    pub fn drawn(&mut self, at: Instant) {
+        let [_, evidence, _] =
+            question_parts(self.areas.question, self.inbox.asked.len(), self.inbox.note_rows());
+        if self.dialog.is_none() && !self.inbox.asked.is_empty() && !inside(evidence).is_empty() {
+            self.inbox.armed_at.get_or_insert(at + GUARD);
+        }
+    }
+
+    pub(super) fn choose(&mut self, key: &str, typed_at: Instant) {
+        let Some((run, question)) = self.question() else { return };
+        let Some(index) = choice_keys(&question.choices).iter().position(|known| known == key) else {
+            return;
+        };
+        if self.inbox.answering || self.inbox.armed_at.is_none_or(|armed_at| typed_at < armed_at) {
+            self.toast = Some(Toast::News("That key came too soon to count as an answer".to_owned()));
+            return;
+        }
+        let note = self.inbox.note().map(|note| note.lines().join("\n")).unwrap_or_default();
+        let (question, choice) = (QuestionId::of(run, question), question.choices[index].clone());
+        self.jobs.push(Job::Answer { question, choice, note });
+        self.inbox.answering = true;
+    }
+
+    pub(super) fn answered(&mut self, question: QuestionId, choice: &str, recorded: Result<(), String>) {
+        self.inbox.answering = false;
+        self.runs.stale.insert(question.run.clone());
+        if let Err(problem) = recorded {
+            return self.toast = Some(Toast::Trouble(problem));
+        }
+        self.toast = Some(Toast::News(format!("Answered {}: {choice}", question.run.slug())));
+        if self.inbox.selected.as_ref() != Some(&question) || self.focus != Pane::Inbox || self.inbox.writing
+        {
+            return;
+        }
+        self.inbox.notes.remove(&question.subject());
+        let next = self.runs.questions().find(|(run, other)| !question.is(run, other));
+        self.inbox.select(next.map(|(run, question)| QuestionId::of(run, question)));
+        if self.inbox.selected.is_none() {
+            self.show_run(question.run);
+        }
+    }
+
+    pub(super) fn act_in_inbox(&mut self, action: Action) {
+        let files = self.question().map_or(0, |(_, question)| question.evidence.len()).max(1);
+        let inbox = &mut self.inbox;
+        match action {
+            Action::Back if inbox.writing => inbox.writing = false,
+            Action::Back => self.focus = Pane::Runs,
+            Action::WriteNote => inbox.writing = true,
+            Action::Left => inbox.evidence_index = (inbox.evidence_index + files - 1) % files,
+            Action::Right => inbox.evidence_index = (inbox.evidence_index + 1) % files,
+            Action::First | Action::Last => inbox.evidence.jump(action == Action::Last),
+            _ => self.move_in_inbox(action),
+        }
+    }
+
+    fn move_in_inbox(&mut self, action: Action) {
+        let all: Vec<QuestionId> =
+            self.runs.questions().map(|(run, question)| QuestionId::of(run, question)).collect();
+        let index = all.iter().position(|question| Some(question) == self.inbox.selected.as_ref());
+        match (index, action) {
+            (Some(index), Action::Open) => self.show_run(all[index].run.clone()),
+            // With nothing else to move to, the keys are more use on the evidence.
+            (Some(_), _) if all.len() == 1 => {
+                self.inbox.evidence.scroll(if action == Action::Up { -1 } else { 1 })
+            }
+            _ => {
+                self.inbox.select(all.get(index.map_or(0, |index| moved(index, all.len(), action))).cloned())
+            }
+        }
+    }
+}

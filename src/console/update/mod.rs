@@ -1,0 +1,196 @@
+//! How messages change the state. Each key goes to the feature that has the keyboard.
+
+mod control;
+mod graph;
+mod inbox;
+mod launcher;
+mod preview;
+mod runs;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, KeyEvent, KeyEventKind};
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+
+use super::actions::{Action, Scope, bindings, key_name};
+use super::jobs::Outcome;
+use super::layout::Areas;
+use super::state::{Console, Dialog, Pane, Toast};
+use super::theme::Theme;
+use super::view::dialogs;
+use crate::formats::library::Shelf;
+use crate::store::folder::RunFolder;
+use crate::store::view::StepState;
+use crate::text::inert;
+
+pub enum Message {
+    /// With the moment it was read from the terminal.
+    Input(Event, Instant),
+    /// No paths means that anything may have changed.
+    Changed(Vec<PathBuf>),
+    RunnerLeft(RunFolder),
+    Done(Outcome),
+    Suspend,
+    Quit,
+}
+
+impl Console {
+    pub fn update(&mut self, message: Message) {
+        match message {
+            Message::Input(Event::Key(key), at) if key.kind != KeyEventKind::Release => self.press(key, at),
+            Message::Input(Event::Paste(text), _) => self.paste(&text),
+            Message::Input(..) => {}
+            Message::Changed(paths) => {
+                let mut themes = self.library.folders(Shelf::Themes);
+                self.theme_is_stale |=
+                    themes.any(|themes| paths.iter().any(|path| path.starts_with(&themes)));
+                self.runs.changed(&paths);
+            }
+            Message::RunnerLeft(folder) => drop(self.runs.stale.insert(folder)),
+            Message::Done(Outcome::Commanded(folder, result)) => self.commanded(folder, result),
+            Message::Done(Outcome::Answered { question, choice, recorded }) => {
+                self.answered(question, &choice, recorded)
+            }
+            Message::Done(Outcome::Planned { workflow, plan }) => self.launcher.planned(&workflow, plan),
+            Message::Done(Outcome::Launched(result)) => self.launched(result),
+            Message::Done(Outcome::Inspected(inspection, condition)) => self.inspected(inspection, condition),
+            Message::Suspend => self.act(Action::Suspend),
+            Message::Quit => self.quitting = true,
+        }
+    }
+
+    /// Reads what has changed and lays out what will be visible, once for each frame.
+    pub fn settle(&mut self, screen: Rect, now: Timestamp) {
+        self.now = now;
+        self.settle_theme();
+        self.settle_runs();
+        self.settle_graph();
+        self.areas = Areas::of(self, screen);
+        self.settle_preview();
+        self.settle_inbox();
+        self.dialog_scroll = self.dialog_scroll.min(dialogs::hidden_rows(self));
+    }
+
+    /// How soon the screen changes by itself. None while nothing runs.
+    pub fn next_wake(&self) -> Option<Duration> {
+        if !self.runs.stale.is_empty() {
+            return Some(Duration::ZERO);
+        }
+        let mut steps = self.runs.live().flat_map(|run| run.view.steps.values().rev());
+        let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying));
+        let arming = self.inbox.armed_at.filter(|_| !self.inbox.armed);
+        let arming = arming.map(|at| at.saturating_duration_since(Instant::now()));
+        arming.into_iter().chain(clock.then_some(Duration::from_secs(1))).min()
+    }
+
+    fn settle_theme(&mut self) {
+        if !std::mem::take(&mut self.theme_is_stale) {
+            return;
+        }
+        let (theme, problems) = Theme::choose(&self.library, &self.theme_name);
+        if problems != self.theme_problems {
+            self.toast = problems.as_ref().map(|problems| Toast::Trouble(problems.to_string()));
+        }
+        (self.theme, self.theme_problems) = (theme, problems);
+        self.preview.pager.restyle();
+        self.inbox.evidence.restyle();
+    }
+
+    fn press(&mut self, key: KeyEvent, at: Instant) {
+        self.toast = None;
+        let (scope, name) = (self.scope(), key_name(key));
+        let binding = bindings(scope)
+            .find(|binding| binding.keys.contains(&name.as_str()) && self.offers(binding.action));
+        match (binding, scope) {
+            (Some(binding), _) => self.act(binding.action),
+            (None, Scope::Inbox) => self.choose(&name, at),
+            (None, Scope::Filter) => self.type_filter(key),
+            (None, Scope::Note) => drop(self.inbox.note_mut().map(|note| note.input(key))),
+            (None, Scope::Launcher) => self.launcher.edit(|input| input.input(key)),
+            (None, _) => {}
+        }
+        if scope == Scope::Inbox && name.chars().count() == 1 {
+            self.inbox.hold_off(at);
+        }
+    }
+
+    /// Pasted text goes into a text field, or nowhere.
+    fn paste(&mut self, text: &str) {
+        let text = inert(&text.replace("\r\n", "\n").replace('\r', "\n"));
+        match self.scope() {
+            Scope::Launcher => self.launcher.edit(|input| input.insert_str(text)),
+            Scope::Note => drop(self.inbox.note_mut().map(|note| note.insert_str(text))),
+            Scope::Filter => self.edit_filter(|filter| filter.push_str(&text.replace(['\n', '\t'], " "))),
+            _ => self.toast = Some(Toast::News("Pasted text is ignored outside a text field".to_owned())),
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match (action, self.scope()) {
+            (Action::Quit, _) => self.quitting = true,
+            (Action::Suspend, _) => {
+                self.suspending = true;
+                self.inbox.disarm();
+            }
+            (_, Scope::Launcher) => self.act_in_launcher(action),
+            (_, Scope::Sheet) => self.act_in_sheet(action),
+            (_, Scope::Confirm)
+            | (Action::Pause | Action::Continue | Action::Step | Action::Resume | Action::Stop, _) => {
+                self.control(action);
+            }
+            (Action::Help, _) => self.open_dialog(Dialog::Help),
+            (Action::Notices, _) => self.open_dialog(Dialog::Notices),
+            (Action::New, _) => self.open_launcher(),
+            (Action::Inbox, _) => self.open_inbox(),
+            (Action::Filter, _) => (self.focus, self.runs.filtering) = (Pane::Runs, true),
+            (Action::Zoom, _) => self.zoomed = !self.zoomed,
+            (Action::Back, Scope::Runs | Scope::Graph | Scope::Preview) if self.zoomed => self.zoomed = false,
+            (Action::NextPane, _) => self.focus = cycle(&RUN_PANES, &self.focus, 1),
+            (Action::PreviousPane, _) => self.focus = cycle(&RUN_PANES, &self.focus, -1),
+            (Action::NextTab, _) => self.act_in_preview(Action::Right),
+            (Action::Follow, _) => self.follow(),
+            (Action::PageUp, _) => self.pager_mut().turn(-1),
+            (Action::PageDown, _) => self.pager_mut().turn(1),
+            (_, Scope::Runs | Scope::Filter) => self.act_in_runs(action),
+            (_, Scope::Graph) => self.act_in_graph(action),
+            (_, Scope::Preview) => self.act_in_preview(action),
+            (_, Scope::Inbox | Scope::Note) => self.act_in_inbox(action),
+        }
+    }
+
+    fn open_dialog(&mut self, dialog: Dialog) {
+        (self.dialog, self.dialog_scroll) = (Some(dialog), 0);
+        self.inbox.disarm();
+    }
+
+    fn act_in_sheet(&mut self, action: Action) {
+        match action {
+            Action::Back => self.dialog = None,
+            _ => self.dialog_scroll = moved(self.dialog_scroll, dialogs::hidden_rows(self) + 1, action),
+        }
+    }
+}
+
+const RUN_PANES: [Pane; 3] = [Pane::Runs, Pane::Graph, Pane::Preview];
+
+/// The item `by` places from `current`, going round. `items` is not empty.
+fn cycle<T: Clone + PartialEq>(items: &[T], current: &T, by: isize) -> T {
+    let index = items.iter().position(|item| item == current).unwrap_or(0);
+    items[(index as isize + by).rem_euclid(items.len() as isize) as usize].clone()
+}
+
+/// Where a movement leads in a list of `length`.
+fn moved(index: usize, length: usize, action: Action) -> usize {
+    let index = match action {
+        Action::Up => index.saturating_sub(1),
+        Action::Down => index + 1,
+        Action::PageUp => index.saturating_sub(10),
+        Action::PageDown => index + 10,
+        Action::First => 0,
+        Action::Last => length,
+        _ => index,
+    };
+    index.min(length.saturating_sub(1))
+}

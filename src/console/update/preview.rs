@@ -1,0 +1,109 @@
+//! Which file of the selected step is on view, and scrolling it.
+
+use super::cycle;
+use crate::console::actions::Action;
+use crate::console::diagram::INPUT;
+use crate::console::jobs::Job;
+use crate::console::layout::{inside, preview_parts};
+use crate::console::reader::pager::{Format, stamp};
+use crate::console::state::preview::{Inspection, Tab};
+use crate::console::state::{Console, Pane};
+use crate::console::view::banner;
+use crate::store::artifacts::Condition;
+use crate::store::event::FileHash;
+use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
+use crate::store::view::{Step, StepState};
+
+impl Console {
+    pub(super) fn settle_preview(&mut self) {
+        let (tab, area) = (self.preview.tab, self.areas.preview);
+        let folder = self.runs.current().map(|run| run.folder.clone()).filter(|_| !area.is_empty());
+        let call = self.step().filter(|step| step.state != StepState::Pending).and_then(Step::call);
+        let placed = |(name, format): (String, Format)| Some((folder.as_ref()?.join(name), format));
+        let source = self.previewed_file(call.as_deref()).and_then(placed);
+        let activity = call.as_ref().filter(|_| tab == Tab::Output).map(|call| format!("{call}/{ACTIVITY}"));
+        let activity = activity.and_then(|name| placed((name, Format::Plain)));
+
+        // A hidden preview keeps its place, for when it is shown again.
+        if let Some(folder) = &folder {
+            let subject = Some((folder.clone(), call, tab));
+            let streaming = self.is_streaming();
+            if subject == self.preview.subject {
+                self.preview.pager.replace(source);
+                // A held step's prompt gives way to its stream.
+                self.preview.pager.following |= streaming && self.preview.pager.progress.is_none();
+            } else {
+                self.preview.pager.show(source, streaming);
+            }
+            self.preview.subject = subject;
+        } else if self.runs.current().is_none() {
+            self.preview.pager.show(None, false);
+        }
+        let has_activity =
+            activity.as_ref().and_then(|(path, _)| stamp(path)).is_some_and(|(bytes, _)| bytes > 0);
+        self.preview.activity.show(activity, true);
+        self.inspect_artifact();
+
+        self.preview.banner = banner::rows(self, usize::from(inside(area).width));
+        let [_, text, mut activity] = preview_parts(area, self.preview.banner.len(), has_activity);
+        activity.height = activity.height.saturating_sub(1);
+        self.preview.pager.settle(text.as_size(), &self.theme);
+        self.preview.activity.settle(activity.as_size(), &self.theme);
+    }
+
+    /// Named from the run folder.
+    fn previewed_file(&self, call: Option<&str>) -> Option<(String, Format)> {
+        let tab = self.preview.tab;
+        let format = if tab == Tab::Artifact { Format::Markdown } else { Format::Plain };
+        let Some(step) = self.step() else { return Some((INPUT.to_owned(), format)) };
+        match (tab, &step.finish) {
+            (Tab::Artifact, Some(finish)) => {
+                let name = finish.artifact.clone().unwrap_or_else(|| finish.reply.name.clone());
+                Some((name, if finish.value.is_some() { Format::Plain } else { format }))
+            }
+            _ if tab == Tab::Prompt || step.state == StepState::Held => {
+                Some((format!("{}/{PROMPT}", call?), Format::Plain))
+            }
+            _ => Some((format!("{}/{OUTPUT}", call?), format)),
+        }
+    }
+
+    /// The artifact that the log has for the selected step.
+    fn artifact(&self) -> Option<&FileHash> {
+        let name = self.step().map_or(Some(INPUT), |step| step.finish.as_ref()?.artifact.as_deref())?;
+        Some(&self.runs.current()?.view.artifacts.get(name)?.file)
+    }
+
+    fn inspect_artifact(&mut self) {
+        let wanted = self.runs.current().zip(self.artifact()).map(|(run, file)| Inspection {
+            run: run.folder.clone(),
+            file: file.clone(),
+            stamp: stamp(&run.folder.join(&file.name)),
+        });
+        if wanted.as_ref() != self.preview.inspection.as_ref().map(|(inspection, _)| inspection) {
+            self.jobs.extend(wanted.clone().map(Job::Inspect));
+            self.preview.inspection = wanted.map(|inspection| (inspection, None));
+        }
+    }
+
+    pub(super) fn inspected(&mut self, inspection: Inspection, condition: Condition) {
+        if let Some((_, known)) = self.preview.inspection.as_mut().filter(|(wanted, _)| *wanted == inspection)
+        {
+            *known = Some(condition);
+        }
+    }
+
+    pub(super) fn act_in_preview(&mut self, action: Action) {
+        let preview = &mut self.preview;
+        match action {
+            Action::Up => preview.pager.scroll(-1),
+            Action::Down => preview.pager.scroll(1),
+            Action::First | Action::Last => preview.pager.jump(action == Action::Last),
+            Action::Left => preview.tab = cycle(&Tab::ALL, &preview.tab, -1),
+            Action::Right => preview.tab = cycle(&Tab::ALL, &preview.tab, 1),
+            Action::Open => self.zoomed = !self.zoomed,
+            Action::Back => self.focus = Pane::Graph,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Reading runs as they change on disk, and moving through their list.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::moved;
+use crate::console::actions::Action;
+use crate::console::state::runs::{Entry, RunList};
+use crate::console::state::{Console, Pane};
+use crate::problem::Result;
+use crate::store::event::{Event, State};
+use crate::store::folder::RunFolder;
+use crate::store::lock::has_runner;
+use crate::store::run::Run;
+use crate::store::status::Status;
+
+/// How many runs are read for one frame, newest first. With more, frames follow until all are.
+const BATCH: usize = 100;
+
+impl RunList {
+    pub fn changed(&mut self, paths: &[PathBuf]) {
+        if paths.is_empty() {
+            self.listing_is_stale = true;
+            self.stale.extend(self.entries.iter().map(|entry| entry.folder.clone()));
+        }
+        for path in paths {
+            // The run that the console was opened on may lie outside the runs folder.
+            let selected = self.selected.as_ref().filter(|run| path.starts_with(run.path())).cloned();
+            let name = path.strip_prefix(self.dir.dir()).ok().and_then(|inside| inside.iter().next());
+            let name = name.filter(|name| !name.as_encoded_bytes().starts_with(b"."));
+            match selected.or_else(|| Some(RunFolder::at(self.dir.dir().join(name?)))) {
+                // A step's stream is the pager's business.
+                Some(run) if path.starts_with(run.join(".run/steps")) => {}
+                Some(run) => drop(self.stale.insert(run)),
+                None => self.listing_is_stale |= self.dir.dir().starts_with(path),
+            }
+        }
+    }
+
+    /// Folds a run that is live or selected, from where it was left; of any other, reads the summary.
+    fn read(&mut self, folder: &RunFolder, replanned: &mut bool) -> Result<Status> {
+        let is_selected = self.selected.as_ref() == Some(folder);
+        let known = self.followed.remove(folder);
+        if known.is_none() && !is_selected {
+            let status = Status::read(folder)?;
+            // A runner that has just taken an ended run has logged nothing yet.
+            if status.state == State::Done || !has_runner(folder) {
+                return Ok(status);
+            }
+        }
+        let mut run = known.unwrap_or_else(|| Run::unread(folder.clone()));
+        run.follow(|record, _| {
+            *replanned |=
+                is_selected && matches!(record.event, Event::Planned { .. } | Event::Checkpoint { .. });
+        })?;
+        let status = Status::of(&run);
+        self.followed.insert(folder.clone(), run);
+        Ok(status)
+    }
+
+    fn reread(&mut self, folders: Vec<RunFolder>, replanned: &mut bool) {
+        let mut fresh: HashMap<RunFolder, Option<Result<Status>>> = HashMap::new();
+        for folder in folders {
+            let status = folder.internal().is_dir().then(|| self.read(&folder, replanned));
+            if status.is_none() {
+                self.followed.remove(&folder);
+                self.selected.take_if(|selected| *selected == folder);
+            }
+            fresh.insert(folder, status);
+        }
+        self.entries.retain(|entry| !fresh.contains_key(&entry.folder));
+        self.entries
+            .extend(fresh.into_iter().filter_map(|(folder, status)| Some(Entry { folder, status: status? })));
+        let newest_first =
+            |a: &Entry, b: &Entry| b.folder.path().as_os_str().cmp(a.folder.path().as_os_str());
+        self.entries.sort_by(|a, b| a.rank().cmp(&b.rank()).then_with(|| newest_first(a, b)));
+    }
+}
+
+impl Console {
+    pub(super) fn settle_runs(&mut self) {
+        let runs = &mut self.runs;
+        if std::mem::take(&mut runs.listing_is_stale) {
+            let listed: HashSet<RunFolder> = runs.dir.list().into_iter().collect();
+            let known: HashSet<RunFolder> = runs.entries.iter().map(|entry| entry.folder.clone()).collect();
+            runs.stale.extend(listed.symmetric_difference(&known).cloned());
+        }
+        let batch: Vec<RunFolder> = std::iter::from_fn(|| runs.stale.pop_last()).take(BATCH).collect();
+        if !batch.is_empty() {
+            runs.reread(batch, &mut self.graph.is_stale);
+        }
+        if runs.selected.is_none() {
+            runs.selected = runs.shown().first().map(|entry| entry.folder.clone());
+        }
+        if let Some(selected) =
+            runs.selected.clone().filter(|_| runs.current().is_none() && runs.damage().is_none())
+        {
+            runs.reread(vec![selected], &mut self.graph.is_stale);
+        }
+        runs.followed.retain(|folder, run| run.has_runner || runs.selected.as_ref() == Some(folder));
+    }
+
+    pub(super) fn act_in_runs(&mut self, action: Action) {
+        match action {
+            Action::Open | Action::Right => self.focus = Pane::Graph,
+            Action::Accept => self.runs.filtering = false,
+            Action::Back => {
+                self.runs.filtering = false;
+                self.edit_filter(String::clear);
+            }
+            _ => {
+                let shown = self.runs.shown();
+                let index = shown.iter().position(|entry| Some(&entry.folder) == self.runs.selected.as_ref());
+                let target = shown.get(moved(index.unwrap_or(0), shown.len(), action));
+                self.runs.selected = target.map(|entry| entry.folder.clone());
+            }
+        }
+    }
+
+    pub(super) fn type_filter(&mut self, key: KeyEvent) {
+        match key.code {
+            KeyCode::Char('u') if key.modifiers == KeyModifiers::CONTROL => self.edit_filter(String::clear),
+            KeyCode::Char(_) if key.modifiers.contains(KeyModifiers::CONTROL) => {}
+            KeyCode::Char(character) => self.edit_filter(|filter| filter.push(character)),
+            KeyCode::Backspace => self.edit_filter(|filter| _ = filter.pop()),
+            KeyCode::Up => self.act_in_runs(Action::Up),
+            KeyCode::Down => self.act_in_runs(Action::Down),
+            _ => {}
+        }
+    }
+
+    pub(super) fn edit_filter(&mut self, edit: impl FnOnce(&mut String)) {
+        edit(&mut self.runs.filter);
+        if !self.runs.shown().iter().any(|entry| Some(&entry.folder) == self.runs.selected.as_ref()) {
+            self.runs.selected = None;
+        }
+    }
+
+    /// Turns to `run`, whatever the filter was.
+    pub(super) fn show_run(&mut self, run: RunFolder) {
+        self.runs.filter.clear();
+        self.runs.stale.insert(run.clone());
+        (self.runs.selected, self.runs.filtering) = (Some(run), false);
+        (self.focus, self.graph.pinned) = (Pane::Graph, false);
+    }
+}

@@ -1,0 +1,127 @@
+//! The lines above the preview that say what is wrong or waited for, and what to do about it.
+
+use ratatui::style::Style;
+
+use super::chrome::marked;
+use crate::console::actions::{Action, key_of};
+use crate::console::glyphs::{self, Mark};
+use crate::console::reader::wrap::Row;
+use crate::console::state::Console;
+use crate::console::theme::Role;
+use crate::store::artifacts::Condition;
+use crate::store::event::State;
+use crate::store::run::Run;
+use crate::store::view::{Step, StepState};
+use crate::text::{clock, one_line};
+
+/// A cause can quote an agent at length. All of it is on the Output tab.
+const CAUSE_WIDTH: usize = 320;
+
+/// What happened, and what to do.
+type Remark = (Mark, String, String);
+
+pub fn rows(console: &Console, width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let mut remarks: Vec<Remark> = Vec::new();
+    for problem in console.runs.damage().iter().flat_map(|damage| &damage.0) {
+        remarks.push((
+            (glyphs::WARNING, Role::Failure),
+            problem.headline(),
+            format!("Next: {}", problem.next),
+        ));
+    }
+    if let Some(run) = console.runs.current() {
+        let of_step = console.step().and_then(|step| about_step(console, step));
+        let is_explained = run.view.state == State::Failed
+            && console.step().is_some_and(|step| step.state == StepState::Failed);
+        remarks.extend(
+            about_run(run)
+                .filter(|_| !is_explained)
+                .into_iter()
+                .chain(of_step)
+                .chain(about_artifact(console)),
+        );
+    }
+    let mut rows = Vec::new();
+    for ((glyph, role), what, next) in remarks {
+        rows.extend(marked(theme.span(role, glyph), &what, theme[role], width));
+        rows.extend(marked(" ".into(), &next, Style::new(), width));
+    }
+    rows.extend((!rows.is_empty()).then(Row::default));
+    rows
+}
+
+fn about_run(run: &Run) -> Option<Remark> {
+    let resume = format!("Press {} to resume; finished steps are kept.", key_of(Action::Resume));
+    let said = |what: &str| match &run.view.message {
+        Some(message) => format!("{what}: {}", one_line(message, CAUSE_WIDTH)),
+        None => format!("{what}."),
+    };
+    if let Some(asked) = run.open_questions().next() {
+        let next = format!("Press {} to answer.", key_of(Action::Inbox));
+        return Some((
+            glyphs::of_run(State::Waiting),
+            one_line(asked.question.headline(), CAUSE_WIDTH),
+            next,
+        ));
+    }
+    let what = match run.view.state {
+        _ if run.has_runner => return None,
+        State::Interrupted => "The run was interrupted.".to_owned(),
+        State::Failed => said("The run failed"),
+        State::Stopped => said("The run was stopped"),
+        State::Paused | State::Waiting => "The run has no runner.".to_owned(),
+        State::Running | State::Done => return None,
+    };
+    Some((glyphs::of_run(run.view.state), what, resume))
+}
+
+fn about_step(console: &Console, step: &Step) -> Option<Remark> {
+    let mark = glyphs::of_step(step.state);
+    let cause = step.failure.as_ref().map(|failure| one_line(&failure.cause, CAUSE_WIDTH));
+    match step.state {
+        StepState::Failed => {
+            let again = if console.offers(Action::Resume) {
+                format!("\nPress {} to try again.", key_of(Action::Resume))
+            } else {
+                String::new()
+            };
+            Some((
+                mark,
+                format!("Failed: {}", cause?),
+                format!("Next: {}{again}", step.failure.as_ref()?.next),
+            ))
+        }
+        StepState::Retrying => {
+            let wait = step.retry_at?.duration_since(console.now).try_into().unwrap_or_default();
+            let next = if console.offers(Action::Resume) {
+                String::new()
+            } else {
+                format!("Trying again in {}.", clock(wait))
+            };
+            Some((mark, format!("Attempt {} failed: {}", step.attempts, cause?), next))
+        }
+        StepState::Held => {
+            let inputs: Vec<&str> = step.inputs.iter().map(|input| input.name.as_str()).collect();
+            let what =
+                format!("Held: {} will get this prompt, with {}", step.agent.as_ref()?, inputs.join(", "));
+            let (one, all) = (key_of(Action::Step), key_of(Action::Continue));
+            Some((
+                mark,
+                one_line(&what, CAUSE_WIDTH),
+                format!("Press {one} to run one step, or {all} to continue."),
+            ))
+        }
+        _ => None,
+    }
+}
+
+fn about_artifact(console: &Console) -> Option<Remark> {
+    let (inspection, condition) = console.preview.inspection.as_ref()?;
+    let what = match condition.as_ref()? {
+        Condition::Intact => return None,
+        Condition::Edited { .. } => "was edited by hand",
+        Condition::Missing => "is missing",
+    };
+    Some(((glyphs::WARNING, Role::Attention), format!("{} {what}.", inspection.file.name), String::new()))
+}

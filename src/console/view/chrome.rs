@@ -1,0 +1,177 @@
+//! What all panes share: borders, titles, rows, and how figures are put.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Clear, Widget};
+
+use crate::console::glyphs;
+use crate::console::layout::inside;
+use crate::console::reader::wrap::{Row, plain};
+use crate::console::state::{Console, Pane};
+use crate::console::theme::{Role, Theme};
+use crate::store::view::Spend;
+use crate::text::{count, dollars};
+
+/// A bordered pane with a title on the left, and a note on the right where that fits.
+pub struct Panel<'a> {
+    theme: &'a Theme,
+    border: Role,
+    title: Line<'a>,
+    note: Line<'a>,
+}
+
+impl<'a> Panel<'a> {
+    pub fn new(theme: &'a Theme, border: Role, title: impl Into<Line<'a>>) -> Self {
+        Self { theme, border, title: title.into(), note: Line::default() }
+    }
+
+    pub fn of(console: &'a Console, pane: Pane, title: impl Into<Line<'a>>) -> Self {
+        let is_focused = console.focus == pane && console.dialog.is_none();
+        Self::new(&console.theme, if is_focused { Role::Focus } else { Role::Border }, title)
+    }
+
+    pub fn note(self, note: impl Into<Line<'a>>) -> Self {
+        Self { note: note.into(), ..self }
+    }
+
+    /// Returns the area inside.
+    pub fn draw(self, area: Rect, buffer: &mut Buffer) -> Rect {
+        Block::bordered()
+            .border_set(glyphs::BORDER)
+            .border_style(self.theme[self.border])
+            .render(area, buffer);
+        let top =
+            Rect { y: area.y, height: area.height.min(1), ..area.inner(ratatui::layout::Margin::new(1, 0)) };
+        let title = padded(self.title);
+        let spare = usize::from(top.width).saturating_sub(title.width());
+        overwrite(self.theme, title, top, buffer);
+        let note = padded(self.note);
+        if (3..spare).contains(&note.width()) {
+            let width = note.width() as u16;
+            overwrite(self.theme, note, Rect { x: top.right() - width, width, ..top }, buffer);
+        }
+        inside(area)
+    }
+
+    /// Draws it over whatever is there.
+    pub fn float(self, area: Rect, buffer: &mut Buffer) -> Rect {
+        clear(self.theme, area, buffer);
+        self.draw(area, buffer)
+    }
+}
+
+/// A pane's name. The one that has the focus stands out without colour too.
+pub fn title<'a>(console: &Console, pane: Pane, name: &'a str) -> Span<'a> {
+    let theme = &console.theme;
+    if console.focus == pane && console.dialog.is_none() {
+        Span::styled(name, theme[Role::Title].patch(theme[Role::Focus]))
+    } else {
+        Span::raw(name)
+    }
+}
+
+fn padded(line: Line<'_>) -> Line<'_> {
+    [Span::raw(" ")].into_iter().chain(line.spans).chain([Span::raw(" ")]).collect()
+}
+
+fn overwrite(theme: &Theme, line: Line, area: Rect, buffer: &mut Buffer) {
+    let area = Rect { width: line.width().min(usize::from(area.width)) as u16, ..area };
+    clear(theme, area, buffer);
+    put(&line, area, buffer);
+}
+
+pub fn clear(theme: &Theme, area: Rect, buffer: &mut Buffer) {
+    // A wide character that starts just left of the area would cover its first column.
+    for y in area.top()..area.bottom() {
+        let before = area.x.checked_sub(1).and_then(|x| buffer.cell_mut((x, y)));
+        before.filter(|cell| Span::raw(cell.symbol()).width() > 1).map(|cell| cell.set_symbol(" "));
+    }
+    Clear.render(area, buffer);
+    buffer.set_style(area, theme[Role::Text]);
+}
+
+/// Writes on the first row of `area`, as much as fits.
+pub fn put(line: &Line, area: Rect, buffer: &mut Buffer) {
+    if !area.is_empty() {
+        buffer.set_line(area.x, area.y, line, area.width);
+    }
+}
+
+/// Writes at the right end of the first row, if all of it fits.
+pub fn put_right(line: &Line, area: Rect, buffer: &mut Buffer) {
+    if let Some(spare) = usize::from(area.width).checked_sub(line.width()) {
+        put(line, Rect { x: area.x + spare as u16, width: area.width - spare as u16, ..area }, buffer);
+    }
+}
+
+pub fn put_rows(rows: &[Line], area: Rect, buffer: &mut Buffer) {
+    rows.iter().zip(area.rows()).for_each(|(line, row)| put(line, row, buffer));
+}
+
+pub fn say(theme: &Theme, role: Role, text: &str, area: Rect, buffer: &mut Buffer) {
+    put_rows(&plain(text, theme[role], usize::from(area.width)), area, buffer);
+}
+
+/// Text that hangs from a glyph.
+pub fn marked(glyph: Span<'static>, text: &str, style: Style, width: usize) -> Vec<Row> {
+    let mut before = Some(glyph);
+    let hang = |row: Row| {
+        [before.take().unwrap_or(Span::raw(" ")), Span::raw(" ")].into_iter().chain(row.spans).collect()
+    };
+    plain(text, style, width.saturating_sub(2)).into_iter().map(hang).collect()
+}
+
+/// Marks on the right border of `pane` how far down its view is.
+pub fn thumb(theme: &Theme, progress: Option<f64>, pane: Rect, buffer: &mut Buffer) {
+    let Some(progress) = progress.filter(|_| pane.height > 2 && pane.width > 0) else { return };
+    let y = pane.y + 1 + (progress.clamp(0.0, 1.0) * f64::from(pane.height - 3)).round() as u16;
+    buffer[(pane.right() - 1, y)].set_symbol(glyphs::THUMB).set_style(theme[Role::Accent]);
+}
+
+/// The first of `length` items to show in `room`, so that `selected` is near the middle.
+pub fn first_shown(selected: usize, length: usize, room: usize) -> usize {
+    selected.saturating_sub(room / 2).min(length.saturating_sub(room))
+}
+
+/// Marks an item of a list, whose area includes the padding.
+pub fn select(theme: &Theme, is_focused: bool, item: Rect, buffer: &mut Buffer) {
+    for row in item.rows() {
+        put(&theme.span(Role::Accent, glyphs::SELECTED).into(), row, buffer);
+    }
+    if is_focused {
+        highlight(theme, item, buffer);
+    }
+}
+
+pub fn highlight(theme: &Theme, area: Rect, buffer: &mut Buffer) {
+    let selection = theme[Role::Selection];
+    // Reversed, each colour of the text would become a patch of background.
+    if selection.add_modifier.contains(ratatui::style::Modifier::REVERSED) {
+        buffer.set_style(area, theme[Role::Text].not_dim());
+    }
+    buffer.set_style(area, selection);
+}
+
+/// The parts with a dot between each two.
+pub fn dotted<'a>(theme: &Theme, parts: impl IntoIterator<Item = Span<'a>>) -> Line<'a> {
+    let dot = theme.span(Role::Muted, format!(" {} ", glyphs::DOT));
+    let parts = parts.into_iter().filter(|part| !part.content.is_empty());
+    parts.flat_map(|part| [dot.clone(), part]).skip(1).collect()
+}
+
+/// `184k`, or `~184k` if any of it is an estimate.
+pub fn tokens(spend: &Spend) -> String {
+    format!("{}{}", if spend.estimated { "~" } else { "" }, count(spend.tokens))
+}
+
+/// A cost that is only partly known is never shown as the whole.
+pub fn cost(spend: &Spend) -> String {
+    match (spend.known_usd, spend.unpriced) {
+        (Some(usd), false) => dollars(usd),
+        (Some(usd), true) => format!("{} + unknown", dollars(usd)),
+        (None, true) => "cost unknown".to_owned(),
+        (None, false) => String::new(),
+    }
+}

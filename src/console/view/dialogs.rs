@@ -1,0 +1,130 @@
+//! Dialogs that are only text: the help, the notices, and the questions before resuming and stopping.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::chrome::{Panel, marked, put_rows, thumb};
+use crate::console::actions::{Action, Binding, TABLE, key_of};
+use crate::console::glyphs;
+use crate::console::layout::{dialog, inside};
+use crate::console::reader::wrap::{Row, plain};
+use crate::console::state::{Console, Dialog};
+use crate::console::theme::{Role, Theme};
+use crate::store::folder::RunFolder;
+use crate::store::view::StepState;
+use crate::text::{counted, one_line};
+
+const HELP_COLUMN: usize = 54;
+
+pub fn draw(console: &Console, _body: Rect, buffer: &mut Buffer) {
+    let theme = &console.theme;
+    let Some((name, rows, area)) = lay_out(console) else { return };
+    let heading = Span::styled(name, theme[Role::Title].patch(theme[Role::Focus]));
+    let inner = Panel::new(theme, Role::Focus, heading).float(area, buffer);
+    put_rows(&rows[console.dialog_scroll.min(rows.len())..], inner, buffer);
+    let hidden = rows.len().saturating_sub(usize::from(inner.height));
+    thumb(theme, (hidden > 0).then(|| console.dialog_scroll as f64 / hidden as f64), area, buffer);
+}
+
+/// How far the dialog can scroll.
+pub fn hidden_rows(console: &Console) -> usize {
+    lay_out(console).map_or(0, |(_, rows, area)| rows.len().saturating_sub(usize::from(inside(area).height)))
+}
+
+fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
+    let (theme, body, kind) = (&console.theme, console.areas.body, console.dialog.as_ref()?);
+    let two_columns = *kind == Dialog::Help && usize::from(body.width) >= 2 * HELP_COLUMN + 4;
+    let outer = if two_columns { 2 * HELP_COLUMN as u16 + 4 } else { 66 };
+    let width = usize::from(outer.min(body.width).saturating_sub(4));
+    let (name, rows) = match kind {
+        Dialog::Launcher => return None,
+        Dialog::Help => ("Help", help(theme, two_columns)),
+        Dialog::Notices => {
+            let notice = |notice: &String| {
+                marked(theme.span(Role::Attention, glyphs::WARNING), notice, Style::new(), width)
+            };
+            ("Notices", console.notices().iter().flat_map(notice).collect())
+        }
+        Dialog::Resume(run) => ("Resume this run?", resume(console, run, width)),
+        Dialog::Stop(run) => {
+            let what = "Its agents are ended now. Finished steps are kept, and the run can be resumed later.";
+            let keys = keys(theme, &[(Action::Accept, "stop"), (Action::Back, "leave it")]);
+            (
+                "Stop this run?",
+                [name_of(console, run, width), plain(what, Style::new(), width), keys].concat(),
+            )
+        }
+    };
+    let area = dialog(body, outer, rows.len() + 2);
+    Some((name, rows, area))
+}
+
+fn name_of(console: &Console, run: &RunFolder, width: usize) -> Vec<Row> {
+    let title = console.runs.followed.get(run).map_or_else(|| run.slug(), |run| run.view.title.clone());
+    vec![console.theme.span(Role::Title, one_line(&title, width)).into(), Row::default()]
+}
+
+fn keys(theme: &Theme, actions: &[(Action, &str)]) -> Vec<Row> {
+    let key = |(action, what): &(Action, &str)| {
+        [theme.span(Role::Brand, format!(" {} ", key_of(*action))), Span::raw(format!(" {what}   "))]
+    };
+    vec![Row::default(), actions.iter().flat_map(key).collect()]
+}
+
+fn resume(console: &Console, folder: &RunFolder, width: usize) -> Vec<Row> {
+    use StepState::{Done, Failed, Held, Interrupted, Pending, Retrying, Running};
+    let theme = &console.theme;
+    let mut rows = name_of(console, folder, width);
+    let groups: [(&[StepState], &str); 3] = [
+        (&[Done], "kept"),
+        (&[Interrupted, Failed, Retrying, Running], "to run again"),
+        (&[Pending, Held], "still to run"),
+    ];
+    for (states, fate) in groups {
+        let steps = console.runs.followed.get(folder).into_iter().flat_map(|run| run.view.steps.values());
+        let roles: Vec<&str> =
+            steps.filter(|step| states.contains(&step.state)).map(|step| step.role.as_str()).collect();
+        if !roles.is_empty() {
+            let (glyph, role) = glyphs::of_step(states[0]);
+            let text = one_line(
+                &format!("{} {fate}: {}", counted(roles.len(), "step"), roles.join(", ")),
+                width * 3 / 2,
+            );
+            rows.extend(marked(theme.span(role, glyph), &text, Style::new(), width));
+        }
+    }
+    rows.extend(keys(
+        theme,
+        &[(Action::Accept, "resume"), (Action::Step, "run one step"), (Action::Back, "cancel")],
+    ));
+    rows
+}
+
+fn help(theme: &Theme, two_columns: bool) -> Vec<Row> {
+    let entry = |binding: &Binding| {
+        Line::from(vec![
+            theme.span(Role::Accent, format!("{:<18}", binding.keys.join(" "))),
+            Span::raw(binding.help),
+        ])
+    };
+    let group = |(heading, bindings): &(&'static str, &[Binding])| -> Vec<Row> {
+        let entries = bindings.iter().filter(|binding| !binding.help.is_empty()).map(entry);
+        [theme.span(Role::Heading, *heading).into()].into_iter().chain(entries).collect()
+    };
+    let column = |groups: &[(&'static str, &[Binding])]| {
+        groups.iter().map(group).collect::<Vec<_>>().join(&Row::default())
+    };
+    if !two_columns {
+        return column(TABLE);
+    }
+    let (left, right) = TABLE.split_at(TABLE.len() / 2);
+    let (mut rows, right) = (column(left), column(right));
+    rows.resize(rows.len().max(right.len()), Row::default());
+    for (row, beside) in rows.iter_mut().zip(right) {
+        row.push_span(" ".repeat(HELP_COLUMN.saturating_sub(row.width())));
+        row.extend(beside.spans);
+    }
+    rows
+}

@@ -1,0 +1,126 @@
+//! The open questions of all runs, and one of them with its evidence and choices.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::chrome::{Panel, dotted, first_shown, put, put_rows, say, select, thumb, title};
+use crate::console::actions::{Action, choice_keys, key_of};
+use crate::console::glyphs;
+use crate::console::layout::question_parts;
+use crate::console::state::{Console, Pane};
+use crate::console::theme::Role;
+use crate::store::event::Question;
+use crate::store::view::word;
+use crate::text::one_line;
+
+pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
+    let theme = &console.theme;
+    let questions: Vec<_> = console.runs.questions().collect();
+    let mut panel = Panel::of(console, Pane::Inbox, title(console, Pane::Inbox, "Inbox"));
+    if !questions.is_empty() {
+        panel = panel.note(theme.span(Role::Attention, format!("{} open", questions.len())));
+    }
+    let inner = panel.draw(area, buffer);
+    if questions.is_empty() {
+        return say(theme, Role::Muted, "Nothing needs you.", inner, buffer);
+    }
+    let opened = console.inbox.selected.as_ref().filter(|_| console.focus == Pane::Inbox);
+    let selected =
+        questions.iter().position(|(run, question)| opened.is_some_and(|opened| opened.is(run, question)));
+    let (room, width) = (usize::from(inner.height / 2), usize::from(inner.width).saturating_sub(2));
+    let first = first_shown(selected.unwrap_or(0), questions.len(), room);
+    for (place, (run, question)) in questions.iter().skip(first).take(room).enumerate() {
+        let item = Rect { y: inner.y + 2 * place as u16, height: 2, ..inner };
+        let headline =
+            Span::raw(format!(" {}", one_line(&question.headline().replace(['`', '*'], ""), width)));
+        let rows = [
+            Line::from(vec![theme.span(Role::Attention, glyphs::QUESTION), headline]),
+            theme.span(Role::Muted, format!("  {}", one_line(&run.slug(), width))).into(),
+        ];
+        put_rows(&rows, item, buffer);
+        if selected == Some(first + place) {
+            select(theme, true, item.outer(Margin::new(1, 0)), buffer);
+        }
+    }
+}
+
+pub fn draw_question(console: &Console, area: Rect, buffer: &mut Buffer) {
+    let (theme, inbox) = (&console.theme, &console.inbox);
+    let [asked, evidence, answer] = question_parts(area, inbox.asked.len(), inbox.note_rows());
+    let Some((run, question)) = console.question() else {
+        let inner = Panel::new(theme, Role::Border, "Question").draw(area, buffer);
+        let closed = if inbox.selected.is_some() { "That question is no longer open.\n" } else { "" };
+        let next = match console.runs.questions().next() {
+            _ if inbox.writing => format!("Press {} to leave the note.", key_of(Action::Back)),
+            Some(_) => format!("A question is waiting. Press {} to read it.", key_of(Action::Open)),
+            None => "When a run needs a decision, it is asked here with its evidence.".to_owned(),
+        };
+        return say(theme, Role::Muted, &format!("{closed}{next}"), inner, buffer);
+    };
+    let kind = theme.span(Role::Attention, format!("{} {}", glyphs::QUESTION, word(question.kind)));
+    let heading = dotted(theme, [kind, Span::raw(one_line(&run.slug(), 40))]);
+    let panel =
+        Panel::new(theme, Role::Border, heading).note(theme.span(Role::Muted, one_line(&question.id, 8)));
+    put_rows(&inbox.asked, panel.draw(asked, buffer), buffer);
+    draw_evidence(console, question, evidence, buffer);
+    draw_answer(console, question, answer, buffer);
+}
+
+fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mut Buffer) {
+    let (theme, inbox) = (&console.theme, &console.inbox);
+    let file = question.evidence.get(inbox.evidence_index);
+    let name = theme.span(Role::Muted, file.map(|file| one_line(&file.name, 40)).unwrap_or_default());
+    let mut panel = Panel::new(theme, Role::Border, dotted(theme, [Span::raw("Evidence"), name]));
+    if question.evidence.len() > 1 {
+        let place = format!("{} of {}", inbox.evidence_index + 1, question.evidence.len());
+        panel = panel
+            .note(theme.span(Role::Accent, format!("{} {place} {}", glyphs::MORE_LEFT, glyphs::MORE_RIGHT)));
+    }
+    let inner = panel.draw(area, buffer);
+    put_rows(&inbox.evidence.rows, inner, buffer);
+    thumb(theme, inbox.evidence.progress, area, buffer);
+    if inbox.evidence.rows.is_empty() {
+        let why = if file.is_some() {
+            "The file is empty or missing."
+        } else {
+            "No file comes with this question."
+        };
+        say(theme, Role::Muted, why, inner, buffer);
+    }
+}
+
+fn draw_answer(console: &Console, question: &Question, area: Rect, buffer: &mut Buffer) {
+    let (theme, inbox) = (&console.theme, &console.inbox);
+    let is_ready = inbox.armed && !inbox.writing && !inbox.answering;
+    let state = match () {
+        () if inbox.writing => "writing the note",
+        () if is_ready => "press a key",
+        () => "one moment…",
+    };
+    let panel = Panel::of(console, Pane::Inbox, title(console, Pane::Inbox, "Your answer"));
+    let inner = panel.note(theme.span(Role::Muted, state)).draw(area, buffer);
+    let choices =
+        choice_keys(&question.choices).into_iter().zip(&question.choices).flat_map(|(key, choice)| {
+            let (key_role, role) =
+                if is_ready { (Role::Brand, Role::Title) } else { (Role::Muted, Role::Muted) };
+            [
+                theme.span(key_role, format!(" {key} ")),
+                theme.span(role, format!(" {}   ", one_line(choice, 24))),
+            ]
+        });
+    put(&choices.collect(), inner, buffer);
+
+    let below = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
+    match inbox.note().filter(|note| inbox.writing || !note.is_empty()) {
+        Some(note) if !below.is_empty() => note.render(below, buffer),
+        _ => say(
+            theme,
+            Role::Muted,
+            &format!("Press {} first to add a note.", key_of(Action::WriteNote)),
+            below,
+            buffer,
+        ),
+    }
+}

@@ -1,0 +1,106 @@
+//! The launcher: the workflows, the text, and what would run on which agents.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::chrome::{Panel, clear, dotted, marked, put, put_rows};
+use super::diagram::Drawing;
+use crate::console::diagram::Column;
+use crate::console::glyphs;
+use crate::console::layout::{dialog, inside};
+use crate::console::reader::wrap::{Row, plain, wrap};
+use crate::console::state::Console;
+use crate::console::theme::Role;
+use crate::text::{counted, one_line};
+
+pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
+    let (theme, launcher) = (&console.theme, &console.launcher);
+    let area = dialog(body, 124, 30);
+    clear(theme, area, buffer);
+    let width = usize::from(inside(area).width);
+    let (description, notes) = (description(console, width), notes(console, width));
+    let tallest = launcher.diagram.columns.iter().map(Column::items).map(Iterator::count).max().unwrap_or(0);
+    let wanted = 3 + description.len() + tallest.clamp(2, 8) + 2 + notes.len();
+    let [input, plan] =
+        Layout::vertical([Fill(1), Length(wanted.min(usize::from(area.height) * 7 / 10) as u16)]).areas(area);
+
+    let state = theme.span(Role::Running, if launcher.starting { "starting…" } else { "" });
+    let heading = Span::styled("New run", theme[Role::Title].patch(theme[Role::Focus]));
+    let inner = Panel::new(theme, Role::Focus, heading).note(state).draw(input, buffer);
+    if !inner.is_empty() {
+        launcher.input.render(inner, buffer);
+    }
+
+    let planned = launcher.plan.as_ref().and_then(|plan| plan.as_ref().ok());
+    let steps = planned
+        .map(|plan| counted(plan.stages.iter().flat_map(|stage| &stage.lanes).flatten().count(), "step"));
+    let inner = Panel::new(theme, Role::Border, "Workflow")
+        .note(theme.span(Role::Muted, steps.unwrap_or_default()))
+        .draw(plan, buffer);
+    let rows = |rows: &[Row]| Length(rows.len().min(usize::from(inner.height.saturating_sub(1))) as u16);
+    let [names, about, graph, below] =
+        Layout::vertical([Length(1), rows(&description), Fill(1), rows(&notes)]).areas(inner);
+    put(&workflows(console, width), names, buffer);
+    put_rows(&description, about, buffer);
+    if planned.is_some() {
+        Drawing {
+            theme,
+            diagram: &launcher.diagram,
+            view: None,
+            selected: None,
+            is_focused: false,
+            now: console.now,
+        }
+        .draw(graph, buffer);
+    }
+    put_rows(&notes, below, buffer);
+}
+
+/// Side by side, starting late enough for the chosen one to show.
+fn workflows(console: &Console, width: usize) -> Line<'static> {
+    let (theme, launcher) = (&console.theme, &console.launcher);
+    let name = |name: &String| {
+        theme.span(
+            if *name == launcher.workflow { Role::Brand } else { Role::Muted },
+            format!(" {} ", one_line(name, 30)),
+        )
+    };
+    let names: Vec<Span> = launcher.workflows.iter().map(name).collect();
+    let chosen = launcher.workflows.iter().position(|name| *name == launcher.workflow).unwrap_or(0);
+    let fits = |first: &usize| names[*first..=chosen].iter().map(Span::width).sum::<usize>() <= width;
+    let first = (0..chosen).find(fits).unwrap_or(chosen);
+    names.into_iter().skip(first).collect()
+}
+
+fn description(console: &Console, width: usize) -> Vec<Row> {
+    let plan = console.launcher.plan.as_ref().and_then(|plan| plan.as_ref().ok());
+    let text = plan.and_then(|plan| plan.description.as_deref()).unwrap_or_default();
+    plain(&one_line(text, 2 * width), Style::new(), width)
+}
+
+/// Why it cannot start, or else who would do the work and how that is billed.
+fn notes(console: &Console, width: usize) -> Vec<Row> {
+    let (theme, launcher) = (&console.theme, &console.launcher);
+    let plan = match (&launcher.refusal, &launcher.plan) {
+        (Some(problem), _) | (_, Some(Err(problem))) => {
+            return marked(theme.span(Role::Failure, glyphs::FAILED), problem, theme[Role::Failure], width);
+        }
+        (_, Some(Ok(plan))) => plan,
+        (_, None) => return Vec::new(),
+    };
+    let agents = plan.agents.iter().flat_map(|agent| {
+        let details =
+            [Some(&agent.backend), agent.model.as_ref(), agent.billing.as_ref()].into_iter().flatten();
+        let name = Span::raw(format!("Agent {}", one_line(&agent.name, width)));
+        let details = details.map(|detail| theme.span(Role::Muted, one_line(detail, width)));
+        wrap(&dotted(theme, [name].into_iter().chain(details)).spans, width)
+    });
+    let notice = |notice: &String| {
+        marked(theme.span(Role::Attention, glyphs::WARNING), notice, theme[Role::Muted], width)
+    };
+    agents.chain(plan.notices.iter().flat_map(notice)).collect()
+}

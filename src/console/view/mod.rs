@@ -1,0 +1,49 @@
+//! Drawing. Nothing here changes the state or reads the disk.
+
+pub mod banner;
+mod chrome;
+mod diagram;
+pub mod dialogs;
+mod edges;
+mod footer;
+mod graph;
+mod header;
+mod inbox;
+mod launcher;
+mod preview;
+mod runs;
+mod welcome;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::state::{Console, Dialog};
+use super::theme::Role;
+
+type Draw = fn(&Console, Rect, &mut Buffer);
+
+pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
+    buffer.set_style(screen, console.theme[Role::Text]);
+    let areas = console.areas;
+    let mut parts: Vec<(Draw, Rect)> = vec![(header::draw, areas.header)];
+    if console.runs.entries.is_empty() {
+        parts.push((welcome::draw, areas.body));
+    } else {
+        parts.extend::<[(Draw, Rect); 5]>([
+            (runs::draw, areas.runs),
+            (inbox::draw_list, areas.inbox),
+            (graph::draw, areas.graph),
+            (preview::draw, areas.preview),
+            (inbox::draw_question, areas.question),
+        ]);
+    }
+    match console.dialog {
+        Some(Dialog::Launcher) => parts.push((launcher::draw, areas.body)),
+        Some(_) => parts.push((dialogs::draw, areas.body)),
+        None => {}
+    }
+    parts.extend::<[(Draw, Rect); 2]>([(footer::draw_trouble, areas.body), (footer::draw, areas.footer)]);
+    for (draw, area) in parts.into_iter().filter(|(_, area)| !area.is_empty()) {
+        draw(console, area, buffer);
+    }
+}

@@ -1,0 +1,93 @@
+//! The selected step's artifact, raw output or prompt.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::chrome::{Panel, dotted, put, put_rows, say, thumb, title};
+use crate::console::diagram::INPUT;
+use crate::console::glyphs;
+use crate::console::layout::preview_parts;
+use crate::console::state::preview::Tab;
+use crate::console::state::{Console, Pane};
+use crate::console::theme::Role;
+use crate::store::view::StepState;
+use crate::text::one_line;
+
+pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
+    let (theme, preview) = (&console.theme, &console.preview);
+    let tabs = tabs(console);
+    let room = usize::from(area.width).saturating_sub(tabs.width() + 7);
+    Panel::of(console, Pane::Preview, tabs).note(about(console, room)).draw(area, buffer);
+    let [banner, text, activity] =
+        preview_parts(area, preview.banner.len(), !preview.activity.rows.is_empty());
+    put_rows(&preview.banner, banner, buffer);
+    put_rows(&preview.pager.rows, text, buffer);
+    thumb(theme, preview.pager.progress, area, buffer);
+
+    match preview.pager.rows.last() {
+        None => say(theme, Role::Muted, why_empty(console), text, buffer),
+        Some(last) if console.is_streaming() && preview.pager.following => {
+            let (x, y) = (text.x + last.width() as u16, text.y + preview.pager.rows.len() as u16 - 1);
+            put(
+                &theme.span(Role::Running, glyphs::CURSOR).into(),
+                Rect::new(x, y, 1, 1).intersection(area),
+                buffer,
+            );
+        }
+        Some(_) => {}
+    }
+    if !activity.is_empty() {
+        let rule = theme.span(Role::Border, glyphs::rule(usize::from(activity.width)));
+        put(&Line::from(vec![theme.span(Role::Title, "Activity "), rule]), activity, buffer);
+        let below = Rect { y: activity.y + 1, height: activity.height - 1, ..activity };
+        buffer.set_style(below, theme[Role::Muted]);
+        put_rows(&preview.activity.rows, below, buffer);
+    }
+}
+
+fn tabs(console: &Console) -> Line<'static> {
+    let theme = &console.theme;
+    let tab = |tab| {
+        let name = match tab {
+            Tab::Artifact => "Artifact",
+            Tab::Output => "Output",
+            Tab::Prompt => "Prompt",
+        };
+        if tab == console.preview.tab {
+            title(console, Pane::Preview, name).patch_style(ratatui::style::Style::new().bold().underlined())
+        } else {
+            theme.span(Role::Muted, name)
+        }
+    };
+    dotted(theme, Tab::ALL.map(tab))
+}
+
+/// Whose text it is, in as much detail as fits.
+fn about(console: &Console, room: usize) -> Line<'static> {
+    let theme = &console.theme;
+    let Some(step) = console.step() else {
+        return console.runs.current().map(|_| theme.span(Role::Muted, INPUT).into()).unwrap_or_default();
+    };
+    let live = match (console.is_streaming(), console.preview.pager.following) {
+        (true, true) => theme.span(Role::Running, "live"),
+        (true, false) => theme.span(Role::Attention, "scrolled"),
+        (false, _) => Span::default(),
+    };
+    let attempt = if step.attempts > 1 { format!("attempt {}", step.attempts) } else { String::new() };
+    let name = step.output.as_ref().unwrap_or(&step.key);
+    let parts = [name, &attempt, step.model.as_ref().unwrap_or(&String::new())]
+        .map(|part| theme.span(Role::Muted, one_line(part, 48)));
+    let line = |kept: usize| dotted(theme, parts[..kept].iter().cloned().chain([live.clone()]));
+    (0..=parts.len()).rev().map(line).find(|line| line.width() <= room).unwrap_or_default()
+}
+
+fn why_empty(console: &Console) -> &'static str {
+    match console.step().map(|step| step.state) {
+        None => "",
+        Some(StepState::Pending) => "This step has not started.",
+        Some(StepState::Running) => "Waiting for the agent's first words…",
+        Some(StepState::Done) => "There is nothing here.",
+        Some(_) => "The agent wrote nothing.",
+    }
+}

@@ -1,0 +1,106 @@
+//! The list of runs.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::{Line, Span};
+
+use super::chrome::{Panel, cost, dotted, first_shown, put, put_right, say, select, thumb, title, tokens};
+use crate::console::glyphs;
+use crate::console::state::runs::Entry;
+use crate::console::state::{Console, Pane};
+use crate::console::theme::Role;
+use crate::store::event::State;
+use crate::store::view::{StepState, word};
+use crate::text::{clock, one_line};
+
+pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
+    let (theme, runs) = (&console.theme, &console.runs);
+    let shown = runs.shown();
+    let selected = shown.iter().position(|entry| Some(&entry.folder) == runs.selected.as_ref());
+    let mut heading = Line::from(title(console, Pane::Runs, "Runs"));
+    if runs.filtering || !runs.filter.is_empty() {
+        let cursor = if runs.filtering { glyphs::CURSOR } else { "" };
+        heading.push_span(theme.span(Role::Attention, format!(" /{}{cursor}", runs.filter)));
+    }
+    let place = format!("{} of {}", selected.map_or(0, |index| index + 1), shown.len());
+    let inner =
+        Panel::of(console, Pane::Runs, heading).note(theme.span(Role::Muted, place)).draw(area, buffer);
+    if inner.is_empty() {
+        return;
+    }
+    if shown.is_empty() {
+        return say(theme, Role::Muted, "No run matches.", inner, buffer);
+    }
+
+    let height = if inner.height >= 16 || 2 * shown.len() <= usize::from(inner.height) { 2 } else { 1 };
+    let room = usize::from(inner.height / height);
+    let first = first_shown(selected.unwrap_or(0), shown.len(), room);
+    for (place, entry) in shown.iter().skip(first).take(room).enumerate() {
+        let item = Rect { y: inner.y + place as u16 * height, height, ..inner };
+        draw_entry(console, entry, item, buffer);
+        if selected == Some(first + place) {
+            select(theme, console.focus == Pane::Runs, item.outer(Margin::new(1, 0)), buffer);
+        }
+    }
+    let progress = (shown.len() > room).then(|| first as f64 / (shown.len() - room) as f64);
+    thumb(theme, progress, area, buffer);
+}
+
+fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer) {
+    let theme = &console.theme;
+    let ((glyph, role), name, state, details) = match &entry.status {
+        Ok(status) => {
+            let state = if status.questions.is_empty() { status.state } else { State::Waiting };
+            let done = status.steps.iter().filter(|step| step.state == StepState::Done).count();
+            let since = |then| Duration::try_from(console.now.duration_since(then)).unwrap_or_default();
+            let (brief, state_word) = match state {
+                State::Running => (format!("{done}/{}", status.steps.len()), clock(since(status.created_at))),
+                State::Waiting if !status.questions.is_empty() => (String::new(), "needs you".to_owned()),
+                State::Done => (age(since(status.updated_at)), word(state)),
+                _ => (String::new(), word(state)),
+            };
+            let spend = status.spend();
+            let spent = spend.cost_usd().map_or_else(|| tokens(&spend), |_| cost(&spend));
+            let spent = if spend.tokens > 0 { spent } else { String::new() };
+            (
+                glyphs::of_run(state),
+                status.title.clone(),
+                brief,
+                vec![state_word, one_line(&status.workflow, 16), spent],
+            )
+        }
+        Err(_) => {
+            let brief = if area.height > 1 { "" } else { "damaged" };
+            (
+                (glyphs::WARNING, Role::Failure),
+                entry.folder.slug(),
+                brief.to_owned(),
+                vec!["damaged".to_owned()],
+            )
+        }
+    };
+    let name = one_line(
+        &name,
+        usize::from(area.width).saturating_sub(2 + state.len() + usize::from(!state.is_empty())),
+    );
+    put(&Line::from(vec![theme.span(role, glyph), Span::raw(format!(" {name}"))]), area, buffer);
+    put_right(&theme.span(Role::Muted, state).into(), area, buffer);
+
+    let below =
+        Rect { x: area.x + 2, y: area.y + 1, width: area.width.saturating_sub(2), height: area.height - 1 };
+    let line =
+        |parts: usize| dotted(theme, details[..parts].iter().map(|part| theme.span(Role::Muted, part)));
+    let fitting = (1..=details.len()).rev().map(line).find(|line| line.width() <= usize::from(below.width));
+    put(&fitting.unwrap_or_default(), below, buffer);
+}
+
+/// Coarse, because no timer keeps it up to date.
+fn age(span: Duration) -> String {
+    match span.as_secs() / 3600 {
+        0 => String::new(),
+        hours @ 1..48 => format!("{hours}h"),
+        hours => format!("{}d", hours / 24),
+    }
+}
