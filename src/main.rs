@@ -1,11 +1,17 @@
 //! watchdeck: a terminal console and engine for AI agents that work while you are away.
 
 mod agents;
+mod cli;
 mod console;
+mod engine;
+mod flows;
 mod formats;
 mod problem;
 mod settings;
 mod store;
 mod text;
 
-fn main() {}
+fn main() -> color_eyre::Result<std::process::ExitCode> {
+    color_eyre::install()?;
+    Ok(cli::main())
+}

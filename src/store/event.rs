@@ -75,7 +75,7 @@ pub enum Event {
         key: String,
         until: Timestamp,
     },
-    /// These keys, and those below them (`key/…`), have no result any more.
+    /// These keys have no result any more.
     Invalidated {
         keys: Vec<String>,
     },
@@ -96,6 +96,7 @@ pub enum Event {
     },
     /// The `result` of the status object so far. File names in it are relative to the run folder.
     Result {
+        key: String,
         value: Value,
     },
     /// The runner left. A log that lacks this and has no living runner was interrupted.

@@ -1,5 +1,7 @@
 //! The one pure function from events to the view. The run as it was is the fold of a prefix.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
 use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
@@ -45,7 +47,7 @@ impl View {
                     step.failure = Some(failure.clone());
                 }
             }
-            Event::Finished(finish) => self.finish(finish, at),
+            Event::Finished(finish) => self.finish(finish, record),
             Event::Acted { key, value } => {
                 self.sleeps.shift_remove(key);
                 self.actions.insert(key.clone(), value.clone());
@@ -79,7 +81,10 @@ impl View {
             Event::Unpaused => self.paused = false,
             Event::Idle { state } => self.state = *state,
             Event::Notice { text } => self.notices.push(text.clone()),
-            Event::Result { value } => self.result = value.clone(),
+            Event::Result { key, value } => {
+                self.actions.insert(key.clone(), value.clone());
+                self.result = value.clone();
+            }
             Event::Closed { state, reason, message } => {
                 self.lose_runner();
                 (self.state, self.reason, self.message) = (*state, reason.clone(), message.clone());
@@ -145,9 +150,11 @@ impl View {
         step
     }
 
-    fn finish(&mut self, finish: &Finish, at: Timestamp) {
+    fn finish(&mut self, finish: &Finish, record: &Record) {
         let step = self.charge(&finish.key, &finish.usage);
-        (step.state, step.ended_at, step.failure, step.failures) = (StepState::Done, Some(at), None, 0);
+        (step.state, step.ended_at, step.failure, step.failures) =
+            (StepState::Done, Some(record.at), None, 0);
+        step.finished_in = record.seq;
         step.model = finish.model.clone().or(step.model.take());
         step.output.clone_from(&finish.artifact);
         step.finish = Some(finish.clone());
@@ -158,7 +165,8 @@ impl View {
     }
 
     fn invalidate(&mut self, keys: &[String]) {
-        let is_invalid = |key: &str| keys.iter().any(|parent| is_under(key, parent));
+        let keys: HashSet<&str> = keys.iter().map(String::as_str).collect();
+        let is_invalid = |key: &str| keys.contains(key);
         for step in self.steps.values_mut().filter(|step| is_invalid(&step.key)) {
             (step.state, step.finish, step.failure, step.failures) = (StepState::Pending, None, None, 0);
         }

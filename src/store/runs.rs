@@ -55,7 +55,7 @@ impl Runs {
         for folder in [&path.join(".run"), &self.dir] {
             File::open(folder).and_then(|folder| folder.sync_all()).doing("write in", folder)?;
         }
-        Ok((RunFolder::at(path), filled))
+        Ok((RunFolder::at(path.canonicalize().doing("open", &path)?), filled))
     }
 
     /// Newest first, to the second. Other folders are passed over.

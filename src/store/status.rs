@@ -84,6 +84,11 @@ impl Status {
         Ok(Self::of(&run))
     }
 
+    /// The files that `result` names, each with its field.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        PATH_FIELDS.into_iter().filter_map(|field| Some((field, self.result[field].as_str()?)))
+    }
+
     pub fn spend(&self) -> Spend {
         Spend {
             tokens: self.tokens,

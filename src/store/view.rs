@@ -68,6 +68,8 @@ pub struct Step {
     pub spend: Spend,
     pub failure: Option<Failure>,
     pub finish: Option<Finish>,
+    /// The sequence number of the event that finished it.
+    pub finished_in: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,148 @@
+//! The command line. Scripts rely on these names.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::flows::graph::Level;
+
+const AFTER_HELP: &str = "\
+With no command, watchdeck opens the console for this project.
+RUN is a run's id, a unique part of one, or its folder; where it is optional, the latest run.
+
+Exit codes: 0 done, 1 failed, 2 bad input (nothing was started), 3 needs you, 4 stopped, 130 interrupted.";
+
+/// A terminal console and engine for AI agents that work while you are away
+#[derive(Debug, Parser)]
+#[command(version, after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// Work in this project, as if started there
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    /// Print JSON on stdout, and nothing else there
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Open the console over a sample project, with a scripted agent
+    Demo(Demo),
+    /// Run a turn graph
+    Run(Run),
+    /// Go on with a run that is not done
+    Resume(Resume),
+    /// List the project's runs
+    List,
+    /// Show a run's state, steps and open questions
+    Status { run: Option<String> },
+    /// Open the console on a run; with no terminal, follow it
+    Attach { run: Option<String> },
+    /// Print a run's events, or one step's output
+    Logs {
+        run: String,
+        step: Option<String>,
+        /// Keep printing while the run, or the step, goes on
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// List the open questions of all runs
+    Inbox,
+    /// Answer a question
+    Answer(Answer),
+    /// Hold a run before its next step
+    Pause { run: String },
+    /// Stop a run and end its agents
+    Stop { run: String },
+    /// Check a run's log and artifacts for damage and edits
+    Verify { run: String },
+    /// Check settings, workflow, skill and theme files
+    Validate {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Write a watchdeck.yaml to start from
+    Init,
+    /// Show the settings in force and whether each agent is ready
+    Doctor,
+    /// The background runner. Its stdin is the run's lock
+    #[command(hide = true)]
+    Runner { folder: PathBuf },
+    /// The demo's agent
+    #[command(hide = true)]
+    ScriptedAgent,
+}
+
+/// How the operator attends a run.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Running")]
+pub struct Attendance {
+    /// Run in the foreground, with progress on stderr (the default with no terminal)
+    #[arg(long)]
+    pub headless: bool,
+    /// Headless: stay when only questions remain, instead of exiting with 3
+    #[arg(long)]
+    pub wait: bool,
+    /// Start a background runner, print the run folder and return
+    #[arg(long, conflicts_with_all = ["headless", "wait"])]
+    pub detach: bool,
+    /// The default agent for this run
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Run {
+    /// A file, or a name such as quick, base or deep. With none, the router picks a level
+    pub workflow: Option<String>,
+    /// The file to work on, or - for stdin
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["prompt", "dry_run"])]
+    pub input: Option<PathBuf>,
+    /// The text to work on
+    #[arg(long, value_name = "TEXT", conflicts_with = "input", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// The bundled level to run
+    #[arg(long, conflicts_with = "workflow")]
+    pub complexity: Option<Level>,
+    /// Check everything and show the graph, but start nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub attendance: Attendance,
+}
+
+#[derive(Debug, Args)]
+pub struct Resume {
+    pub run: Option<String>,
+    /// The run's folder
+    #[arg(long, value_name = "DIR", conflicts_with = "run")]
+    pub workflow_dir: Option<String>,
+    /// Hold before each step
+    #[arg(long)]
+    pub step: bool,
+    #[command(flatten)]
+    pub attendance: Attendance,
+}
+
+#[derive(Debug, Args)]
+pub struct Answer {
+    pub run: String,
+    /// Its id, such as q1
+    pub question: String,
+    pub choice: String,
+    /// What the agents should know of your decision
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Demo {
+    /// Run it through unattended (the default with no terminal)
+    #[arg(long)]
+    pub headless: bool,
+    /// The sample project is the working directory already
+    #[arg(long, hide = true)]
+    pub staged: bool,
+}

@@ -1,0 +1,57 @@
+//! `doctor`: each setting in force and where it came from, and whether each agent is ready. It runs nothing.
+
+use serde_json::{Value, json};
+
+use super::Exit;
+use super::output::{self, say};
+use super::project::Project;
+use crate::agents;
+use crate::engine::Roster;
+use crate::problem::Result;
+use crate::settings::Agent;
+use crate::store::event::Isolation;
+use crate::store::view::word;
+
+const PROMPT_LEVEL: &str =
+    "a step's prompt holds only its own inputs, but an agent with tools can read other files";
+
+pub fn run(project: &Project, json: bool) -> Result<Exit> {
+    let in_force = project.loaded.in_force();
+    let roster = Roster::new(project.loaded.settings.clone(), project.root(), None);
+    let agents = roster.iter().flat_map(|roster| roster.settings.agents.values());
+    let agents: Vec<(&Agent, Option<String>)> = agents
+        .map(|agent| (agent, agents::check(agent, project.root()).err().map(|found| found.to_string())))
+        .collect();
+    let notes =
+        roster.as_ref().map_or_else(|problems| vec![problems.to_string()], |roster| roster.notices.clone());
+    let ready = roster.is_ok() && agents.iter().all(|(_, problem)| problem.is_none());
+
+    if json {
+        let settings =
+            in_force.iter().map(|set| json!({ "key": set.key, "value": set.value, "origin": set.origin }));
+        let agents = agents.iter().map(|(agent, problem)| {
+            let billing = agents::billing(agent);
+            json!({ "name": agent.name, "type": agent.backend, "model": agent.model, "billing": billing, "problem": problem })
+        });
+        output::json(&json!({
+            "ok": ready,
+            "project": project.root().to_string_lossy(),
+            "settings": settings.collect::<Value>(),
+            "agents": agents.collect::<Value>(),
+            "isolation": Isolation::Prompt,
+            "notices": notes,
+        }));
+        return Ok(Exit::Done);
+    }
+    say(format!("Project\n  {}\n\nSettings", project.root().display()));
+    output::table(in_force.into_iter().map(|set| [format!("  {}", set.key), set.value, set.origin]));
+    say("\nAgents");
+    for (agent, problem) in &agents {
+        let mark = if problem.is_some() { '✗' } else { '✓' };
+        say(format!("  {mark} {} ({}): {}", agent.name, word(agent.backend), agents::billing(agent)));
+        problem.iter().flat_map(|problem| problem.lines()).for_each(|line| say(format!("    {line}")));
+    }
+    notes.iter().flat_map(|note| note.lines()).for_each(|line| say(format!("  {line}")));
+    say(format!("\nIsolation\n  {}: {PROMPT_LEVEL}", word(Isolation::Prompt)));
+    Ok(Exit::Done)
+}

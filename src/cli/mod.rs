@@ -1,0 +1,86 @@
+//! Arguments in, text or JSON out.
+
+mod args;
+mod attend;
+mod control;
+mod demo;
+mod doctor;
+mod follow;
+mod init;
+mod launch;
+mod logs;
+mod output;
+mod progress;
+mod project;
+mod report;
+mod resume;
+mod validate;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Arguments, Command};
+use self::project::Project;
+use crate::problem::{IoContext, Result};
+use crate::store::event::State;
+
+/// What a command tells the shell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    /// Bad arguments, settings or input: nothing was started or changed.
+    Refused = 2,
+    NeedsOperator = 3,
+    Stopped = 4,
+    Interrupted = 130,
+}
+
+impl From<State> for Exit {
+    fn from(state: State) -> Self {
+        match state {
+            State::Done | State::Running => Self::Done,
+            State::Failed => Self::Failed,
+            State::Waiting | State::Paused => Self::NeedsOperator,
+            State::Stopped => Self::Stopped,
+            State::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let exit = dispatch(Arguments::parse()).unwrap_or_else(|problems| {
+        output::problems(&problems);
+        Exit::Refused
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
+    if let Some(directory) = &directory {
+        std::env::set_current_dir(directory).doing("enter", directory)?;
+    }
+    let project = Project::here;
+    let Some(command) = command else { return project()?.open_console(None, false) };
+    match command {
+        Command::Demo(demo) => demo::run(&demo, json),
+        Command::Run(run) => launch::graph(&project()?, &run, json),
+        Command::Resume(resume) => resume::run(project()?, &resume, json),
+        Command::List => report::list(&project()?, json),
+        Command::Status { run } => report::status(&project()?, run.as_deref(), json),
+        Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
+        Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),
+        Command::Inbox => report::inbox(&project()?, json),
+        Command::Answer(answer) => control::answer(&project()?, answer, json),
+        Command::Pause { run } => control::pause(&project()?, &run, json),
+        Command::Stop { run } => control::stop(&project()?, &run, json),
+        Command::Verify { run } => verify::run(&project()?, &run, json),
+        Command::Validate { files } => validate::run(&files, json),
+        Command::Init => init::run(),
+        Command::Doctor => doctor::run(&project()?, json),
+        Command::Runner { folder } => attend::serve(&project()?, folder),
+        Command::ScriptedAgent => demo::agent::reply(),
+    }
+}

@@ -1,0 +1,82 @@
+//! A run's events, one line each.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::output::tell;
+use crate::store::event::{Event, FailureKind, Record};
+use crate::store::view::{Spend, View, word};
+use crate::text::{clock, count, dollars, one_line};
+
+/// Progress of a headless run. How it opens and closes is said apart.
+pub fn tell_of(record: &Record, view: &View) {
+    if !matches!(record.event, Event::Closed { .. })
+        && let Some(line) = line(record, view)
+    {
+        tell(line);
+    }
+}
+
+/// `view` is the one after `record`. Bookkeeping gets no line.
+pub fn line(record: &Record, view: &View) -> Option<String> {
+    let until = |time: Timestamp| {
+        clock(time.duration_since(record.at).round(jiff::Unit::Second).unwrap_or_default().unsigned_abs())
+    };
+    let text = match &record.event {
+        Event::Created { workflow, title, .. } => format!("· {workflow}: {title}"),
+        Event::Opened { isolation } => format!("· runner started, isolation {}", word(isolation)),
+        Event::Held(step) => format!("‖ {} {} is held", step.key, step.role),
+        Event::Started(step) => {
+            let model = step.model.as_ref().map_or(String::new(), |model| format!(" ({model})"));
+            let attempt =
+                if step.attempt > 1 { format!(", attempt {}", step.attempt) } else { String::new() };
+            format!("● {} {} on {}{model}{attempt}", step.key, step.role, step.agent)
+        }
+        Event::Rejected { key, cause, .. } => format!("! {key} is asked again: {cause}"),
+        Event::AttemptFailed { key, failure, .. } if failure.kind == FailureKind::Cancelled => {
+            format!("■ {key} was ended")
+        }
+        Event::AttemptFailed { key, failure, retry_at, .. } => {
+            let retry = retry_at.map_or(String::new(), |time| format!("; trying again in {}", until(time)));
+            format!("✗ {key}: {}{retry}", one_line(&failure.cause, 300))
+        }
+        Event::Finished(finish) => {
+            let step = view.steps.get(&finish.key)?;
+            let output = finish.artifact.as_ref().map_or(String::new(), |name| format!(" → {name}"));
+            let took = clock(step.elapsed(record.at).unwrap_or_default());
+            format!("✓ {} {}{output}  {took}, {}", step.key, step.role, spend(Spend::of(&finish.usage)))
+        }
+        Event::Asked(question) => {
+            format!("◆ {} {} [{}]", question.id, question.headline(), question.choices.join(", "))
+        }
+        Event::Answered(answer) => {
+            let note =
+                answer.note.as_ref().map_or(String::new(), |note| format!(": {}", one_line(note, 200)));
+            format!("◆ {} answered {}{note}", answer.question, answer.choice)
+        }
+        Event::Withdrawn { question } => format!("◆ {question} withdrawn"),
+        Event::Sleeping { until: time, .. } => format!("· sleeping {}", until(*time)),
+        Event::Paused => "‖ paused".to_owned(),
+        Event::Unpaused => "· going on".to_owned(),
+        Event::Notice { text } => format!("· {text}"),
+        Event::Closed { state, reason, .. } => format!("· {}", verdict(&word(state), reason.as_deref())),
+        _ => return None,
+    };
+    Some(format!("{} {text}", TimeZone::system().to_datetime(record.at).strftime("%H:%M:%S")))
+}
+
+/// `failed (step_failed)`.
+pub fn verdict(state: &str, reason: Option<&str>) -> String {
+    reason.filter(|reason| *reason != state).map_or(state.to_owned(), |reason| format!("{state} ({reason})"))
+}
+
+/// `~1.2k tokens, $0.31`.
+pub fn spend(spend: Spend) -> String {
+    let cost = spend.cost_usd().map_or(String::new(), |usd| format!(", {}", dollars(usd)));
+    format!("{} tokens{cost}", tokens(spend))
+}
+
+/// An estimate is marked with `~`.
+pub fn tokens(spend: Spend) -> String {
+    format!("{}{}", if spend.estimated { "~" } else { "" }, count(spend.tokens))
+}

@@ -1,0 +1,70 @@
+//! The project that a command works in.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use super::Exit;
+use crate::console;
+use crate::formats::library::Library;
+use crate::problem::{IoContext, Result, refuse};
+use crate::settings::{self, Loaded};
+use crate::store::folder::RunFolder;
+use crate::store::run::Run;
+use crate::store::runs::Runs;
+
+pub struct Project {
+    pub library: Library,
+    pub loaded: Loaded,
+    pub runs: Runs,
+}
+
+impl Project {
+    pub fn here() -> Result<Self> {
+        Self::of(library_here()?)
+    }
+
+    pub fn at(folder: PathBuf) -> Result<Self> {
+        Self::of(Library::for_project(folder))
+    }
+
+    fn of(library: Library) -> Result<Self> {
+        let loaded = settings::load(&library)?;
+        let runs = library.project.join(&loaded.settings.runs_dir);
+        // A run has one spelling, since its processes are found by it.
+        let runs = Runs::at(runs.canonicalize().unwrap_or(runs));
+        Ok(Self { library, loaded, runs })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.library.project
+    }
+
+    pub fn open_run(&self, name: Option<&str>) -> Result<Run> {
+        Run::open(self.runs.find(name)?)
+    }
+
+    pub fn open_console(&self, focus: Option<RunFolder>, demo: bool) -> Result<Exit> {
+        if !has_terminal() {
+            return refuse(
+                "the console needs a terminal",
+                "see `watchdeck --help` for the commands that need none",
+            );
+        }
+        let (library, settings, runs) =
+            (self.library.clone(), self.loaded.settings.clone(), self.runs.clone());
+        console::open(console::Options { library, settings, runs, focus, demo }).map(|()| Exit::Done)
+    }
+}
+
+pub fn library_here() -> Result<Library> {
+    Ok(Library::for_project(std::env::current_dir().doing("open", Path::new("."))?))
+}
+
+pub fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
+}
+
+/// This very program, to be started again in another role.
+pub fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().doing("find", Path::new("watchdeck"))
+}

@@ -1,0 +1,48 @@
+//! Going on with a run, or joining the runner that already does.
+
+use super::args::Resume;
+use super::project::Project;
+use super::{Exit, attend, report};
+use crate::engine::Seat;
+use crate::flows::Program;
+use crate::problem::{Result, refuse};
+use crate::store::commands;
+use crate::store::event::{Command, State};
+use crate::store::run::Run;
+
+pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
+    let attendance = &resume.attendance;
+    let folder = project.runs.find(resume.run.as_deref().or(resume.workflow_dir.as_deref()))?;
+    let Some(mut seat) = Seat::take(&folder)? else {
+        if attendance.agent.is_some() {
+            return refuse(
+                "a living runner cannot change its agent",
+                format!("run `watchdeck stop {}` first", folder.id()),
+            );
+        }
+        let run = Run::open(folder)?;
+        if resume.step != run.view.paused {
+            commands::send(&run.folder, if resume.step { &Command::Pause } else { &Command::Unpause })?;
+        }
+        if run.view.state != State::Running {
+            commands::send(&run.folder, &Command::Recheck)?;
+        }
+        return attend::beside(&project, run, attendance, json);
+    };
+    if seat.view().state == State::Done {
+        drop(seat);
+        return Ok(report::conclude(&Run::open(folder)?, json));
+    }
+
+    // A run named by its folder from elsewhere goes on in the project that it was launched in.
+    let launched_in = seat.project()?;
+    let is_foreign = folder.path().parent() != Some(project.runs.dir()) && launched_in.is_dir();
+    let project = if is_foreign { Project::at(launched_in)? } else { project };
+
+    let needs = Program::load(seat.view().kind, seat.definition())?.needs();
+    seat.reopen(&project.library, project.loaded.settings.clone(), attendance.agent.as_deref(), &needs)?;
+    if resume.step {
+        seat.pause()?;
+    }
+    attend::seated(&project, seat, attendance, json)
+}

@@ -1,0 +1,69 @@
+//! Asking the operator. Only a recorded answer settles a question.
+
+use super::context::Context;
+use super::halt::{Flow, Halt};
+use crate::store::artifacts::first_changed;
+use crate::store::event::{Answer, Event, FileHash, Question, QuestionKind, STOP};
+
+#[derive(Clone, Debug)]
+pub struct Ask {
+    pub key: String,
+    pub kind: QuestionKind,
+    pub reason: String,
+    /// Markdown. The first line is the headline.
+    pub text: String,
+    pub choices: &'static [&'static str],
+    /// The artifacts that the operator decides on.
+    pub evidence: Vec<String>,
+}
+
+impl Context {
+    /// Waits for the answer, while work that does not depend on it goes on. `stop` ends the run.
+    pub async fn ask(&self, ask: Ask) -> Flow<Answer> {
+        let mut evidence = Vec::new();
+        if self.view().question_for(&ask.key).is_none() {
+            for name in &ask.evidence {
+                evidence.push(self.intact(name).await?);
+            }
+        }
+        self.ask_about(ask, evidence).await
+    }
+
+    pub(super) async fn ask_about(&self, ask: Ask, evidence: Vec<FileHash>) -> Flow<Answer> {
+        let Ask { key, kind, reason, text, choices, .. } = ask;
+        if self.view().question_for(&key).is_none() {
+            let id = format!("q{}", self.view().questions_asked + 1);
+            let choices = choices.iter().map(|&choice| choice.to_owned()).collect();
+            self.record(Event::Asked(Question {
+                id,
+                key: key.clone(),
+                kind,
+                reason,
+                text,
+                choices,
+                evidence,
+            }))?;
+        }
+        let answer = self.until_commanded(|| self.view().question_for(&key)?.answer.clone()).await;
+        if answer.choice == STOP { Err(Halt::by_operator()) } else { Ok(answer) }
+    }
+
+    /// Records an answer from a command file, if its question is open and the evidence still stands.
+    pub(super) fn take_answer(&self, answer: Answer) -> Flow {
+        let asked = self.view().questions.get(&answer.question).filter(|asked| asked.is_open()).cloned();
+        let Some(question) = asked.map(|asked| asked.question).filter(|q| q.choices.contains(&answer.choice))
+        else {
+            return Ok(());
+        };
+        match first_changed(&self.folder, &question.evidence) {
+            None => self.record(Event::Answered(answer)),
+            Some(changed) => {
+                self.edited.set(true);
+                self.notice(format!(
+                    "The answer to {} was refused: {} has changed since.",
+                    question.id, changed.name
+                ))
+            }
+        }
+    }
+}

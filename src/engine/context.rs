@@ -1,0 +1,200 @@
+//! The durable context. Every verb has a key; a key with a recorded result returns it without running.
+//! Resuming is therefore calling the same flow again.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::halt::{Flow, Halt};
+use super::hold::Hold;
+use super::ledger::Ledger;
+use super::prompts::Prompts;
+use crate::agents::Executor;
+use crate::problem::Problem;
+use crate::settings::Settings;
+use crate::store::event::{Event, Failure, PlannedStep, Stage, State};
+use crate::store::folder::RunFolder;
+use crate::store::view::View;
+
+pub struct Context {
+    pub folder: RunFolder,
+    pub project: PathBuf,
+    pub settings: Settings,
+    pub(super) ledger: RefCell<Ledger>,
+    pub(super) executor: Arc<dyn Executor>,
+    pub(super) prompts: Prompts,
+    pub(super) hold: Hold,
+    /// Agents on which nothing more is started, each with the failure that showed why.
+    pub(super) barred: RefCell<HashMap<String, Failure>>,
+    /// Fires when the operator has sent something.
+    pub(super) commanded: Notify,
+    /// How many things are under way that will end without the operator.
+    pub(super) busy: Cell<usize>,
+    /// How the run will end once nothing is busy.
+    pub(super) halt: RefCell<Option<Halt>>,
+    /// Ends what is under way.
+    pub(super) cancel: CancellationToken,
+    /// An artifact was edited: once nothing is busy, that is settled and the flow is replayed.
+    pub(super) edited: Cell<bool>,
+}
+
+pub(super) struct Busy<'a>(&'a Cell<usize>);
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.0.get() - 1);
+    }
+}
+
+impl Context {
+    /// Runs `act` once and records its value. Whatever depends on timing or on the world goes through here.
+    /// A crash may repeat an action that had not been recorded yet, so it must bear repeating.
+    pub async fn action<T>(&self, key: &str, act: impl AsyncFnOnce() -> Flow<T>) -> Flow<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        if let Some(value) = self.view().actions.get(key) {
+            return decode(key, value);
+        }
+        let _busy = self.busy();
+        let value = act().await?;
+        self.record(Event::Acted { key: key.to_owned(), value: encode(key, &value)? })?;
+        Ok(value)
+    }
+
+    /// Sleeps until `span` after the key was first reached, however often the run is resumed meanwhile.
+    pub async fn sleep(&self, key: &str, span: Duration) -> Flow {
+        self.action(key, async || {
+            let recorded = self.view().sleeps.get(key).copied();
+            let until = recorded.unwrap_or_else(|| after(span));
+            if recorded.is_none() {
+                self.record(Event::Sleeping { key: key.to_owned(), until })?;
+            }
+            // A clock that was set back must not lengthen the wait.
+            self.wait(remaining(until).min(span)).await
+        })
+        .await
+    }
+
+    /// Runs `parts` side by side. One that fails lets the others finish, so that their work is kept.
+    pub async fn all<T>(
+        &self,
+        parts: impl IntoIterator<Item = impl Future<Output = Flow<T>>>,
+    ) -> Flow<Vec<T>> {
+        // Noted at once, since a sibling that waits for the operator may never return.
+        let noting = async |part| -> Flow<T> { Flow::inspect_err(part.await, |halt| self.will_halt(halt)) };
+        join_all(parts.into_iter().map(noting)).await.into_iter().collect()
+    }
+
+    /// Lets an endless flow resume from `state`, and forgets all results but those under the keys in `keep`.
+    pub fn checkpoint(&self, state: &impl Serialize, keep: Vec<String>) -> Flow {
+        self.record(Event::Checkpoint { state: encode("checkpoint", state)?, keep })
+    }
+
+    pub fn last_checkpoint<T: DeserializeOwned>(&self) -> Flow<Option<T>> {
+        self.view().checkpoint.as_ref().map(|state| decode("checkpoint", state)).transpose()
+    }
+
+    /// Shows the operator stages that are to come.
+    pub fn plan(&self, stages: impl IntoIterator<Item = Stage>) -> Flow {
+        let stages: Vec<Stage> =
+            stages.into_iter().filter(|stage| !self.view().stages.contains_key(&stage.id)).collect();
+        if stages.is_empty() { Ok(()) } else { self.record(Event::Planned { stages }) }
+    }
+
+    /// Adds `step` to the end of the lane that holds the step `beside`.
+    pub fn plan_more(&self, beside: &str, step: PlannedStep) -> Flow {
+        let holds = |lane: &Vec<PlannedStep>, key: &str| lane.iter().any(|planned| planned.key == key);
+        let stage =
+            self.view().stages.values().find(|stage| stage.lanes.iter().any(|l| holds(l, beside))).cloned();
+        let Some(mut stage) = stage else { return Ok(()) };
+        match stage.lanes.iter_mut().find(|lane| holds(lane, beside) && !holds(lane, &step.key)) {
+            Some(lane) => lane.push(step),
+            None => return Ok(()),
+        }
+        self.record(Event::Planned { stages: vec![stage] })
+    }
+
+    pub fn notice(&self, text: String) -> Flow {
+        Ok(self.ledger.borrow_mut().notice(text)?)
+    }
+
+    /// Sets the `result` of the status object. `key` keeps a replay from setting an earlier one again.
+    pub fn report(&self, key: &str, result: Value) -> Flow {
+        if self.view().actions.get(key) == Some(&result) {
+            return Ok(());
+        }
+        self.record(Event::Result { key: key.to_owned(), value: result })
+    }
+
+    pub(super) fn view(&self) -> Ref<'_, View> {
+        Ref::map(self.ledger.borrow(), Ledger::view)
+    }
+
+    pub(super) fn record(&self, event: Event) -> Flow {
+        Ok(self.ledger.borrow_mut().record(event)?)
+    }
+
+    pub(super) fn busy(&self) -> Busy<'_> {
+        self.busy.set(self.busy.get() + 1);
+        Busy(&self.busy)
+    }
+
+    /// The first reason to end wins, but a stop or a signal overrules a failure that was waiting for its siblings.
+    pub(super) fn will_halt(&self, halt: &Halt) {
+        let mut pending = self.halt.borrow_mut();
+        if pending.as_ref().is_none_or(|first| first.state == State::Failed && halt.state != State::Failed) {
+            *pending = Some(halt.clone());
+        }
+    }
+
+    /// Why what was under way has been cancelled.
+    pub(super) fn cancelled(&self) -> Halt {
+        self.halt.borrow().clone().unwrap_or_else(Halt::interrupted)
+    }
+
+    pub(super) async fn wait(&self, span: Duration) -> Flow {
+        let _busy = self.busy();
+        self.cancel.run_until_cancelled(tokio::time::sleep(span)).await.ok_or_else(|| self.cancelled())
+    }
+
+    /// Waits for a command that makes `found` give something.
+    pub(super) async fn until_commanded<T>(&self, mut found: impl FnMut() -> Option<T>) -> T {
+        loop {
+            match found() {
+                Some(found) => return found,
+                None => self.commanded.notified().await,
+            }
+        }
+    }
+}
+
+pub(super) fn after(span: Duration) -> Timestamp {
+    Timestamp::now().checked_add(span).unwrap_or(Timestamp::MAX)
+}
+
+pub(super) fn remaining(until: Timestamp) -> Duration {
+    until.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+}
+
+fn encode(key: &str, value: &impl Serialize) -> Flow<Value> {
+    serde_json::to_value(value)
+        .map_err(|e| Problem::new(format!("cannot record {key}: {e}"), "use UTF-8 paths").into())
+}
+
+pub(super) fn decode<T: DeserializeOwned>(key: &str, value: &Value) -> Flow<T> {
+    T::deserialize(value).map_err(|error| {
+        Problem::new(format!("the recorded result of {key} cannot be read: {error}"), "upgrade watchdeck")
+            .into()
+    })
+}

@@ -1,0 +1,171 @@
+//! Artifacts that were edited by hand. Nothing builds on one until the operator has said `keep` or `restore`.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+
+use super::ask::Ask;
+use super::context::Context;
+use super::halt::Flow;
+use crate::problem::{IoContext, Problem};
+use crate::store::artifacts::{Condition, condition, first_changed, hash_file, publish_bytes, replace_file};
+use crate::store::event::{Event, FileHash, QuestionKind};
+use crate::store::view::View;
+
+struct Edit {
+    logged: FileHash,
+    found: FileHash,
+}
+
+impl Edit {
+    fn key(&self) -> String {
+        format!("edit/{}/{}", self.found.name, self.found.sha256)
+    }
+}
+
+impl Context {
+    /// The artifact as the log has it, once the file is seen to match.
+    pub async fn intact(&self, name: &str) -> Flow<FileHash> {
+        let file = self.logged(name)?;
+        if condition(&self.folder, &file) == Condition::Intact { Ok(file) } else { self.await_replay().await }
+    }
+
+    pub(super) fn logged(&self, name: &str) -> Flow<FileHash> {
+        let file = self.view().artifacts.get(name).map(|artifact| artifact.file.clone());
+        file.ok_or_else(|| Problem::new(format!("nothing has written {name}"), "start a new run").into())
+    }
+
+    /// Never returns: the runner settles the edits and calls the flow afresh.
+    pub(super) async fn await_replay<T>(&self) -> T {
+        self.edited.set(true);
+        std::future::pending().await
+    }
+
+    pub(super) fn has_edits(&self) -> bool {
+        let view = self.view();
+        view.artifacts.values().any(|artifact| condition(&self.folder, &artifact.file) != Condition::Intact)
+            || view
+                .open_questions()
+                .any(|asked| first_changed(&self.folder, &asked.question.evidence).is_some())
+    }
+
+    pub(super) async fn settle_edits(&self) -> Flow {
+        let edits = self.find_edits()?;
+        self.withdraw_stale_questions()?;
+        let keeps = self.all(edits.iter().map(|edit| self.wants_to_keep(edit))).await?;
+        let (kept, undone): (Vec<_>, Vec<_>) = edits.iter().zip(keeps).partition(|(_, keep)| *keep);
+
+        let changed: Vec<&FileHash> = kept.iter().map(|(edit, _)| &edit.logged).collect();
+        let keys = dependants(&self.view(), &changed);
+        if !keys.is_empty() {
+            self.record(Event::Invalidated { keys })?;
+        }
+        for (Edit { found, .. }, _) in &kept {
+            let path = self.folder.join(&found.name);
+            let content = fs::read(&path).doing("read", &path)?;
+            self.record(Event::Wrote { file: publish_bytes(&self.folder, &found.name, &content)? })?;
+        }
+        for (Edit { logged, found }, _) in &undone {
+            let (path, aside) = (self.folder.join(&found.name), format!(".run/edits/{}", found.sha256));
+            replace_file(&self.folder.join(&aside), File::open(&path).doing("read", &path)?)?;
+            self.restore(logged)?;
+            self.notice(format!("{} was restored. The edited text is in {aside}.", found.name))?;
+        }
+        // The same edit, made again, is a new question.
+        if edits.is_empty() {
+            Ok(())
+        } else {
+            self.record(Event::Invalidated { keys: edits.iter().map(Edit::key).collect() })
+        }
+    }
+
+    /// Also puts back what needs no question, since nobody's work is in it.
+    fn find_edits(&self) -> Flow<Vec<Edit>> {
+        let files: Vec<FileHash> =
+            self.view().artifacts.values().map(|artifact| artifact.file.clone()).collect();
+        let mut edits = Vec::new();
+        for logged in files {
+            match condition(&self.folder, &logged) {
+                Condition::Intact => {}
+                Condition::Missing => {
+                    self.restore(&logged)?;
+                    self.notice(format!("{} was missing and has been restored.", logged.name))?;
+                }
+                Condition::Edited { sha256 } if self.is_unrecorded_write(&sha256) => self.restore(&logged)?,
+                Condition::Edited { sha256 } => {
+                    edits.push(Edit { found: FileHash { name: logged.name.clone(), sha256 }, logged });
+                }
+            }
+        }
+        Ok(edits)
+    }
+
+    /// The engine wrote this version, but died before it could record so.
+    fn is_unrecorded_write(&self, sha256: &str) -> bool {
+        let view = self.view();
+        let replies = view.steps.values().filter_map(|step| step.finish.as_ref()).map(|finish| &finish.reply);
+        let mut recorded = replies.chain(view.artifacts.values().map(|artifact| &artifact.file));
+        let was_asked =
+            view.questions.values().any(|q| q.question.evidence.iter().any(|file| file.sha256 == sha256));
+        self.folder.version(sha256).exists() && !was_asked && !recorded.any(|file| file.sha256 == sha256)
+    }
+
+    fn withdraw_stale_questions(&self) -> Flow {
+        let view = self.view();
+        let stale = view
+            .open_questions()
+            .filter(|asked| first_changed(&self.folder, &asked.question.evidence).is_some());
+        let stale: Vec<String> = stale.map(|asked| asked.question.id.clone()).collect();
+        drop(view);
+        stale.into_iter().try_for_each(|question| self.record(Event::Withdrawn { question }))
+    }
+
+    async fn wants_to_keep(&self, edit: &Edit) -> Flow<bool> {
+        let name = &edit.found.name;
+        let ask = Ask {
+            key: edit.key(),
+            kind: QuestionKind::Escalation,
+            reason: format!("edited:{name}"),
+            text: format!(
+                "{name} was edited by hand\n\n**keep** the edit, and run again what was built on the earlier text, \
+                 or **restore** that text and set the edit aside."
+            ),
+            choices: &["keep", "restore"],
+            evidence: Vec::new(),
+        };
+        Ok(self.ask_about(ask, vec![edit.found.clone()]).await?.choice == "keep")
+    }
+
+    fn restore(&self, file: &FileHash) -> Flow {
+        let version = self.folder.version(&file.sha256);
+        if hash_file(&version).ok().as_ref() != Some(&file.sha256) {
+            let cause = format!("{} cannot be restored: the run's own copy is gone or damaged", file.name);
+            let next = "put any text in that file, resume, and answer `keep`";
+            return Err(Problem::new(cause, next).in_file(version).into());
+        }
+        Ok(replace_file(&self.folder.join(&file.name), File::open(&version).doing("read", &version)?)?)
+    }
+}
+
+/// The keys of the steps and questions that rest on the `changed` artifacts, directly or not.
+fn dependants(view: &View, changed: &[&FileHash]) -> Vec<String> {
+    let mut outdated: HashSet<FileHash> = changed.iter().copied().cloned().collect();
+    let mut finished: Vec<_> =
+        view.steps.values().filter_map(|step| Some((step, step.finish.as_ref()?))).collect();
+    finished.sort_by_key(|(step, _)| step.finished_in);
+    let mut keys = Vec::new();
+    for (step, finish) in finished {
+        // Running it again would overwrite an edit that is being kept.
+        let is_kept = changed.iter().any(|file| finish.artifact.as_ref() == Some(&file.name));
+        if !is_kept && step.inputs.iter().any(|input| outdated.contains(input)) {
+            keys.push(step.key.clone());
+            outdated.extend(
+                finish.artifact.clone().map(|name| FileHash { name, sha256: finish.reply.sha256.clone() }),
+            );
+        }
+    }
+    let questions = view.questions.values().map(|asked| &asked.question);
+    keys.extend(
+        questions.filter(|q| q.evidence.iter().any(|file| outdated.contains(file))).map(|q| q.key.clone()),
+    );
+    keys
+}

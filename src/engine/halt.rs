@@ -1,0 +1,46 @@
+//! Why a run ends short of done.
+
+use crate::problem::{Problem, Problems};
+use crate::store::event::State;
+
+/// What a flow, or any part of one, comes to.
+pub type Flow<T = ()> = Result<T, Halt>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Halt {
+    pub state: State,
+    /// For scripts.
+    pub reason: String,
+    /// For the operator: the cause and the next step.
+    pub message: Option<String>,
+}
+
+impl Halt {
+    pub fn failed(reason: &str, problems: impl Into<Problems>) -> Self {
+        Self { state: State::Failed, reason: reason.to_owned(), message: Some(problems.into().to_string()) }
+    }
+
+    pub fn stopped(reason: &str) -> Self {
+        Self { state: State::Stopped, reason: reason.to_owned(), message: None }
+    }
+
+    pub fn by_operator() -> Self {
+        Self::stopped("operator")
+    }
+
+    pub fn interrupted() -> Self {
+        Self { state: State::Interrupted, reason: "interrupted".to_owned(), message: None }
+    }
+}
+
+impl From<Problems> for Halt {
+    fn from(problems: Problems) -> Self {
+        Self::failed("error", problems)
+    }
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        Self::failed("error", problem)
+    }
+}

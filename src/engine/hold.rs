@@ -1,0 +1,52 @@
+//! The one place that every dispatch passes, and where pausing and stepping hold it.
+
+use std::cell::Cell;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::context::Context;
+use super::halt::Flow;
+use crate::store::event::{Dispatch, Event, State};
+
+pub struct Hold {
+    slots: Semaphore,
+    /// How many held steps the operator has let through, one by one, that have not started yet.
+    pub released: Cell<u32>,
+}
+
+impl Hold {
+    pub fn new(max_parallel: usize) -> Self {
+        Self { slots: Semaphore::new(max_parallel.min(Semaphore::MAX_PERMITS)), released: Cell::new(0) }
+    }
+}
+
+impl Context {
+    /// Waits until a step may start, and returns its place among `max_parallel` with what `prepare` made.
+    pub(super) async fn pass_hold<T>(
+        &self,
+        prepare: impl AsyncFn() -> Flow<(Dispatch, T)>,
+    ) -> Flow<(SemaphorePermit<'_>, Dispatch, T)> {
+        let slot = self.hold.slots.acquire().await.expect("the slots are never closed");
+        self.refuse_if_ending().await?;
+        if !self.may_go() {
+            self.record(Event::Held(prepare().await?.0))?;
+            self.until_commanded(|| self.may_go().then_some(())).await;
+            self.refuse_if_ending().await?;
+        }
+        // Prepared after any hold, since the operator may have changed an input meanwhile.
+        let (dispatch, prepared) = prepare().await?;
+        Ok((slot, dispatch, prepared))
+    }
+
+    fn may_go(&self) -> bool {
+        let released = &self.hold.released;
+        !self.view().paused || released.get().checked_sub(1).map(|left| released.set(left)).is_some()
+    }
+
+    async fn refuse_if_ending(&self) -> Flow {
+        if let Some(halt) = self.halt.borrow().as_ref().filter(|halt| halt.state != State::Failed) {
+            return Err(halt.clone());
+        }
+        if self.edited.get() { self.await_replay().await } else { Ok(()) }
+    }
+}

@@ -1,0 +1,27 @@
+//! The runner and the durable context that every workflow is written against.
+
+mod ask;
+mod context;
+mod definition;
+mod edits;
+mod halt;
+mod hold;
+mod ledger;
+mod prompts;
+mod reply;
+mod roster;
+mod runner;
+mod seat;
+mod step;
+#[cfg(test)]
+mod tests;
+
+pub use self::ask::Ask;
+pub use self::context::Context;
+pub use self::definition::{Definition, Frozen};
+pub use self::halt::Flow;
+pub use self::ledger::Observer;
+pub use self::roster::{Need, Roster};
+pub use self::runner::{Patience, Runner, run};
+pub use self::seat::{Launch, Seat};
+pub use self::step::Step;

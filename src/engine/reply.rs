@@ -1,0 +1,144 @@
+//! Finding the verdict in a reply. Nothing is repaired or defaulted, and an echo is never a verdict.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// The schema of `T` in the form that strict servers take: one piece, every field required.
+pub fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().for_serialize().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    tighten(&mut schema);
+    schema
+}
+
+fn tighten(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            if fields.get("properties").is_some_and(Value::is_object) {
+                fields.insert("additionalProperties".to_owned(), false.into());
+            }
+            // Rust's names for number widths mean nothing to a server, and some refuse them.
+            fields.retain(|name, value| !(name == "format" && value.is_string()));
+            fields.values_mut().for_each(tighten);
+        }
+        Value::Array(items) => items.iter_mut().for_each(tighten),
+        _ => {}
+    }
+}
+
+/// The one object in `reply` that is a `T` and passes `check`, or what is wrong, in words for the agent.
+pub fn extract<T: DeserializeOwned>(
+    reply: &str,
+    prompt: &str,
+    check: impl Fn(&T) -> Result<(), String>,
+) -> Result<Value, String> {
+    let whole = reply.trim().trim_matches('`').trim_start_matches("json").trim();
+    let mut cause = "the reply holds no JSON object".to_owned();
+    let mut verdicts: Vec<Value> = Vec::new();
+    for found in objects(reply) {
+        match found {
+            Err(error) => cause = format!("the reply is not valid JSON: {error}"),
+            Ok((text, _)) if text != whole && prompt.contains(text) => {
+                cause = "the reply only repeats JSON from the prompt".to_owned();
+            }
+            Ok((text, value)) => {
+                match serde_json::from_str(text).map_err(|e| e.to_string()).and_then(|v| check(&v)) {
+                    Ok(()) if verdicts.contains(&value) => {}
+                    Ok(()) if verdicts.is_empty() => verdicts.push(value),
+                    Ok(()) => return Err("the reply holds more than one verdict".to_owned()),
+                    Err(error) => cause = format!("the JSON does not fit: {error}"),
+                }
+            }
+        }
+    }
+    verdicts.pop().ok_or(cause)
+}
+
+/// The outermost JSON objects in `text`, and the errors of those that begin like one and are not.
+fn objects(mut text: &str) -> impl Iterator<Item = serde_json::Result<(&str, Value)>> {
+    std::iter::from_fn(move || {
+        let opens_object = |(at, _): &(usize, &str)| text[at + 1..].trim_start().starts_with(['"', '}']);
+        text = &text[text.match_indices('{').find(opens_object)?.0..];
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+        let parsed = values.next()?;
+        // Going on from the error, not from the next brace, keeps the inside of a broken object from counting.
+        let length = match &parsed {
+            Ok(_) => values.byte_offset(),
+            Err(error) => {
+                let lines: usize = text.split_inclusive('\n').take(error.line() - 1).map(str::len).sum();
+                (lines + error.column()).saturating_sub(1).max(1)
+            }
+        };
+        let (object, rest) = text.split_at(text.ceil_char_boundary(length));
+        text = rest;
+        Some(parsed.map(|value| (object, value)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Deserialize, JsonSchema)]
+    struct Score {
+        score: u32,
+    }
+
+    fn score(reply: &str, prompt: &str) -> Result<Value, String> {
+        extract(
+            reply,
+            prompt,
+            |verdict: &Score| if verdict.score <= 10 { Ok(()) } else { Err("too high".into()) },
+        )
+    }
+
+    #[test]
+    fn bare_fenced_and_embedded_json_all_count() {
+        for reply in [
+            "{\"score\": 7}",
+            "```json\r\n{\"score\": 7}\r\n```",
+            "With {braces}, \"quotes\" and 选择 {\"other\": 1}:\n{\n\"score\": 7} is my verdict {\"",
+        ] {
+            assert_eq!(score(reply, ""), Ok(json!({"score": 7})), "{reply}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_repaired_or_guessed() {
+        for (reply, cause) in [
+            ("I am done. COMPLETE", "no JSON object"),
+            ("{\"score\": \"7\"}", "does not fit"),
+            ("{\"score\": 11}", "too high"),
+            ("{\"score\": 7,}", "not valid JSON"),
+            ("{\"score\": 1, \"score\": 9}", "duplicate"),
+            ("{\"draft\": {\"score\": 7}", "not valid JSON"),
+            ("{\"score\": 1} or {\"score\": 9}", "more than one"),
+        ] {
+            let error = score(reply, "").unwrap_err();
+            assert!(error.contains(cause), "{reply}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_echo_is_never_a_verdict() {
+        let prompt = "Judge this text: {\"score\": 10}\n";
+        assert_eq!(score(prompt, prompt).unwrap_err(), "the reply only repeats JSON from the prompt");
+        assert_eq!(score(&format!("{prompt}{{\"score\": 2}}"), prompt), Ok(json!({"score": 2})));
+    }
+
+    #[test]
+    fn a_schema_is_strict() {
+        let schema = schema::<Score>();
+        assert_eq!(schema["required"], json!(["score"]));
+        assert_eq!(schema["additionalProperties"], false);
+        assert_eq!(schema["properties"]["score"], json!({"type": "integer", "minimum": 0}));
+    }
+}

@@ -1,0 +1,93 @@
+//! Which agent plays which role.
+
+use std::path::Path;
+
+use crate::agents;
+use crate::problem::{Problem, Problems, Result, refuse, suggest};
+use crate::settings::{Agent, Settings};
+
+const DEFAULT_ROLE: &str = "default";
+
+/// A role that a flow will cast.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Need {
+    pub role: String,
+    /// An agent that the workflow names for it.
+    pub agent: Option<String>,
+}
+
+impl Need {
+    pub fn role(role: &str) -> Self {
+        Self { role: role.to_owned(), agent: None }
+    }
+}
+
+/// Settings in which there is at least one agent.
+#[derive(Clone, Debug)]
+pub struct Roster {
+    pub settings: Settings,
+    /// What the operator should know of how the agents were chosen.
+    pub notices: Vec<String>,
+}
+
+impl Roster {
+    /// The configured agents, or else those found on this machine. `default` is the `--agent` flag.
+    pub fn new(mut settings: Settings, project: &Path, default: Option<&str>) -> Result<Self> {
+        let mut notices = Vec::new();
+        let detected = settings.agents.is_empty();
+        if detected {
+            settings.agents =
+                agents::detect(project).into_iter().map(|agent| (agent.name.clone(), agent)).collect();
+        }
+        if settings.agents.is_empty() {
+            return refuse(
+                "no agent is configured, and none was found on PATH or in the environment",
+                "install Claude Code, set OPENAI_API_KEY, or run `watchdeck init` and name an agent in \
+                 watchdeck.yaml; to look around first, run `watchdeck demo`",
+            );
+        }
+        if let Some(name) = default {
+            settings.roles.insert(DEFAULT_ROLE.to_owned(), name.to_owned());
+        }
+        let agent = cast(&settings, &Need::role(DEFAULT_ROLE))?;
+        if detected {
+            let billing = agents::billing(agent);
+            notices.push(format!("No agent is configured, so watchdeck chose `{}`: {billing}.", agent.name));
+        }
+        Ok(Self { settings, notices })
+    }
+
+    /// The agents that `needs` come to, each of them ready to be started.
+    pub fn check(&self, needs: &[Need], project: &Path) -> Result<Vec<&Agent>> {
+        let (mut chosen, mut found): (Vec<&Agent>, Vec<Problem>) = (Vec::new(), Vec::new());
+        for need in needs {
+            let checked = cast(&self.settings, need).and_then(|agent| {
+                if chosen.iter().any(|known| known.name == agent.name) {
+                    return Ok(());
+                }
+                chosen.push(agent);
+                agents::check(agent, project)
+            });
+            for problem in checked.err().into_iter().flat_map(|problems| problems.0) {
+                if !found.contains(&problem) {
+                    found.push(problem);
+                }
+            }
+        }
+        Problems::or(found, chosen)
+    }
+}
+
+/// The workflow's choice, else the role's (by its whole name, then without folders), else the default, else the first.
+pub(super) fn cast<'a>(settings: &'a Settings, need: &Need) -> Result<&'a Agent> {
+    let bare_role = need.role.rsplit('/').next().unwrap_or_default();
+    let by_role = || {
+        [need.role.as_str(), bare_role, DEFAULT_ROLE].into_iter().find_map(|role| settings.roles.get(role))
+    };
+    let name =
+        need.agent.as_ref().or_else(by_role).or(settings.agents.keys().next()).map_or("", String::as_str);
+    match settings.agents.get(name) {
+        Some(agent) => Ok(agent),
+        None => refuse(format!("there is no agent `{name}`"), suggest(name, settings.agents.keys())),
+    }
+}

@@ -1,0 +1,225 @@
+//! The runner: drives one flow, takes the operator's commands, and closes the run.
+
+use std::cell::{Cell, RefCell};
+use std::fs;
+use std::path::PathBuf;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{self, Poll, Wake, Waker};
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::context::Context;
+use super::halt::{Flow, Halt};
+use super::hold::Hold;
+use super::ledger::Observer;
+use super::prompts::Prompts;
+use super::seat::Seat;
+use crate::agents::{self, Executor};
+use crate::problem::{IoContext, Result};
+use crate::settings::Settings;
+use crate::store::commands;
+use crate::store::event::{Command, Event, State};
+use crate::store::watch::Watcher;
+
+/// What a runner does when only the operator can move the run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    Leave,
+    Stay,
+}
+
+/// Everything about a runner that is not in the run's folder.
+pub struct Runner {
+    pub project: PathBuf,
+    pub settings: Settings,
+    pub executor: Arc<dyn Executor>,
+    pub patience: Patience,
+    pub observer: Observer,
+}
+
+/// What reaches a runner from outside.
+struct Outside {
+    command_files: Arc<Notify>,
+    _watcher: Watcher,
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+enum Turnout {
+    Ended(Flow),
+    /// `waiting` or `paused`.
+    Left(State),
+    Replay,
+}
+
+/// Runs `flow` until the run ends or needs the operator. The run's state is then in its log.
+pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) -> Flow) -> Result<()> {
+    let mut outside = Outside::listen(&seat)?;
+    let prompts = Prompts::load(seat.definition())?;
+    seat.lock.sign();
+    seat.ledger.observer = runner.observer;
+    if seat.ledger.view().steps.values().any(|step| step.attempts > 0) {
+        agents::end_leftovers(seat.folder.path()).await;
+    }
+    let ctx = Context {
+        folder: seat.folder,
+        project: runner.project,
+        ledger: RefCell::new(seat.ledger),
+        executor: runner.executor,
+        prompts,
+        hold: Hold::new(runner.settings.max_parallel),
+        settings: runner.settings,
+        barred: RefCell::default(),
+        commanded: Notify::new(),
+        busy: Cell::new(0),
+        halt: RefCell::default(),
+        cancel: CancellationToken::new(),
+        edited: Cell::new(false),
+    };
+    tracing::info!(pid = std::process::id(), "runner started");
+
+    let (state, reason, message) = loop {
+        match drive(&ctx, &flow, &mut outside, runner.patience)
+            .await
+            .unwrap_or_else(|h| Turnout::Ended(Err(h)))
+        {
+            Turnout::Replay => {}
+            Turnout::Left(state) => break (state, None, None),
+            Turnout::Ended(Ok(())) => break (State::Done, None, None),
+            Turnout::Ended(Err(halt)) => {
+                ctx.will_halt(&halt);
+                let Halt { state, reason, message } = ctx.halt.take().unwrap_or(halt);
+                break (state, Some(reason), message);
+            }
+        }
+    };
+    ctx.cancel.cancel();
+    agents::end_leftovers(ctx.folder.path()).await;
+    tracing::info!(?state, reason, "runner left");
+    ctx.ledger.borrow_mut().close(&ctx.folder, state, reason, message)
+}
+
+async fn drive(
+    ctx: &Context,
+    flow: &impl AsyncFn(&Context) -> Flow,
+    outside: &mut Outside,
+    patience: Patience,
+) -> Flow<Turnout> {
+    ctx.take_commands()?;
+    ctx.edited.set(false);
+    // Tokio's fairness would have the flow pause unseen, which would look like waiting for the operator.
+    let mut flow = pin!(tokio::task::unconstrained(async {
+        ctx.settle_edits().await?;
+        flow(ctx).await
+    }));
+    let mut at_rest = false;
+    loop {
+        tokio::select! {
+            biased;
+            _ = outside.interrupt.recv() => ctx.end_now(&Halt::interrupted()),
+            _ = outside.terminate.recv() => ctx.end_now(&Halt::interrupted()),
+            () = outside.command_files.notified() => drop(ctx.take_commands()?),
+            ended = until_idle(flow.as_mut(), &ctx.busy), if !at_rest => {
+                if let Some(ended) = ended {
+                    return Ok(Turnout::Ended(ended));
+                }
+                if let Some(halt) = ctx.halt.borrow().clone() {
+                    return Ok(Turnout::Ended(Err(halt)));
+                }
+                if ctx.edited.get() {
+                    return Ok(Turnout::Replay);
+                }
+                if !ctx.take_commands()? {
+                    let state = if ctx.view().paused { State::Paused } else { State::Waiting };
+                    if patience == Patience::Leave {
+                        return Ok(Turnout::Left(state));
+                    }
+                    if ctx.view().state != state {
+                        ctx.record(Event::Idle { state })?;
+                    }
+                    at_rest = true;
+                    continue;
+                }
+            }
+        }
+        at_rest = false;
+    }
+}
+
+/// The flow's end, or `None` once it can go no further by itself.
+async fn until_idle(mut flow: Pin<&mut impl Future<Output = Flow>>, busy: &Cell<usize>) -> Option<Flow> {
+    struct Stir(AtomicBool, Waker);
+    impl Wake for Stir {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Ordering::Relaxed);
+            self.1.wake_by_ref();
+        }
+    }
+
+    std::future::poll_fn(|outer| {
+        let stir = Arc::new(Stir(AtomicBool::new(false), outer.waker().clone()));
+        match flow.as_mut().poll(&mut task::Context::from_waker(&Waker::from(stir.clone()))) {
+            Poll::Ready(ended) => Poll::Ready(Some(ended)),
+            Poll::Pending if busy.get() == 0 && !stir.0.load(Ordering::Relaxed) => Poll::Ready(None),
+            Poll::Pending => Poll::Pending,
+        }
+    })
+    .await
+}
+
+impl Outside {
+    fn listen(seat: &Seat) -> Result<Self> {
+        let folder = seat.folder.commands();
+        fs::create_dir_all(&folder).doing("create", &folder)?;
+        let command_files = Arc::new(Notify::new());
+        let arrived = command_files.clone();
+        let mut watcher = Watcher::new(move |_| arrived.notify_one())?;
+        watcher.watch(&folder)?;
+        let listen = |kind| signal(kind).doing("listen for signals for", seat.folder.path());
+        // Listening once is enough to outlive a closed terminal: the handler stays.
+        drop(listen(SignalKind::hangup())?);
+        let (interrupt, terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        Ok(Self { command_files, _watcher: watcher, interrupt, terminate })
+    }
+}
+
+impl Context {
+    /// Applies the waiting commands, and says whether there were any.
+    fn take_commands(&self) -> Flow<bool> {
+        let pending = commands::pending(&self.folder);
+        for (path, command) in &pending {
+            let paused = self.view().paused;
+            match command {
+                Command::Answer(answer) => self.take_answer(answer.clone())?,
+                Command::Pause if !paused => self.record(Event::Paused)?,
+                Command::Unpause if paused => {
+                    self.hold.released.set(0);
+                    self.record(Event::Unpaused)?;
+                }
+                Command::Step if paused => self.hold.released.update(|released| released + 1),
+                Command::Stop => self.end_now(&Halt::by_operator()),
+                Command::Recheck => self.edited.update(|edited| edited || self.has_edits()),
+                Command::Pause | Command::Unpause | Command::Step => {}
+            }
+            // Only now, so that a crash loses no command. The sender may have taken back a late answer.
+            if let Err(error) = fs::remove_file(path)
+                && path.exists()
+            {
+                Err(error).doing("remove", path)?;
+            }
+        }
+        if !pending.is_empty() {
+            self.commanded.notify_waiters();
+        }
+        Ok(!pending.is_empty())
+    }
+
+    fn end_now(&self, halt: &Halt) {
+        self.will_halt(halt);
+        self.cancel.cancel();
+    }
+}

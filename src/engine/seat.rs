@@ -1,0 +1,189 @@
+//! Taking charge of a run: making its folder, or reopening it, while holding its lock.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::definition::{Definition, Frozen};
+use super::halt::Halt;
+use super::ledger::Ledger;
+use super::prompts;
+use super::roster::{Need, Roster};
+use crate::agents;
+use crate::formats::library::Library;
+use crate::problem::{Result, refuse};
+use crate::settings::Settings;
+use crate::store::artifacts::publish_bytes;
+use crate::store::commands;
+use crate::store::event::{Command, Event, FORMAT, Isolation, Kind, Stage, State};
+use crate::store::folder::{RunFolder, definition_name};
+use crate::store::lock::RunLock;
+use crate::store::runs::Runs;
+use crate::store::view::View;
+
+const ORIGIN: &str = "origin.json";
+
+/// All that a flow needs in a new run's folder.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub kind: Kind,
+    pub title: String,
+    pub workflow: String,
+    pub description: Option<String>,
+    /// What is known of the run's graph before it starts.
+    pub stages: Vec<Stage>,
+    pub definition: Vec<Frozen>,
+    /// Artifacts that the run starts with, each as its name and text.
+    pub inputs: Vec<(String, String)>,
+    pub needs: Vec<Need>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    watchdeck: String,
+    project: PathBuf,
+    /// The `--agent` flag.
+    agent: Option<String>,
+}
+
+/// A run and the sole right to write it.
+pub struct Seat {
+    pub folder: RunFolder,
+    pub lock: RunLock,
+    pub(super) ledger: Ledger,
+}
+
+impl Seat {
+    pub fn create(
+        runs: &Runs,
+        library: &Library,
+        launch: Launch,
+        roster: Roster,
+        agent: Option<String>,
+    ) -> Result<Self> {
+        let origin = Origin {
+            watchdeck: env!("CARGO_PKG_VERSION").to_owned(),
+            project: library.project.clone(),
+            agent,
+        };
+        let mut frozen = launch.definition;
+        frozen.push(Frozen::json(ORIGIN, &origin)?);
+        frozen.push(Frozen::json(&settings_name(1), &roster.settings.without_secrets())?);
+        frozen.extend(prompts::overrides(library)?);
+
+        let (folder, lock) = runs.create(&launch.title, |folder| {
+            let Some(lock) = RunLock::take(folder)? else {
+                return refuse("a new run is locked", "try again");
+            };
+            let mut ledger = Ledger::create(folder)?;
+            let (title, workflow) = (launch.title.clone(), launch.workflow);
+            ledger.record(Event::Created { format: FORMAT, kind: launch.kind, title, workflow })?;
+            let files = frozen.iter().map(|file| file.write(folder)).collect::<Result<_>>()?;
+            ledger.record(Event::Defined { files })?;
+            for (name, text) in &launch.inputs {
+                ledger.record(Event::Wrote { file: publish_bytes(folder, name, text.as_bytes())? })?;
+            }
+            ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
+            ledger.record(Event::Planned { stages: launch.stages })?;
+            roster.notices.into_iter().chain(launch.notices).try_for_each(|text| ledger.notice(text))?;
+            Ok(lock)
+        })?;
+        Self::holding(folder, lock)
+    }
+
+    /// `None` if a runner lives.
+    pub fn take(folder: &RunFolder) -> Result<Option<Self>> {
+        RunLock::take(folder)?.map(|lock| Self::holding(folder.clone(), lock)).transpose()
+    }
+
+    pub fn holding(folder: RunFolder, lock: RunLock) -> Result<Self> {
+        Ok(Self { ledger: Ledger::open(&folder)?, folder, lock })
+    }
+
+    pub fn view(&self) -> &View {
+        self.ledger.view()
+    }
+
+    pub fn definition(&self) -> Definition<'_> {
+        Definition { folder: &self.folder, files: &self.view().definition }
+    }
+
+    /// The project that the run was launched in.
+    pub fn project(&self) -> Result<PathBuf> {
+        Ok(self.definition().json::<Origin>(ORIGIN)?.project)
+    }
+
+    /// The settings that the run goes by. Secrets are never frozen, so they come from `current`.
+    pub fn settings(&self, current: &Settings) -> Result<Settings> {
+        let mut settings: Settings = self.definition().json(&settings_name(self.settings_versions()))?;
+        settings.restore_secrets(current);
+        Ok(settings)
+    }
+
+    /// Opens the run for another runner. It keeps its settings, unless it failed or `agent` is given:
+    /// then `current` holds the remedy.
+    pub fn reopen(
+        &mut self,
+        library: &Library,
+        current: Settings,
+        agent: Option<&str>,
+        needs: &[Need],
+    ) -> Result<()> {
+        let frozen = self.settings(&current)?;
+        let roster = if self.view().state == State::Failed || agent.is_some() {
+            let launched_with = self.definition().json::<Origin>(ORIGIN)?.agent;
+            let kept = launched_with.as_deref().filter(|name| current.agents.contains_key(*name));
+            Roster::new(current, &library.project, agent.or(kept))?
+        } else {
+            Roster { settings: frozen.clone(), notices: Vec::new() }
+        };
+        roster.check(needs, &library.project)?;
+
+        self.ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
+        if roster.settings != frozen {
+            let name = settings_name(self.settings_versions() + 1);
+            let file = Frozen::json(&name, &roster.settings.without_secrets())?.write(&self.folder)?;
+            self.ledger.record(Event::Defined { files: vec![file] })?;
+            self.ledger.notice(format!("The run took up changed settings: {}.", definition_name(&name)))?;
+            roster.notices.into_iter().try_for_each(|text| self.ledger.notice(text))?;
+        }
+        self.announce();
+        Ok(())
+    }
+
+    pub fn pause(&mut self) -> Result<()> {
+        self.ledger.record(Event::Paused)
+    }
+
+    /// Stops a run that has no runner to do it, and ends what a killed one left behind.
+    pub async fn stop(mut self) -> Result<()> {
+        agents::end_leftovers(self.folder.path()).await;
+        if !matches!(self.view().state, State::Done | State::Failed | State::Stopped) {
+            let Halt { state, reason, message } = Halt::by_operator();
+            self.ledger.close(&self.folder, state, Some(reason), message)?;
+            self.announce();
+        }
+        for (path, _) in
+            commands::pending(&self.folder).iter().filter(|(_, command)| *command == Command::Stop)
+        {
+            let _ = fs::remove_file(path);
+        }
+        Ok(())
+    }
+
+    /// Consoles watch only the runs folder for runs at rest, so this is how they learn of a change in one.
+    fn announce(&self) {
+        let _ = File::open(self.folder.path()).and_then(|folder| folder.set_modified(SystemTime::now()));
+    }
+
+    fn settings_versions(&self) -> usize {
+        (1..).take_while(|&version| self.definition().has(&settings_name(version))).count().max(1)
+    }
+}
+
+fn settings_name(version: usize) -> String {
+    if version == 1 { "settings.json".to_owned() } else { format!("settings-{version}.json") }
+}

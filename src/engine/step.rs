@@ -1,0 +1,256 @@
+//! Running an agent step: its prompt, its attempts, and recording its result.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::context::{Context, after, decode, remaining};
+use super::halt::{Flow, Halt};
+use super::reply;
+use super::roster::{Need, cast};
+use crate::agents::{self, Outcome, Request};
+use crate::formats::Access;
+use crate::formats::library::{PROMPT as PROMPT_LIMIT, Source};
+use crate::problem::{IoContext, Problem};
+use crate::settings::Agent;
+use crate::store::artifacts::{hash_file, publish, sha256};
+use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, Usage};
+use crate::store::folder::{PROMPT, call_name};
+use crate::text;
+
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    pub key: String,
+    pub role: String,
+    /// An agent that the workflow names, in place of the role's.
+    pub agent: Option<String>,
+    /// The prompt's template. It gets `values`, `inputs`, and what the agent can do.
+    pub template: &'static str,
+    pub values: Value,
+    /// The artifacts that the prompt holds.
+    pub inputs: Vec<String>,
+    /// The artifact that the reply becomes.
+    pub output: Option<String>,
+    pub access: Access,
+    pub web: bool,
+}
+
+/// What a structured reply must be.
+struct Shape<'a> {
+    schema: Value,
+    /// From the reply and the prompt to the verdict, or to what is wrong.
+    read: &'a dyn Fn(&str, &str) -> Result<Value, String>,
+}
+
+struct Call<'a> {
+    step: &'a Step,
+    agent: &'a Agent,
+    shape: Option<&'a Shape<'a>>,
+    attempt: u32,
+}
+
+/// An attempt that gave no result.
+struct Miss {
+    failure: Failure,
+    usage: Usage,
+    retry_after: Option<Duration>,
+}
+
+impl Context {
+    /// Has an agent write free text.
+    pub async fn step(&self, step: Step) -> Flow<Finish> {
+        self.finish(&step, None).await
+    }
+
+    /// Has an agent give a verdict, which must be a `T` that passes `check`.
+    pub async fn verdict<T>(&self, step: Step, check: impl Fn(&T) -> Result<(), String>) -> Flow<T>
+    where
+        T: DeserializeOwned + JsonSchema,
+    {
+        let read = |reply: &str, prompt: &str| reply::extract(reply, prompt, &check);
+        let finish = self.finish(&step, Some(&Shape { schema: reply::schema::<T>(), read: &read })).await?;
+        decode(&step.key, &finish.value.unwrap_or_default())
+    }
+
+    async fn finish(&self, step: &Step, shape: Option<&Shape<'_>>) -> Flow<Finish> {
+        loop {
+            let known = self.view().steps.get(&step.key).cloned().unwrap_or_default();
+            if let Some(finish) = known.finish {
+                return Ok(finish);
+            }
+            if let Some(retry_at) = known.retry_at {
+                self.wait(remaining(retry_at).min(LONGEST_RETRY_DELAY)).await?;
+            }
+            let agent = cast(&self.settings, &Need { role: step.role.clone(), agent: step.agent.clone() })?;
+            let call = Call { step, agent, shape, attempt: known.attempts + 1 };
+            match self.attempt(&call).await? {
+                Ok(finish) => self.record(Event::Finished(finish))?,
+                Err(miss) => self.retry_or_fail(&call, miss, known.failures)?,
+            }
+        }
+    }
+
+    async fn attempt(&self, call: &Call<'_>) -> Flow<Result<Finish, Miss>> {
+        let Call { step, agent, attempt, .. } = *call;
+        let (_slot, dispatch, prompt) = self.pass_hold(async || self.prepare(call).await).await?;
+        if let Some(failure) = self.barred.borrow().get(&agent.name) {
+            return Err(step_failed(&step.key, failure));
+        }
+        let _busy = self.busy();
+        self.record(Event::Started(dispatch))?;
+
+        let mut again = false;
+        loop {
+            let folder = call_name(&step.key, attempt, again);
+            let Outcome { model, usage, reply, retry_after } = self.execute(call, &folder).await?;
+            let path = match reply {
+                Ok(path) => path,
+                Err(failure) => return Ok(Err(Miss { failure, usage, retry_after })),
+            };
+            let verdict = call.shape.map(|shape| {
+                let reply =
+                    Source::read(&path, PROMPT_LIMIT).map_err(|_| "the reply is far too long".to_owned())?;
+                (shape.read)(&reply.text, &prompt)
+            });
+            match verdict.transpose() {
+                Ok(value) => {
+                    let reply = self.keep_reply(step, &folder, &path)?;
+                    let (key, artifact) = (step.key.clone(), step.output.clone());
+                    return Ok(Ok(Finish { key, model, usage, reply, artifact, value }));
+                }
+                Err(cause) if again => {
+                    let next =
+                        "read the reply in the step's output; a stronger model may be needed for this role";
+                    let cause = format!("asked twice, {}", text::one_line(&cause, 400));
+                    let failure = Failure { kind: FailureKind::Malformed, cause, next: next.to_owned() };
+                    return Ok(Err(Miss { failure, usage, retry_after }));
+                }
+                Err(cause) => {
+                    let cause = text::one_line(&cause, 400);
+                    let second =
+                        self.prompts.render("ask-again", &json!({ "prompt": prompt, "cause": cause }))?;
+                    self.write_prompt(&call_name(&step.key, attempt, true), &second)?;
+                    self.record(Event::Rejected { key: step.key.clone(), cause, usage })?;
+                    again = true;
+                }
+            }
+        }
+    }
+
+    /// Writes the attempt's prompt.
+    async fn prepare(&self, call: &Call<'_>) -> Flow<(Dispatch, String)> {
+        let Call { step, agent, shape, attempt } = *call;
+        let too_long = || {
+            let cause = format!(
+                "the prompt of step {} is past the limit of {} MiB",
+                step.key, PROMPT_LIMIT.mebibytes
+            );
+            Halt::failed("step_failed", Problem::new(cause, "give the step fewer or shorter inputs"))
+        };
+        let (mut inputs, mut texts, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for name in &step.inputs {
+            let (file, path) = (self.logged(name)?, self.folder.join(name));
+            bytes += fs::metadata(&path).map_or(0, |metadata| metadata.len());
+            if bytes > PROMPT_LIMIT.bytes() {
+                return Err(too_long());
+            }
+            match fs::read(&path) {
+                Ok(content) if sha256(&content) == file.sha256 => {
+                    texts.push(json!({ "name": name, "text": text::decode(&content).trim_end() }));
+                }
+                _ => self.await_replay().await,
+            }
+            inputs.push(file);
+        }
+
+        let has_tools = agents::has_tools(agent);
+        let mut values = step.values.clone();
+        values["inputs"] = texts.into();
+        values["wants_project"] = (step.access != Access::None).into();
+        values["sees_project"] = (step.access != Access::None && has_tools).into();
+        values["web"] = (step.web && has_tools).into();
+        values["schema"] = shape.map(|shape| shape.schema.to_string()).into();
+        let prompt = self.prompts.render(step.template, &values)?;
+        if prompt.len() as u64 > PROMPT_LIMIT.bytes() {
+            return Err(too_long());
+        }
+        self.write_prompt(&call_name(&step.key, attempt, false), &prompt)?;
+        let (key, role, model) = (step.key.clone(), step.role.clone(), agent.model.clone());
+        Ok((Dispatch { key, role, attempt, agent: agent.name.clone(), model, inputs }, prompt))
+    }
+
+    fn write_prompt(&self, call: &str, prompt: &str) -> Flow {
+        let folder = self.folder.join(call);
+        // What is here is from a call whose start was never recorded. Its reply may be linked as a version.
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder).doing("create", &folder)?;
+        Ok(fs::write(folder.join(PROMPT), prompt).doing("write in", &folder)?)
+    }
+
+    async fn execute(&self, call: &Call<'_>, folder: &str) -> Flow<Outcome> {
+        let Call { step, agent, shape, attempt } = *call;
+        let request = Request {
+            run_dir: self.folder.path().to_owned(),
+            key: step.key.clone(),
+            role: step.role.clone(),
+            attempt,
+            agent: agent.clone(),
+            access: step.access,
+            web: step.web,
+            schema: shape.map(|shape| shape.schema.clone()),
+            project: self.project.clone(),
+            workdir: self.project.clone(),
+            call_dir: self.folder.join(folder),
+            timeout: self.settings.step_timeout,
+        };
+        let (executor, cancel) = (self.executor.clone(), self.cancel.clone());
+        // A task of its own, so that a flood of output cannot starve the flow or the operator's commands.
+        let outcome = tokio::spawn(async move { executor.execute(request, cancel).await }).await;
+        outcome.map_err(|bug| {
+            Problem::new(format!("step {}: {bug}", step.key), "resume, and report this bug").into()
+        })
+    }
+
+    /// Makes the reply last through a power cut, as an artifact or where it lies, before any event says so.
+    fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Flow<FileHash> {
+        let sha256 = hash_file(path).doing("read", path)?;
+        match &step.output {
+            Some(name) => {
+                publish(&self.folder, &FileHash { name: name.clone(), sha256: sha256.clone() }, path)?
+            }
+            None => File::open(path).and_then(|file| file.sync_all()).doing("write", path)?,
+        }
+        Ok(FileHash { name: format!("{call}/{}", path.file_name().unwrap_or_default().display()), sha256 })
+    }
+
+    fn retry_or_fail(&self, call: &Call<'_>, miss: Miss, earlier_failures: u32) -> Flow {
+        let Miss { failure, usage, retry_after } = miss;
+        let hopeless =
+            matches!(failure.kind, FailureKind::Agent | FailureKind::Request | FailureKind::Cancelled);
+        let retry_at = (!hopeless && earlier_failures < self.settings.retries).then(|| {
+            let backoff = self.settings.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures));
+            after(backoff.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_DELAY))
+        });
+        let key = call.step.key.clone();
+        tracing::warn!(key, attempt = call.attempt, kind = ?failure.kind, "{}", failure.cause);
+        self.record(Event::AttemptFailed { key, failure: failure.clone(), usage, retry_at })?;
+        match failure.kind {
+            FailureKind::Cancelled => return Err(self.cancelled()),
+            FailureKind::Agent => {
+                drop(self.barred.borrow_mut().insert(call.agent.name.clone(), failure.clone()))
+            }
+            _ => {}
+        }
+        if retry_at.is_some() { Ok(()) } else { Err(step_failed(&call.step.key, &failure)) }
+    }
+}
+
+fn step_failed(key: &str, failure: &Failure) -> Halt {
+    Halt::failed("step_failed", Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
+}

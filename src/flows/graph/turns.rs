@@ -1,0 +1,133 @@
+//! Running turns: steps in order or side by side, their sub-turns, and the operator's approvals.
+
+use serde_json::{Value, json};
+
+use crate::engine::{self, Ask, Context, Flow};
+use crate::formats::skill::Skills;
+use crate::formats::workflow::{Step, Turn, Workflow};
+use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
+
+pub struct Turns<'a> {
+    turns: &'a [Turn],
+    skills: &'a Skills,
+}
+
+impl<'a> Turns<'a> {
+    pub fn of(workflow: &'a Workflow) -> Self {
+        Self { turns: &workflow.turns, skills: &workflow.skills }
+    }
+
+    /// One stage for each turn, the first of them waiting for the stages in `after`.
+    pub fn stages(&self, mut after: Vec<String>) -> Vec<Stage> {
+        let stage = |(turn, number): (&Turn, usize)| {
+            let id = format!("turn-{number}");
+            let lanes =
+                turn.steps.iter().map(|step| calls(step).map(|call| call.planned(step)).collect::<Vec<_>>());
+            let lanes = if turn.parallel { lanes.collect() } else { vec![lanes.flatten().collect()] };
+            let after = std::mem::replace(&mut after, vec![id.clone()]);
+            Stage { id, label: turn.label.clone(), section: None, after, lanes }
+        };
+        self.turns.iter().zip(1..).map(stage).collect()
+    }
+
+    /// Every artifact, the FINAL one last.
+    pub fn outputs(&self) -> impl Iterator<Item = String> {
+        self.turns.iter().flat_map(|turn| &turn.steps).flat_map(calls).map(|call| call.output)
+    }
+
+    pub async fn run(&self, ctx: &Context) -> Flow {
+        for turn in self.turns {
+            if turn.parallel {
+                ctx.all(turn.steps.iter().map(|step| self.step(ctx, step))).await?;
+            } else {
+                for step in &turn.steps {
+                    self.step(ctx, step).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn step(&self, ctx: &Context, step: &Step) -> Flow {
+        let mut inputs = step.inputs.clone();
+        let passes = step.sub_turns.len();
+        for (call, number) in calls(step).zip(1..) {
+            let label = step.sub_turns.get(number - 1).and_then(|sub_turn| sub_turn.name.as_ref());
+            let pass = (passes > 0).then(|| json!({ "number": number, "of": passes, "label": label }));
+            ctx.step(self.request(step, &call, inputs.clone(), pass.into(), Value::Null)).await?;
+            inputs.push(call.output);
+        }
+        if step.approve { self.approval(ctx, step, inputs).await } else { Ok(()) }
+    }
+
+    /// Has the step revised until the operator approves. `inputs` ends with its own output.
+    async fn approval(&self, ctx: &Context, step: &Step, inputs: Vec<String>) -> Flow {
+        let mut notes = Vec::new();
+        for round in 1.. {
+            let draft = if round == 1 { String::new() } else { format!(" (draft {round})") };
+            let ask = Ask {
+                key: format!("{}/approval-{round}", step.id),
+                kind: QuestionKind::Approval,
+                reason: format!("approve:{}", step.id),
+                text: format!(
+                    "Approve {}{draft}?\n\nNothing builds on it until you do. **revise** sends it back to {} with your note.",
+                    step.output, step.skill
+                ),
+                choices: &["approve", "revise", STOP],
+                evidence: vec![step.output.clone()],
+            };
+            let answer = ctx.ask(ask).await?;
+            if answer.choice == "approve" {
+                break;
+            }
+            notes.extend(answer.note);
+            let call = Call { key: format!("{}/revision-{round}", step.id), output: step.output.clone() };
+            ctx.plan_more(&step.id, call.planned(step))?;
+            let revision = json!({ "draft": step.output, "notes": notes });
+            ctx.step(self.request(step, &call, inputs.clone(), Value::Null, revision)).await?;
+        }
+        Ok(())
+    }
+
+    fn request(
+        &self,
+        step: &Step,
+        call: &Call,
+        inputs: Vec<String>,
+        pass: Value,
+        revision: Value,
+    ) -> engine::Step {
+        let skill = self.skills.get(&step.skill).map(|skill| &skill.text);
+        engine::Step {
+            key: call.key.clone(),
+            role: step.skill.clone(),
+            agent: step.agent.clone(),
+            template: "graph-step",
+            values: json!({ "skill": skill, "pass": pass, "revision": revision }),
+            inputs,
+            output: Some(call.output.clone()),
+            access: step.access,
+            web: step.web,
+        }
+    }
+}
+
+/// One call of a step's agent.
+struct Call {
+    key: String,
+    output: String,
+}
+
+impl Call {
+    fn planned(&self, step: &Step) -> PlannedStep {
+        PlannedStep { key: self.key.clone(), role: step.skill.clone(), output: Some(self.output.clone()) }
+    }
+}
+
+/// A step's sub-turns, then the call that writes its output.
+fn calls(step: &Step) -> impl Iterator<Item = Call> {
+    let sub_turns = step.sub_turns.iter().zip(1..);
+    let sub_turns = sub_turns
+        .map(|(sub, number)| Call { key: format!("{}/sub-{number}", step.id), output: sub.output.clone() });
+    sub_turns.chain([Call { key: step.id.clone(), output: step.output.clone() }])
+}
