@@ -4,18 +4,16 @@ use std::collections::HashMap;
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::formats::artifact_name::INPUT;
 use crate::store::event::{PlannedStep, Stage};
 use crate::text::one_line;
-
-/// The run's input. Its name is also its key in the diagram.
-pub const INPUT: &str = "00-input.md";
 
 /// Room for a model, a time and a count of tokens; and the most that a long name may take.
 const WIDTHS: (usize, usize) = (17, 26);
 
 #[derive(Debug, Default)]
 pub struct Diagram {
-    /// The first holds the input.
+    /// The first holds the input, whose key is its file name.
     pub columns: Vec<Column>,
 }
 
@@ -101,14 +99,19 @@ impl Column {
     }
 }
 
-/// Sub-turns share the role of the step that they lead up to, so they go by the end of their key.
+/// A step goes by its role. Its sub-turns and revisions share that, so they go by their file or key.
 fn items(lane: &[PlannedStep]) -> Vec<Item> {
-    let item = |(index, step): (usize, &PlannedStep)| {
-        let is_sub_turn = lane[index + 1..].last().is_some_and(|last| last.role == step.role);
-        let name = if is_sub_turn { &step.key } else { &step.role };
+    let by_key: HashMap<&str, &PlannedStep> = lane.iter().map(|step| (step.key.as_str(), step)).collect();
+    let item = |step: &PlannedStep| {
+        let parent = step.key.rsplit_once('/').and_then(|(parent, _)| by_key.get(parent));
+        let name = match (parent, &step.output) {
+            (None, _) => &step.role,
+            (Some(parent), Some(output)) if parent.output != step.output => output.trim_end_matches(".md"),
+            (Some(_), _) => &step.key,
+        };
         Item { key: step.key.clone(), name: one_line(name.rsplit('/').next().unwrap_or(name), WIDTHS.1) }
     };
-    lane.iter().enumerate().map(item).collect()
+    lane.iter().map(item).collect()
 }
 
 /// The stages as given, but each after those that it waits for.

@@ -11,6 +11,8 @@ mod layout;
 mod reader;
 mod state;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod update;
 mod view;
@@ -93,7 +95,7 @@ fn serve(
                 None => messages.recv().ok(),
             };
             let Some(message) = message else { break };
-            let due = if matches!(message, Message::Changed(_)) { now.max(drawn_at + FRAME) } else { now };
+            let due = if matches!(message, Message::Changed(_)) { drawn_at + FRAME } else { drawn_at };
             let due = due.max(Instant::now());
             deadline = Some(deadline.map_or(due, |deadline| deadline.min(due)));
             if let Message::RunnerLeft(folder) = &message {

@@ -114,3 +114,37 @@ fn hear_hangup(sender: Sender<Message>) {
 fn unusable(error: io::Error) -> Problems {
     Problem::new(format!("cannot use the terminal: {error}"), "open the console again; runs go on").into()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again in a terminal of its own, and there fails while it holds the screen.
+    #[test]
+    fn an_error_and_a_panic_give_the_terminal_back() {
+        if let Ok(way) = std::env::var("WAY_TO_FAIL") {
+            let _screen = Screen::take(&std::sync::mpsc::channel().0).unwrap();
+            return assert_eq!(way, "error", "on purpose");
+        }
+        for way in ["error", "panic"] {
+            let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+            let before = pty.master.get_termios();
+            let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+            command.args(["--nocapture", "an_error_and_a_panic_give_the_terminal_back"]);
+            command.env("WAY_TO_FAIL", way);
+            let mut child = pty.slave.spawn_command(command).unwrap();
+            drop(pty.slave);
+            let mut output = Vec::new();
+            let _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut output);
+            assert_eq!(child.wait().unwrap().success(), way == "error");
+            assert_eq!(pty.master.get_termios(), before);
+            let output = String::from_utf8_lossy(&output);
+            let (_, afterwards) = output.split_once("\x1b[?1049l\x1b[?25h").expect("it left its screen");
+            assert_eq!(afterwards.contains("on purpose"), way == "panic", "{output}");
+        }
+    }
+}

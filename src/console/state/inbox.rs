@@ -34,6 +34,8 @@ pub struct Inbox {
     pub notes: HashMap<(RunFolder, String), TextArea<'static>>,
     /// The note has the keyboard.
     pub writing: bool,
+    /// The question and its evidence are in this frame, with nothing over them.
+    pub on_screen: bool,
     /// Keys typed from this moment on may answer. None until the evidence has been drawn.
     pub armed_at: Option<Instant>,
     /// That moment has come, as far as the screen shows.

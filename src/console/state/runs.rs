@@ -33,6 +33,7 @@ pub struct Entry {
 
 impl RunList {
     pub fn new(dir: Runs, selected: Option<RunFolder>) -> Self {
+        let selected = selected.map(|run| as_listed(&dir, run));
         Self {
             dir,
             entries: Vec::new(),
@@ -79,6 +80,12 @@ impl RunList {
             .iter()
             .flat_map(|entry| entry.questions().iter().map(|question| (&entry.folder, question)))
     }
+}
+
+/// A run is one entry, also when a link leads to the runs folder.
+pub fn as_listed(runs: &Runs, run: RunFolder) -> RunFolder {
+    let listed = runs.dir().join(run.id());
+    if listed.canonicalize().is_ok_and(|real| real == run.path()) { RunFolder::at(listed) } else { run }
 }
 
 impl Entry {

@@ -2,9 +2,10 @@
 
 use super::moved;
 use crate::console::actions::Action;
-use crate::console::diagram::{Diagram, INPUT};
+use crate::console::diagram::Diagram;
 use crate::console::state::graph::Graph;
 use crate::console::state::{Console, Pane};
+use crate::formats::artifact_name::INPUT;
 use crate::store::view::{Step, StepState, View};
 
 impl Console {

@@ -13,7 +13,6 @@ use crate::console::reader::markdown;
 use crate::console::reader::pager::Format;
 use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
 use crate::console::state::{Console, Pane, Toast, editor};
-use crate::console::theme::Role;
 
 impl Inbox {
     pub fn disarm(&mut self) {
@@ -54,25 +53,24 @@ impl Console {
             Some((run.join(name), if name.ends_with(".md") { Format::Markdown } else { Format::Plain }))
         });
 
+        let is_covered = self.dialog.is_some() || matches!(self.toast, Some(Toast::Trouble(_)));
         let inbox = &mut self.inbox;
         inbox.asked = asked.unwrap_or_default();
         inbox.evidence.show(evidence, false);
         let [_, evidence, _] = question_parts(area, inbox.asked.len(), inbox.note_rows());
         inbox.evidence.settle(inside(evidence).as_size(), &self.theme);
-        if inbox.asked.is_empty() || inside(evidence).is_empty() || self.dialog.is_some() {
+        inbox.on_screen = !inbox.asked.is_empty() && !inside(evidence).is_empty() && !is_covered;
+        if !inbox.on_screen {
             inbox.disarm();
         }
         inbox.armed = inbox.armed_at.is_some_and(|at| at <= Instant::now());
         let cursor = if inbox.writing { Style::new().reversed() } else { Style::new() };
         inbox.note_mut().into_iter().for_each(|note| note.set_cursor_style(cursor));
-        self.launcher.input.set_placeholder_style(self.theme[Role::Muted]);
     }
 
     /// The frame reached the terminal `at` this moment.
     pub fn drawn(&mut self, at: Instant) {
-        let [_, evidence, _] =
-            question_parts(self.areas.question, self.inbox.asked.len(), self.inbox.note_rows());
-        if self.dialog.is_none() && !self.inbox.asked.is_empty() && !inside(evidence).is_empty() {
+        if self.inbox.on_screen {
             self.inbox.armed_at.get_or_insert(at + GUARD);
         }
     }

@@ -8,6 +8,7 @@ use crate::console::diagram::Diagram;
 use crate::console::jobs::Job;
 use crate::console::state::launcher::{Launcher, Plan};
 use crate::console::state::{Console, Dialog, Toast};
+use crate::console::theme::Role;
 use crate::formats::library::Shelf;
 use crate::store::folder::RunFolder;
 
@@ -30,6 +31,7 @@ impl Launcher {
 impl Console {
     pub(super) fn open_launcher(&mut self) {
         self.launcher.workflows = self.library.names(Shelf::Workflows).into_iter().collect();
+        self.launcher.input.set_placeholder_style(self.theme[Role::Muted]);
         self.choose_workflow(0);
         self.open_dialog(Dialog::Launcher);
     }

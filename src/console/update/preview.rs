@@ -2,13 +2,13 @@
 
 use super::cycle;
 use crate::console::actions::Action;
-use crate::console::diagram::INPUT;
 use crate::console::jobs::Job;
 use crate::console::layout::{inside, preview_parts};
 use crate::console::reader::pager::{Format, stamp};
 use crate::console::state::preview::{Inspection, Tab};
 use crate::console::state::{Console, Pane};
 use crate::console::view::banner;
+use crate::formats::artifact_name::INPUT;
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
 use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
@@ -58,7 +58,7 @@ impl Console {
         let Some(step) = self.step() else { return Some((INPUT.to_owned(), format)) };
         match (tab, &step.finish) {
             (Tab::Artifact, Some(finish)) => {
-                let name = finish.artifact.clone().unwrap_or_else(|| finish.reply.name.clone());
+                let name = self.artifact().unwrap_or(&finish.reply).name.clone();
                 Some((name, if finish.value.is_some() { Format::Plain } else { format }))
             }
             _ if tab == Tab::Prompt || step.state == StepState::Held => {
@@ -68,10 +68,11 @@ impl Console {
         }
     }
 
-    /// The artifact that the log has for the selected step.
+    /// The selected step's artifact, unless a later step has replaced it.
     fn artifact(&self) -> Option<&FileHash> {
         let name = self.step().map_or(Some(INPUT), |step| step.finish.as_ref()?.artifact.as_deref())?;
-        Some(&self.runs.current()?.view.artifacts.get(name)?.file)
+        let artifact = self.runs.current()?.view.artifacts.get(name)?;
+        artifact.author.as_ref().is_none_or(|author| *author == self.graph.selected).then_some(&artifact.file)
     }
 
     fn inspect_artifact(&mut self) {

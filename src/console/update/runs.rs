@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::moved;
 use crate::console::actions::Action;
-use crate::console::state::runs::{Entry, RunList};
+use crate::console::state::runs::{Entry, RunList, as_listed};
 use crate::console::state::{Console, Pane};
 use crate::problem::Result;
 use crate::store::event::{Event, State};
@@ -140,6 +140,7 @@ impl Console {
 
     /// Turns to `run`, whatever the filter was.
     pub(super) fn show_run(&mut self, run: RunFolder) {
+        let run = as_listed(&self.runs.dir, run);
         self.runs.filter.clear();
         self.runs.stale.insert(run.clone());
         (self.runs.selected, self.runs.filtering) = (Some(run), false);

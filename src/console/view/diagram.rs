@@ -9,9 +9,10 @@ use ratatui::text::{Line, Span};
 
 use super::chrome::{first_shown, highlight, put, put_right, tokens};
 use super::edges::Plane;
-use crate::console::diagram::{Column, Diagram, INPUT, Item};
+use crate::console::diagram::{Column, Diagram, Item};
 use crate::console::glyphs::{self, Mark};
 use crate::console::theme::{Role, Theme};
+use crate::formats::artifact_name::INPUT;
 use crate::store::view::{Step, StepState, View, is_under, word};
 use crate::text::{clip, clock, one_line};
 

@@ -5,12 +5,12 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, dotted, put, put_rows, say, thumb, title};
-use crate::console::diagram::INPUT;
 use crate::console::glyphs;
 use crate::console::layout::preview_parts;
 use crate::console::state::preview::Tab;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
+use crate::formats::artifact_name::INPUT;
 use crate::store::view::StepState;
 use crate::text::one_line;
 

@@ -1,0 +1,235 @@
+//! The console, driven through a terminal as an operator would.
+
+use rustix::process::Signal;
+
+use crate::common::terminal::Terminal;
+use crate::common::{BINARY, Bench, wait_until};
+
+const CTRL_S: &str = "\x13";
+const CTRL_Z: &str = "\x1a";
+
+/// Streams a line, waits to be released, and streams another.
+const SLOW: &str = "echo \"First words of $WATCHDECK_STEP.\"; await go; echo; echo 'Last **words**.'";
+
+fn reviewed(agent: &str) -> Bench {
+    let bench = Bench::with_agent(agent);
+    let steps = "  - { step: 01, skill: argue-for, approve: true }\n  - { step: 02, skill: synthesize }\n";
+    bench.write("workflows/reviewed.yaml", format!("workflow: reviewed\nagents:\n{steps}"));
+    bench
+}
+
+#[test]
+fn a_run_started_elsewhere_appears_and_streams() {
+    let bench = Bench::with_agent(&format!("echo 'reading the files' >&2; {SLOW}"));
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    bench.run(&["run", "quick", "--prompt", "Rust or Go?", "--detach"]).exits(0);
+    terminal.wait_for("First words of 01.");
+    terminal.press("t");
+    terminal.wait_for("reading the files");
+    terminal.press("tt");
+    bench.release("go");
+    terminal.wait_for("Last words.");
+    terminal.wait_for("✓ done");
+
+    std::fs::write(bench.run_dir().join("FINAL-summary.md"), "My own words.").unwrap();
+    terminal.wait_for("was edited by hand");
+    terminal.wait_for("My own words.");
+}
+
+#[test]
+fn the_launcher_keeps_its_text_through_a_refusal_and_then_starts_the_run() {
+    let bench = Bench::with_agent("echo Fine.");
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press("n");
+    terminal.wait_for("argue-against");
+    terminal.wait_for("test-model");
+    terminal.press("Rust or Go?\r");
+    terminal.paste("quit\r\nnever");
+    bench.settings("retrys: 0\n");
+    terminal.press(CTRL_S);
+    terminal.wait_for("retrys");
+    bench.settings("");
+    terminal.press(CTRL_S);
+    terminal.wait_for("✓ done");
+    assert_eq!(bench.artifact("00-input.md").trim_end(), "Rust or Go?\nquit\nnever");
+}
+
+#[test]
+fn a_key_answers_with_a_note_and_resumes_a_run_that_has_no_runner() {
+    let bench = reviewed("echo \"Draft of $WATCHDECK_STEP.\"");
+    bench.run(&["run", "reviewed", "--prompt", "Rust or Go?"]).exits(3);
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("1 needs you");
+    terminal.press("i");
+    terminal.wait_for("Evidence");
+    terminal.press("eMention hiring");
+    terminal.wait_for("Mention hiring");
+    terminal.press("\t");
+    terminal.wait_for("press a key");
+    terminal.press("r");
+    terminal.wait_for("(draft 2)");
+    assert!(bench.prompt("01/revision-1").contains("Mention hiring"));
+    terminal.press("i");
+    terminal.wait_for("press a key");
+    terminal.press("a");
+    terminal.wait_for("✓ done");
+}
+
+#[test]
+fn no_key_answers_a_question_that_appears_while_the_operator_types() {
+    let bench = reviewed(SLOW);
+    let mut terminal = Terminal::open(&bench, &["run", "reviewed", "--prompt", "Rust or Go?"]);
+    terminal.wait_for("First words");
+    terminal.press("nas far ");
+    bench.release("go");
+    terminal.wait_for("1 needs you");
+    terminal.press("as rats are");
+    terminal.wait_for("as far as rats are");
+    // Ctrl-C leaves the launcher, and the rest was typed before the evidence could show.
+    terminal.press("\x03iasa");
+    terminal.wait_for("press a key");
+    terminal.paste("a");
+    terminal.wait_for("Pasted text is ignored");
+    terminal.press("q");
+    assert_eq!(terminal.exit_code(), 0);
+    assert_eq!(bench.status()["questions"][0]["id"], "q1");
+    assert_eq!(bench.calls(), ["01"]);
+}
+
+#[test]
+fn a_killed_runner_shows_as_interrupted_and_a_key_resumes_it() {
+    let bench = Bench::with_agent("echo \"Words of $WATCHDECK_STEP.\"; [ $WATCHDECK_STEP != 02 ] || await go");
+    let mut terminal = Terminal::open(&bench, &["run", "base", "--prompt", "Rust or Go?"]);
+    terminal.wait_for("Words of 02.");
+    bench.signal_runner(Signal::KILL);
+    terminal.wait_for("The run was interrupted");
+    terminal.wait_for("✓ argue-against");
+    terminal.press("r");
+    terminal.wait_for("2 steps kept");
+    bench.release("go");
+    terminal.press("\r");
+    terminal.wait_for("✓ done");
+    assert_eq!(bench.calls()[2..], ["02", "02"]);
+}
+
+#[test]
+fn keys_pause_step_and_stop_a_run() {
+    let bench = Bench::with_agent(SLOW);
+    let mut terminal = Terminal::open(&bench, &["run", "deep", "--prompt", "Rust or Go?"]);
+    terminal.wait_for("First words");
+    terminal.press("p");
+    terminal.wait_for("pausing");
+    bench.release("go");
+    terminal.wait_for("Held:");
+    terminal.press(".");
+    terminal.wait_for("paused · 2 of");
+    terminal.press("x");
+    terminal.wait_for("Stop this run?");
+    terminal.press("y");
+    terminal.wait_for("The run was stopped");
+    terminal.wait_for("r resume");
+    terminal.press("..");
+    terminal.wait_for("paused · 3 of");
+    assert_eq!(bench.calls().len(), 3);
+    terminal.press("p");
+    terminal.wait_for("✓ done");
+}
+
+#[test]
+fn an_old_run_that_is_resumed_elsewhere_is_noticed() {
+    let bench = Bench::with_agent("exit 1");
+    bench.run(&["run", "quick", "--prompt", "An old question"]).exits(1);
+    let old = bench.run_dir();
+    bench.run(&["run", "quick", "--prompt", "The newer question"]).exits(1);
+    let terminal = Terminal::open(&bench, &["attach"]);
+    terminal.wait_for("An old question");
+    bench.agent("agent.sh", SLOW);
+    bench.run(&["resume", old.to_str().unwrap(), "--detach"]).exits(0);
+    terminal.wait_for("1 running");
+}
+
+#[test]
+fn escape_sequences_and_invalid_bytes_from_an_agent_never_reach_the_terminal() {
+    let hostile = r"printf 'one\377two \033[2Jthree \033]0;owned\007four \033]52;c;aGk=\007five &#27;c\n'";
+    let bench = Bench::with_agent(&format!("{hostile}; {hostile} >&2; await go"));
+    let mut terminal = Terminal::open(&bench, &["run", "quick", "--prompt", "A \x1b]0;owned\x07title"]);
+    terminal.wait_for("two three four five");
+    terminal.press("t");
+    terminal.wait_for("Activity");
+    terminal.press("t");
+    bench.release("go");
+    terminal.wait_for("✓ done");
+    let received = terminal.received();
+    assert!(received.contains("one\u{fffd}two"));
+    assert_eq!(received.matches("\x1b[2J").count(), 1, "only the console clears its screen");
+    assert!(!["\x1b]", "\x07", "\x1bc"].iter().any(|sequence| received.contains(sequence)));
+}
+
+#[test]
+fn wide_characters_leave_the_borders_in_line() {
+    let bench = Bench::with_agent("yes '选择还是🦀 ok' | head -n 40 | tr '\\n' ' '; echo 结束");
+    let terminal = Terminal::open(&bench, &["run", "quick", "--prompt", "选择 Rust 还是 Go 🦀 作为我们的服务器语言？"]);
+    terminal.wait_for("结束");
+    terminal.wait_for("✓ done");
+    let is_closed = |row: &str| unicode_width::UnicodeWidthStr::width(row) == 120 && row.ends_with(['│', '╮', '╯']);
+    wait_until("every row ends in a border", || terminal.rows()[1..29].iter().all(|row| is_closed(row)));
+}
+
+#[test]
+fn quitting_and_signals_restore_the_terminal_and_the_run_goes_on() {
+    let bench = Bench::with_agent(SLOW);
+    bench.run(&["run", "quick", "--prompt", "Rust or Go?", "--detach"]).exits(0);
+    for signal in [None, Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT)] {
+        let mut terminal = Terminal::open(&bench, &[]);
+        terminal.wait_for("First words");
+        assert!(!terminal.is_restored());
+        match signal {
+            Some(signal) => terminal.signal(signal),
+            None => terminal.press("q"),
+        }
+        terminal.wait_for("1 run goes on");
+        assert!(terminal.is_restored(), "after {signal:?}");
+    }
+    bench.release("go");
+    bench.wait_for_state("done");
+}
+
+#[test]
+fn suspending_restores_the_terminal_until_the_console_is_continued() {
+    let bench = Bench::new();
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press(CTRL_Z);
+    wait_until("the terminal is restored", || terminal.is_restored());
+    wait_until("the console is back", || {
+        terminal.signal(Signal::CONT);
+        terminal.text().contains("No runs yet")
+    });
+}
+
+#[test]
+fn a_closed_terminal_ends_the_console_even_without_a_signal_and_the_run_goes_on() {
+    let bench = Bench::with_agent(SLOW);
+    // The shell gets the hang-up, and does not pass it on.
+    let script = r#"trap '' HUP; "$0" run quick --prompt 'Rust or Go?'; exit 7"#;
+    let mut terminal = Terminal::running(&bench, "/bin/sh", &["-c", script, BINARY]);
+    terminal.wait_for("First words");
+    terminal.close();
+    assert_eq!(terminal.exit_code(), 7);
+    bench.release("go");
+    bench.wait_for_state("done");
+}
+
+#[test]
+fn a_broken_theme_is_reported_with_its_line_and_mending_it_takes_effect() {
+    let bench = Bench::new();
+    bench.write("watchdeck.yaml", "theme: mine\n");
+    bench.write("themes/mine.yaml", "inherits: dark\nroles:\n  heding: red\n");
+    let terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("mine.yaml:3: unknown role `heding`");
+    terminal.wait_for("No runs yet");
+    bench.write("themes/mine.yaml", "inherits: dark\nroles:\n  heading: '#010203'\n");
+    wait_until("the heading has its colour", || terminal.received().contains("38;2;1;2;3"));
+}
