@@ -100,7 +100,8 @@ fn no_key_answers_a_question_that_appears_while_the_operator_types() {
 
 #[test]
 fn a_killed_runner_shows_as_interrupted_and_a_key_resumes_it() {
-    let bench = Bench::with_agent("echo \"Words of $WATCHDECK_STEP.\"; [ $WATCHDECK_STEP != 02 ] || await go");
+    let bench =
+        Bench::with_agent("echo \"Words of $WATCHDECK_STEP.\"; [ $WATCHDECK_STEP != 02 ] || await go");
     let mut terminal = Terminal::open(&bench, &["run", "base", "--prompt", "Rust or Go?"]);
     terminal.wait_for("Words of 02.");
     bench.signal_runner(Signal::KILL);
@@ -170,10 +171,12 @@ fn escape_sequences_and_invalid_bytes_from_an_agent_never_reach_the_terminal() {
 #[test]
 fn wide_characters_leave_the_borders_in_line() {
     let bench = Bench::with_agent("yes '选择还是🦀 ok' | head -n 40 | tr '\\n' ' '; echo 结束");
-    let terminal = Terminal::open(&bench, &["run", "quick", "--prompt", "选择 Rust 还是 Go 🦀 作为我们的服务器语言？"]);
+    let terminal =
+        Terminal::open(&bench, &["run", "quick", "--prompt", "选择 Rust 还是 Go 🦀 作为我们的服务器语言？"]);
     terminal.wait_for("结束");
     terminal.wait_for("✓ done");
-    let is_closed = |row: &str| unicode_width::UnicodeWidthStr::width(row) == 120 && row.ends_with(['│', '╮', '╯']);
+    let is_closed =
+        |row: &str| unicode_width::UnicodeWidthStr::width(row) == 120 && row.ends_with(['│', '╮', '╯']);
     wait_until("every row ends in a border", || terminal.rows()[1..29].iter().all(|row| is_closed(row)));
 }
 

@@ -112,7 +112,8 @@ fn serve(
 
 fn farewell(console: &Console) -> String {
     let going = console.runs.dir.list().iter().filter(|folder| has_runner(folder)).count();
-    if going == 0 {
+    // The demo ends its own runs.
+    if going == 0 || console.demo {
         return String::new();
     }
     let project = &console.library.project;

@@ -1,5 +1,7 @@
 //! A hermetic place to run the real binary: a cleared environment, its own HOME and its own PATH.
 
+pub mod terminal;
+
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;

@@ -103,7 +103,8 @@ impl Terminal {
         let seen = self.seen.lock().unwrap();
         let screen = seen.parser.screen();
         let modes = format!("{:?}", self.device.as_ref().unwrap().master.get_termios());
-        !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste()) && modes == self.modes_at_first
+        !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste())
+            && modes == self.modes_at_first
     }
 
     pub fn signal(&self, signal: Signal) {
