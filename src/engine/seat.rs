@@ -22,11 +22,12 @@ use crate::store::folder::{RunFolder, definition_name};
 use crate::store::lock::RunLock;
 use crate::store::runs::Runs;
 use crate::store::view::View;
+use crate::text::one_line;
 
 const ORIGIN: &str = "origin.json";
 
 /// All that a flow needs in a new run's folder.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub kind: Kind,
     pub title: String,
@@ -39,6 +40,15 @@ pub struct Launch {
     pub inputs: Vec<(String, String)>,
     pub needs: Vec<Need>,
     pub notices: Vec<String>,
+}
+
+impl Launch {
+    /// `goal` may be long: its first line of words becomes the title.
+    pub fn new(kind: Kind, goal: &str, workflow: &str) -> Self {
+        let mut lines = goal.lines().map(|line| line.trim_start_matches(['#', ' ']));
+        let title = one_line(lines.find(|line| line.contains(char::is_alphanumeric)).unwrap_or(goal), 120);
+        Self { kind, title, workflow: workflow.to_owned(), ..Self::default() }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

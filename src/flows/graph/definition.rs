@@ -11,7 +11,6 @@ use crate::formats::workflow::{self, INPUT, Workflow};
 use crate::problem::{Result, refuse, suggest};
 use crate::store::event::Kind;
 use crate::store::view::word;
-use crate::text::one_line;
 
 const LEVEL: &str = "level.json";
 
@@ -65,27 +64,13 @@ impl Graph {
     }
 
     pub fn launch(&self, definition: Vec<Frozen>, input: String) -> Launch {
-        let headline = input
-            .lines()
-            .map(|line| line.trim_start_matches(['#', ' ']))
-            .find(|line| line.contains(char::is_alphanumeric));
-        let (workflow, description) = match self {
-            Self::Fixed { workflow, .. } => (workflow.name.clone(), workflow.description.clone()),
-            Self::Routed(_) => {
-                ("routed".to_owned(), Some("The router scores the input and picks a level.".to_owned()))
-            }
+        let (name, description) = match self {
+            Self::Fixed { workflow, .. } => (workflow.name.as_str(), workflow.description.clone()),
+            Self::Routed(_) => ("routed", Some("The router scores the input and picks a level.".to_owned())),
         };
-        Launch {
-            kind: Kind::Graph,
-            title: one_line(headline.unwrap_or(&input), 120),
-            workflow,
-            description,
-            stages: self.stages(),
-            definition,
-            inputs: vec![(INPUT.to_owned(), input)],
-            needs: self.needs(),
-            notices: Vec::new(),
-        }
+        let launch = Launch::new(Kind::Graph, &input, name);
+        let inputs = vec![(INPUT.to_owned(), input)];
+        Launch { description, stages: self.stages(), definition, inputs, needs: self.needs(), ..launch }
     }
 
     pub fn needs(&self) -> Vec<Need> {
