@@ -1,6 +1,7 @@
 //! Going on with a run, or joining the runner that already does.
 
 use super::args::Resume;
+use super::output::tell;
 use super::project::Project;
 use super::{Exit, attend, report};
 use crate::engine::Seat;
@@ -40,7 +41,9 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let project = if is_foreign { Project::at(launched_in)? } else { project };
 
     let needs = Program::load(seat.view().kind, seat.definition())?.needs();
+    let told = seat.view().notices.len();
     seat.reopen(&project.library, project.loaded.settings.clone(), attendance.agent.as_deref(), &needs)?;
+    seat.view().notices[told..].iter().for_each(|notice| tell(format!("note: {notice}")));
     if resume.step {
         seat.pause()?;
     }
