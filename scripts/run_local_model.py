@@ -27,7 +27,7 @@ PORT = int(os.environ.get("WATCHDECK_MODEL_PORT", "8347"))
 BASE_RUN = ["run", "base", "--prompt", "Should a small team write its web API in Rust?"]
 END_OF_TURN = 2
 # Left alone the model often repeats itself until the token limit, which fails the step.
-SAMPLING = f"--temp 0.4 --repeat-penalty 1.15 --dry-multiplier 0.8 --logit-bias {END_OF_TURN}+2 --predict 1200"
+SAMPLING = f"--temp 0.4 --repeat-penalty 1.15 --dry-multiplier 0.8 --logit-bias {END_OF_TURN}+5 --predict 800"
 
 
 def llama_server() -> Path:

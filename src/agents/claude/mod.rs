@@ -6,6 +6,8 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::Path;
 
+use serde_json::Value;
+
 use self::stream::Stream;
 use super::call::Call;
 use super::process;
@@ -46,11 +48,19 @@ fn arguments(request: &Request) -> Vec<String> {
         ("--tools", Some([&files[..], &approved].concat().join(","))),
         ("--allowedTools", (!approved.is_empty()).then(|| approved.join(","))),
         ("--model", request.agent.model.clone()),
-        ("--json-schema", request.schema.as_ref().map(ToString::to_string)),
+        ("--json-schema", request.schema.clone().map(without_dialect)),
     ];
     let switches = ["-p", "--verbose", "--include-partial-messages", "--strict-mcp-config"].map(String::from);
     let options = options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
     switches.into_iter().chain(options.flatten()).collect()
+}
+
+/// The program refuses a schema that names a dialect it does not know, such as 2020-12.
+fn without_dialect(mut schema: Value) -> String {
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.remove("$schema");
+    }
+    schema.to_string()
 }
 
 /// A prompt that starts with `/` would be run as one of the program's own commands.
@@ -83,7 +93,9 @@ mod tests {
             agent: Agent { model: Some("sonnet".into()), ..Agent::new("claude", Backend::Claude) },
             access: Access::Write,
             web: false,
-            schema: Some(json!({"type": "object"})),
+            schema: Some(
+                json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object"}),
+            ),
             project: "project".into(),
             workdir: "worktree".into(),
             call_dir: "call".into(),
