@@ -1,8 +1,12 @@
 //! The integration tests, in one binary so that they are linked once.
 
+mod backends;
 mod commands;
 mod common;
+mod common;
+mod console;
 mod console;
 mod graphs;
+mod processes;
 mod questions;
 mod recovery;

@@ -1,5 +1,6 @@
 //! A hermetic place to run the real binary: a cleared environment, its own HOME and its own PATH.
 
+pub mod model_server;
 pub mod replay;
 pub mod terminal;
 
