@@ -22,6 +22,7 @@ use crate::agents::Request;
 
 /// Its value is a digest of the run's folder followed by one of the call's.
 const MARKER: &str = "WATCHDECK_CALL";
+const DIGEST_BYTES: usize = 12;
 /// From asking a process to leave to killing it.
 const NOTICE: Duration = Duration::from_secs(1);
 /// A process that outlives SIGKILL this long is stuck in the kernel, and will run no more code.
@@ -69,14 +70,20 @@ impl Family {
         .await;
     }
 
-    /// The orphans that no other call still at work can have started. The rest wait for those calls to end.
+    /// The unmarked orphans that no other call still at work can have started. The rest wait for its end.
     fn strays(&self) -> Vec<Process> {
-        let others = leaders().clone().into_iter().filter(|&id| id != self.leader).filter_map(table::find);
-        let first_start = others.filter(|leader| !leader.is_zombie).map(|leader| leader.started).min();
-        orphans()
-            .into_iter()
-            .filter(|orphan| first_start.is_none_or(|first| orphan.started < first))
-            .collect()
+        let mut others = leaders().clone();
+        others.remove(&self.leader);
+        let at_work = others.iter().filter_map(|&id| table::find(id)).filter(|leader| !leader.is_zombie);
+        let first_start = at_work.map(|leader| leader.started).min();
+        let of_this_run = format!("{MARKER}={}", &self.marker[..2 * DIGEST_BYTES]);
+        let mut orphans = orphans();
+        orphans.retain(|orphan| {
+            let has_owner =
+                others.contains(&orphan.group) || table::has_variable(orphan.id, of_this_run.as_bytes());
+            !has_owner && first_start.is_none_or(|first| orphan.started < first)
+        });
+        orphans
     }
 }
 
@@ -105,7 +112,7 @@ fn run_marker(run_dir: &Path) -> String {
 }
 
 fn digest(path: &Path) -> String {
-    hex::encode(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..12])
+    hex::encode(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..DIGEST_BYTES])
 }
 
 /// Ends the processes whose marker starts with `marker`, those that `more` picks, and the relatives of both.
