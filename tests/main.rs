@@ -3,8 +3,6 @@
 mod backends;
 mod commands;
 mod common;
-mod common;
-mod console;
 mod console;
 mod graphs;
 mod processes;
