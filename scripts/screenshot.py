@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 Colour = tuple[int, int, int]
 
 FONT_SIZE = 20
-CELL_WIDTH, CELL_HEIGHT = 12, 24
+CELL_WIDTH, CELL_HEIGHT = 12, 23
 MARGIN = 16
 PAPER: Colour = (22, 26, 34)
 INK: Colour = (211, 218, 230)

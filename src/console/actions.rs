@@ -123,7 +123,7 @@ pub const TABLE: &[(&str, &[Binding])] = &[
     ]),
     ("Looking", &[
         bind(A::Follow, &["f"], RUN, "follow", "Follow the running step again"),
-        bind(A::NextTab, &["t"], RUN, "tab", "Artifact, Output or Prompt"),
+        bind(A::NextTab, &["t"], RUN, "view", "Artifact, Output or Prompt"),
         bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),
     ]),
     ("Console", &[
@@ -176,4 +176,27 @@ pub fn key_name(key: KeyEvent) -> String {
     };
     let held = |modifier, prefix| if key.modifiers.contains(modifier) { prefix } else { "" };
     format!("{}{}{name}", held(KeyModifiers::CONTROL, "ctrl-"), held(KeyModifiers::ALT, "alt-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_key() {
+        let listed = TABLE.iter().flat_map(|(_, group)| *group).filter(|binding| !binding.help.is_empty());
+        let table: String = listed
+            .map(|binding| format!("| `{}` | {} |\n", binding.keys.join("` `"), binding.help))
+            .collect();
+        assert!(
+            include_str!("../../docs/console.md").contains(&table),
+            "put this in docs/console.md:\n{table}"
+        );
+    }
+
+    #[test]
+    fn a_choice_whose_letter_is_taken_gets_its_number() {
+        let choices = ["keep", "restore", "revise", "stop"].map(String::from);
+        assert_eq!(choice_keys(&choices), ["1", "r", "3", "s"]);
+    }
 }

@@ -9,7 +9,7 @@ use crate::store::event::{PlannedStep, Stage};
 use crate::text::one_line;
 
 /// Room for a model, a time and a count of tokens; and the most that a long name may take.
-const WIDTHS: (usize, usize) = (17, 26);
+const WIDTHS: (usize, usize) = (19, 26);
 
 #[derive(Debug, Default)]
 pub struct Diagram {

@@ -8,6 +8,8 @@ use super::state::{Console, Pane};
 
 /// Below this, the graph needs the whole width and lies above the lists.
 const WIDE: u16 = 120;
+/// The width that two agents need to stream side by side.
+const TWO_STREAMS: u16 = 100;
 
 /// A pane that is not shown has an empty area.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +21,7 @@ pub struct Areas {
     pub inbox: Rect,
     pub graph: Rect,
     pub preview: Rect,
+    pub sibling: Rect,
     /// Takes the place of the graph and the preview while the inbox has the focus.
     pub question: Rect,
 }
@@ -48,6 +51,9 @@ impl Areas {
             areas.graph = graph;
             [lists, areas.preview] = beside.areas(rest);
         }
+        if areas.preview.width >= TWO_STREAMS && console.sibling().is_some() {
+            [areas.preview, areas.sibling] = Layout::horizontal([Fill(1); 2]).areas(areas.preview);
+        }
         let questions = console.runs.questions().take(50).count() as u16;
         let inbox = (2 + (2 * questions).max(1)).min(lists.height / 2);
         [areas.runs, areas.inbox] = Layout::vertical([Fill(1), Length(inbox)]).areas(lists);
@@ -58,7 +64,7 @@ impl Areas {
 /// Borders, headings, and two rows for each step of the tallest column, if that leaves room for the text.
 fn graph_height(console: &Console, available: u16) -> u16 {
     let tallest = console.graph.diagram.columns.iter().map(Column::items).map(Iterator::count).max();
-    let wanted = 3 + 2 * tallest.unwrap_or(0).min(100) as u16 + u16::from(available > 30);
+    let wanted = 3 + 2 * tallest.unwrap_or(0).min(100) as u16 + 2 * u16::from(available > 30);
     wanted.min((available / 5 * 2).max(9)).max(5)
 }
 
@@ -77,7 +83,7 @@ pub fn preview_parts(pane: Rect, banner_rows: usize, with_activity: bool) -> [Re
 
 /// The panes of a question, top to bottom: what is asked, the evidence, and the note with the choices.
 pub fn question_parts(area: Rect, asked_rows: usize, note_rows: usize) -> [Rect; 3] {
-    let asked = (asked_rows + 2).min(usize::from(area.height / 3).max(3)) as u16;
+    let asked = (asked_rows + 2).min(usize::from(area.height / 2).max(3)) as u16;
     Layout::vertical([Length(asked), Fill(1), Length(note_rows.clamp(1, 5) as u16 + 3)]).areas(area)
 }
 

@@ -5,6 +5,7 @@ pub mod inbox;
 pub mod launcher;
 pub mod preview;
 pub mod runs;
+mod sibling;
 
 use jiff::Timestamp;
 use ratatui::style::Style;
@@ -14,6 +15,7 @@ use super::Options;
 use super::actions::{Action, Scope};
 use super::jobs::Job;
 use super::layout::Areas;
+use super::reader::pager::Pager;
 use super::theme::Theme;
 use crate::formats::library::Library;
 use crate::problem::Problems;
@@ -42,6 +44,7 @@ pub struct Console {
     pub runs: runs::RunList,
     pub graph: graph::Graph,
     pub preview: preview::Preview,
+    pub sibling_stream: Pager,
     pub inbox: inbox::Inbox,
     pub launcher: launcher::Launcher,
     /// For the loop to start.
@@ -92,6 +95,7 @@ impl Console {
             runs: runs::RunList::new(options.runs, options.focus),
             graph: Default::default(),
             preview: Default::default(),
+            sibling_stream: Default::default(),
             inbox: Default::default(),
             launcher: Default::default(),
             jobs: Vec::new(),

@@ -64,6 +64,11 @@ impl RunList {
         self.entries.iter().filter_map(|entry| entry.status.as_ref().ok())
     }
 
+    pub fn title(&self, run: &RunFolder) -> &str {
+        let entry = self.entries.iter().find(|entry| entry.folder == *run);
+        entry.and_then(|entry| entry.status.as_ref().ok()).map_or("", |status| &status.title)
+    }
+
     /// The entries that pass the filter.
     pub fn shown(&self) -> Vec<&Entry> {
         let filter = self.filter.to_lowercase();

@@ -44,6 +44,15 @@ fn a_streaming_run_beside_a_damaged_one() {
 }
 
 #[test]
+fn parallel_agents_stream_side_by_side_on_a_wide_screen() {
+    let mut desk = Desk::new();
+    let mut run = desk.run("rust-or-go", "Rust or Go for the API?", debate());
+    run.start("argue-for", "Rust has no pauses.");
+    run.start("argue-against", "The team knows Go.");
+    assert_snapshot!(desk.screen(140, 18));
+}
+
+#[test]
 fn resuming_shows_what_is_kept() {
     let mut desk = Desk::new();
     let run = streaming(&desk);

@@ -23,23 +23,25 @@ impl Inbox {
     pub fn hold_off(&mut self, typed_at: Instant) {
         self.armed_at = self.armed_at.map(|armed_at| armed_at.max(typed_at + GUARD));
     }
-
-    fn select(&mut self, question: Option<QuestionId>) {
-        if let Some(question) = &question {
-            self.notes.entry(question.subject()).or_insert_with(|| editor(""));
-        }
-        (self.selected, self.evidence_index) = (question, 0);
-        self.evidence.show(None, false);
-        self.disarm();
-    }
 }
 
 impl Console {
+    fn open_question(&mut self, question: Option<QuestionId>) {
+        let inbox = &mut self.inbox;
+        if let Some(question) = &question {
+            inbox.notes.entry(question.subject()).or_insert_with(|| editor(""));
+            self.runs.selected = Some(question.run.clone());
+        }
+        (inbox.selected, inbox.evidence_index) = (question, 0);
+        inbox.evidence.show(None, false);
+        inbox.disarm();
+    }
+
     pub(super) fn open_inbox(&mut self) {
         let of_selected_run =
             self.runs.questions().find(|(run, _)| Some(*run) == self.runs.selected.as_ref());
         let question = of_selected_run.or_else(|| self.runs.questions().next());
-        self.inbox.select(question.map(|(run, question)| QuestionId::of(run, question)));
+        self.open_question(question.map(|(run, question)| QuestionId::of(run, question)));
         self.focus = Pane::Inbox;
     }
 
@@ -96,14 +98,14 @@ impl Console {
         if let Err(problem) = recorded {
             return self.toast = Some(Toast::Trouble(problem));
         }
-        self.toast = Some(Toast::News(format!("Answered {}: {choice}", question.run.slug())));
+        self.toast = Some(Toast::News(format!("Answered `{choice}`: {}", self.runs.title(&question.run))));
         if self.inbox.selected.as_ref() != Some(&question) || self.focus != Pane::Inbox || self.inbox.writing
         {
             return;
         }
         self.inbox.notes.remove(&question.subject());
         let next = self.runs.questions().find(|(run, other)| !question.is(run, other));
-        self.inbox.select(next.map(|(run, question)| QuestionId::of(run, question)));
+        self.open_question(next.map(|(run, question)| QuestionId::of(run, question)));
         if self.inbox.selected.is_none() {
             self.show_run(question.run);
         }
@@ -134,7 +136,7 @@ impl Console {
                 self.inbox.evidence.scroll(if action == Action::Up { -1 } else { 1 })
             }
             _ => {
-                self.inbox.select(all.get(index.map_or(0, |index| moved(index, all.len(), action))).cloned())
+                self.open_question(all.get(index.map_or(0, |index| moved(index, all.len(), action))).cloned())
             }
         }
     }

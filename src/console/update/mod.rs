@@ -6,6 +6,7 @@ mod inbox;
 mod launcher;
 mod preview;
 mod runs;
+mod sibling;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -69,6 +70,7 @@ impl Console {
         self.settle_graph();
         self.areas = Areas::of(self, screen);
         self.settle_preview();
+        self.settle_sibling();
         self.settle_inbox();
         self.dialog_scroll = self.dialog_scroll.min(dialogs::hidden_rows(self));
     }
@@ -95,6 +97,7 @@ impl Console {
         }
         (self.theme, self.theme_problems) = (theme, problems);
         self.preview.pager.restyle();
+        self.sibling_stream.restyle();
         self.inbox.evidence.restyle();
     }
 

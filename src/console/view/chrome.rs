@@ -1,8 +1,8 @@
 //! What all panes share: borders, titles, rows, and how figures are put.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Widget};
 
@@ -42,16 +42,7 @@ impl<'a> Panel<'a> {
             .border_set(glyphs::BORDER)
             .border_style(self.theme[self.border])
             .render(area, buffer);
-        let top =
-            Rect { y: area.y, height: area.height.min(1), ..area.inner(ratatui::layout::Margin::new(1, 0)) };
-        let title = padded(self.title);
-        let spare = usize::from(top.width).saturating_sub(title.width());
-        overwrite(self.theme, title, top, buffer);
-        let note = padded(self.note);
-        if (3..spare).contains(&note.width()) {
-            let width = note.width() as u16;
-            overwrite(self.theme, note, Rect { x: top.right() - width, width, ..top }, buffer);
-        }
+        caption(self.theme, self.title, self.note, Rect { height: area.height.min(1), ..area }, buffer);
         inside(area)
     }
 
@@ -72,7 +63,20 @@ pub fn title<'a>(console: &Console, pane: Pane, name: &'a str) -> Span<'a> {
     }
 }
 
+/// Writes at both ends of a border. The right end gives way.
+pub fn caption(theme: &Theme, left: Line, right: Line, border: Rect, buffer: &mut Buffer) {
+    let (left, right, border) = (padded(left), padded(right), border.inner(Margin::new(1, 0)));
+    if left.width() + right.width() < usize::from(border.width) {
+        let width = right.width() as u16;
+        overwrite(theme, right, Rect { x: border.right() - width, width, ..border }, buffer);
+    }
+    overwrite(theme, left, border, buffer);
+}
+
 fn padded(line: Line<'_>) -> Line<'_> {
+    if line.width() == 0 {
+        return line;
+    }
     [Span::raw(" ")].into_iter().chain(line.spans).chain([Span::raw(" ")]).collect()
 }
 
@@ -110,6 +114,14 @@ pub fn put_rows(rows: &[Line], area: Rect, buffer: &mut Buffer) {
     rows.iter().zip(area.rows()).for_each(|(line, row)| put(line, row, buffer));
 }
 
+/// Shows that more is to come after `rows`.
+pub fn put_cursor(theme: &Theme, rows: &[Line], area: Rect, buffer: &mut Buffer) {
+    if let Some((last, row)) = rows.iter().zip(area.rows()).last() {
+        let x = row.x + last.width().min(usize::from(row.width)) as u16;
+        put(&theme.span(Role::Running, glyphs::CURSOR).into(), Rect { x, width: 1, ..row }, buffer);
+    }
+}
+
 pub fn say(theme: &Theme, role: Role, text: &str, area: Rect, buffer: &mut Buffer) {
     put_rows(&plain(text, theme[role], usize::from(area.width)), area, buffer);
 }
@@ -127,7 +139,12 @@ pub fn marked(glyph: Span<'static>, text: &str, style: Style, width: usize) -> V
 pub fn thumb(theme: &Theme, progress: Option<f64>, pane: Rect, buffer: &mut Buffer) {
     let Some(progress) = progress.filter(|_| pane.height > 2 && pane.width > 0) else { return };
     let y = pane.y + 1 + (progress.clamp(0.0, 1.0) * f64::from(pane.height - 3)).round() as u16;
-    buffer[(pane.right() - 1, y)].set_symbol(glyphs::THUMB).set_style(theme[Role::Accent]);
+    overwrite(
+        theme,
+        theme.span(Role::Accent, glyphs::THUMB).into(),
+        Rect::new(pane.right() - 1, y, 1, 1),
+        buffer,
+    );
 }
 
 /// The first of `length` items to show in `room`, so that `selected` is near the middle.
@@ -137,18 +154,16 @@ pub fn first_shown(selected: usize, length: usize, room: usize) -> usize {
 
 /// Marks an item of a list, whose area includes the padding.
 pub fn select(theme: &Theme, is_focused: bool, item: Rect, buffer: &mut Buffer) {
-    for row in item.rows() {
-        put(&theme.span(Role::Accent, glyphs::SELECTED).into(), row, buffer);
-    }
     if is_focused {
-        highlight(theme, item, buffer);
+        return highlight(theme, item, buffer);
     }
+    item.rows().for_each(|row| put(&theme.span(Role::Accent, glyphs::SELECTED).into(), row, buffer));
 }
 
 pub fn highlight(theme: &Theme, area: Rect, buffer: &mut Buffer) {
     let selection = theme[Role::Selection];
     // Reversed, each colour of the text would become a patch of background.
-    if selection.add_modifier.contains(ratatui::style::Modifier::REVERSED) {
+    if selection.add_modifier.contains(Modifier::REVERSED) {
         buffer.set_style(area, theme[Role::Text].not_dim());
     }
     buffer.set_style(area, selection);

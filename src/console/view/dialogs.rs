@@ -62,8 +62,7 @@ fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
 }
 
 fn name_of(console: &Console, run: &RunFolder, width: usize) -> Vec<Row> {
-    let title = console.runs.followed.get(run).map_or_else(|| run.slug(), |run| run.view.title.clone());
-    vec![console.theme.span(Role::Title, one_line(&title, width)).into(), Row::default()]
+    vec![console.theme.span(Role::Title, one_line(console.runs.title(run), width)).into(), Row::default()]
 }
 
 fn keys(theme: &Theme, actions: &[(Action, &str)]) -> Vec<Row> {

@@ -1,11 +1,12 @@
 //! The graph pane: the selected run's diagram, with where the run stands.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, cost, dotted, put_right, say, title, tokens};
+use super::chrome::{Panel, caption, cost, dotted, first_shown, say, title, tokens};
 use super::diagram::Drawing;
+use crate::console::diagram::Column;
 use crate::console::glyphs;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
@@ -37,17 +38,47 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     };
     drawing.draw(inner, buffer);
 
-    if view.spend.tokens > 0 && area.height > 2 {
-        let parts =
-            [one_line(&view.workflow, 20), format!("{} tokens", tokens(&view.spend)), cost(&view.spend)];
-        let mut spent = dotted(theme, parts.map(|part| theme.span(Role::Muted, part)));
-        spent.spans.insert(0, Span::raw(" "));
-        spent.push_span(" ");
-        put_right(&spent, Rect { y: area.bottom() - 1, height: 1, ..area.inner(Margin::new(1, 0)) }, buffer);
+    let spent = if view.spend.tokens > 0 { format!("{} tokens", tokens(&view.spend)) } else { String::new() };
+    let facts = [one_line(&view.workflow, 20), spent, cost(&view.spend)];
+    let facts = dotted(theme, facts.map(|fact| theme.span(Role::Muted, fact)));
+    let room = usize::from(area.width).saturating_sub(facts.width() + 8);
+    if area.height > 2 {
+        caption(
+            theme,
+            overview(console, view, room),
+            facts,
+            Rect { y: area.bottom() - 1, height: 1, ..area },
+            buffer,
+        );
     }
 }
 
-/// `running · 2 of 3 steps`.
+/// One mark for each turn of a graph that may be too long to be seen whole.
+fn overview<'a>(console: &Console, view: &View, width: usize) -> Line<'a> {
+    use StepState::{Done, Failed, Held, Interrupted, Pending, Retrying, Running};
+    const SEEN_WHOLE: usize = 2;
+    let diagram = &console.graph.diagram;
+    let Some(turns) = diagram.columns.get(1..).filter(|turns| turns.len() > SEEN_WHOLE) else {
+        return Line::default();
+    };
+    let selected = diagram.find(&console.graph.selected).and_then(|(column, _)| column.checked_sub(1));
+    let mark = |(index, turn): (usize, &Column)| {
+        let has = |state: &StepState| {
+            turn.items().any(|item| view.steps.get(&item.key).is_some_and(|step| step.state == *state))
+        };
+        let state = [Failed, Running, Retrying, Held, Interrupted, Pending].into_iter().find(has);
+        let (glyph, role) = glyphs::of_step(state.unwrap_or(Done));
+        let style = console.theme[role];
+        [
+            Span::raw(" "),
+            Span::styled(glyph, if selected == Some(index) { style.bold().underlined() } else { style }),
+        ]
+    };
+    let first = first_shown(selected.unwrap_or(0), turns.len(), width / 2);
+    turns.iter().enumerate().skip(first).take(width / 2).flat_map(mark).skip(1).collect()
+}
+
+/// `running · 2 of 3 done`.
 fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
     let theme = &console.theme;
     let (glyph, role) = glyphs::of_run(view.state);

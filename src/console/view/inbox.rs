@@ -5,7 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, dotted, first_shown, put, put_rows, say, select, thumb, title};
+use super::chrome::{Panel, caption, dotted, first_shown, put, put_rows, say, select, thumb, title};
 use crate::console::actions::{Action, choice_keys, key_of};
 use crate::console::glyphs;
 use crate::console::layout::question_parts;
@@ -37,7 +37,7 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
             Span::raw(format!(" {}", one_line(&question.headline().replace(['`', '*'], ""), width)));
         let rows = [
             Line::from(vec![theme.span(Role::Attention, glyphs::QUESTION), headline]),
-            theme.span(Role::Muted, format!("  {}", one_line(&run.slug(), width))).into(),
+            theme.span(Role::Muted, format!("  {}", one_line(console.runs.title(run), width))).into(),
         ];
         put_rows(&rows, item, buffer);
         if selected == Some(first + place) {
@@ -60,10 +60,24 @@ pub fn draw_question(console: &Console, area: Rect, buffer: &mut Buffer) {
         return say(theme, Role::Muted, &format!("{closed}{next}"), inner, buffer);
     };
     let kind = theme.span(Role::Attention, format!("{} {}", glyphs::QUESTION, word(question.kind)));
-    let heading = dotted(theme, [kind, Span::raw(one_line(&run.slug(), 40))]);
+    let heading = dotted(
+        theme,
+        [kind, Span::raw(one_line(console.runs.title(run), usize::from(area.width).saturating_sub(26)))],
+    );
     let panel =
         Panel::new(theme, Role::Border, heading).note(theme.span(Role::Muted, one_line(&question.id, 8)));
-    put_rows(&inbox.asked, panel.draw(asked, buffer), buffer);
+    let inner = panel.draw(asked, buffer);
+    put_rows(&inbox.asked, inner, buffer);
+    if inbox.asked.len() > usize::from(inner.height) && asked.height > 2 {
+        let more = theme.span(Role::Attention, "there is more in `watchdeck inbox`");
+        caption(
+            theme,
+            Line::default(),
+            more.into(),
+            Rect { y: asked.bottom() - 1, height: 1, ..asked },
+            buffer,
+        );
+    }
     draw_evidence(console, question, evidence, buffer);
     draw_answer(console, question, answer, buffer);
 }

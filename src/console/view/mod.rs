@@ -12,6 +12,7 @@ mod inbox;
 mod launcher;
 mod preview;
 mod runs;
+mod sibling;
 mod welcome;
 
 use ratatui::buffer::Buffer;
@@ -25,24 +26,24 @@ type Draw = fn(&Console, Rect, &mut Buffer);
 pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
     buffer.set_style(screen, console.theme[Role::Text]);
     let areas = console.areas;
-    let mut parts: Vec<(Draw, Rect)> = vec![(header::draw, areas.header)];
-    if console.runs.entries.is_empty() {
-        parts.push((welcome::draw, areas.body));
-    } else {
-        parts.extend::<[(Draw, Rect); 5]>([
-            (runs::draw, areas.runs),
-            (inbox::draw_list, areas.inbox),
-            (graph::draw, areas.graph),
-            (preview::draw, areas.preview),
-            (inbox::draw_question, areas.question),
-        ]);
-    }
+    let panes: &[(Draw, Rect)] = &[
+        (runs::draw, areas.runs),
+        (inbox::draw_list, areas.inbox),
+        (graph::draw, areas.graph),
+        (preview::draw, areas.preview),
+        (sibling::draw, areas.sibling),
+        (inbox::draw_question, areas.question),
+    ];
+    let mut parts: Vec<(Draw, Rect)> =
+        if console.runs.entries.is_empty() { vec![(welcome::draw, areas.body)] } else { panes.to_vec() };
+    parts.push((header::draw, areas.header));
     match console.dialog {
         Some(Dialog::Launcher) => parts.push((launcher::draw, areas.body)),
         Some(_) => parts.push((dialogs::draw, areas.body)),
         None => {}
     }
-    parts.extend::<[(Draw, Rect); 2]>([(footer::draw_trouble, areas.body), (footer::draw, areas.footer)]);
+    parts.push((footer::draw_trouble, areas.body));
+    parts.push((footer::draw, areas.footer));
     for (draw, area) in parts.into_iter().filter(|(_, area)| !area.is_empty()) {
         draw(console, area, buffer);
     }

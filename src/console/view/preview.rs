@@ -2,9 +2,10 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, dotted, put, put_rows, say, thumb, title};
+use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title};
 use crate::console::glyphs;
 use crate::console::layout::preview_parts;
 use crate::console::state::preview::Tab;
@@ -25,17 +26,10 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     put_rows(&preview.pager.rows, text, buffer);
     thumb(theme, preview.pager.progress, area, buffer);
 
-    match preview.pager.rows.last() {
-        None => say(theme, Role::Muted, why_empty(console), text, buffer),
-        Some(last) if console.is_streaming() && preview.pager.following => {
-            let (x, y) = (text.x + last.width() as u16, text.y + preview.pager.rows.len() as u16 - 1);
-            put(
-                &theme.span(Role::Running, glyphs::CURSOR).into(),
-                Rect::new(x, y, 1, 1).intersection(area),
-                buffer,
-            );
-        }
-        Some(_) => {}
+    if preview.pager.rows.is_empty() {
+        say(theme, Role::Muted, why_empty(console), text, buffer);
+    } else if console.is_streaming() && preview.pager.following {
+        put_cursor(theme, &preview.pager.rows, text, buffer);
     }
     if !activity.is_empty() {
         let rule = theme.span(Role::Border, glyphs::rule(usize::from(activity.width)));
@@ -55,7 +49,7 @@ fn tabs(console: &Console) -> Line<'static> {
             Tab::Prompt => "Prompt",
         };
         if tab == console.preview.tab {
-            title(console, Pane::Preview, name).patch_style(ratatui::style::Style::new().bold().underlined())
+            title(console, Pane::Preview, name).patch_style(Style::new().bold().underlined())
         } else {
             theme.span(Role::Muted, name)
         }

@@ -1,0 +1,28 @@
+#!/bin/sh
+# Remakes assets/console.png from the demo. Needs tmux, and what screenshot.py needs.
+set -eu
+cd "$(dirname "$0")/.."
+cargo build --quiet
+scratch=$(mktemp -d)
+pane() { tmux -u -f /dev/null -S "$scratch/socket" "$@"; }
+trap 'pane kill-server 2>/dev/null; rm -rf "$scratch"' EXIT
+
+shows() {
+    for _ in $(seq 600); do
+        pane capture-pane -p | grep -q "$1" && return
+        sleep 0.1
+    done
+    echo "the demo never showed: $1" >&2
+    exit 1
+}
+
+pane new-session -d -x 140 -y 36 \
+    env -i HOME="$scratch" TMPDIR="$scratch" PATH="$PATH" LANG=C.UTF-8 TERM=tmux-256color \
+    "$PWD/target/debug/watchdeck" demo
+shows "needs you"
+shows "What would"
+"${PYTHON:-python3}" scripts/screenshot.py "$scratch/socket" assets/console.png
+# Quitting lets the demo end its runs.
+pane send-keys q
+while pane has-session 2>/dev/null; do sleep 0.1; done
+trap 'rm -rf "$scratch"' EXIT
