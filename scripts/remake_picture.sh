@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 cargo build --quiet
 scratch=$(mktemp -d)
 pane() { tmux -u -f /dev/null -S "$scratch/socket" "$@"; }
-trap 'pane kill-server 2>/dev/null; rm -rf "$scratch"' EXIT
+trap 'pane kill-server 2>/dev/null || true; rm -rf "$scratch"' EXIT
 
 shows() {
     for _ in $(seq 600); do
@@ -16,13 +16,12 @@ shows() {
     exit 1
 }
 
-pane new-session -d -x 140 -y 36 \
+pane new-session -d -x 150 -y 38 \
     env -i HOME="$scratch" TMPDIR="$scratch" PATH="$PATH" LANG=C.UTF-8 TERM=tmux-256color \
     "$PWD/target/debug/watchdeck" demo
 shows "needs you"
-shows "What would"
+shows "Rust prototype"
 "${PYTHON:-python3}" scripts/screenshot.py "$scratch/socket" assets/console.png
 # Quitting lets the demo end its runs.
 pane send-keys q
 while pane has-session 2>/dev/null; do sleep 0.1; done
-trap 'rm -rf "$scratch"' EXIT

@@ -127,7 +127,8 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),
     ]),
     ("Console", &[
-        bind(A::Accept, &["enter", "y", "p"], &[S::Confirm], "yes", ""),
+        bind(A::Accept, &["enter", "y"], &[S::Confirm], "yes", ""),
+        bind(A::Resume, &["r", "p"], &[S::Confirm], "", ""),
         bind(A::Accept, &["enter"], &[S::Filter], "keep the filter", ""),
         bind(A::Back, &["esc", "n", "q"], &[S::Confirm], "cancel", ""),
         bind(A::Back, &["esc"], &[S::Filter], "clear", ""),

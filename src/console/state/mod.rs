@@ -126,8 +126,10 @@ impl Console {
         match action {
             Action::Pause => live.is_some_and(|run| !run.view.paused),
             Action::Continue => live.is_some_and(|run| run.view.paused),
+            Action::Resume | Action::Step if self.dialog.is_some() => {
+                matches!(self.dialog, Some(Dialog::Resume(_)))
+            }
             Action::Resume => can_resume,
-            Action::Step if self.dialog.is_some() => matches!(self.dialog, Some(Dialog::Resume(_))),
             Action::Step => can_resume || self.offers(Action::Continue),
             Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
             Action::Notices => !self.notices().is_empty(),

@@ -64,6 +64,16 @@ fn resuming_shows_what_is_kept() {
 }
 
 #[test]
+fn notices_are_counted_and_can_be_read() {
+    let mut desk = Desk::new();
+    let mut run = streaming(&desk);
+    run.log(Event::Notice { text: "This agent has no tools.".into() });
+    assert!(desk.screen(80, 24).contains("! 1 notice"));
+    desk.press("!");
+    assert!(desk.screen(80, 24).contains("This agent has no tools."));
+}
+
+#[test]
 fn a_failed_step_says_why_and_what_next() {
     let mut desk = Desk::new();
     let mut run = streaming(&desk);

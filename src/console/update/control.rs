@@ -14,7 +14,7 @@ impl Console {
             return;
         };
         let job = match (dialog, action) {
-            (Some(Dialog::Resume(folder)), Action::Accept | Action::Step) => {
+            (Some(Dialog::Resume(folder)), Action::Accept | Action::Resume | Action::Step) => {
                 self.follow();
                 Job::Resume { folder, one_step: action == Action::Step }
             }

@@ -26,12 +26,10 @@ impl Console {
 
         // A hidden preview keeps its place, for when it is shown again.
         if let Some(folder) = &folder {
-            let subject = Some((folder.clone(), call, tab));
+            let subject = Some((folder.clone(), call, self.shown_tab()));
             let streaming = self.is_streaming();
             if subject == self.preview.subject {
                 self.preview.pager.replace(source);
-                // A held step's prompt gives way to its stream.
-                self.preview.pager.following |= streaming && self.preview.pager.progress.is_none();
             } else {
                 self.preview.pager.show(source, streaming);
             }
@@ -51,9 +49,18 @@ impl Console {
         self.preview.activity.settle(activity.as_size(), &self.theme);
     }
 
+    /// A held step has only its prompt to show.
+    fn shown_tab(&self) -> Tab {
+        if self.step().is_some_and(|step| step.state == StepState::Held) {
+            Tab::Prompt
+        } else {
+            self.preview.tab
+        }
+    }
+
     /// Named from the run folder.
     fn previewed_file(&self, call: Option<&str>) -> Option<(String, Format)> {
-        let tab = self.preview.tab;
+        let tab = self.shown_tab();
         let format = if tab == Tab::Artifact { Format::Markdown } else { Format::Plain };
         let Some(step) = self.step() else { return Some((INPUT.to_owned(), format)) };
         match (tab, &step.finish) {
@@ -61,9 +68,7 @@ impl Console {
                 let name = self.artifact().unwrap_or(&finish.reply).name.clone();
                 Some((name, if finish.value.is_some() { Format::Plain } else { format }))
             }
-            _ if tab == Tab::Prompt || step.state == StepState::Held => {
-                Some((format!("{}/{PROMPT}", call?), Format::Plain))
-            }
+            (Tab::Prompt, _) => Some((format!("{}/{PROMPT}", call?), Format::Plain)),
             _ => Some((format!("{}/{OUTPUT}", call?), format)),
         }
     }

@@ -96,6 +96,11 @@ pub fn clear(theme: &Theme, area: Rect, buffer: &mut Buffer) {
     buffer.set_style(area, theme[Role::Text]);
 }
 
+/// Lets what lies behind a dialog recede.
+pub fn fade(theme: &Theme, area: Rect, buffer: &mut Buffer) {
+    buffer.set_style(area, Style::reset().patch(theme[Role::Text]).patch(theme[Role::Border]));
+}
+
 /// Writes on the first row of `area`, as much as fits.
 pub fn put(line: &Line, area: Rect, buffer: &mut Buffer) {
     if !area.is_empty() {

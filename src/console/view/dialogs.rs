@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, marked, put_rows, thumb};
+use super::chrome::{Panel, fade, marked, put_rows, thumb};
 use crate::console::actions::{Action, Binding, TABLE, key_of};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
@@ -18,9 +18,10 @@ use crate::text::{counted, one_line};
 
 const HELP_COLUMN: usize = 54;
 
-pub fn draw(console: &Console, _body: Rect, buffer: &mut Buffer) {
+pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
     let Some((name, rows, area)) = lay_out(console) else { return };
+    fade(theme, body, buffer);
     let heading = Span::styled(name, theme[Role::Title].patch(theme[Role::Focus]));
     let inner = Panel::new(theme, Role::Focus, heading).float(area, buffer);
     put_rows(&rows[console.dialog_scroll.min(rows.len())..], inner, buffer);

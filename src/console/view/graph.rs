@@ -12,7 +12,7 @@ use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::State;
 use crate::store::view::{StepState, View, word};
-use crate::text::one_line;
+use crate::text::{counted, one_line};
 
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
@@ -85,11 +85,15 @@ fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
     let state =
         if view.paused && view.state == State::Running { "pausing".to_owned() } else { word(view.state) };
     let done = view.steps.values().filter(|step| step.state == StepState::Done).count();
-    let progress = theme.span(Role::Muted, format!("{done} of {} done", view.steps.len()));
-    dotted(
-        theme,
-        [theme.span(role, format!("{glyph} {state}"))]
-            .into_iter()
-            .chain((view.state != State::Done).then_some(progress)),
-    )
+    let progress = if view.state == State::Done {
+        String::new()
+    } else {
+        format!("{done} of {} done", view.steps.len())
+    };
+    let notices = match console.notices().len() {
+        0 => String::new(),
+        notices => format!("{} {}", glyphs::WARNING, counted(notices, "notice")),
+    };
+    let parts = [(Role::Attention, notices), (role, format!("{glyph} {state}")), (Role::Muted, progress)];
+    dotted(theme, parts.map(|(role, part)| theme.span(role, part)))
 }

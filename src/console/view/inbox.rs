@@ -108,10 +108,10 @@ fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mu
 fn draw_answer(console: &Console, question: &Question, area: Rect, buffer: &mut Buffer) {
     let (theme, inbox) = (&console.theme, &console.inbox);
     let is_ready = inbox.armed && !inbox.writing && !inbox.answering;
-    let state = match () {
-        () if inbox.writing => "writing the note",
-        () if is_ready => "press a key",
-        () => "one moment…",
+    let state = match (inbox.writing, is_ready) {
+        (true, _) => "writing the note",
+        (_, true) => "press a key",
+        _ => "one moment…",
     };
     let panel = Panel::of(console, Pane::Inbox, title(console, Pane::Inbox, "Your answer"));
     let inner = panel.note(theme.span(Role::Muted, state)).draw(area, buffer);

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, clear, dotted, marked, put, put_rows};
+use super::chrome::{Panel, clear, dotted, fade, marked, put, put_rows};
 use super::diagram::Drawing;
 use crate::console::diagram::Column;
 use crate::console::glyphs;
@@ -20,6 +20,7 @@ use crate::text::{counted, one_line};
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let (theme, launcher) = (&console.theme, &console.launcher);
     let area = dialog(body, 124, 30);
+    fade(theme, body, buffer);
     clear(theme, area, buffer);
     let width = usize::from(inside(area).width);
     let (description, notes) = (description(console, width), notes(console, width));
