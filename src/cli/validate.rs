@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::Exit;
 use super::output::{self, say};
 use super::project::library_here;
-use crate::formats::library::{DOCUMENT, Library, PROMPT, Source};
+use crate::formats::library::{DOCUMENT, Library, PROMPT, Shelf, Source};
 use crate::formats::{skill, workflow, yaml};
 use crate::problem::{Problem, Result};
-use crate::settings;
+use crate::{console, settings};
 
 pub fn run(files: &[PathBuf], json: bool) -> Result<Exit> {
     let library = library_here()?;
@@ -41,7 +41,9 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
         return skill::check(&Source::read(path, PROMPT)?).map(|()| "skill");
     }
     let source = Source::read(path, DOCUMENT)?;
-    if is_settings(&source) {
+    if path.parent().is_some_and(|folder| folder.ends_with(Shelf::Themes.folder())) {
+        console::check_theme(&source, library).map(|()| "theme")
+    } else if is_settings(&source) {
         settings::check(&source, library).map(|()| "settings file")
     } else {
         workflow::load(&source, library).map(|_| "workflow")

@@ -27,6 +27,7 @@ use jiff::Timestamp;
 
 use self::state::Console;
 use self::terminal::Screen;
+pub use self::theme::check as check_theme;
 use self::update::Message;
 use self::watches::Watches;
 use crate::formats::library::Library;

@@ -84,6 +84,10 @@ impl Theme {
     }
 }
 
+pub fn check(source: &Source, library: &Library) -> Result<()> {
+    Draft::parse(source, library, &[]).map(drop)
+}
+
 /// Styles stay words until the end, so that a theme recolours what it inherits by changing the palette.
 #[derive(Default)]
 struct Draft {
@@ -112,8 +116,12 @@ impl Draft {
             let next = suggest(name, library.names(Shelf::Themes));
             return Err(Problem::new(format!("there is no theme `{name}`"), next).into());
         };
-        let parent = |node: Node| node.accept(Self::read(library, node.text()?, &[heirs, &[name]].concat()));
-        yaml::read(&source, |node| Self::root().extend(node, parent))
+        Self::parse(&source, library, &[heirs, &[name]].concat())
+    }
+
+    fn parse(source: &Source, library: &Library, heirs: &[&str]) -> Result<Self> {
+        let parent = |node: Node| node.accept(Self::read(library, node.text()?, heirs));
+        yaml::read(source, |node| Self::root().extend(node, parent))
     }
 
     fn extend(self, node: Node, parent: impl FnOnce(Node) -> Option<Self>) -> Option<Self> {
