@@ -10,6 +10,15 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// `text` in the encoding of `file`, to be written into it.
+pub fn encode_like(file: &[u8], text: &str) -> Vec<u8> {
+    match file {
+        [0xFF, 0xFE, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xFE, 0xFF, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.as_bytes().to_vec(),
+    }
+}
+
 /// `text` without escape sequences or control characters, but for line feeds and tabs.
 pub fn inert(text: &str) -> String {
     // Line by line, so that an escape sequence that never ends swallows no more than its own line.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, value_parser};
 
 use crate::flows::graph::Level;
 
@@ -32,6 +32,8 @@ pub enum Command {
     Demo(Demo),
     /// Run a turn graph
     Run(Run),
+    /// Seek a goal leg by leg: probe, journal, judge, steer
+    River(River),
     /// Go on with a run that is not done
     Resume(Resume),
     /// List the project's runs
@@ -106,11 +108,35 @@ pub struct Run {
     /// The bundled level to run
     #[arg(long, conflicts_with = "workflow")]
     pub complexity: Option<Level>,
-    /// Check everything and show the graph, but start nothing
+    #[command(flatten)]
+    pub start: Start,
+}
+
+/// The flags of every command that starts a new run.
+#[derive(Debug, Args)]
+pub struct Start {
+    /// Check everything and show what would run, but start nothing
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
     pub attendance: Attendance,
+}
+
+#[derive(Debug, Args)]
+pub struct River {
+    /// What to find out, or - to read it from stdin
+    pub goal: String,
+    /// Ask you after this many legs, those already in the journal included [default: 10]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_legs: Option<u32>,
+    /// Keep the journal in this file, and continue it if it exists
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+    /// Continue this journal
+    #[arg(long, value_name = "JOURNAL", conflicts_with = "journal")]
+    pub resume: Option<PathBuf>,
+    #[command(flatten)]
+    pub start: Start,
 }
 
 #[derive(Debug, Args)]
@@ -122,6 +148,9 @@ pub struct Resume {
     /// Hold before each step
     #[arg(long)]
     pub step: bool,
+    /// A river's new cap on legs
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_legs: Option<u32>,
     #[command(flatten)]
     pub attendance: Attendance,
 }

@@ -4,17 +4,20 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::args::{Attendance, Run};
+use super::args::{self, Attendance, Run, Start};
 use super::output::{self, say, tell};
 use super::project::Project;
 use super::{Exit, attend};
 use crate::agents;
 use crate::engine::{Launch, Roster, Seat};
 use crate::flows::graph::{Choice, Graph};
+use crate::flows::river::{Notebook, River};
 use crate::formats::library::{PROMPT, Source};
 use crate::problem::{Result, refuse};
 use crate::settings::Agent;
 use crate::store::view::word;
+
+const STDIN: &str = "-";
 
 pub fn graph(project: &Project, run: &Run, json: bool) -> Result<Exit> {
     let choice = match (&run.workflow, run.complexity) {
@@ -24,23 +27,44 @@ pub fn graph(project: &Project, run: &Run, json: bool) -> Result<Exit> {
     };
     let (graph, definition) = Graph::choose(&choice, &project.library)?;
     let input = match &run.input {
-        Some(path) if path == Path::new("-") => {
-            Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT)?.text
-        }
-        Some(path) => Source::read(path, PROMPT)?.text,
-        None => run.prompt.clone().unwrap_or_default(),
+        Some(path) if path == Path::new(STDIN) => text_of(STDIN, &run.start)?,
+        Some(path) => filled(Source::read(path, PROMPT)?.text, &run.start)?,
+        None => filled(run.prompt.clone().unwrap_or_default(), &run.start)?,
     };
-    let launch = graph.launch(definition, input.clone());
-    if run.dry_run {
-        return preview(project, &launch, &run.attendance, json);
-    }
-    if input.trim().is_empty() {
-        return refuse("the input is empty", "give the text to work on with --prompt or --input");
-    }
-    start(project, launch, &run.attendance, json)
+    start(project, graph.launch(definition, input), &run.start, json)
 }
 
-fn start(project: &Project, launch: Launch, attendance: &Attendance, json: bool) -> Result<Exit> {
+pub fn river(project: &Project, river: &args::River, json: bool) -> Result<Exit> {
+    let notebook = match (&river.resume, &river.journal) {
+        (Some(path), _) => Notebook::Resumed(path),
+        (None, Some(path)) => Notebook::At(path),
+        (None, None) => Notebook::Own,
+    };
+    let launch = River::launch(text_of(&river.goal, &river.start)?, &notebook, river.max_legs)?;
+    start(project, launch, &river.start, json)
+}
+
+/// The argument itself, or what is on stdin if it is `-`.
+fn text_of(argument: &str, start: &Start) -> Result<String> {
+    match argument {
+        STDIN => filled(Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT)?.text, start),
+        text => filled(text.to_owned(), start),
+    }
+}
+
+fn filled(text: String, start: &Start) -> Result<String> {
+    if text.trim().is_empty() && !start.dry_run {
+        refuse("the input is empty", "give the text to work on")
+    } else {
+        Ok(text)
+    }
+}
+
+fn start(project: &Project, launch: Launch, start: &Start, json: bool) -> Result<Exit> {
+    let attendance = &start.attendance;
+    if start.dry_run {
+        return preview(project, &launch, attendance, json);
+    }
     let roster = roster(project, attendance)?;
     roster.check(&launch.needs, project.root())?;
     roster.notices.iter().chain(&launch.notices).for_each(|notice| tell(format!("note: {notice}")));

@@ -67,6 +67,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
     match command {
         Command::Demo(demo) => demo::run(&demo, json),
         Command::Run(run) => launch::graph(&project()?, &run, json),
+        Command::River(river) => launch::river(&project()?, &river, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
         Command::List => report::list(&project()?, json),
         Command::Status { run } => report::status(&project()?, run.as_deref(), json),

@@ -8,7 +8,7 @@ use crate::engine::Seat;
 use crate::flows::Program;
 use crate::problem::{Result, refuse};
 use crate::store::commands;
-use crate::store::event::{Command, State};
+use crate::store::event::{Command, Kind, Limits, State};
 use crate::store::run::Run;
 
 pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
@@ -22,6 +22,10 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
             );
         }
         let run = Run::open(folder)?;
+        let limits = limits(resume, run.view.kind)?;
+        if limits != Limits::default() {
+            commands::send(&run.folder, &Command::Limit(limits))?;
+        }
         if resume.step != run.view.paused {
             commands::send(&run.folder, if resume.step { &Command::Pause } else { &Command::Unpause })?;
         }
@@ -40,12 +44,22 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let is_foreign = folder.path().parent() != Some(project.runs.dir()) && launched_in.is_dir();
     let project = if is_foreign { Project::at(launched_in)? } else { project };
 
+    let limits = limits(resume, seat.view().kind)?;
     let needs = Program::load(seat.view().kind, seat.definition())?.needs();
     let told = seat.view().notices.len();
     seat.reopen(&project.library, project.loaded.settings.clone(), attendance.agent.as_deref(), &needs)?;
     seat.view().notices[told..].iter().for_each(|notice| tell(format!("note: {notice}")));
+    seat.limit(limits)?;
     if resume.step {
         seat.pause()?;
     }
     attend::seated(&project, seat, attendance, json)
+}
+
+/// The caps that the flags change.
+fn limits(resume: &Resume, kind: Kind) -> Result<Limits> {
+    if resume.max_legs.is_some() && kind != Kind::River {
+        return refuse("--max-legs is for a river, and this run is none", "leave it out");
+    }
+    Ok(Limits { max_legs: resume.max_legs })
 }

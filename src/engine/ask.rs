@@ -5,7 +5,7 @@ use super::halt::{Flow, Halt};
 use crate::store::artifacts::first_changed;
 use crate::store::event::{Answer, Event, FileHash, Question, QuestionKind, STOP};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Ask {
     pub key: String,
     pub kind: QuestionKind,
@@ -13,6 +13,8 @@ pub struct Ask {
     /// Markdown. The first line is the headline.
     pub text: String,
     pub choices: &'static [&'static str],
+    /// What a `select` chooses among.
+    pub options: Vec<String>,
     /// The artifacts that the operator decides on.
     pub evidence: Vec<String>,
 }
@@ -29,8 +31,24 @@ impl Context {
         self.ask_about(ask, evidence).await
     }
 
+    /// Like `ask`, but gives `None`, and withdraws the question, if it `is_moot` before it is answered.
+    pub async fn ask_unless(&self, ask: Ask, is_moot: impl Fn() -> bool) -> Flow<Option<Answer>> {
+        let (key, moot_key) = (ask.key.clone(), format!("{}/moot", ask.key));
+        let is_answered = || self.view().question_for(&key).is_some_and(|asked| asked.answer.is_some());
+        if !self.view().actions.contains_key(&moot_key) {
+            tokio::select! {
+                biased;
+                () = self.until_commanded(|| (!is_answered() && is_moot()).then_some(())) => {}
+                answer = self.ask(ask) => return answer.map(Some),
+            }
+        }
+        let open = self.view().question_for(&key).map(|asked| asked.question.id.clone());
+        open.into_iter().try_for_each(|question| self.record(Event::Withdrawn { question }))?;
+        self.action(&moot_key, async || Ok(())).await.map(|()| None)
+    }
+
     pub(super) async fn ask_about(&self, ask: Ask, evidence: Vec<FileHash>) -> Flow<Answer> {
-        let Ask { key, kind, reason, text, choices, .. } = ask;
+        let Ask { key, kind, reason, text, choices, options, .. } = ask;
         if self.view().question_for(&key).is_none() {
             let id = format!("q{}", self.view().questions_asked + 1);
             let choices = choices.iter().map(|&choice| choice.to_owned()).collect();
@@ -41,6 +59,7 @@ impl Context {
                 reason,
                 text,
                 choices,
+                options,
                 evidence,
             }))?;
         }

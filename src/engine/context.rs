@@ -22,7 +22,8 @@ use super::prompts::Prompts;
 use crate::agents::Executor;
 use crate::problem::Problem;
 use crate::settings::Settings;
-use crate::store::event::{Event, Failure, PlannedStep, Stage, State};
+use crate::store::event::{Event, Failure, Limits, PlannedStep, Stage, State};
+use crate::store::fact::Fact;
 use crate::store::folder::RunFolder;
 use crate::store::view::View;
 
@@ -123,6 +124,17 @@ impl Context {
             None => return Ok(()),
         }
         self.record(Event::Planned { stages: vec![stage] })
+    }
+
+    /// Shows the operator a fact of the flow's progress, once for each `key` and fact.
+    pub fn tell(&self, key: &str, fact: Fact) -> Flow {
+        let is_told = self.view().facts.get(key) == Some(&fact);
+        if is_told { Ok(()) } else { self.record(Event::Told { key: key.to_owned(), fact }) }
+    }
+
+    /// The caps as they are now. A resume may raise them, so a flow decides on them only inside an action.
+    pub fn limits(&self) -> Limits {
+        self.view().limits
     }
 
     pub fn notice(&self, text: String) -> Flow {

@@ -62,7 +62,10 @@ impl Context {
         for (Edit { found, .. }, _) in &kept {
             let path = self.folder.join(&found.name);
             let content = fs::read(&path).doing("read", &path)?;
-            self.record(Event::Wrote { file: publish_bytes(&self.folder, &found.name, &content)? })?;
+            self.record(Event::Wrote {
+                key: None,
+                file: publish_bytes(&self.folder, &found.name, &content)?,
+            })?;
         }
         for (Edit { logged, found }, _) in &undone {
             let (path, aside) = (self.folder.join(&found.name), format!(".run/edits/{}", found.sha256));
@@ -130,7 +133,7 @@ impl Context {
                  or **restore** that text and set the edit aside."
             ),
             choices: &["keep", "restore"],
-            evidence: Vec::new(),
+            ..Ask::default()
         };
         Ok(self.ask_about(ask, vec![edit.found.clone()]).await?.choice == "keep")
     }

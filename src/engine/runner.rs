@@ -201,6 +201,7 @@ impl Context {
                     self.record(Event::Unpaused)?;
                 }
                 Command::Step if paused => self.hold.released.update(|released| released + 1),
+                Command::Limit(limits) => self.record(Event::Limited(*limits))?,
                 Command::Stop => self.end_now(&Halt::by_operator()),
                 Command::Recheck => self.edited.update(|edited| edited || self.has_edits()),
                 Command::Pause | Command::Unpause | Command::Step => {}

@@ -17,7 +17,7 @@ use crate::problem::{Result, refuse};
 use crate::settings::Settings;
 use crate::store::artifacts::publish_bytes;
 use crate::store::commands;
-use crate::store::event::{Command, Event, FORMAT, Isolation, Kind, Stage, State};
+use crate::store::event::{Command, Event, FORMAT, Isolation, Kind, Limits, Stage, State};
 use crate::store::folder::{RunFolder, definition_name};
 use crate::store::lock::RunLock;
 use crate::store::runs::Runs;
@@ -39,6 +39,7 @@ pub struct Launch {
     /// Artifacts that the run starts with, each as its name and text.
     pub inputs: Vec<(String, String)>,
     pub needs: Vec<Need>,
+    pub limits: Limits,
     pub notices: Vec<String>,
 }
 
@@ -94,10 +95,16 @@ impl Seat {
             let files = frozen.iter().map(|file| file.write(folder)).collect::<Result<_>>()?;
             ledger.record(Event::Defined { files })?;
             for (name, text) in &launch.inputs {
-                ledger.record(Event::Wrote { file: publish_bytes(folder, name, text.as_bytes())? })?;
+                ledger.record(Event::Wrote {
+                    key: None,
+                    file: publish_bytes(folder, name, text.as_bytes())?,
+                })?;
             }
-            ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
+            if launch.limits != Limits::default() {
+                ledger.record(Event::Limited(launch.limits))?;
+            }
             ledger.record(Event::Planned { stages: launch.stages })?;
+            ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
             roster.notices.into_iter().chain(launch.notices).try_for_each(|text| ledger.notice(text))?;
             Ok(lock)
         })?;
@@ -162,6 +169,10 @@ impl Seat {
         }
         self.announce();
         Ok(())
+    }
+
+    pub fn limit(&mut self, limits: Limits) -> Result<()> {
+        if limits == Limits::default() { Ok(()) } else { self.ledger.record(Event::Limited(limits)) }
     }
 
     pub fn pause(&mut self) -> Result<()> {

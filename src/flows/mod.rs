@@ -1,8 +1,10 @@
 //! The workflows, each a plain async function over the durable context.
 
 pub mod graph;
+pub mod river;
 
 use self::graph::Graph;
+use self::river::River;
 use crate::engine::{Context, Definition, Flow, Need};
 use crate::problem::Result;
 use crate::store::event::Kind;
@@ -10,24 +12,28 @@ use crate::store::event::Kind;
 /// A run's workflow, read back from its frozen definition.
 pub enum Program {
     Graph(Graph),
+    River(River),
 }
 
 impl Program {
     pub fn load(kind: Kind, definition: Definition) -> Result<Self> {
         match kind {
             Kind::Graph => Graph::load(definition).map(Self::Graph),
+            Kind::River => River::load(definition).map(Self::River),
         }
     }
 
     pub fn needs(&self) -> Vec<Need> {
         match self {
             Self::Graph(graph) => graph.needs(),
+            Self::River(river) => river.needs(),
         }
     }
 
     pub async fn run(&self, ctx: &Context) -> Flow {
         match self {
             Self::Graph(graph) => graph.run(ctx).await,
+            Self::River(river) => river.run(ctx).await,
         }
     }
 }

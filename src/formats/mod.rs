@@ -4,6 +4,7 @@ pub mod artifact_name;
 #[cfg(test)]
 pub mod fixtures;
 pub mod front_matter;
+pub mod journal;
 pub mod library;
 pub mod skill;
 pub mod workflow;

@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fact::Fact;
+
 pub const FORMAT: u32 = 1;
 
 /// One line of the log.
@@ -64,8 +66,16 @@ pub enum Event {
     },
     /// The engine itself wrote an artifact, or took over an edited one.
     Wrote {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
         file: FileHash,
     },
+    Told {
+        key: String,
+        fact: Fact,
+    },
+    /// Caps were set or changed. Those that are absent stay as they were.
+    Limited(Limits),
     Asked(Question),
     Answered(Answer),
     Withdrawn {
@@ -112,6 +122,7 @@ pub enum Event {
 pub enum Kind {
     #[default]
     Graph,
+    River,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +144,19 @@ pub enum Isolation {
     #[default]
     Prompt,
     Sandbox,
+}
+
+/// Caps for the whole run, which a resume may raise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub max_legs: Option<u32>,
+}
+
+impl Limits {
+    pub fn or(self, earlier: Self) -> Self {
+        Self { max_legs: self.max_legs.or(earlier.max_legs) }
+    }
 }
 
 /// A file, named from the run folder, as it was at one moment.
@@ -236,15 +260,21 @@ pub struct Question {
     /// For the operator, as Markdown. The first line is the headline.
     pub text: String,
     pub choices: Vec<String>,
+    /// The names that the note of a `select` may list, one a line or between commas.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
     /// What the operator decides on. If one of these changes, the question can no longer be answered.
     pub evidence: Vec<FileHash>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QuestionKind {
     Approval,
+    #[default]
     Escalation,
+    Review,
+    Selection,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -259,7 +289,7 @@ pub struct Answer {
 pub const STOP: &str = "stop";
 
 /// A file in `.run/commands/`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
     Answer(Answer),
@@ -270,4 +300,5 @@ pub enum Command {
     Stop,
     /// Look for artifacts that were edited by hand.
     Recheck,
+    Limit(Limits),
 }

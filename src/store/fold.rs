@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
 use super::view::{Artifact, Asked, Spend, Step, StepState, View, is_under};
 
-/// How many stages and steps from before a checkpoint stay on view. Older ones are still in the log.
+/// How many stages, steps and facts from before a checkpoint stay on view. Older ones are still in the log.
 const HISTORY: usize = 500;
 
 impl View {
@@ -52,7 +52,10 @@ impl View {
                 self.sleeps.shift_remove(key);
                 self.actions.insert(key.clone(), value.clone());
             }
-            Event::Wrote { file } => {
+            Event::Told { key, fact } => drop(self.facts.insert(key.clone(), fact.clone())),
+            Event::Limited(limits) => self.limits = limits.or(self.limits),
+            Event::Wrote { key, file } => {
+                self.actions.extend(key.clone().map(|key| (key, file.sha256.clone().into())));
                 self.artifacts.insert(file.name.clone(), Artifact { file: file.clone(), author: None });
             }
             Event::Asked(question) => {
@@ -183,6 +186,8 @@ impl View {
         self.questions.retain(|_, asked| asked.is_open() || is_kept(&asked.question.key));
         let mut surplus = self.steps.len().saturating_sub(HISTORY);
         self.steps.retain(|key, _| is_kept(key) || !take_one(&mut surplus));
+        let mut surplus = self.facts.len().saturating_sub(HISTORY);
+        self.facts.retain(|key, _| is_kept(key) || !take_one(&mut surplus));
         let mut surplus = self.stages.len().saturating_sub(HISTORY);
         self.stages.retain(|id, _| is_kept(id) || !take_one(&mut surplus));
     }

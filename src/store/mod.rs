@@ -3,6 +3,7 @@
 pub mod artifacts;
 pub mod commands;
 pub mod event;
+pub mod fact;
 mod fold;
 pub mod folder;
 pub mod lock;

@@ -17,7 +17,7 @@ use super::view::{Spend, StepState, View};
 use crate::problem::Result;
 
 /// The fields of `result` that name a file.
-const PATH_FIELDS: [&str; 1] = ["final"];
+const PATH_FIELDS: [&str; 4] = ["final", "journalPath", "report", "transcript"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {

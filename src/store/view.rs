@@ -8,7 +8,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::event::{Answer, Failure, FileHash, Finish, Isolation, Kind, Question, Stage, State, Usage};
+use super::event::{
+    Answer, Failure, FileHash, Finish, Isolation, Kind, Limits, Question, Stage, State, Usage,
+};
+use super::fact::Fact;
 use super::folder::call_name;
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +45,9 @@ pub struct View {
     /// The sleeps under way, by key.
     pub sleeps: IndexMap<String, Timestamp>,
     pub checkpoint: Option<Value>,
+    /// By key, in the order told.
+    pub facts: IndexMap<String, Fact>,
+    pub limits: Limits,
     pub notices: Vec<String>,
     pub result: Value,
 }

@@ -63,7 +63,10 @@ impl Desk {
             title: title.into(),
             workflow: "base".into(),
         });
-        run.log(Event::Wrote { file: publish_bytes(&run.folder, INPUT, title.as_bytes()).unwrap() });
+        run.log(Event::Wrote {
+            key: None,
+            file: publish_bytes(&run.folder, INPUT, title.as_bytes()).unwrap(),
+        });
         run.log(Event::Planned { stages });
         run
     }
@@ -160,6 +163,7 @@ impl Scripted {
             kind: QuestionKind::Approval,
             reason: "approve".into(),
             text: format!("Approve {}?\n\nNothing builds on it until you do.", evidence.name),
+            options: Vec::new(),
             choices: ["approve", "revise", STOP].map(String::from).into(),
             evidence: vec![evidence],
         }));

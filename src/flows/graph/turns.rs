@@ -75,6 +75,7 @@ impl<'a> Turns<'a> {
                 ),
                 choices: &["approve", "revise", STOP],
                 evidence: vec![step.output.clone()],
+                ..Ask::default()
             };
             let answer = ctx.ask(ask).await?;
             if answer.choice == "approve" {

@@ -1,0 +1,77 @@
+//! Lazyriver: a goal is sought leg by leg, in the order probe, journal, judge, steer.
+
+mod course;
+mod journal;
+mod replies;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::course::Course;
+use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
+use crate::formats::journal::opening;
+use crate::formats::workflow::INPUT;
+use crate::problem::{IoContext, Problem, Result};
+use crate::store::event::{Kind, Limits};
+
+const DEFINITION: &str = "river.json";
+const DEFAULT_MAX_LEGS: u32 = 10;
+
+/// Where the findings go.
+pub enum Notebook<'a> {
+    /// `journal.md` in the run folder.
+    Own,
+    /// A file that is made if it does not exist.
+    At(&'a Path),
+    /// A file that must be a journal already.
+    Resumed(&'a Path),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct River {
+    /// A journal outside the run folder. The run's own `journal.md` is then a copy of it.
+    journal: Option<PathBuf>,
+}
+
+impl River {
+    pub fn launch(goal: String, notebook: &Notebook, max_legs: Option<u32>) -> Result<Launch> {
+        let (path, text) = match *notebook {
+            Notebook::Own => (None, opening(&goal)),
+            Notebook::At(path) if !path.exists() => (Some(path), opening(&goal)),
+            Notebook::At(path) | Notebook::Resumed(path) => {
+                let (text, read) = journal::read(path)?;
+                if let (Notebook::Resumed(_), [], Some(line)) = (notebook, &read.legs[..], read.stray_line) {
+                    let next = "name a journal with headings like `## Leg 1 — title`, or add to this file with --journal";
+                    return Err(Problem::new("this is not a journal: it has no leg", next)
+                        .in_file(path)
+                        .at_line(line)
+                        .into());
+                }
+                (Some(path), text)
+            }
+        };
+        let river =
+            Self { journal: path.map(|path| std::path::absolute(path).doing("find", path)).transpose()? };
+        Ok(Launch {
+            description: Some("Probe, journal, judge and steer, until the findings are enough.".to_owned()),
+            definition: vec![Frozen::json(DEFINITION, &river)?],
+            needs: river.needs(),
+            limits: Limits { max_legs: max_legs.or(Some(DEFAULT_MAX_LEGS)) },
+            inputs: vec![(INPUT.to_owned(), goal.clone()), (journal::NAME.to_owned(), text)],
+            ..Launch::new(Kind::River, &goal, "river")
+        })
+    }
+
+    pub fn load(definition: Definition) -> Result<Self> {
+        definition.json(DEFINITION)
+    }
+
+    pub fn needs(&self) -> Vec<Need> {
+        ["probe", "judge", "steer"].map(Need::role).into()
+    }
+
+    pub async fn run(&self, ctx: &Context) -> Flow {
+        Course::new(ctx, self.journal.as_deref()).run().await
+    }
+}

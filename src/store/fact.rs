@@ -1,0 +1,85 @@
+//! What a flow tells the operator of its own progress, beyond steps and questions. Stored types: see `event`.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Fact {
+    Iteration(Iteration),
+    /// Told again as the leg goes on: the last with its number is the leg as it stands.
+    Leg(Leg),
+    /// The last is the one in force.
+    Cords(Cords),
+    Direction(Direction),
+    WorkItems {
+        round: u32,
+        items: Vec<WorkItem>,
+    },
+    Vote(Vote),
+}
+
+/// How one pass of a graph's loop measured up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Iteration {
+    /// The `section` of the iteration's stages.
+    pub section: String,
+    pub number: u32,
+    /// The last iteration that is allowed so far.
+    pub cap: u32,
+    pub confidence: f64,
+    pub threshold: f64,
+    /// The share of words that differ from the iteration before, where that is measured.
+    pub change: Option<f64>,
+    pub delta_threshold: Option<f64>,
+    /// The evaluator's.
+    pub reason: String,
+    pub converged: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leg {
+    pub number: u32,
+    pub summary: String,
+    pub probe: String,
+    /// The new ones only.
+    pub findings: Vec<String>,
+    pub sufficient: Option<bool>,
+    /// The judge's.
+    pub reason: Option<String>,
+    pub steer: Option<String>,
+}
+
+/// How near a river is to each cord.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cords {
+    pub legs: u32,
+    pub max_legs: u32,
+    /// Legs in a row with nothing new.
+    pub empty_legs: u32,
+    pub max_empty_legs: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Direction {
+    pub refined_goal: String,
+    pub objectives: Vec<String>,
+    pub metrics: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkItem {
+    /// The key of its step.
+    pub key: String,
+    pub description: String,
+    pub persona: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vote {
+    pub round: u32,
+    /// The key of its step.
+    pub key: String,
+    pub chief: String,
+    pub approved: bool,
+    pub feedback: Vec<String>,
+}
