@@ -12,9 +12,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::agent::{Agent, Backend, Price};
+pub use self::agent::{Agent, Backend};
 pub use self::duration::parse_duration;
-pub use self::layers::{InForce, Loaded, PROJECT_FILE, USER_FILE, check, load};
+pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load};
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

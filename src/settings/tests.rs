@@ -17,8 +17,9 @@ fn missing_and_empty_files_give_the_defaults() {
 fn the_project_wins_and_each_value_knows_its_origin() {
     let user = "retries: 5\ntheme: dark\nagents:\n  a: {type: claude, model: x}\n  b: {type: claude, model: 4.10}\nroles: {default: a, judge: a}";
     let project = "retries: 0\r\nsandbox: off\r\nagents: {a: {type: command, command: ./a.sh}}\r\nroles: {judge: b}\r\nruns_dir: out\r\nmax_parallel: 3\r\nretry_delay: 250ms";
-    let shown =
-        |row: &InForce| format!("{} = {} ({})", row.key, row.value, row.origin.rsplit('/').next().unwrap());
+    let shown = |row: &layers::InForce| {
+        format!("{} = {} ({})", row.key, row.value, row.origin.rsplit('/').next().unwrap())
+    };
     let expected = [
         "agents.a = type: command, command: [./a.sh] (watchdeck.yaml:3)",
         "agents.b = type: claude, model: 4.10 (config.yaml:5)",

@@ -60,8 +60,7 @@ impl View {
             }
             Event::Asked(question) => {
                 self.questions_asked += 1;
-                let asked =
-                    Asked { question: question.clone(), asked_at: at, answer: None, withdrawn: false };
+                let asked = Asked { question: question.clone(), answer: None, withdrawn: false };
                 self.questions.insert(question.id.clone(), asked);
             }
             Event::Answered(answer) => {

@@ -101,7 +101,6 @@ pub struct Artifact {
 #[derive(Clone, Debug)]
 pub struct Asked {
     pub question: Question,
-    pub asked_at: Timestamp,
     pub answer: Option<Answer>,
     /// It settles nothing any more, answered or not.
     pub withdrawn: bool,
