@@ -8,3 +8,4 @@ mod graphs;
 mod processes;
 mod questions;
 mod recovery;
+mod river;

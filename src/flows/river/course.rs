@@ -14,6 +14,7 @@ use crate::formats::workflow::INPUT;
 use crate::formats::{Access, journal};
 use crate::store::event::{PlannedStep, STOP, Stage};
 use crate::store::fact::{Cords, Fact, Leg};
+use crate::store::view::word;
 use crate::text::{counted, one_line};
 
 const MAX_EMPTY_LEGS: u32 = 2;
@@ -60,6 +61,7 @@ impl<'a> Course<'a> {
 
     pub async fn run(mut self) -> Flow {
         self.catch_up().await?;
+        self.report("opened", json!({ "outcome": null }))?;
         loop {
             let probe = match self.cords().await? {
                 Onward::Accept => return self.accept().await,
@@ -180,7 +182,7 @@ impl<'a> Course<'a> {
             .map_or(String::new(), |reason| format!("The judge: {}\n\n", one_line(reason, 600)));
         let ask = Ask {
             key: self.key("cord"),
-            reason: crate::store::view::word(cord),
+            reason: word(cord),
             text: format!(
                 "{headline}\n\n{reason}**continue**{more}, with your note as the next probe, or **accept** the best answer so far."
             ),
