@@ -1,13 +1,16 @@
 //! The command line. Scripts rely on these names.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
+use crate::flows::goal::TRIGGER;
 use crate::flows::graph::Level;
 
 const AFTER_HELP: &str = "\
 With no command, watchdeck opens the console for this project.
+watchdeck \"GOAL: ...\" is the same as watchdeck goal \"...\".
 RUN is a run's id, a unique part of one, or its folder; where it is optional, the latest run.
 
 Exit codes: 0 done, 1 failed, 2 bad input (nothing was started), 3 needs you, 4 stopped, 130 interrupted.";
@@ -26,6 +29,22 @@ pub struct Arguments {
     pub command: Option<Command>,
 }
 
+impl Arguments {
+    /// The program's own arguments, where `"GOAL: ..."` with no command stands for `goal`.
+    pub fn given() -> Self {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let has_command = |words: &[OsString]| {
+            let lenient = Self::command().ignore_errors(true).try_get_matches_from(words);
+            lenient.is_ok_and(|matches| matches.subcommand().is_some())
+        };
+        let is_goal = |word: &OsString| word.to_string_lossy().trim_start().starts_with(TRIGGER);
+        if words.iter().skip(1).any(is_goal) && !has_command(&words) {
+            words.insert(1, "goal".into());
+        }
+        Self::parse_from(words)
+    }
+}
+
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Open the console over a sample project, with a scripted agent
@@ -34,6 +53,8 @@ pub enum Command {
     Run(Run),
     /// Seek a goal leg by leg: probe, journal, judge, steer
     River(River),
+    /// Have a team research a goal and write a report, which its chiefs review
+    Goal(Goal),
     /// Go on with a run that is not done
     Resume(Resume),
     /// List the project's runs
@@ -60,7 +81,7 @@ pub enum Command {
     Stop { run: String },
     /// Check a run's log and artifacts for damage and edits
     Verify { run: String },
-    /// Check settings, workflow, skill and theme files
+    /// Check settings, workflow, skill, persona and theme files
     Validate {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
@@ -135,6 +156,29 @@ pub struct River {
     /// Continue this journal
     #[arg(long, value_name = "JOURNAL", conflicts_with = "journal")]
     pub resume: Option<PathBuf>,
+    #[command(flatten)]
+    pub start: Start,
+}
+
+#[derive(Debug, Args)]
+pub struct Goal {
+    /// What to report on, or - to read it from stdin
+    pub text: String,
+    /// A text, Markdown or PDF file for every agent to read; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub pre_read: Vec<PathBuf>,
+    /// Read nothing, and do not ask about the files in info/
+    #[arg(long, conflicts_with = "pre_read")]
+    pub no_pre_read: bool,
+    /// End when all chiefs approve, and otherwise revise without asking you
+    #[arg(long)]
+    pub auto_approve: bool,
+    /// With --auto-approve, ask you after this many rounds [default: 3]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_rounds: Option<u32>,
+    /// The report's sections: standard, market, or a Markdown file [default: standard]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub outline: Option<String>,
     #[command(flatten)]
     pub start: Start,
 }

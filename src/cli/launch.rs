@@ -10,6 +10,7 @@ use super::project::Project;
 use super::{Exit, attend};
 use crate::agents;
 use crate::engine::{Launch, Roster, Seat};
+use crate::flows::goal::{Goal, Options, TRIGGER};
 use crate::flows::graph::{Choice, Graph};
 use crate::flows::river::{Notebook, River};
 use crate::formats::library::{PROMPT, Source};
@@ -42,6 +43,19 @@ pub fn river(project: &Project, river: &args::River, json: bool) -> Result<Exit>
     };
     let launch = River::launch(text_of(&river.goal, &river.start)?, &notebook, river.max_legs)?;
     start(project, launch, &river.start, json)
+}
+
+pub fn goal(project: &Project, goal: &args::Goal, json: bool) -> Result<Exit> {
+    let given = text_of(&goal.text, &goal.start)?;
+    let text = given.trim_start().strip_prefix(TRIGGER).map_or(&*given, str::trim_start);
+    let options = Options {
+        pre_reads: (goal.no_pre_read || !goal.pre_read.is_empty()).then_some(&goal.pre_read),
+        auto_approve: goal.auto_approve,
+        max_rounds: goal.max_rounds,
+        outline: goal.outline.as_deref(),
+    };
+    let launch = Goal::launch(filled(text.to_owned(), &goal.start)?, &options, &project.library)?;
+    start(project, launch, &goal.start, json)
 }
 
 /// The argument itself, or what is on stdin if it is `-`.

@@ -19,8 +19,6 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use self::args::{Arguments, Command};
 use self::project::Project;
 use crate::problem::{IoContext, Result};
@@ -51,7 +49,7 @@ impl From<State> for Exit {
 }
 
 pub fn main() -> ExitCode {
-    let exit = dispatch(Arguments::parse()).unwrap_or_else(|problems| {
+    let exit = dispatch(Arguments::given()).unwrap_or_else(|problems| {
         output::problems(&problems);
         Exit::Refused
     });
@@ -68,6 +66,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Demo(demo) => demo::run(&demo, json),
         Command::Run(run) => launch::graph(&project()?, &run, json),
         Command::River(river) => launch::river(&project()?, &river, json),
+        Command::Goal(goal) => launch::goal(&project()?, &goal, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
         Command::List => report::list(&project()?, json),
         Command::Status { run } => report::status(&project()?, run.as_deref(), json),

@@ -8,7 +8,7 @@ use super::Exit;
 use super::output::{self, say};
 use super::project::library_here;
 use crate::formats::library::{DOCUMENT, Library, PROMPT, Shelf, Source};
-use crate::formats::{skill, workflow, yaml};
+use crate::formats::{persona, skill, workflow, yaml};
 use crate::problem::{Problem, Result};
 use crate::{console, settings};
 
@@ -37,6 +37,9 @@ pub fn run(files: &[PathBuf], json: bool) -> Result<Exit> {
 
 /// What kind of file it is, if it is a valid one.
 fn check(path: &Path, library: &Library) -> Result<&'static str> {
+    if path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(persona::FILE)) {
+        return check_personas(path).map(|()| "persona file");
+    }
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
         return skill::check(&Source::read(path, PROMPT)?).map(|()| "skill");
     }
@@ -48,6 +51,20 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
     } else {
         workflow::load(&source, library).map(|_| "workflow")
     }
+}
+
+fn check_personas(path: &Path) -> Result<()> {
+    let problem = if !path.ends_with(persona::FILE) {
+        Problem::new("personas are read only from `agents.md`, in small letters", "put them in that file")
+    } else if persona::read(&Source::read(path, PROMPT)?)?.is_empty() {
+        Problem::new(
+            "no heading is a persona",
+            "add one such as `## Chief Financial Officer`, with a description",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(problem.in_file(path).into())
 }
 
 /// By its name, or else by keys that no workflow has.

@@ -132,6 +132,10 @@ impl Context {
         if is_told { Ok(()) } else { self.record(Event::Told { key: key.to_owned(), fact }) }
     }
 
+    pub fn told(&self, key: &str) -> Option<Fact> {
+        self.view().facts.get(key).cloned()
+    }
+
     /// The caps as they are now. A resume may raise them, so a flow decides on them only inside an action.
     pub fn limits(&self) -> Limits {
         self.view().limits

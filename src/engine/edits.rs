@@ -93,7 +93,9 @@ impl Context {
                     self.restore(&logged)?;
                     self.notice(format!("{} was missing and has been restored.", logged.name))?;
                 }
-                Condition::Edited { sha256 } if self.is_unrecorded_write(&sha256) => self.restore(&logged)?,
+                Condition::Edited { sha256 } if self.is_unrecorded_write(&logged.name, &sha256) => {
+                    self.restore(&logged)?
+                }
                 Condition::Edited { sha256 } => {
                     edits.push(Edit { found: FileHash { name: logged.name.clone(), sha256 }, logged });
                 }
@@ -103,13 +105,14 @@ impl Context {
     }
 
     /// The engine wrote this version, but died before it could record so.
-    fn is_unrecorded_write(&self, sha256: &str) -> bool {
+    /// That another artifact has the same text proves nothing: a flow may copy one to another.
+    fn is_unrecorded_write(&self, name: &str, sha256: &str) -> bool {
         let view = self.view();
-        let replies = view.steps.values().filter_map(|step| step.finish.as_ref()).map(|finish| &finish.reply);
-        let mut recorded = replies.chain(view.artifacts.values().map(|artifact| &artifact.file));
-        let was_asked =
-            view.questions.values().any(|q| q.question.evidence.iter().any(|file| file.sha256 == sha256));
-        self.folder.version(sha256).exists() && !was_asked && !recorded.any(|file| file.sha256 == sha256)
+        let mut finishes = view.steps.values().filter_map(|step| step.finish.as_ref());
+        let was_replied = finishes.any(|f| f.artifact.as_deref() == Some(name) && f.reply.sha256 == sha256);
+        let mut evidence = view.questions.values().flat_map(|asked| &asked.question.evidence);
+        let was_asked = evidence.any(|file| file.name == name && file.sha256 == sha256);
+        self.folder.version(sha256).exists() && !was_asked && !was_replied
     }
 
     fn withdraw_stale_questions(&self) -> Flow {

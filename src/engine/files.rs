@@ -24,6 +24,14 @@ impl Context {
         self.record(Event::Wrote { key: Some(key.to_owned()), file })
     }
 
+    /// Adds `text` to the end of the artifact `name`, once for each `key`. An edit that was kept stays in it.
+    pub async fn append(&self, key: &str, name: &str, text: &str) -> Flow {
+        if self.view().actions.contains_key(key) {
+            return Ok(());
+        }
+        self.write(key, name, &(self.read(name).await? + text)).await
+    }
+
     /// The artifact's text as it is now, which on a replay may be later than the flow has come.
     pub async fn read(&self, name: &str) -> Flow<String> {
         let file = self.intact(name).await?;

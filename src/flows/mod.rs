@@ -1,8 +1,10 @@
 //! The workflows, each a plain async function over the durable context.
 
+pub mod goal;
 pub mod graph;
 pub mod river;
 
+use self::goal::Goal;
 use self::graph::Graph;
 use self::river::River;
 use crate::engine::{Context, Definition, Flow, Need};
@@ -13,6 +15,7 @@ use crate::store::event::Kind;
 pub enum Program {
     Graph(Graph),
     River(River),
+    Goal(Goal),
 }
 
 impl Program {
@@ -20,6 +23,7 @@ impl Program {
         match kind {
             Kind::Graph => Graph::load(definition).map(Self::Graph),
             Kind::River => River::load(definition).map(Self::River),
+            Kind::Goal => Goal::load(definition).map(Self::Goal),
         }
     }
 
@@ -27,6 +31,7 @@ impl Program {
         match self {
             Self::Graph(graph) => graph.needs(),
             Self::River(river) => river.needs(),
+            Self::Goal(goal) => goal.needs(),
         }
     }
 
@@ -34,6 +39,7 @@ impl Program {
         match self {
             Self::Graph(graph) => graph.run(ctx).await,
             Self::River(river) => river.run(ctx).await,
+            Self::Goal(goal) => goal.run(ctx).await,
         }
     }
 }

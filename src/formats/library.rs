@@ -66,6 +66,8 @@ pub enum Shelf {
     Themes,
     Workflows,
     Prompts,
+    Personas,
+    Outlines,
 }
 
 impl Shelf {
@@ -74,11 +76,17 @@ impl Shelf {
             Self::Themes => "themes",
             Self::Workflows => "workflows",
             Self::Prompts => "prompts",
+            Self::Personas => "personas",
+            Self::Outlines => "outlines",
         }
     }
 
     fn suffix(self) -> &'static str {
-        if self == Self::Prompts { ".md.j2" } else { ".yaml" }
+        match self {
+            Self::Themes | Self::Workflows => ".yaml",
+            Self::Prompts => ".md.j2",
+            Self::Personas | Self::Outlines => ".md",
+        }
     }
 
     /// The bundled files, each as its name and text.
@@ -86,7 +94,7 @@ impl Shelf {
         let folder = match self {
             Self::Themes => Some(&THEMES),
             Self::Workflows => Some(&WORKFLOWS),
-            Self::Prompts => ASSETS.get_dir(self.folder()),
+            Self::Prompts | Self::Personas | Self::Outlines => ASSETS.get_dir(self.folder()),
         };
         folder.into_iter().flat_map(Dir::files).filter_map(move |file| {
             Some((file.path().file_name()?.to_str()?.strip_suffix(self.suffix())?, file.contents_utf8()?))
@@ -124,7 +132,7 @@ impl Library {
     /// The project's or the user's file of that name.
     pub fn own(&self, shelf: Shelf, name: &str) -> Result<Option<Source>> {
         let mut paths = self.folders(shelf).map(|folder| folder.join(format!("{name}{}", shelf.suffix())));
-        let limit = if shelf == Shelf::Prompts { PROMPT } else { DOCUMENT };
+        let limit = if shelf.suffix() == ".yaml" { DOCUMENT } else { PROMPT };
         paths.find(|path| path.is_file()).map(|path| Source::read(&path, limit)).transpose()
     }
 

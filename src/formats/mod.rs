@@ -6,6 +6,8 @@ pub mod fixtures;
 pub mod front_matter;
 pub mod journal;
 pub mod library;
+pub mod persona;
+pub mod pre_read;
 pub mod skill;
 pub mod workflow;
 pub mod yaml;

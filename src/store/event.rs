@@ -123,6 +123,7 @@ pub enum Kind {
     #[default]
     Graph,
     River,
+    Goal,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

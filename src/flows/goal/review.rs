@@ -1,0 +1,128 @@
+//! The chiefs' verdicts on a round's report, and the operator's decision.
+
+use serde_json::json;
+use similar::TextDiff;
+
+use super::meeting::Meeting;
+use super::replies::Verdict;
+use super::stages::Round;
+use super::transcript::bullets;
+use crate::engine::{Ask, Flow};
+use crate::store::event::{Answer, PlannedStep, QuestionKind, STOP};
+use crate::store::fact::{Fact, Vote};
+use crate::text::{counted, one_line};
+
+impl Meeting<'_> {
+    /// Whether the report is approved. If it is not, the round's `feedback.md` says why.
+    pub(super) async fn review(&self, round: Round) -> Flow<bool> {
+        let votes = self.vote(round).await?;
+        let verdicts: String =
+            votes.iter().map(|vote| format!("\n## {}\n\n{}", vote.chief, verdict(vote))).collect();
+        let text = format!("# The chiefs' verdicts on round {}\n{verdicts}", round.0);
+        self.ctx.write(&round.name("verdicts"), &round.name("verdicts.md"), &text).await?;
+        let mut evidence = vec![round.name("report.md"), round.name("verdicts.md")];
+        if let Some(before) = round.before() {
+            evidence.push(self.changes(before, round).await?);
+        }
+
+        let is_unanimous = votes.iter().all(|vote| vote.approved);
+        let (approved, note, decision) = if self.goal.auto_approve && is_unanimous {
+            (true, None, "Approved unanimously, under `--auto-approve`.".to_owned())
+        } else if self.goal.auto_approve && round.0 < self.goal.max_rounds {
+            (false, None, "Sent back, under `--auto-approve`.".to_owned())
+        } else {
+            let Answer { choice, note, .. } = self.ctx.ask(self.question(round, &votes, evidence)).await?;
+            (
+                choice == "approve",
+                note.filter(|note| !note.trim().is_empty()),
+                format!("The operator: **{choice}**."),
+            )
+        };
+        let entry = format!("## Decision\n\n{decision}\n\n{}", note.as_deref().unwrap_or_default());
+        self.transcript.note(&round.name("decision"), &entry).await?;
+        if !approved {
+            let note = note.map_or(String::new(), |note| format!("\n## The operator\n\n{}\n", note.trim()));
+            let feedback = format!(
+                "# Why the report of round {} was sent back\n\n{decision}\n{note}{verdicts}",
+                round.0
+            );
+            self.ctx.write(&round.name("feedback"), &round.name("feedback.md"), &feedback).await?;
+        }
+        Ok(approved)
+    }
+
+    async fn vote(&self, round: Round) -> Flow<Vec<Vote>> {
+        let judge = async |chief: &PlannedStep| {
+            // A chief is reminded of their own last verdict, and never shown another's.
+            let earlier = round
+                .before()
+                .and_then(|before| self.ctx.told(&before.name(&format!("review/{}", chief.role))));
+            let asked_for = if let Some(Fact::Vote(vote)) = earlier { vote.feedback } else { Vec::new() };
+            let values = json!({ "round": round.0, "asked_for": asked_for });
+            let step = self.step(chief, "goal-review", &[round.name("report.md")], values);
+            let Verdict { approved, feedback } = self.ctx.verdict(step, Verdict::check).await?;
+            let vote = Vote {
+                round: round.0,
+                key: chief.key.clone(),
+                chief: chief.role.clone(),
+                approved,
+                feedback,
+            };
+            self.ctx.tell(&chief.key, Fact::Vote(vote.clone()))?;
+            let said = verdict(&vote);
+            Ok((vote, said))
+        };
+        self.transcript.side_by_side(&round.reviews(&self.goal.company), "verdict", judge).await
+    }
+
+    /// Writes the diff between two rounds' reports, and gives its name.
+    async fn changes(&self, before: Round, round: Round) -> Flow<String> {
+        let [old_name, new_name] = [before, round].map(|round| round.name("report.md"));
+        let (old, new) = (self.ctx.read(&old_name).await?, self.ctx.read(&new_name).await?);
+        let mut diff =
+            TextDiff::from_lines(&old, &new).unified_diff().header(&old_name, &new_name).to_string();
+        if diff.is_empty() {
+            diff = format!("The report has not changed since round {}.\n", before.0);
+        }
+        let name = round.name("changes.diff");
+        self.ctx.write(&round.name("changes"), &name, &diff).await.map(|()| name)
+    }
+
+    fn question(&self, round: Round, votes: &[Vote], evidence: Vec<String>) -> Ask {
+        let objections = votes.iter().filter(|vote| !vote.approved);
+        let objections: Vec<String> = objections
+            .map(|vote| {
+                format!("- **{}** objects: {}\n", vote.chief, one_line(&vote.feedback.join(" "), 300))
+            })
+            .collect();
+        let (reason, capped) = match self.goal.auto_approve {
+            true => (
+                "review:round-cap",
+                format!("No agreement within {}. ", counted(self.goal.max_rounds as usize, "round")),
+            ),
+            false => ("review", String::new()),
+        };
+        Ask {
+            key: round.name("decision"),
+            kind: QuestionKind::Review,
+            reason: reason.to_owned(),
+            text: format!(
+                "Round {}: {} of {} chiefs approve the report\n\n{}{}{capped}**approve** it, or **revise** it: \
+                 your note joins the chiefs' feedback.",
+                round.0,
+                votes.len() - objections.len(),
+                votes.len(),
+                objections.concat(),
+                if objections.is_empty() { "" } else { "\n" },
+            ),
+            choices: &["approve", "revise", STOP],
+            evidence,
+            ..Ask::default()
+        }
+    }
+}
+
+fn verdict(vote: &Vote) -> String {
+    let stance = if vote.approved { "**Approves.**" } else { "**Asks for a revision.**" };
+    format!("{stance}\n\n{}", bullets(&vote.feedback)).trim_end().to_owned() + "\n"
+}
