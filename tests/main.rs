@@ -4,6 +4,7 @@ mod backends;
 mod commands;
 mod common;
 mod console;
+mod goal;
 mod graphs;
 mod processes;
 mod questions;

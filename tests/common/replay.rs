@@ -16,6 +16,17 @@ pub type Operator = fn(&Value) -> (&'static str, &'static str);
 /// Runs `start` to its end. Then cuts the log after each event, as a crash would, and resumes:
 /// the artifacts must come out the same, and no step that had finished may run again.
 pub fn assert_resumes_from_every_prefix(bench: &Bench, start: &[&str], operator: Operator, seed: u64) {
+    assert_resumes_from_prefixes(bench, start, operator, seed, 1);
+}
+
+/// The same for a long log: one cut, chosen by the seed, in every `stride` events.
+pub fn assert_resumes_from_prefixes(
+    bench: &Bench,
+    start: &[&str],
+    operator: Operator,
+    seed: u64,
+    stride: usize,
+) {
     let mut random = fastrand::Rng::with_seed(seed);
     let result = attend(bench, start, operator)["result"].clone();
     let run = bench.run_dir();
@@ -25,7 +36,8 @@ pub fn assert_resumes_from_every_prefix(bench: &Bench, start: &[&str], operator:
     let events: Vec<Value> = lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
     let launched = 1 + events.iter().position(|event| event["event"] == "opened").unwrap();
 
-    for cut in launched..lines.len() {
+    for first in (launched..lines.len()).step_by(stride) {
+        let cut = random.usize(first..lines.len().min(first + stride));
         fs::remove_dir_all(&run).unwrap();
         let earlier = &lines[..cut].concat();
         for (name, content) in &finished {

@@ -36,9 +36,8 @@ pub struct Item {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Verdict {
-    // First, so that a model that writes in this order has found the faults before it decides.
-    pub feedback: Vec<String>,
     pub approved: bool,
+    pub feedback: Vec<String>,
 }
 
 impl Settled {

@@ -79,8 +79,11 @@ impl Meeting<'_> {
     async fn changes(&self, before: Round, round: Round) -> Flow<String> {
         let [old_name, new_name] = [before, round].map(|round| round.name("report.md"));
         let (old, new) = (self.ctx.read(&old_name).await?, self.ctx.read(&new_name).await?);
-        let mut diff =
-            TextDiff::from_lines(&old, &new).unified_diff().header(&old_name, &new_name).to_string();
+        let mut diff = TextDiff::from_lines(&old, &new)
+            .unified_diff()
+            .missing_newline_hint(false)
+            .header(&old_name, &new_name)
+            .to_string();
         if diff.is_empty() {
             diff = format!("The report has not changed since round {}.\n", before.0);
         }
