@@ -5,6 +5,7 @@ mod commands;
 mod common;
 mod console;
 mod goal;
+mod convergence;
 mod graphs;
 mod processes;
 mod questions;

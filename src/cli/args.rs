@@ -118,7 +118,7 @@ pub struct Attendance {
 
 #[derive(Debug, Args)]
 pub struct Run {
-    /// A file, or a name such as quick, base or deep. With none, the router picks a level
+    /// A file, or a name such as base, epic or root-cause. With none, the router picks a level
     pub workflow: Option<String>,
     /// The file to work on, or - for stdin
     #[arg(long, value_name = "FILE", required_unless_present_any = ["prompt", "dry_run"])]
@@ -129,6 +129,9 @@ pub struct Run {
     /// The bundled level to run
     #[arg(long, conflicts_with = "workflow")]
     pub complexity: Option<Level>,
+    /// Track the phases under this beads epic
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub bd_epic: Option<String>,
     #[command(flatten)]
     pub start: Start,
 }

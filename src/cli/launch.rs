@@ -26,7 +26,8 @@ pub fn graph(project: &Project, run: &Run, json: bool) -> Result<Exit> {
         (None, Some(level)) => Choice::Level(level),
         (None, None) => Choice::Routed,
     };
-    let (graph, definition) = Graph::choose(&choice, &project.library)?;
+    let (mut graph, mut definition) = Graph::choose(&choice, &project.library)?;
+    definition.extend(run.bd_epic.as_deref().map(|epic| graph.track_under(epic)));
     let input = match &run.input {
         Some(path) if path == Path::new(STDIN) => text_of(STDIN, &run.start)?,
         Some(path) => filled(Source::read(path, PROMPT)?.text, &run.start)?,
@@ -106,6 +107,7 @@ fn preview(project: &Project, launch: &Launch, attendance: &Attendance, json: bo
             "workflow": launch.workflow,
             "description": launch.description,
             "stages": launch.stages,
+            "criteria": launch.criteria,
             "agents": cast.iter().map(describe).collect::<Vec<_>>(),
             "notices": notices,
         }));
@@ -126,6 +128,7 @@ fn preview(project: &Project, launch: &Launch, attendance: &Attendance, json: bo
         })
     }));
     say("");
+    launch.criteria.iter().for_each(|criterion| say(format!("done when: {criterion}")));
     cast.iter().for_each(|agent| {
         say(format!("agent {} ({}): {}", agent.name, word(agent.backend), agents::billing(agent)))
     });

@@ -113,6 +113,18 @@ impl Context {
         if stages.is_empty() { Ok(()) } else { self.record(Event::Planned { stages }) }
     }
 
+    /// Puts `stages` in after the stage `earlier`: what waited for that now waits for the last of them.
+    pub fn plan_after(&self, earlier: &str, mut stages: Vec<Stage>) -> Flow {
+        let last = stages.last().map(|stage| stage.id.clone());
+        let Some(last) = last.filter(|id| !self.view().stages.contains_key(id)) else { return Ok(()) };
+        for stage in self.view().stages.values().filter(|stage| stage.after.iter().any(|id| id == earlier)) {
+            let after =
+                stage.after.iter().map(|id| if id == earlier { &last } else { id }).cloned().collect();
+            stages.push(Stage { after, ..stage.clone() });
+        }
+        self.record(Event::Planned { stages })
+    }
+
     /// Adds `step` to the end of the lane that holds the step `beside`.
     pub fn plan_more(&self, beside: &str, step: PlannedStep) -> Flow {
         let holds = |lane: &Vec<PlannedStep>, key: &str| lane.iter().any(|planned| planned.key == key);

@@ -1,6 +1,6 @@
 //! Which agent plays which role.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::agents;
 use crate::problem::{Problem, Problems, Result, refuse, suggest};
@@ -14,11 +14,13 @@ pub struct Need {
     pub role: String,
     /// An agent that the workflow names for it.
     pub agent: Option<String>,
+    /// The file and line that name it.
+    pub named_at: Option<(PathBuf, usize)>,
 }
 
 impl Need {
     pub fn role(role: &str) -> Self {
-        Self { role: role.to_owned(), agent: None }
+        Self { role: role.to_owned(), agent: None, named_at: None }
     }
 }
 
@@ -88,6 +90,11 @@ pub(super) fn cast<'a>(settings: &'a Settings, need: &Need) -> Result<&'a Agent>
         need.agent.as_ref().or_else(by_role).or(settings.agents.keys().next()).map_or("", String::as_str);
     match settings.agents.get(name) {
         Some(agent) => Ok(agent),
-        None => refuse(format!("there is no agent `{name}`"), suggest(name, settings.agents.keys())),
+        None => {
+            let problem =
+                Problem::new(format!("there is no agent `{name}`"), suggest(name, settings.agents.keys()));
+            let (file, line) = need.named_at.clone().unzip();
+            Err(Problem { file, line, ..problem }.into())
+        }
     }
 }

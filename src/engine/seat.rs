@@ -35,6 +35,8 @@ pub struct Launch {
     pub description: Option<String>,
     /// What is known of the run's graph before it starts.
     pub stages: Vec<Stage>,
+    /// What must hold for it to be done, in words.
+    pub criteria: Vec<String>,
     pub definition: Vec<Frozen>,
     /// Artifacts that the run starts with, each as its name and text.
     pub inputs: Vec<(String, String)>,

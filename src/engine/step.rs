@@ -87,7 +87,7 @@ impl Context {
             if let Some(retry_at) = known.retry_at {
                 self.wait(remaining(retry_at).min(LONGEST_RETRY_DELAY)).await?;
             }
-            let agent = cast(&self.settings, &Need { role: step.role.clone(), agent: step.agent.clone() })?;
+            let agent = cast(&self.settings, &Need { agent: step.agent.clone(), ..Need::role(&step.role) })?;
             let call = Call { step, agent, shape, attempt: known.attempts + 1 };
             match self.attempt(&call).await? {
                 Ok(finish) => self.record(Event::Finished(finish))?,

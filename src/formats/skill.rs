@@ -11,6 +11,8 @@ use super::{front_matter, yaml};
 use crate::problem::{Problem, Problems, Result, refuse};
 
 const FOLDER: &str = "skills";
+/// The bundled skills in this folder also go by their bare names.
+const AXIOMS: &str = "axioms/";
 const MAIN_FILE: &str = "SKILL.md";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,47 +39,73 @@ impl Skills {
     }
 }
 
+/// `first` are folders to look in before all others, named from the project. They need not exist.
 pub trait SkillSource {
-    fn skill(&self, name: &str) -> Result<Option<Skill>>;
+    fn skill(&self, name: &str, first: &[PathBuf]) -> Result<Option<Skill>>;
 
-    /// What to suggest in place of an unknown name.
-    fn skill_names(&self) -> BTreeSet<String>;
+    /// What a pattern chooses from, and what to suggest in place of an unknown name.
+    fn skill_names(&self, first: &[PathBuf]) -> BTreeSet<String>;
 }
 
 impl SkillSource for Skills {
-    fn skill(&self, name: &str) -> Result<Option<Skill>> {
+    fn skill(&self, name: &str, _: &[PathBuf]) -> Result<Option<Skill>> {
         Ok(self.get(name).cloned())
     }
 
-    fn skill_names(&self) -> BTreeSet<String> {
+    fn skill_names(&self, _: &[PathBuf]) -> BTreeSet<String> {
         self.0.keys().cloned().collect()
     }
 }
 
 impl SkillSource for Library {
-    fn skill(&self, name: &str) -> Result<Option<Skill>> {
+    fn skill(&self, name: &str, first: &[PathBuf]) -> Result<Option<Skill>> {
         if name.contains(char::is_control) || name.split('/').any(|part| matches!(part, "" | "." | "..")) {
             let next = "name it from inside a skills folder, as in `review` or `team/review`";
             return refuse(format!("`{name}` is not a skill's name"), next);
         }
         let file = format!("{name}.md");
         let mut paths =
-            folders(self).flat_map(|folder| [folder.join(name).join(MAIN_FILE), folder.join(&file)]);
+            folders(self, first).flat_map(|folder| [folder.join(name).join(MAIN_FILE), folder.join(&file)]);
         let own = paths.find(|path| path.is_file()).map(|path| Source::read(&path, PROMPT)).transpose()?;
         let bundled = || {
-            let text = ASSETS.get_file(Path::new(FOLDER).join(&file))?.contents_utf8()?.to_owned();
-            Some(Source { path: format!("(bundled) {FOLDER}/{file}").into(), text })
+            let (_, file) = bundled().into_iter().find(|(bundled, _)| *bundled == name)?;
+            let path = format!("(bundled) {}", file.path().display()).into();
+            Some(Source { path, text: file.contents_utf8()?.to_owned() })
         };
         own.or_else(bundled).map(|source| read(name, &source)).transpose()
     }
 
-    fn skill_names(&self) -> BTreeSet<String> {
-        let bundled = ASSETS.get_dir(FOLDER).into_iter().flat_map(|folder| folder.files());
-        let mut names =
-            bundled.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned())).collect();
-        folders(self).for_each(|folder| list(&folder, "", &mut names));
+    fn skill_names(&self, first: &[PathBuf]) -> BTreeSet<String> {
+        let mut names = bundled().into_iter().map(|(name, _)| name.to_owned()).collect();
+        folders(self, first).for_each(|folder| list(&folder, "", &mut names));
         names
     }
+}
+
+/// Whether `name` fits `pattern`, in which `*` stands for any text without a slash.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    let part_fits = |(pattern, part): (&str, &str)| {
+        let Some((front, end)) = pattern.rsplit_once('*') else { return pattern == part };
+        let mut pieces = front.split('*');
+        let rest = part.strip_suffix(end).and_then(|rest| rest.strip_prefix(pieces.next()?));
+        rest.and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
+    };
+    pattern.split('/').count() == name.split('/').count()
+        && pattern.split('/').zip(name.split('/')).all(part_fits)
+}
+
+fn bundled() -> Vec<(&'static str, &'static include_dir::File<'static>)> {
+    let (mut found, mut folders) = (Vec::new(), Vec::from_iter(ASSETS.get_dir(FOLDER)));
+    while let Some(folder) = folders.pop() {
+        folders.extend(folder.dirs());
+        for file in folder.files() {
+            let name =
+                file.path().strip_prefix(FOLDER).ok().and_then(|path| path.to_str()?.strip_suffix(".md"));
+            let bare = name.and_then(|name| name.strip_prefix(AXIOMS));
+            found.extend(name.into_iter().chain(bare).map(|name| (name, file)));
+        }
+    }
+    found
 }
 
 /// Stricter than a run, which has no use for the front matter and so lets a fault in it pass: skills that
@@ -111,13 +139,14 @@ fn instructions(source: &Source) -> Result<String> {
 }
 
 /// In search order.
-fn folders(library: &Library) -> impl Iterator<Item = PathBuf> {
+fn folders(library: &Library, first: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
     let with_shared = |own: Option<&PathBuf>, base: Option<&PathBuf>| {
         [own.cloned(), base.map(|base| base.join(".agents")), base.map(|base| base.join(".claude"))]
     };
     let project = with_shared(Some(&library.project), Some(&library.project));
     let user = with_shared(library.user.as_ref(), library.home.as_ref());
-    project.into_iter().chain(user).flatten().map(|root| root.join(FOLDER))
+    let usual = project.into_iter().chain(user).flatten().map(|root| root.join(FOLDER));
+    first.iter().map(|folder| library.project.join(folder)).chain(usual)
 }
 
 fn list(folder: &Path, prefix: &str, names: &mut BTreeSet<String>) {
@@ -153,10 +182,19 @@ mod tests {
         ];
         let (root, library) = library(&places.map(|place| (place, place)));
         for place in places {
-            assert_eq!(library.skill("summarize").unwrap().unwrap().text, place);
+            assert_eq!(library.skill("summarize", &[]).unwrap().unwrap().text, place);
             fs::remove_file(root.path().join(place)).unwrap();
         }
-        assert!(library.skill("summarize").unwrap().unwrap().text.starts_with("You are"));
+        assert!(library.skill("summarize", &[]).unwrap().unwrap().text.starts_with("You are"));
+    }
+
+    #[test]
+    fn a_star_stays_within_one_folder() {
+        let names = ["a/bc", "a/b/c", "a/cb", "ab", "x/bc"];
+        let fitting = |pattern| names.into_iter().filter(|name| fits(pattern, name)).collect::<Vec<_>>();
+        assert_eq!(fitting("a/*"), ["a/bc", "a/cb"]);
+        assert_eq!(fitting("*/b**c"), ["a/bc", "x/bc"]);
+        assert_eq!(fitting("ab*b"), [""; 0]);
     }
 
     #[test]
@@ -164,12 +202,12 @@ mod tests {
         let text =
             "\u{feff}---\r\ndescription: >\r\n  Finds faults.\r\ntools: [x]\r\n---\r\n\r\nOne.\r\nTwo.\r\n";
         let (_root, library) = library(&[("project/skills/team/review/SKILL.md", text)]);
-        let skill = library.skill("team/review").unwrap().unwrap();
+        let skill = library.skill("team/review", &[]).unwrap().unwrap();
         assert_eq!(
             (skill.description.as_deref(), skill.text.as_str()),
             (Some("Finds faults."), "One.\nTwo.")
         );
-        assert!(library.skill_names().contains("team/review"));
+        assert!(library.skill_names(&[]).contains("team/review"));
     }
 
     #[test]
@@ -183,9 +221,9 @@ mod tests {
     #[test]
     fn bundled_skills_describe_themselves() {
         let (_root, library) = library(&[]);
-        assert!(library.skill_names().contains("argue-for"));
-        for name in library.skill_names() {
-            assert!(library.skill(&name).unwrap().unwrap().description.is_some(), "{name}");
+        assert!(library.skill_names(&[]).contains("argue-for"));
+        for name in library.skill_names(&[]) {
+            assert!(library.skill(&name, &[]).unwrap().unwrap().description.is_some(), "{name}");
         }
     }
 }

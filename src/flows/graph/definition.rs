@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::phases;
 use super::router::{self, Level};
 use crate::engine::{Definition, Frozen, Launch, Need};
 use crate::formats::library::{DOCUMENT, Library, Shelf, Source};
 use crate::formats::skill::Skills;
-use crate::formats::workflow::{self, INPUT, Workflow};
+use crate::formats::workflow::{self, INPUT, Phase, Workflow};
 use crate::problem::{Result, refuse, suggest};
 use crate::store::event::Kind;
 use crate::store::view::word;
 
 const LEVEL: &str = "level.json";
+const EPIC: &str = "bd-epic.txt";
 
 pub enum Choice<'a> {
     /// A file, or the name of a workflow of the project, the user or the bundle.
@@ -22,7 +24,13 @@ pub enum Choice<'a> {
     Routed,
 }
 
-pub enum Graph {
+pub struct Graph {
+    pub(super) route: Route,
+    /// The beads epic that the operator named.
+    pub(super) epic: Option<String>,
+}
+
+pub enum Route {
     Fixed { level: Option<Level>, workflow: Workflow },
     Routed(BTreeMap<Level, Workflow>),
 }
@@ -42,13 +50,20 @@ impl Graph {
             Choice::Level(level) => word(level),
             Choice::Routed => {
                 let each = |level| Ok((level, freeze(&folder_of(level), find(&word(level), library)?)?));
-                return Ok((Self::Routed(Level::ALL.into_iter().map(each).collect::<Result<_>>()?), frozen));
+                let route = Route::Routed(Level::ALL.into_iter().map(each).collect::<Result<_>>()?);
+                return Ok((Self { route, epic: None }, frozen));
             }
         };
         let level = Level::ALL.into_iter().find(|level| word(level) == name);
         let workflow = freeze("", find(&name, library)?)?;
         frozen.push(Frozen::json(LEVEL, &level)?);
-        Ok((Self::Fixed { level, workflow }, frozen))
+        Ok((Self { route: Route::Fixed { level, workflow }, epic: None }, frozen))
+    }
+
+    /// Has the phases tracked under an epic that exists, and gives the file that freezes that.
+    pub fn track_under(&mut self, epic: &str) -> Frozen {
+        self.epic = Some(epic.to_owned());
+        Frozen { name: EPIC.to_owned(), text: epic.to_owned() }
     }
 
     pub fn load(definition: Definition) -> Result<Self> {
@@ -56,32 +71,51 @@ impl Graph {
             let skills: Skills = definition.json(&format!("{folder}skills.json"))?;
             workflow::load(&definition.source(&format!("{folder}workflow.yaml"))?, &skills)
         };
-        if definition.has(LEVEL) {
-            return Ok(Self::Fixed { level: definition.json(LEVEL)?, workflow: thaw("")? });
-        }
-        let each = |level| Ok((level, thaw(&folder_of(level))?));
-        Level::ALL.into_iter().map(each).collect::<Result<_>>().map(Self::Routed)
+        let route = if definition.has(LEVEL) {
+            Route::Fixed { level: definition.json(LEVEL)?, workflow: thaw("")? }
+        } else {
+            let frozen =
+                Level::ALL.into_iter().filter(|&level| definition.has(&(folder_of(level) + "workflow.yaml")));
+            Route::Routed(frozen.map(|level| Ok((level, thaw(&folder_of(level))?))).collect::<Result<_>>()?)
+        };
+        let epic = definition.has(EPIC).then(|| definition.source(EPIC)).transpose()?;
+        Ok(Self { route, epic: epic.map(|source| source.text) })
     }
 
     pub fn launch(&self, definition: Vec<Frozen>, input: String) -> Launch {
-        let (name, description) = match self {
-            Self::Fixed { workflow, .. } => (workflow.name.as_str(), workflow.description.clone()),
-            Self::Routed(_) => ("routed", Some("The router scores the input and picks a level.".to_owned())),
+        let launch = match &self.route {
+            Route::Fixed { workflow, .. } => Launch {
+                description: workflow.description.clone(),
+                stages: phases::stages(workflow, &[]),
+                criteria: phases::criteria(workflow),
+                ..Launch::new(Kind::Graph, &input, &workflow.name)
+            },
+            Route::Routed(_) => Launch {
+                description: Some("The router scores the input and picks a level.".to_owned()),
+                stages: vec![router::stage()],
+                ..Launch::new(Kind::Graph, &input, "routed")
+            },
         };
-        let launch = Launch::new(Kind::Graph, &input, name);
-        let inputs = vec![(INPUT.to_owned(), input)];
-        Launch { description, stages: self.stages(), definition, inputs, needs: self.needs(), ..launch }
+        Launch { definition, inputs: vec![(INPUT.to_owned(), input)], needs: self.needs(), ..launch }
     }
 
     pub fn needs(&self) -> Vec<Need> {
-        let steps =
-            self.workflows().into_iter().flat_map(|workflow| &workflow.turns).flat_map(|turn| &turn.steps);
-        let routing = matches!(self, Self::Routed(_)).then(|| Need::role(router::ROLE));
-        routing
-            .into_iter()
-            .chain(steps.map(|step| Need { role: step.skill.clone(), agent: step.agent.clone() }))
-            .collect()
+        match &self.route {
+            Route::Fixed { workflow, .. } => needs(workflow).collect(),
+            Route::Routed(workflows) => {
+                [Need::role(router::ROLE)].into_iter().chain(workflows.values().flat_map(needs)).collect()
+            }
+        }
     }
+}
+
+fn needs(workflow: &Workflow) -> impl Iterator<Item = Need> {
+    let steps = workflow.phases.iter().flat_map(Phase::steps).map(|step| {
+        let (agent, line) = step.agent.clone().unzip();
+        Need { role: step.skill.clone(), agent, named_at: line.map(|line| (workflow.path.clone(), line)) }
+    });
+    let loops = workflow.phases.iter().flat_map(|phase| &phase.repeat);
+    steps.chain(loops.map(|repeat| Need::role(&repeat.evaluator)))
 }
 
 fn folder_of(level: Level) -> String {

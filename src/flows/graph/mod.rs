@@ -1,57 +1,73 @@
 //! Turn graphs. Agents pass work only through files, so that none is swayed by another.
 
+mod beads;
+mod change;
 mod definition;
+mod iterations;
+mod phases;
 mod router;
 mod turns;
 
 use serde_json::json;
 
+use self::beads::Beads;
+use self::definition::Route;
 pub use self::definition::{Choice, Graph};
 pub use self::router::Level;
-use self::turns::Turns;
 use crate::engine::{Context, Flow};
 use crate::formats::workflow::Workflow;
-use crate::store::event::Stage;
+use crate::problem::Problem;
+
+/// A workflow that is being run.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    ctx: &'a Context,
+    workflow: &'a Workflow,
+    level: Option<Level>,
+}
+
+/// How a loop stands.
+#[derive(Clone, Copy)]
+struct Standing {
+    confidence: f64,
+    iterations: u32,
+}
 
 impl Graph {
     pub async fn run(&self, ctx: &Context) -> Flow {
-        let report = |key: &str, level: Option<Level>, last: Option<&str>| {
-            ctx.report(
-                key,
-                json!({ "final": last, "complexity": level, "confidence": null, "iterations": null }),
-            )
-        };
-        let (level, workflow, after) = match self {
-            Self::Fixed { level, workflow } => (*level, workflow, Vec::new()),
-            Self::Routed(workflows) => {
-                report("result/unrouted", None, None)?;
+        let (level, workflow, after) = match &self.route {
+            Route::Fixed { level, workflow } => (*level, workflow, Vec::new()),
+            Route::Routed(workflows) => {
+                report(ctx, "result/unrouted", None, None, None)?;
                 let level = router::route(ctx).await?;
-                (Some(level), &workflows[&level], vec![router::stage().id])
+                let unknown = || Problem::new("this run was launched without that level", "start a new run");
+                (Some(level), workflows.get(&level).ok_or_else(unknown)?, vec![router::stage().id])
             }
         };
-        report("result/start", level, None)?;
+        report(ctx, "result/start", level, None, None)?;
+        ctx.plan(phases::stages(workflow, &after))?;
 
-        let turns = Turns::of(workflow);
-        ctx.plan(turns.stages(after))?;
-        turns.run(ctx).await?;
-        for name in turns.outputs() {
-            ctx.intact(&name).await?;
+        let beads = Beads::open(ctx, workflow, self.epic.as_deref()).await?;
+        let standing = phases::run(Run { ctx, workflow, level }, &beads).await?;
+        for name in workflow.phases.iter().flat_map(|phase| phase.files()) {
+            ctx.intact(name).await?;
         }
-        report("result/end", level, turns.outputs().last().as_deref())
+        beads.close_epic().await?;
+        report(ctx, "result/end", level, Some(&workflow.output), standing)
     }
+}
 
-    /// What is known of the graph before anything runs.
-    pub fn stages(&self) -> Vec<Stage> {
-        match self {
-            Self::Fixed { workflow, .. } => Turns::of(workflow).stages(Vec::new()),
-            Self::Routed(_) => vec![router::stage()],
-        }
-    }
-
-    fn workflows(&self) -> Vec<&Workflow> {
-        match self {
-            Self::Fixed { workflow, .. } => vec![workflow],
-            Self::Routed(workflows) => workflows.values().collect(),
-        }
-    }
+fn report(
+    ctx: &Context,
+    key: &str,
+    level: Option<Level>,
+    last: Option<&str>,
+    standing: Option<Standing>,
+) -> Flow {
+    let (confidence, iterations) =
+        standing.map(|standing| (standing.confidence, standing.iterations)).unzip();
+    ctx.report(
+        key,
+        json!({ "final": last, "complexity": level, "confidence": confidence, "iterations": iterations }),
+    )
 }

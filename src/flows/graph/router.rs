@@ -18,16 +18,18 @@ pub enum Level {
     Quick,
     Base,
     Deep,
+    Epic,
 }
 
 impl Level {
-    pub const ALL: [Self; 3] = [Self::Quick, Self::Base, Self::Deep];
+    pub const ALL: [Self; 4] = [Self::Quick, Self::Base, Self::Deep, Self::Epic];
 
     fn of(score: f64) -> Self {
         match score {
             ..3.0 => Self::Quick,
             ..6.0 => Self::Base,
-            _ => Self::Deep,
+            ..10.0 => Self::Deep,
+            _ => Self::Epic,
         }
     }
 }

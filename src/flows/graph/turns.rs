@@ -1,38 +1,42 @@
 //! Running turns: steps in order or side by side, their sub-turns, and the operator's approvals.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::engine::{self, Ask, Context, Flow};
 use crate::formats::skill::Skills;
-use crate::formats::workflow::{Step, Turn, Workflow};
+use crate::formats::workflow::{Step, Turn};
 use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
 
 pub struct Turns<'a> {
-    turns: &'a [Turn],
-    skills: &'a Skills,
+    pub turns: &'a [Turn],
+    pub skills: &'a Skills,
+    /// What a loop's last iteration came to, for the steps that read its result.
+    pub feedback: Option<&'a Feedback>,
 }
 
-impl<'a> Turns<'a> {
-    pub fn of(workflow: &'a Workflow) -> Self {
-        Self { turns: &workflow.turns, skills: &workflow.skills }
-    }
+#[derive(Serialize)]
+pub struct Feedback {
+    pub result: String,
+    pub reason: String,
+    /// The operator's.
+    pub notes: Vec<String>,
+    /// The loop ends only once the wording settles.
+    pub settling: bool,
+}
 
+impl Turns<'_> {
     /// One stage for each turn, the first of them waiting for the stages in `after`.
-    pub fn stages(&self, mut after: Vec<String>) -> Vec<Stage> {
+    pub fn stages(&self, prefix: &str, section: Option<&str>, mut after: Vec<String>) -> Vec<Stage> {
         let stage = |(turn, number): (&Turn, usize)| {
-            let id = format!("turn-{number}");
+            let id = format!("{prefix}turn-{number}");
             let lanes =
                 turn.steps.iter().map(|step| calls(step).map(|call| call.planned(step)).collect::<Vec<_>>());
             let lanes = if turn.parallel { lanes.collect() } else { vec![lanes.flatten().collect()] };
             let after = std::mem::replace(&mut after, vec![id.clone()]);
-            Stage { id, label: turn.label.clone(), section: None, after, lanes }
+            Stage { id, label: turn.label.clone(), section: section.map(str::to_owned), after, lanes }
         };
         self.turns.iter().zip(1..).map(stage).collect()
-    }
-
-    /// Every artifact, the FINAL one last.
-    pub fn outputs(&self) -> impl Iterator<Item = String> {
-        self.turns.iter().flat_map(|turn| &turn.steps).flat_map(calls).map(|call| call.output)
     }
 
     pub async fn run(&self, ctx: &Context) -> Flow {
@@ -99,12 +103,13 @@ impl<'a> Turns<'a> {
         revision: Value,
     ) -> engine::Step {
         let skill = self.skills.get(&step.skill).map(|skill| &skill.text);
+        let feedback = self.feedback.filter(|feedback| inputs.contains(&feedback.result));
         engine::Step {
             key: call.key.clone(),
             role: step.skill.clone(),
-            agent: step.agent.clone(),
+            agent: step.agent.clone().map(|(name, _)| name),
             template: "graph-step",
-            values: json!({ "skill": skill, "pass": pass, "revision": revision }),
+            values: json!({ "skill": skill, "pass": pass, "revision": revision, "feedback": feedback }),
             inputs,
             output: Some(call.output.clone()),
             access: step.access,

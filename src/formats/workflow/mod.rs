@@ -1,26 +1,75 @@
 //! Turn graphs: a workflow file with its defaults filled in and everything checked that can be before a run.
 //!
-//! `shapes` brings each way of writing one down to turns, `steps` reads the steps, and `wiring` joins
-//! their inputs to their outputs.
+//! `shapes` and `phases` bring each way of writing one down to turns, `steps` reads the steps, `wiring` joins
+//! their inputs to their outputs, and `criteria` and `loops` say when it is finished.
 
+mod criteria;
+mod loops;
+mod phases;
 mod shapes;
 mod steps;
 mod wiring;
 
+use std::path::{Path, PathBuf};
+
+use self::criteria::Criteria;
+use self::shapes::Outline;
 use self::steps::StepReader;
+use self::wiring::Wiring;
 pub use super::artifact_name::INPUT;
 use super::library::Source;
 use super::skill::{SkillSource, Skills};
+use super::yaml::Node;
 use super::{Access, yaml};
 use crate::problem::Result;
+use crate::text::counted;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The id of the step that ends each iteration.
+pub const EVALUATION: &str = "evaluation";
+const ITERATION: &str = "iteration-";
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Workflow {
+    pub path: PathBuf,
     pub name: String,
     pub description: Option<String>,
-    /// At least one, each with at least one step.
-    pub turns: Vec<Turn>,
+    /// Each after those that it depends on. A workflow without `phases:` is one phase with no name.
+    pub phases: Vec<Phase>,
+    /// The FINAL file.
+    pub output: String,
+    /// What is asked for beside the loops' targets, in words. It holds once every file is written.
+    pub criteria: Vec<String>,
+    pub bd_epic: bool,
     pub skills: Skills,
+}
+
+/// Turns, then a loop. It has at least one of the two.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Phase {
+    pub name: Option<String>,
+    /// Places in [`Workflow::phases`].
+    pub depends_on: Vec<usize>,
+    pub milestone: Option<String>,
+    pub turns: Vec<Turn>,
+    pub repeat: Option<Loop>,
+    pub output: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loop {
+    /// Those of the first iteration, with ids and files in its [`iteration_folder`].
+    pub turns: Vec<Turn>,
+    pub evaluator: String,
+    pub target: Target,
+    /// Files of the first iteration, each with the name that the accepted iteration's copy of it gets.
+    pub keeps: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub threshold: f64,
+    pub delta_threshold: Option<f64>,
+    pub max_iterations: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,14 +82,15 @@ pub struct Turn {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
-    /// Unique, and fit to be a folder's name.
+    /// Unique, and fit to be a folder's path.
     pub id: String,
     pub skill: String,
     /// Each is [`INPUT`] or a file that is complete before this step starts.
     pub inputs: Vec<String>,
     pub output: String,
     pub sub_turns: Vec<SubTurn>,
-    pub agent: Option<String>,
+    /// With the line that names it.
+    pub agent: Option<(String, usize)>,
     pub access: Access,
     pub web: bool,
     pub approve: bool,
@@ -55,28 +105,128 @@ pub struct SubTurn {
     pub name: Option<String>,
 }
 
+impl Phase {
+    /// Of its steps' ids and files.
+    pub fn prefix(&self) -> String {
+        self.name.as_ref().map_or(String::new(), |name| format!("{name}/"))
+    }
+
+    /// Those of its turns, then those of its loop's first iteration.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        let looped = self.repeat.iter().flat_map(|repeat| &repeat.turns);
+        self.turns.iter().chain(looped).flat_map(|turn| &turn.steps)
+    }
+
+    /// What it leaves for later phases to read.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        let kept = self.repeat.iter().flat_map(|repeat| &repeat.keeps).map(|(_, name)| name.as_str());
+        self.turns.iter().flat_map(|turn| &turn.steps).flat_map(Step::files).chain(kept)
+    }
+}
+
+impl Loop {
+    /// The file of the first iteration that is evaluated.
+    pub fn result(&self) -> &str {
+        self.turns.last().and_then(|turn| turn.steps.last()).map_or("", |step| &step.output)
+    }
+}
+
+impl Step {
+    /// Its output last.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.sub_turns.iter().map(|sub_turn| sub_turn.output.as_str()).chain([self.output.as_str()])
+    }
+}
+
+pub fn iteration_folder(phase_prefix: &str, number: u32) -> String {
+    format!("{phase_prefix}{ITERATION}{number}/")
+}
+
 pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
     yaml::read(source, |root| {
         root.fields(|fields| {
-            let name = fields.require("workflow").and_then(yaml::Node::text);
-            let description = fields.get("description").and_then(yaml::Node::text);
-            let outlines = shapes::read(root, fields);
-            let mut reader = StepReader::new(skills);
-            let drafts = outlines.iter().zip(1..).map(|(outline, number)| reader.turn(outline, number));
-            let steps = wiring::connect(&drafts.collect::<Option<Vec<_>>>()?, &outlines)?;
-            let turn = |(outline, steps): (shapes::Outline<'_>, _)| Turn {
-                label: outline.label,
-                parallel: outline.parallel,
-                steps,
+            let name = fields.require("workflow").and_then(Node::text);
+            let description = fields.get("description").and_then(Node::text);
+            let bd_epic = fields.get("bd_epic").and_then(Node::flag).unwrap_or(false);
+            let skill_ref = fields.get("skill_ref").and_then(Node::text);
+            let skill_ref = skill_ref.map(|folder| skill_folders(folder, &source.path)).unwrap_or_default();
+            let mut criteria = Criteria::read(fields);
+            let (mut reader, mut wiring) = (StepReader::new(skills, skill_ref), Wiring::new());
+            let (phases, output) = match [fields.get("agents"), fields.get("turns"), fields.get("phases")] {
+                [agents, turns, None] => {
+                    let outlines = shapes::read(agents, turns)?;
+                    if agents.or(turns).is_none() && criteria.resonance.is_none() {
+                        return root.refuse(
+                            "the workflow has no steps",
+                            "list them under `agents`, `turns` or `phases`",
+                        );
+                    }
+                    let phase = sole_phase(outlines, &criteria, &mut reader, &mut wiring)?;
+                    let output = phase.output.clone();
+                    (vec![phase], output)
+                }
+                [None, None, Some(list)] => {
+                    (phases::read(list, &mut criteria, &mut reader, &mut wiring)?, loops::FINAL.to_owned())
+                }
+                [.., Some(list)] => {
+                    return list.refuse(
+                        "a workflow has `phases` or other steps, not both",
+                        "move them into a phase",
+                    );
+                }
             };
             Some(Workflow {
+                path: source.path.clone(),
                 name: name?.to_owned(),
                 description: description.map(|text| text.trim().to_owned()),
-                turns: outlines.into_iter().zip(steps).map(turn).collect(),
+                criteria: criteria.settle(&phases),
+                phases,
+                output,
+                bd_epic,
                 skills: reader.into_skills(),
             })
         })
     })
+}
+
+/// `skill_ref` from the project, then from beside the workflow's file.
+fn skill_folders(folder: &str, workflow: &Path) -> Vec<PathBuf> {
+    let beside = std::path::absolute(workflow.with_file_name("").join(folder));
+    [PathBuf::from(folder)].into_iter().chain(beside).collect()
+}
+
+fn sole_phase(
+    mut outlines: Vec<Outline>,
+    criteria: &Criteria,
+    reader: &mut StepReader,
+    wiring: &mut Wiring,
+) -> Option<Phase> {
+    if let Some(terms) = &criteria.confidence {
+        return loops::confidence(reader, wiring, terms, &outlines);
+    }
+    if let Some((node, required)) = criteria.required_turns {
+        if required > outlines.len() {
+            let cause = format!(
+                "`required_turns` is {required}, but the workflow has {}",
+                counted(outlines.len(), "turn")
+            );
+            node.report(cause, "add the missing turns, or require fewer");
+        }
+        outlines.truncate(required);
+    }
+    let mut drafts = reader.turns(&outlines)?;
+    let last = drafts.last_mut().and_then(|turn| turn.steps.last_mut()).map(|draft| &mut draft.step.output);
+    let Some(terms) = &criteria.resonance else {
+        let output = last?.clone();
+        return Some(Phase { turns: wiring.turns(&drafts, "")?, output, ..Phase::default() });
+    };
+    // A name that says FINAL goes to the loop's result, and what the turns came to is kept beside the iterations.
+    let output = match last.filter(|name| name.starts_with("FINAL")) {
+        Some(name) => std::mem::replace(name, iteration_folder("", 0) + name),
+        None => reader.claim_file(terms.node, "", loops::FINAL),
+    };
+    let phase = Phase { turns: wiring.turns(&drafts, "")?, output, ..Phase::default() };
+    loops::resonance(reader, wiring, terms, phase)
 }
 
 #[cfg(test)]

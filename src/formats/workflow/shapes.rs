@@ -1,32 +1,45 @@
 //! The ways to lay out a workflow, each brought down to a list of turns.
 
-use crate::formats::yaml::{Fields, Node};
+use crate::formats::yaml::Node;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Listed,
+    Parallel,
+    /// As listed, each step also reading those before it.
+    Chained,
+}
 
 /// A turn whose steps have not been read yet.
 pub struct Outline<'a> {
     pub label: String,
-    pub parallel: bool,
+    pub order: Order,
     pub steps: Vec<Node<'a>>,
 }
 
-pub fn read<'a>(root: Node<'a>, fields: &mut Fields<'a>) -> Vec<Outline<'a>> {
-    let outlines = match (fields.get("agents"), fields.get("turns")) {
-        (_, Some(turns)) if turns.as_text().is_some_and(|text| text.parse::<f64>().is_ok()) => turns.refuse(
+pub fn read<'a>(agents: Option<Node<'a>>, turns: Option<Node<'a>>) -> Option<Vec<Outline<'a>>> {
+    let count = turns.and_then(|turns| turns.as_text()?.parse::<f64>().ok());
+    let agents = agents.map(|agents| items(agents).zip(1..).map(lone_step).collect::<Vec<_>>());
+    match (agents, turns, count) {
+        (agents, None, _) => Some(agents.unwrap_or_default()),
+        (None, Some(turns), None) => Some(items(turns).zip(1..).filter_map(turn).collect()),
+        (None, Some(turns), Some(_)) => turns.refuse(
             "`turns` is only a count: the steps of each turn are missing",
             "make it a list of turns, each a skill's name or a mapping with `agents` or `skills`",
         ),
-        (Some(_), Some(turns)) => turns.refuse(
+        (Some(agents), _, Some(count)) if count == agents.len() as f64 => Some(agents),
+        (Some(agents), Some(turns), Some(count)) => turns.refuse(
+            format!("`turns` is {count}, but `agents` lists {}", agents.len()),
+            "list one step for each turn, or remove the count",
+        ),
+        (Some(_), Some(turns), None) => turns.refuse(
             "a workflow has `agents` or `turns`, not both",
             "move the steps of `agents` into the turns",
         ),
-        (Some(agents), None) => Some(items(agents).zip(1..).map(lone_step).collect()),
-        (None, Some(turns)) => Some(items(turns).zip(1..).filter_map(turn).collect()),
-        (None, None) => root.refuse("the workflow has no steps", "list them under `agents` or `turns`"),
-    };
-    outlines.unwrap_or_default()
+    }
 }
 
-fn items(list: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+pub fn items(list: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     if list.list().len() == 0 {
         list.report(format!("`{}` is empty", list.key()), "give it at least one step");
     }
@@ -34,7 +47,7 @@ fn items(list: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 }
 
 fn lone_step((step, number): (Node<'_>, usize)) -> Outline<'_> {
-    Outline { label: format!("turn {number}"), parallel: false, steps: vec![step] }
+    Outline { label: format!("turn {number}"), order: Order::Listed, steps: vec![step] }
 }
 
 fn turn((node, number): (Node<'_>, usize)) -> Option<Outline<'_>> {
@@ -58,6 +71,7 @@ fn turn((node, number): (Node<'_>, usize)) -> Option<Outline<'_>> {
             }
             _ => {}
         }
-        Some(Outline { label, parallel, steps: lists.into_iter().flatten().flat_map(items).collect() })
+        let order = if parallel { Order::Parallel } else { Order::Listed };
+        Some(Outline { label, order, steps: lists.into_iter().flatten().flat_map(items).collect() })
     })
 }

@@ -2,16 +2,16 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::shapes::Outline;
-use super::{Step, SubTurn};
+use super::shapes::{Order, Outline};
+use super::{ITERATION, Step, SubTurn};
 use crate::formats::Access;
 use crate::formats::artifact_name::{self, Claims};
-use crate::formats::skill::{SkillSource, Skills};
+use crate::formats::skill::{self, SkillSource, Skills};
 use crate::formats::yaml::Node;
 
-/// Each sub-turn counts as a step.
+/// Each sub-turn counts as a step, and so does each step of every iteration that a loop may run.
 const MAX_STEPS: usize = 10_000;
 const MAX_ID_BYTES: usize = 64;
 
@@ -23,8 +23,23 @@ pub struct Draft<'a> {
     pub input: Option<Node<'a>>,
 }
 
-/// A step's keys. A step that is a bare name has only a skill.
+pub struct Drafts<'a> {
+    pub label: String,
+    pub order: Order,
+    pub steps: Vec<Draft<'a>>,
+}
+
+/// Where the steps that are being read belong.
 #[derive(Default)]
+pub struct Scope {
+    /// Of their ids and files: `research/turn-2/`.
+    pub prefix: String,
+    /// A file that the workflow names itself gets no prefix.
+    pub keeps_names: bool,
+}
+
+/// A step's keys. A step that is a bare name has only a skill.
+#[derive(Clone, Copy, Default)]
 struct Written<'a> {
     id: Option<Node<'a>>,
     skill: Option<Node<'a>>,
@@ -61,19 +76,23 @@ impl<'a> Written<'a> {
 
 pub struct StepReader<'s> {
     source: &'s dyn SkillSource,
+    skill_ref: Vec<PathBuf>,
     skill_names: OnceCell<BTreeSet<String>>,
     skills: Skills,
     /// The line of each id, by its lower case.
     ids: HashMap<String, usize>,
     /// The line of each output.
     files: Claims<usize>,
-    counted: usize,
+    pub counted: usize,
+    pub scope: Scope,
 }
 
 impl<'s> StepReader<'s> {
-    pub fn new(source: &'s dyn SkillSource) -> Self {
+    pub fn new(source: &'s dyn SkillSource, skill_ref: Vec<PathBuf>) -> Self {
         Self {
             source,
+            skill_ref,
+            scope: Scope::default(),
             skill_names: OnceCell::new(),
             skills: Skills::default(),
             ids: HashMap::new(),
@@ -86,35 +105,67 @@ impl<'s> StepReader<'s> {
         self.skills
     }
 
-    /// Gives up only past the limit on steps.
-    pub fn turn<'a>(&mut self, outline: &Outline<'a>, number: usize) -> Option<Vec<Draft<'a>>> {
-        let draft = |(index, node): (usize, &Node<'a>)| {
-            let suffix = if outline.steps.len() == 1 { String::new() } else { letters(index) };
-            self.step(*node, format!("{number:02}{suffix}"))
-        };
-        outline.steps.iter().enumerate().map(draft).collect()
+    pub fn turns<'a>(&mut self, outlines: &[Outline<'a>]) -> Option<Vec<Drafts<'a>>> {
+        outlines.iter().zip(1..).map(|(outline, number)| self.turn(outline, number)).collect()
     }
 
-    fn step<'a>(&mut self, node: Node<'a>, default_id: String) -> Option<Draft<'a>> {
+    /// Gives up only past the limit on steps.
+    pub fn turn<'a>(&mut self, outline: &Outline<'a>, number: usize) -> Option<Drafts<'a>> {
+        let mut cast = Vec::new();
+        for &node in &outline.steps {
+            let written = Written::at(node);
+            for skill in written.skill.and_then(|node| self.skills_at(node)).unwrap_or(vec![String::new()]) {
+                self.count(node, 1)?;
+                cast.push((node, written, skill));
+            }
+        }
+        let is_alone = cast.len() == 1;
+        let draft = |(index, (node, written, skill))| {
+            let suffix = if is_alone { String::new() } else { letters(index) };
+            self.step(node, written, skill, format!("{number:02}{suffix}"))
+        };
+        let steps = cast.into_iter().enumerate().map(draft).collect::<Option<_>>()?;
+        Some(Drafts { label: outline.label.clone(), order: outline.order, steps })
+    }
+
+    /// A step that `node` calls for without spelling it out. Its `output`, if given, is claimed already.
+    pub fn implied<'a>(
+        &mut self,
+        node: Node<'a>,
+        id: &str,
+        skill: &str,
+        output: Option<String>,
+    ) -> Option<Draft<'a>> {
         self.count(node, 1)?;
-        let written = Written::at(node);
-        let id = written.id.and_then(step_id).unwrap_or(default_id);
-        self.claim_id(written.id.unwrap_or(node), &id);
-        let skill = written.skill.and_then(|node| self.skill(node)).unwrap_or_default();
+        self.skill(node, skill);
+        let mut draft = self.step(node, Written::default(), skill.to_owned(), id.to_owned())?;
+        draft.step.output = output.unwrap_or(draft.step.output);
+        Some(draft)
+    }
+
+    fn step<'a>(
+        &mut self,
+        node: Node<'a>,
+        written: Written<'a>,
+        skill: String,
+        default_id: String,
+    ) -> Option<Draft<'a>> {
+        let id = written.id.and_then(folder_name).unwrap_or(default_id);
+        let key = format!("{}{id}", self.scope.prefix);
+        self.claim_id(written.id.unwrap_or(node), &key);
         let sub_turns = written.sub_turns.map_or(Some(Vec::new()), |node| self.sub_turns(node, &id))?;
         let output = match written.output.and_then(|node| Some((node, node.text()?))) {
-            Some((node, name)) => self.claim_file(node, name),
-            None => {
-                self.claim_file(node, &format!("{id}-{}.md", skill.rsplit('/').next().unwrap_or_default()))
-            }
+            Some((node, name)) => self.claim_named(node, name),
+            None => self
+                .claim_numbered(node, &format!("{id}-{}.md", skill.rsplit('/').next().unwrap_or_default())),
         };
         let step = Step {
-            id,
-            skill: skill.to_owned(),
+            id: key,
+            skill,
             inputs: Vec::new(),
             output,
             sub_turns,
-            agent: written.agent.and_then(Node::text).map(str::to_owned),
+            agent: written.agent.and_then(|node| Some((node.text()?.to_owned(), node.line()))),
             access: written.access.and_then(access).unwrap_or_default(),
             web: written.web.and_then(Node::flag).unwrap_or(false),
             approve: written.approve.and_then(Node::flag).unwrap_or(false),
@@ -123,28 +174,43 @@ impl<'s> StepReader<'s> {
         Some(Draft { step, node, input: written.input })
     }
 
-    fn count(&mut self, node: Node<'_>, more: usize) -> Option<()> {
+    pub fn count(&mut self, node: Node<'_>, more: usize) -> Option<()> {
         self.counted = self.counted.saturating_add(more);
         if self.counted > MAX_STEPS {
-            let cause = "the workflow is past the limit of 10,000 steps, sub-turns included";
+            let cause = "the workflow is past the limit of 10,000 steps, sub-turns and iterations included";
             return node.refuse(cause, "split it into smaller workflows");
         }
         Some(())
     }
 
-    /// The name, also of a skill that is not found.
-    fn skill<'a>(&mut self, node: Node<'a>) -> Option<&'a str> {
-        let name = node.text()?;
+    /// The name, also of a skill that is not found, or all the names that fit a pattern.
+    fn skills_at(&mut self, node: Node<'_>) -> Option<Vec<String>> {
+        let given = node.text()?;
+        let mut names = vec![given.to_owned()];
+        if given.contains('*') {
+            names = self.known().iter().filter(|name| skill::fits(given, name)).cloned().collect();
+        }
+        if names.is_empty() {
+            return node.refuse(format!("no skill fits `{given}`"), node.suggest(given, self.known()));
+        }
+        names.iter().for_each(|name| self.skill(node, name));
+        Some(names)
+    }
+
+    pub fn skill(&mut self, node: Node<'_>, name: &str) {
         if self.skills.get(name).is_none() {
-            match node.accept(self.source.skill(name))? {
-                Some(skill) => self.skills.insert(skill),
-                None => {
-                    let known = self.skill_names.get_or_init(|| self.source.skill_names());
-                    node.report(format!("unknown skill `{name}`"), node.suggest(name, known));
+            match node.accept(self.source.skill(name, &self.skill_ref)) {
+                Some(Some(skill)) => self.skills.insert(skill),
+                Some(None) => {
+                    node.report(format!("unknown skill `{name}`"), node.suggest(name, self.known()))
                 }
+                None => {}
             }
         }
-        Some(name)
+    }
+
+    fn known(&self) -> &BTreeSet<String> {
+        self.skill_names.get_or_init(|| self.source.skill_names(&self.skill_ref))
     }
 
     fn sub_turns(&mut self, node: Node<'_>, id: &str) -> Option<Vec<SubTurn>> {
@@ -156,26 +222,43 @@ impl<'s> StepReader<'s> {
             }
             self.count(node, count as usize)?;
             let numbered =
-                |n| SubTurn { output: self.claim_file(node, &format!("{id}-pass-{n}.md")), name: None };
+                |n| SubTurn { output: self.claim_numbered(node, &format!("{id}-pass-{n}.md")), name: None };
             return Some((1..=count as usize).map(numbered).collect());
         }
         self.count(node, node.list().len())?;
         let named = |item: Node<'_>| {
-            let output = self.claim_file(item, item.text()?);
+            let output = self.claim_named(item, item.text()?);
             Some(SubTurn { name: label(&output), output })
         };
         Some(node.list().filter_map(named).collect())
     }
 
-    fn claim_id(&mut self, node: Node<'_>, id: &str) {
+    pub fn claim_id(&mut self, node: Node<'_>, id: &str) {
         if let Some(line) = self.ids.insert(id.to_lowercase(), node.line()) {
-            let cause = format!("two steps have the id `{id}`; the other is on line {line}");
-            node.report(cause, "give each its own `step`");
+            let cause = format!("the id `{id}` is used twice; the other is on line {line}");
+            node.report(cause, "give each step and each phase a name of its own");
         }
     }
 
-    fn claim_file(&mut self, node: Node<'_>, name: &str) -> String {
-        let Some(name) = node.accept(artifact_name::check(name)) else { return artifact_name::tidy(name) };
+    fn claim_numbered(&mut self, node: Node<'_>, name: &str) -> String {
+        self.claim_file(node, &self.scope.prefix.clone(), name)
+    }
+
+    fn claim_named(&mut self, node: Node<'_>, name: &str) -> String {
+        let is_iteration =
+            |folder: &str| folder.strip_prefix(ITERATION).is_some_and(|n| n.parse::<u32>().is_ok());
+        if name.to_lowercase().split('/').any(is_iteration) {
+            node.report(format!("`{name}` is where a loop keeps an iteration's files"), "use another folder");
+        }
+        if self.scope.keeps_names { self.claim_file(node, "", name) } else { self.claim_numbered(node, name) }
+    }
+
+    pub fn claim_file(&mut self, node: Node<'_>, folder: &str, name: &str) -> String {
+        let checked =
+            artifact_name::check(name).and_then(|name| artifact_name::check(&format!("{folder}{name}")));
+        let Some(name) = node.accept(checked) else {
+            return format!("{folder}{}", artifact_name::tidy(name));
+        };
         if let Err(line) = self.files.claim(&name, node.line()) {
             node.report(
                 format!("the output `{name}` collides with the output on line {line}"),
@@ -186,12 +269,12 @@ impl<'s> StepReader<'s> {
     }
 }
 
-fn step_id(node: Node<'_>) -> Option<String> {
+pub fn folder_name(node: Node<'_>) -> Option<String> {
     let id = node.text()?;
     let unfit = |c: char| c.is_control() || matches!(c, '/' | '\\');
     if id.len() > MAX_ID_BYTES || id.contains(unfit) || matches!(id, "." | "..") {
         let next = format!("use a short name such as `01a`: at most {MAX_ID_BYTES} bytes, with no slash");
-        return node.refuse(format!("the step id `{id}` cannot be a folder's name"), next);
+        return node.refuse(format!("`{id}` cannot be a folder's name"), next);
     }
     Some(id.to_owned())
 }

@@ -10,7 +10,7 @@ fn graph(body: &str) -> Result<Workflow> {
 }
 
 fn steps(workflow: &Workflow) -> impl Iterator<Item = &Step> {
-    workflow.turns.iter().flat_map(|turn| &turn.steps)
+    workflow.phases.iter().flat_map(Phase::steps)
 }
 
 fn wires(workflow: &Workflow) -> Vec<String> {
@@ -27,7 +27,8 @@ fn defaults_follow_the_turns() {
         "03: 02a-a.md 02b-b.md > 03-a.md",
     ];
     assert_eq!(wires(&workflow), expected);
-    let turns: Vec<_> = workflow.turns.iter().map(|turn| (turn.label.as_str(), turn.parallel)).collect();
+    let turns: Vec<_> =
+        workflow.phases[0].turns.iter().map(|turn| (turn.label.as_str(), turn.parallel)).collect();
     assert_eq!(turns, [("turn 1", false), ("debate", true), ("turn 7", false)]);
 }
 
@@ -43,13 +44,13 @@ fn a_step_keeps_what_it_was_given() {
             output: "05a-devils-advocate.md".into(),
             name: Some("devils advocate".into()),
         }],
-        agent: Some("local".into()),
+        agent: Some(("local".into(), 3)),
         access: Access::None,
         web: true,
         approve: true,
         line: 3,
     };
-    assert_eq!(graph(body).unwrap().turns[0].steps, [expected]);
+    assert_eq!(graph(body).unwrap().phases[0].turns[0].steps, [expected]);
 }
 
 #[test]
@@ -59,7 +60,7 @@ fn only_a_turn_in_order_lets_a_step_read_its_sibling() {
             "turns:\n- parallel: {parallel}\n  agents:\n  - {{skill: a, sub_turns: 1}}\n  - {{skill: a, input: {input}}}"
         ))
     };
-    let inputs = |parallel, input| turn(parallel, input).unwrap().turns[0].steps[1].inputs.clone();
+    let inputs = |parallel, input| turn(parallel, input).unwrap().phases[0].turns[0].steps[1].inputs.clone();
     assert_eq!(inputs(false, "all"), [INPUT, "01a-pass-1.md", "01a-a.md"]);
     assert_eq!(inputs(false, "[./01a-a.md, 01a-a.md]"), ["01a-a.md"]);
     assert_eq!(inputs(true, "all"), [INPUT]);
@@ -90,7 +91,7 @@ fn every_fault_is_reported_once() {
         (7, "a cycle"),
         (8, "collides with the output on line 3"),
         (9, "lands no code"),
-        (10, "two steps have the id `01`"),
+        (10, "the id `01` is used twice"),
         (11, "cannot be a folder's name"),
         (12, "did you mean `output`?"),
         (13, "`skill` is missing"),
@@ -120,7 +121,7 @@ fn a_workflow_needs_steps_in_one_shape() {
 #[test]
 fn ten_thousand_steps_load_and_one_more_does_not() {
     let chain = |count| graph(&format!("agents:\n{}", "- skill: a\n".repeat(count)));
-    assert_eq!(chain(10_000).unwrap().turns.len(), 10_000);
+    assert_eq!(chain(10_000).unwrap().phases[0].turns.len(), 10_000);
     assert_problems(chain(10_001), &[(10_003, "10,000 steps")]);
     for count in ["10000", "99999999999999999999999999"] {
         assert_problems(
@@ -129,7 +130,10 @@ fn ten_thousand_steps_load_and_one_more_does_not() {
         );
     }
     let wide = graph(&format!("turns: [{{parallel: true, skills: [{}]}}]", "a,".repeat(703))).unwrap();
-    assert_eq!([25, 26, 702].map(|index| wide.turns[0].steps[index].id.as_str()), ["01z", "01aa", "01aaa"]);
+    assert_eq!(
+        [25, 26, 702].map(|index| wide.phases[0].turns[0].steps[index].id.as_str()),
+        ["01z", "01aa", "01aaa"]
+    );
 }
 
 #[test]
@@ -146,7 +150,7 @@ fn bundled_workflows_load_and_reload_from_their_frozen_skills() {
         let workflow = load(&source, &library).unwrap();
         let frozen: Skills = serde_json::from_str(&serde_json::to_string(&workflow.skills).unwrap()).unwrap();
         assert_eq!(load(&source, &frozen).unwrap(), workflow);
-        assert_eq!(frozen.skill_names(), steps(&workflow).map(|step| step.skill.clone()).collect());
+        assert!(steps(&workflow).all(|step| frozen.get(&step.skill).is_some()));
         workflow
     };
     for name in library.names(Shelf::Workflows) {
@@ -154,5 +158,5 @@ fn bundled_workflows_load_and_reload_from_their_frozen_skills() {
     }
     assert_eq!(wires(&bundled("quick")), ["01: 00-input.md > FINAL-summary.md"]);
     assert_eq!(wires(&bundled("base"))[2], "02: 00-input.md 01a-pros.md 01b-cons.md > FINAL-analysis.md");
-    assert_eq!(bundled("deep").turns[6].steps[0].inputs.len(), 13);
+    assert_eq!(bundled("deep").phases[0].turns[6].steps[0].inputs.len(), 13);
 }

@@ -4,80 +4,118 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::shapes::Outline;
-use super::steps::Draft;
-use super::{INPUT, Step};
+use super::shapes::Order;
+use super::steps::{Draft, Drafts};
+use super::{INPUT, Step, Turn};
 use crate::formats::artifact_name::tidy;
 use crate::formats::yaml::Node;
 
 /// `all`, or one wide turn after another, makes the inputs grow with the square of the steps.
 const MAX_INPUTS: usize = 1_000_000;
 
-/// The steps of each turn, with their inputs.
-pub fn connect(turns: &[Vec<Draft<'_>>], outlines: &[Outline<'_>]) -> Option<Vec<Vec<Step>>> {
-    let mut wiring =
-        Wiring { writers: HashMap::new(), ready: IndexSet::from([INPUT]), previous: vec![INPUT] };
-    for (turn, drafts) in turns.iter().enumerate() {
-        for Draft { step, .. } in drafts {
-            wiring.writers.extend(files(step).map(|file| (file, (turn, step))));
-        }
-    }
-    let mut total = 0;
-    let mut connected = Vec::new();
-    for (turn, (drafts, outline)) in turns.iter().zip(outlines).enumerate() {
-        let mut steps = Vec::new();
-        for draft in drafts {
-            let inputs = wiring.inputs(draft, outline.parallel.then_some(turn));
-            total += inputs.len();
-            if total > MAX_INPUTS {
-                let cause = "the workflow's steps together read past the limit of 1,000,000 inputs";
-                return draft.node.refuse(cause, "give each step an `input` that names only what it needs");
-            }
-            steps
-                .push(Step { inputs: inputs.into_iter().map(str::to_owned).collect(), ..draft.step.clone() });
-            if !outline.parallel {
-                wiring.ready.extend(files(&draft.step));
-            }
-        }
-        wiring.ready.extend(drafts.iter().flat_map(|draft| files(&draft.step)));
-        wiring.previous = drafts.iter().map(|draft| draft.step.output.as_str()).collect();
-        connected.push(steps);
-    }
-    Some(connected)
-}
+/// The turn and step that write each file.
+type Writers<'a> = HashMap<&'a str, (usize, &'a Step)>;
 
-fn files(step: &Step) -> impl Iterator<Item = &str> {
-    step.sub_turns.iter().map(|sub_turn| sub_turn.output.as_str()).chain([step.output.as_str()])
-}
-
-struct Wiring<'a> {
-    /// The turn and step that write each file.
-    writers: HashMap<&'a str, (usize, &'a Step)>,
+pub struct Wiring {
     /// What is complete so far, in the order of writing.
-    ready: IndexSet<&'a str>,
-    /// The outputs of the turn before.
-    previous: Vec<&'a str>,
+    ready: IndexSet<String>,
+    /// What a step reads unless it says otherwise: the outputs of the turn before.
+    pub previous: Vec<String>,
+    total: usize,
 }
 
-impl<'a> Wiring<'a> {
-    fn inputs(&self, draft: &Draft<'_>, parallel_turn: Option<usize>) -> Vec<&'a str> {
+impl Wiring {
+    pub fn new() -> Self {
+        Self { ready: IndexSet::from([INPUT.to_owned()]), previous: vec![INPUT.to_owned()], total: 0 }
+    }
+
+    /// Begins a phase, which may read the files of `earlier` and by default reads the input and `sources`.
+    pub fn start<'a>(
+        &mut self,
+        earlier: impl Iterator<Item = &'a str>,
+        sources: impl Iterator<Item = String>,
+    ) {
+        *self = Self { total: self.total, ..Self::new() };
+        self.ready.extend(earlier.map(str::to_owned));
+        self.total += self.ready.len() - 1;
+        self.previous.extend(sources);
+    }
+
+    pub fn read_input_too(&mut self) {
+        if !self.previous.iter().any(|file| file == INPUT) {
+            self.previous.insert(0, INPUT.to_owned());
+        }
+    }
+
+    /// The turns with their steps' inputs. A name is first looked for in `folder`, where their own files are.
+    pub fn turns(&mut self, turns: &[Drafts<'_>], folder: &str) -> Option<Vec<Turn>> {
+        let mut writers = Writers::new();
+        for (turn, drafts) in turns.iter().enumerate() {
+            for Draft { step, .. } in &drafts.steps {
+                writers.extend(step.files().map(|file| (file, (turn, step))));
+            }
+        }
+        let mut connected = Vec::new();
+        for (turn, drafts) in turns.iter().enumerate() {
+            let parallel = drafts.order == Order::Parallel;
+            let mut steps = Vec::new();
+            for draft in &drafts.steps {
+                let inputs = self.inputs(draft, folder, &writers, parallel.then_some(turn));
+                self.total += inputs.len();
+                if self.total > MAX_INPUTS {
+                    let cause = "the workflow's steps together read past the limit of 1,000,000 inputs";
+                    return draft
+                        .node
+                        .refuse(cause, "give each step an `input` that names only what it needs");
+                }
+                steps.push(Step { inputs, ..draft.step.clone() });
+                if !parallel {
+                    self.ready.extend(draft.step.files().map(str::to_owned));
+                }
+                if drafts.order == Order::Chained {
+                    self.previous.push(draft.step.output.clone());
+                }
+            }
+            self.ready.extend(steps.iter().flat_map(Step::files).map(str::to_owned));
+            self.previous = steps.iter().map(|step| step.output.clone()).collect();
+            connected.push(Turn { label: drafts.label.clone(), parallel, steps });
+        }
+        Some(connected)
+    }
+
+    fn inputs(
+        &self,
+        draft: &Draft<'_>,
+        folder: &str,
+        writers: &Writers,
+        parallel_turn: Option<usize>,
+    ) -> Vec<String> {
         let Some(input) = draft.input else { return self.previous.clone() };
         let mut named = IndexSet::new();
         let mut all = false;
-        for (item, name) in input.list().filter_map(|item| Some((item, item.text()?))) {
+        for (item, name) in input.list().filter_map(|item| Some((item, tidy(item.text()?)))) {
+            let local = format!("{folder}{name}");
             if name == "all" {
                 all = true;
-            } else if let Some(file) = self.ready.get(tidy(name).as_str()) {
-                named.insert(*file);
+            } else if let Some(file) = self.ready.get(&local).or_else(|| self.ready.get(&name)) {
+                named.insert(file.clone());
             } else {
-                self.report_missing(item, &tidy(name), &draft.step, parallel_turn);
+                let writer = writers.get(local.as_str()).or_else(|| writers.get(name.as_str()));
+                self.report_missing(item, &name, &draft.step, writer, parallel_turn);
             }
         }
-        if all { &self.ready } else { &named }.iter().copied().collect()
+        if all { &self.ready } else { &named }.iter().cloned().collect()
     }
 
-    fn report_missing(&self, item: Node<'_>, name: &str, reader: &Step, parallel_turn: Option<usize>) {
-        let (fault, next) = match self.writers.get(name) {
+    fn report_missing(
+        &self,
+        item: Node<'_>,
+        name: &str,
+        reader: &Step,
+        writer: Option<&(usize, &Step)>,
+        parallel_turn: Option<usize>,
+    ) {
+        let (fault, next) = match writer {
             None => ("nothing earlier writes".to_owned(), item.suggest(name, self.ready.iter().rev())),
             Some((_, writer)) if writer.id == reader.id => {
                 ("it writes itself: a cycle".to_owned(), "read an earlier step's output instead".to_owned())

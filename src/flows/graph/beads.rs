@@ -1,0 +1,129 @@
+//! Mirroring phases in the beads tracker, `bd`. The run never depends on it: trouble there is only a notice.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::engine::{Context, Flow};
+use crate::formats::workflow::Workflow;
+use crate::text::{decode, one_line};
+
+const PROGRAM: &str = "bd";
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+pub struct Beads<'a> {
+    ctx: &'a Context,
+    /// Only an epic that the run made is the run's to close.
+    own_epic: Option<String>,
+    /// Each phase's issue, where it has one.
+    children: Vec<Option<String>>,
+}
+
+impl<'a> Beads<'a> {
+    pub async fn open(ctx: &'a Context, workflow: &Workflow, given_epic: Option<&str>) -> Flow<Self> {
+        let mut beads = Self { ctx, own_epic: None, children: Vec::new() };
+        if !workflow.bd_epic && given_epic.is_none() {
+            return Ok(beads);
+        }
+        if !ctx.action("beads/present", async || Ok(which::which(PROGRAM).is_ok())).await? {
+            ctx.notice("`bd` is not on PATH, so this run tracks its phases itself.".to_owned())?;
+            return Ok(beads);
+        }
+        if given_epic.is_none() {
+            let flags = vec![
+                format!("--title=Workflow: {}", workflow.name),
+                "--type=epic".into(),
+                "--priority=1".into(),
+            ];
+            beads.own_epic = beads.create("epic", flags).await?;
+        }
+        let Some(epic) = given_epic.map(str::to_owned).or(beads.own_epic.clone()) else { return Ok(beads) };
+        for (phase, number) in workflow.phases.iter().zip(1..) {
+            let name = format!("phase-{number}");
+            let mut child = beads.existing(&name, phase.milestone.as_deref()).await?;
+            if child.is_none() {
+                let title = phase.name.as_ref().unwrap_or(&workflow.name);
+                let needs: Vec<&str> =
+                    phase.depends_on.iter().filter_map(|&index| beads.children[index].as_deref()).collect();
+                let mut flags =
+                    vec![format!("--title=Phase: {title}"), "--type=task".into(), format!("--parent={epic}")];
+                flags.extend((!needs.is_empty()).then(|| format!("--deps={}", needs.join(","))));
+                flags.extend(
+                    phase.milestone.as_ref().map(|milestone| format!("--description=Milestone: {milestone}")),
+                );
+                child = beads.create(&name, flags).await?;
+            }
+            beads.children.push(child);
+        }
+        Ok(beads)
+    }
+
+    pub async fn close_phase(&self, index: usize) -> Flow {
+        self.close(self.children.get(index).and_then(Option::as_deref)).await
+    }
+
+    pub async fn close_epic(&self) -> Flow {
+        self.close(self.own_epic.as_deref()).await
+    }
+
+    /// The milestone, if it is the id of an issue.
+    async fn existing(&self, name: &str, milestone: Option<&str>) -> Flow<Option<String>> {
+        let Some(id) = milestone.filter(|id| !id.starts_with('-')) else { return Ok(None) };
+        let look =
+            async || Ok(self.bd("show", &[id.to_owned()]).await.ok().flatten().filter(|found| found == id));
+        self.ctx.action(&format!("beads/{name}/existing"), look).await
+    }
+
+    /// Each issue has a label of its own, by which it is found if the runner died before it could record the id.
+    async fn create(&self, name: &str, mut flags: Vec<String>) -> Flow<Option<String>> {
+        let label = format!("watchdeck:{}:{name}", self.ctx.folder.id());
+        flags.push(format!("--labels={label}"));
+        let mut is_first_try = false;
+        let begin = async || {
+            is_first_try = true;
+            Ok(())
+        };
+        self.ctx.action(&format!("beads/{name}/begun"), begin).await?;
+        let find_or_create = async || {
+            if !is_first_try && let Some(id) = self.bd("list", &[format!("--label={label}")]).await? {
+                return Ok(id);
+            }
+            self.bd("create", &flags).await?.ok_or("`bd create` gave no id".to_owned())
+        };
+        self.ctx.action(&format!("beads/{name}"), async || self.or_notice(find_or_create().await)).await
+    }
+
+    async fn close(&self, id: Option<&str>) -> Flow {
+        let Some(id) = id else { return Ok(()) };
+        let arguments = [id.to_owned(), format!("--reason=Done in watchdeck run {}", self.ctx.folder.id())];
+        let close = async || self.or_notice(self.bd("close", &arguments).await).map(drop);
+        self.ctx.action(&format!("beads/closed/{id}"), close).await
+    }
+
+    fn or_notice<T>(&self, outcome: Result<T, String>) -> Flow<Option<T>> {
+        if let Err(cause) = &outcome {
+            self.ctx.notice(format!("Beads is not up to date, and the run goes on: {cause}"))?;
+        }
+        Ok(outcome.ok())
+    }
+
+    /// The id of the first issue that `bd` prints. It stays in the runner's process group, and so ends with it.
+    async fn bd(&self, verb: &str, arguments: &[String]) -> Result<Option<String>, String> {
+        let mut command = Command::new(PROGRAM);
+        command.arg(verb).args(arguments).arg("--json").current_dir(&self.ctx.project);
+        let output =
+            tokio::time::timeout(TIME_LIMIT, command.stdin(Stdio::null()).kill_on_drop(true).output())
+                .await
+                .map_err(|_| format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs()))?
+                .map_err(|error| format!("cannot run `bd`: {error}"))?;
+        if !output.status.success() {
+            let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+            return Err(format!("`bd {verb}` failed: {}", one_line(&decode(said), 300)));
+        }
+        let printed: Value =
+            serde_json::from_slice(&output.stdout).map_err(|_| format!("`bd {verb}` printed no JSON"))?;
+        Ok(printed.get(0).unwrap_or(&printed)["id"].as_str().map(str::to_owned))
+    }
+}

@@ -1,0 +1,48 @@
+//! The engine's own measure of how much a text has changed. No agent is asked.
+
+use similar::{Algorithm, DiffOp, capture_diff_slices};
+
+use crate::engine::{Context, Flow};
+
+/// The change between two artifacts, recorded under their hashes so that an edit by hand is measured afresh.
+pub async fn between(ctx: &Context, earlier: &str, later: &str) -> Flow<f64> {
+    let key = format!("change/{}/{}", ctx.intact(earlier).await?.sha256, ctx.intact(later).await?.sha256);
+    let (earlier, later) = (ctx.read(earlier).await?, ctx.read(later).await?);
+    ctx.action(&key, async || Ok(share_changed(&earlier, &later))).await
+}
+
+/// The share of the two texts' words that are not common to both, in order: 0 for the same words, 1 for none.
+fn share_changed(earlier: &str, later: &str) -> f64 {
+    let [earlier, later] = [earlier, later].map(|text| text.split_whitespace().collect::<Vec<_>>());
+    // This Myers bounds its search by the texts' size, not by the clock, so it is both quick and repeatable.
+    let edits = capture_diff_slices(Algorithm::Myers, &earlier, &later);
+    let changed = edits.iter().filter(|edit| !matches!(edit, DiffOp::Equal { .. }));
+    let changed: usize = changed.map(|edit| edit.old_range().len() + edit.new_range().len()).sum();
+    let share = changed as f64 / (earlier.len() + later.len()).max(1) as f64;
+    // Few digits, so that the log gives back exactly this number.
+    (share * 1e6).round() / 1e6
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_count_and_spacing_does_not() {
+        assert_eq!(share_changed("a b\n\nc", " a  b c\r\n"), 0.0);
+        assert_eq!(share_changed("a b c d e f g h i j", "a b c d X f g h i j"), 0.1);
+        assert_eq!(share_changed("a b c", "a b c d e"), 0.25);
+        assert_eq!(share_changed("a b", "b a"), 0.5);
+        assert_eq!([share_changed("a b", "c"), share_changed("", "")], [1.0, 0.0]);
+    }
+
+    #[test]
+    fn long_texts_are_measured_too() {
+        let text = |seed| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            (0..30_000).map(|_| format!("w{} ", random.u32(..500))).collect::<String>()
+        };
+        assert!(share_changed(&text(1), &text(2)) > 0.8);
+        assert!((0.001..0.01).contains(&share_changed(&text(1), &text(1).replace("w7 ", "other "))));
+    }
+}

@@ -1,0 +1,61 @@
+//! Running phases side by side, each as soon as those that it depends on have ended.
+
+use tokio::sync::SetOnce;
+
+use super::beads::Beads;
+use super::iterations::Iterations;
+use super::turns::Turns;
+use super::{Run, Standing};
+use crate::engine::Flow;
+use crate::formats::workflow::{Phase, Workflow};
+use crate::store::event::Stage;
+
+/// Every phase's turns, and each loop's first iteration. Phases that depend on none wait for `first`.
+pub fn stages(workflow: &Workflow, first: &[String]) -> Vec<Stage> {
+    let (mut stages, mut ends) = (Vec::new(), Vec::<Vec<String>>::new());
+    for phase in &workflow.phases {
+        let awaited = phase.depends_on.iter().flat_map(|&index| ends[index].clone()).collect();
+        let after = if phase.depends_on.is_empty() { first.to_vec() } else { awaited };
+        let end = |own: &[Stage]| own.last().map_or(after.clone(), |stage| vec![stage.id.clone()]);
+        let mut own = turns(workflow, phase).stages(&phase.prefix(), phase.name.as_deref(), after.clone());
+        if let Some(iterations) = Iterations::of(workflow, phase) {
+            own.extend(iterations.stages(1, end(&own)));
+        }
+        ends.push(end(&own));
+        stages.extend(own);
+    }
+    stages
+}
+
+/// What must hold before the run is done, in words.
+pub fn criteria(workflow: &Workflow) -> Vec<String> {
+    let loops = workflow.phases.iter().filter_map(|phase| Some(Iterations::of(workflow, phase)?.criterion()));
+    let files = format!("every file is written, {} last", workflow.output);
+    workflow.criteria.iter().cloned().chain(loops).chain([files]).collect()
+}
+
+/// Gives the standing of the last loop, if there is one.
+pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Flow<Option<Standing>> {
+    let Run { ctx, workflow, .. } = run;
+    let ended: Vec<SetOnce<()>> = workflow.phases.iter().map(|_| SetOnce::new()).collect();
+    let run_phase = async |(index, phase): (usize, &Phase)| {
+        // After a phase that fails this never returns: the runner ends the run once nothing else is under way.
+        for &needed in &phase.depends_on {
+            ended[needed].wait().await;
+        }
+        turns(workflow, phase).run(ctx).await?;
+        let standing = match Iterations::of(workflow, phase) {
+            Some(iterations) => Some(iterations.run(run).await?),
+            None => None,
+        };
+        beads.close_phase(index).await?;
+        let _ = ended[index].set(());
+        Ok(standing)
+    };
+    let standings = ctx.all(workflow.phases.iter().enumerate().map(|phase| run_phase(phase))).await?;
+    Ok(standings.into_iter().flatten().next_back())
+}
+
+fn turns<'a>(workflow: &'a Workflow, phase: &'a Phase) -> Turns<'a> {
+    Turns { turns: &phase.turns, skills: &workflow.skills, feedback: None }
+}
