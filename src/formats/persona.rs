@@ -200,7 +200,9 @@ fn canonical(name: &str) -> String {
         "sr" => "Senior".to_owned(),
         "jr" => "Junior".to_owned(),
         "pm" => "ProjectManager".to_owned(),
-        _ => word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect(),
+        // Longer than initials, so any capitals in it are only style.
+        small if small.len() > 4 => capitalised(small),
+        _ => capitalised(word),
     };
     let name: String = words(name).into_iter().filter(|word| !is_noise(word)).map(spell).collect();
     let variants = [("ChiefOperationsOfficer", CHIEFS[1].0), ("ChiefTechnicalOfficer", CHIEFS[2].0)];
@@ -211,13 +213,18 @@ fn canonical(name: &str) -> String {
         .map_or(name, |(_, known)| known.to_owned())
 }
 
-/// Split at anything but a letter or digit, and before a capital that follows a small letter.
+fn capitalised(word: &str) -> String {
+    word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect()
+}
+
+/// Split at anything but a letter or digit, and where capitals show a new word: `QA`, `Engineer`.
 fn words(text: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for run in text.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()) {
         let mut start = 0;
         for (before, (at, c)) in run.chars().zip(run.char_indices().skip(1)) {
-            if before.is_lowercase() && c.is_uppercase() {
+            let opens_word = run[at..].chars().nth(1).is_some_and(char::is_lowercase);
+            if c.is_uppercase() && (before.is_lowercase() || opens_word) {
                 words.push(&run[std::mem::replace(&mut start, at)..at]);
             }
         }
@@ -249,6 +256,8 @@ mod tests {
             ("Sr. PM", "SeniorProjectManager"),
             ("Persona: Security Auditor", "SecurityAuditor"),
             ("CMO", "CMO"),
+            ("QA Engineer", "QAEngineer"),
+            ("CHIEF MARKETING OFFICER", "ChiefMarketingOfficer"),
         ] {
             assert_eq!(names(&format!("# Agent Personas\n## {heading}\nBlunt.\n")), [name], "{heading}");
         }

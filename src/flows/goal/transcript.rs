@@ -45,7 +45,7 @@ impl Transcript<'_> {
             }
             Ok(value)
         };
-        self.0.all(steps.iter().enumerate().map(|numbered| turn(numbered))).await
+        self.0.all(steps.iter().enumerate().map(turn)).await
     }
 
     /// Keyed by what was `said`, so that a step which runs again after an edit is entered again.
