@@ -38,7 +38,8 @@ pub fn criteria(workflow: &Workflow) -> Vec<String> {
 pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Flow<Option<Standing>> {
     let Run { ctx, workflow, .. } = run;
     let ended: Vec<SetOnce<()>> = workflow.phases.iter().map(|_| SetOnce::new()).collect();
-    let run_phase = async |(index, phase): (usize, &Phase)| {
+    let run_phase = async |index: usize| {
+        let phase = &workflow.phases[index];
         // After a phase that fails this never returns: the runner ends the run once nothing else is under way.
         for &needed in &phase.depends_on {
             ended[needed].wait().await;
@@ -52,7 +53,7 @@ pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Flow<Option<Standing>> {
         let _ = ended[index].set(());
         Ok(standing)
     };
-    let standings = ctx.all(workflow.phases.iter().enumerate().map(|phase| run_phase(phase))).await?;
+    let standings = ctx.all((0..workflow.phases.len()).map(&run_phase)).await?;
     Ok(standings.into_iter().flatten().next_back())
 }
 
