@@ -45,6 +45,10 @@ pub enum Action {
     Follow,
     Zoom,
     WriteNote,
+    Tick,
+    NextQuestion,
+    NextKind,
+    PreviousKind,
     NextWorkflow,
     PreviousWorkflow,
     Launch,
@@ -98,14 +102,18 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::Filter, &["/"], RUN, "filter", "Filter the runs"),
     ]),
     ("Inbox", &[
+        bind(A::Tick, &["space"], &[S::Inbox], "tick", "Tick a name in a selection"),
+        bind(A::NextQuestion, &["tab"], &[S::Inbox], "next question", "Next question"),
         bind(A::WriteNote, &["e"], &[S::Inbox], "note", "Write a note to go with the answer"),
         bind(A::Back, &["esc", "i"], &[S::Inbox], "back", ""),
         bind(A::Back, &["esc", "tab"], &[S::Note], "done with the note", ""),
     ]),
     ("Launcher", &[
         bind(A::Launch, &["ctrl-s", "alt-enter"], &[S::Launcher], "start", "Start the run"),
-        bind(A::NextWorkflow, &["tab"], &[S::Launcher], "workflow", "Next workflow"),
-        bind(A::PreviousWorkflow, &["shift-tab"], &[S::Launcher], "", "Previous workflow"),
+        bind(A::NextKind, &["tab"], &[S::Launcher], "kind", "Next kind of run"),
+        bind(A::PreviousKind, &["shift-tab"], &[S::Launcher], "", "Previous kind of run"),
+        bind(A::NextWorkflow, &["ctrl-n", "pgdn"], &[S::Launcher], "workflow", "Next workflow"),
+        bind(A::PreviousWorkflow, &["ctrl-p", "pgup"], &[S::Launcher], "", "Previous workflow"),
     ]),
     ("Moving", &[
         bind(A::NextPane, &["tab"], RUN, "pane", "Next pane"),
@@ -123,7 +131,7 @@ pub const TABLE: &[(&str, &[Binding])] = &[
     ]),
     ("Looking", &[
         bind(A::Follow, &["f"], RUN, "follow", "Follow the running step again"),
-        bind(A::NextTab, &["t"], RUN, "view", "Artifact, Output or Prompt"),
+        bind(A::NextTab, &["t"], RUN, "view", "Next tab of the preview"),
         bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),
     ]),
     ("Console", &[

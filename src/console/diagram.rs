@@ -20,6 +20,8 @@ pub struct Diagram {
 #[derive(Debug, Default)]
 pub struct Column {
     pub heading: String,
+    /// The phases or iterations that its stages are part of.
+    pub sections: Vec<String>,
     pub width: usize,
     pub nodes: Vec<Node>,
 }
@@ -43,7 +45,7 @@ impl Diagram {
     pub fn of<'a>(stages: impl IntoIterator<Item = &'a Stage>) -> Self {
         let input =
             Node { lanes: vec![vec![Item { key: INPUT.into(), name: "input".into() }]], from: vec![] };
-        let mut columns = vec![Column { heading: String::new(), width: 7, nodes: vec![input] }];
+        let mut columns = vec![Column { width: 7, nodes: vec![input], ..Column::default() }];
         // For each stage, its column, and its node there and in each later column that its edge has reached.
         let mut trails: HashMap<&str, (usize, Vec<usize>)> = HashMap::from([(INPUT, (0, vec![0]))]);
         for stage in in_order(stages.into_iter().collect()) {
@@ -70,6 +72,30 @@ impl Diagram {
         Self { columns }
     }
 
+    /// Ends it in a file that no step wrote.
+    pub fn conclude(&mut self, file: &str) {
+        let from = (0..self.columns.last().map_or(0, |column| column.nodes.len())).collect();
+        let node = Node { lanes: vec![vec![Item { key: file.into(), name: "result".into() }]], from };
+        self.columns.push(Column { width: 8, nodes: vec![node], ..Column::default() });
+    }
+
+    /// Leaves no room for what only a started run has to show.
+    pub fn narrowed(mut self) -> Self {
+        for column in &mut self.columns {
+            column.width = widest(&column.nodes).max(column.heading.width().min(WIDTHS.0)).min(WIDTHS.1);
+        }
+        self
+    }
+
+    pub fn has_sections(&self) -> bool {
+        self.columns.iter().any(|column| !column.sections.is_empty())
+    }
+
+    /// How many steps the tallest column has.
+    pub fn height(&self) -> usize {
+        self.columns.iter().map(|column| column.items().count()).max().unwrap_or(0)
+    }
+
     /// The column of the step, and its place there from the top.
     pub fn find(&self, key: &str) -> Option<(usize, usize)> {
         let row = |column: &Column| column.items().position(|item| item.key == key);
@@ -83,20 +109,24 @@ impl Column {
     }
 
     fn add(&mut self, stage: &Stage, from: Vec<usize>) {
-        let heading = match &stage.section {
-            Some(section) if !stage.label.contains(section) => format!("{section} {}", stage.label),
-            _ => stage.label.clone(),
+        self.sections.extend(stage.section.clone().filter(|section| !self.sections.contains(section)));
+        let heading = match &self.heading {
+            known if known.is_empty() || *known == stage.label => stage.label.clone(),
+            known => format!("{known}, {}", stage.label),
         };
-        let heading = if self.heading.is_empty() { heading } else { format!("{}, {heading}", self.heading) };
         self.heading = one_line(&heading, 2 * WIDTHS.1);
         let lanes: Vec<Vec<Item>> =
             stage.lanes.iter().filter(|lane| !lane.is_empty()).map(|lane| items(lane)).collect();
-        let widest = lanes
-            .iter()
-            .flat_map(|lane| lane.iter().map(|item| item.name.width() + 2 + 2 * usize::from(lane.len() > 1)));
-        self.width = widest.fold(self.width, usize::max).clamp(WIDTHS.0, WIDTHS.1);
         self.nodes.push(Node { lanes, from });
+        self.width = widest(&self.nodes).clamp(WIDTHS.0, WIDTHS.1);
     }
+}
+
+fn widest(nodes: &[Node]) -> usize {
+    let lanes = nodes.iter().flat_map(|node| &node.lanes);
+    let widths = lanes
+        .flat_map(|lane| lane.iter().map(|item| item.name.width() + 2 + 2 * usize::from(lane.len() > 1)));
+    widths.max().unwrap_or(0)
 }
 
 /// A step goes by its role. Its sub-turns and revisions share that, so they go by their file or key.

@@ -4,7 +4,7 @@ use ratatui::symbols::border;
 
 use super::theme::Role;
 use crate::store::event::State;
-use crate::store::view::StepState;
+use crate::store::view::{StepState, View, is_under};
 
 pub const DONE: &str = "✓";
 pub const FAILED: &str = "✗";
@@ -28,6 +28,7 @@ pub const MORE_LEFT: &str = "◂";
 pub const MORE_RIGHT: &str = "▸";
 pub const MORE_ABOVE: &str = "▴";
 pub const MORE_BELOW: &str = "▾";
+const GAUGE: [&str; 2] = ["━", "╌"];
 pub const BORDER: border::Set = border::ROUNDED;
 
 pub const UP: u8 = 1;
@@ -44,6 +45,11 @@ pub fn line(directions: u8) -> &'static str {
 
 pub fn rule(width: usize) -> String {
     line(LEFT | RIGHT).repeat(width)
+}
+
+/// A bar of `cells`, of which `filled` are in `role`.
+pub fn gauge(filled: usize, cells: usize, role: Role) -> [(Role, String); 2] {
+    [(role, GAUGE[0].repeat(filled.min(cells))), (Role::Muted, GAUGE[1].repeat(cells.saturating_sub(filled)))]
 }
 
 /// How a state looks.
@@ -71,4 +77,12 @@ pub fn of_step(state: StepState) -> Mark {
         StepState::Failed => (FAILED, Role::Failure),
         StepState::Interrupted => (INTERRUPTED, Role::Attention),
     }
+}
+
+/// What is not a step, such as the input, is simply there.
+pub fn of_key(view: &View, key: &str) -> Mark {
+    if view.open_questions().any(|asked| is_under(&asked.question.key, key)) {
+        return (QUESTION, Role::Attention);
+    }
+    of_step(view.steps.get(key).map_or(StepState::Done, |step| step.state))
 }

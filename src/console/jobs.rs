@@ -20,11 +20,24 @@ use crate::store::run::Run;
 #[derive(Debug, PartialEq)]
 pub enum Job {
     Send(RunFolder, Command),
-    Answer { question: QuestionId, choice: String, note: String },
-    Resume { folder: RunFolder, one_step: bool },
+    Answer {
+        question: QuestionId,
+        choice: String,
+        note: String,
+    },
+    Resume {
+        folder: RunFolder,
+        one_step: bool,
+    },
     Stop(RunFolder),
-    Plan { workflow: String },
-    Launch { workflow: String, input: String },
+    /// A `command` is a verb and its arguments, and reads its text from stdin.
+    Plan {
+        command: Vec<String>,
+    },
+    Launch {
+        command: Vec<String>,
+        input: String,
+    },
     Inspect(Inspection),
 }
 
@@ -32,7 +45,7 @@ pub enum Job {
 pub enum Outcome {
     Commanded(RunFolder, Result<(), String>),
     Answered { question: QuestionId, choice: String, recorded: Result<(), String> },
-    Planned { workflow: String, plan: Result<Plan, String> },
+    Planned { command: Vec<String>, plan: Result<Plan, String> },
     Launched(Result<RunFolder, String>),
     Inspected(Inspection, Condition),
 }
@@ -73,16 +86,15 @@ impl Job {
                 report(Outcome::Commanded(folder.clone(), resumed));
             }
             Self::Stop(folder) => report(Outcome::Commanded(folder.clone(), on_run("stop", folder, &[]))),
-            Self::Plan { workflow } => {
-                let plan = watchdeck(project, &["run", "--dry-run", "--json", "--", workflow], "").and_then(
-                    |json| {
+            Self::Plan { command } => {
+                let plan =
+                    watchdeck(project, &flagged(command, &["--dry-run", "--json"]), "").and_then(|json| {
                         serde_json::from_str(&json).map_err(|error| format!("cannot read the plan: {error}"))
-                    },
-                );
-                report(Outcome::Planned { workflow: workflow.clone(), plan });
+                    });
+                report(Outcome::Planned { command: command.clone(), plan });
             }
-            Self::Launch { workflow, input } => {
-                let printed = watchdeck(project, &["run", "--input", "-", "--detach", "--", workflow], input);
+            Self::Launch { command, input } => {
+                let printed = watchdeck(project, &flagged(command, &["--detach"]), input);
                 report(Outcome::Launched(
                     printed.map(|path| RunFolder::at(path.trim_end_matches('\n').into())),
                 ));
@@ -92,6 +104,12 @@ impl Job {
             }
         }
     }
+}
+
+/// The flags go right after the verb, ahead of any `--`.
+fn flagged<'a>(command: &'a [String], flags: &[&'a str]) -> Vec<&'a str> {
+    let mut words = command.iter().map(String::as_str);
+    words.next().into_iter().chain(flags.iter().copied()).chain(words).collect()
 }
 
 /// Runs this program's own command line: its stdout, or else its complaint.

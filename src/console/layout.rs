@@ -3,8 +3,8 @@
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
-use super::diagram::Column;
 use super::state::{Console, Pane};
+use crate::store::event::QuestionKind;
 
 /// Below this, the graph needs the whole width and lies above the lists.
 const WIDE: u16 = 120;
@@ -42,7 +42,10 @@ impl Areas {
         let beside = Layout::horizontal([Length((body.width / 4).clamp(26, 40)), Fill(1)]);
         let below = Layout::vertical([Length(graph_height(console, body.height)), Fill(1)]);
         let [mut lists, main] = beside.areas(body);
-        if console.focus == Pane::Inbox {
+        let is_review = console.question().is_some_and(|(_, question)| question.kind == QuestionKind::Review);
+        if console.focus == Pane::Inbox && is_review && body.width < WIDE {
+            return Self { question: body, ..areas };
+        } else if console.focus == Pane::Inbox {
             areas.question = main;
         } else if body.width >= WIDE {
             [areas.graph, areas.preview] = below.areas(main);
@@ -63,9 +66,13 @@ impl Areas {
 
 /// Borders, headings, and two rows for each step of the tallest column, if that leaves room for the text.
 fn graph_height(console: &Console, available: u16) -> u16 {
-    let tallest = console.graph.diagram.columns.iter().map(Column::items).map(Iterator::count).max();
-    let wanted = 3 + 2 * tallest.unwrap_or(0).min(100) as u16 + 2 * u16::from(available > 30);
-    wanted.min((available / 5 * 2).max(9)).max(5)
+    let (diagram, half) = (&console.graph.diagram, (available / 2).max(9));
+    if console.graph.outline.is_some() {
+        return half;
+    }
+    let extra = (usize::from(diagram.has_sections()) + console.iterations().len().min(5)) as u16;
+    let wanted = 3 + 2 * diagram.height().min(100) as u16 + 2 * u16::from(available > 30);
+    (wanted.min((available / 5 * 2).max(9)).max(5) + extra).min(half)
 }
 
 /// Within a pane's border and padding.

@@ -8,6 +8,7 @@ mod diagram;
 mod glyphs;
 mod jobs;
 mod layout;
+mod outline;
 mod reader;
 mod state;
 mod terminal;

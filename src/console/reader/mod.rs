@@ -1,6 +1,8 @@
 //! Text from files and agents, made into inert rows of a given width.
 
+mod diff;
 pub mod markdown;
 pub mod pager;
+mod structured;
 mod table;
 pub mod wrap;

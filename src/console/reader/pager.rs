@@ -11,8 +11,8 @@ use std::time::SystemTime;
 use ratatui::layout::Size;
 use ratatui::style::Style;
 
-use super::markdown;
 use super::wrap::{Row, plain};
+use super::{diff, markdown, structured};
 use crate::console::theme::Theme;
 
 /// Page `n` starts at the best break within `SLACK` bytes after `n * PAGE`, so it is found without
@@ -21,12 +21,29 @@ const PAGE: u64 = 16 * 1024;
 const SLACK: u64 = 4 * 1024;
 /// Whether a page starts inside a code block takes reading all before it. Later pages are plain text.
 const MARKDOWN_PAGES: u64 = 64;
+/// JSON cannot be read from its middle, so up to this length it is one page. Past it, it is shown raw.
+const STRUCTURED_LENGTH: u64 = 256 * 1024;
 const KEPT_PAGES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Markdown,
     Plain,
+    Diff,
+    /// A reply that has JSON in it.
+    Structured,
+    /// A reply under way: structured if it opens as JSON, else Markdown.
+    Stream,
+}
+
+impl Format {
+    pub fn of(name: &str) -> Self {
+        match name.rsplit_once('.') {
+            Some((_, "md")) => Self::Markdown,
+            Some((_, "diff" | "patch")) => Self::Diff,
+            _ => Self::Plain,
+        }
+    }
 }
 
 /// A file's length and time of change.
@@ -54,6 +71,7 @@ pub struct Pager {
     stamp: Option<Stamp>,
     size: Size,
     top: Place,
+    is_structured: bool,
     /// Rows still to scroll by.
     nudge: isize,
     pages: HashMap<u64, Vec<Row>>,
@@ -99,6 +117,7 @@ impl Pager {
         let stamp = self.path().and_then(stamp);
         if stamp != self.stamp || size.width != self.size.width || self.pages.len() > KEPT_PAGES {
             self.pages.clear();
+            self.is_structured = stamp.is_some_and(|(length, _)| self.holds_json(length));
         }
         (self.stamp, self.size, self.progress) = (stamp, size, None);
         self.rows.clear();
@@ -140,8 +159,18 @@ impl Pager {
         self.stamp.map_or(0, |(length, _)| length)
     }
 
+    fn holds_json(&self, length: u64) -> bool {
+        match &self.source {
+            _ if length > STRUCTURED_LENGTH => false,
+            Some((path, Format::Stream)) => File::open(path)
+                .and_then(|file| read(&file, 0..length.min(64)))
+                .is_ok_and(|head| structured::is_json(&String::from_utf8_lossy(&head))),
+            source => matches!(source, Some((_, Format::Structured))),
+        }
+    }
+
     fn last_page(&self) -> u64 {
-        self.length().saturating_sub(SLACK + 1) / PAGE
+        if self.is_structured { 0 } else { self.length().saturating_sub(SLACK + 1) / PAGE }
     }
 
     fn last_top(&mut self, theme: &Theme) -> Place {
@@ -181,8 +210,13 @@ impl Pager {
         let end = if page == self.last_page() { self.length() } else { page_start(&file, page + 1)? };
         let bytes = read(&file, start..end)?;
         let (text, width) = (String::from_utf8_lossy(&bytes), usize::from(self.size.width));
-        if *format == Format::Plain || page >= MARKDOWN_PAGES {
-            return Ok(plain(&text, Style::new(), width));
+        match format {
+            _ if self.is_structured => {
+                return Ok(markdown::render(&structured::as_markdown(&text), theme, width));
+            }
+            Format::Diff => return Ok(diff::render(&text, theme, width)),
+            Format::Markdown | Format::Stream if page < MARKDOWN_PAGES => {}
+            _ => return Ok(plain(&text, Style::new(), width)),
         }
         let before = read(&file, 0..start)?;
         let fences =

@@ -2,6 +2,8 @@
 
 use super::Console;
 use crate::console::diagram::Diagram;
+use crate::console::outline::Outline;
+use crate::store::fact::{Fact, Iteration};
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
 
@@ -10,16 +12,38 @@ pub struct Graph {
     /// The run that the rest is about.
     pub run: Option<RunFolder>,
     pub diagram: Diagram,
-    /// The run has planned more since the diagram was made.
+    /// Takes the place of the diagram, for the kinds of run that have one.
+    pub outline: Option<Outline>,
+    /// The run has gone on since those were made.
     pub is_stale: bool,
-    /// A key in the diagram.
+    /// A key in the diagram or the outline.
     pub selected: String,
     /// The operator moved the selection, so it no longer follows the running step.
     pub pinned: bool,
 }
 
+impl Graph {
+    /// The phase or iteration of the selected step.
+    pub fn section(&self) -> &str {
+        let column = self.diagram.find(&self.selected).map(|(column, _)| &self.diagram.columns[column]);
+        column.and_then(|column| column.sections.last()).map_or("", String::as_str)
+    }
+}
+
 impl Console {
-    /// None while the input is selected.
+    /// Those of the loop that the selected step is in, or else of the latest loop.
+    pub fn iterations(&self) -> Vec<&Iteration> {
+        let facts = self.runs.current().into_iter().flat_map(|run| run.view.facts.values());
+        let all: Vec<&Iteration> = facts
+            .filter_map(|fact| if let Fact::Iteration(told) = fact { Some(told) } else { None })
+            .collect();
+        let loops: Vec<&[&Iteration]> = all.chunk_by(|a, b| a.number < b.number).collect();
+        let section = self.graph.section();
+        let selected = loops.iter().find(|passes| passes.iter().any(|pass| pass.section == section));
+        selected.or(loops.last()).map(|passes| passes.to_vec()).unwrap_or_default()
+    }
+
+    /// None while a file is selected.
     pub fn step(&self) -> Option<&Step> {
         self.runs.current()?.view.steps.get(&self.graph.selected)
     }

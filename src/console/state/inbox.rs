@@ -1,6 +1,6 @@
 //! The question that the operator has opened, with its evidence and their note.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use ratatui_textarea::TextArea;
@@ -32,6 +32,9 @@ pub struct Inbox {
     pub evidence: Pager,
     /// By run and by the question's key.
     pub notes: HashMap<(RunFolder, String), TextArea<'static>>,
+    /// Of a selection: the name under the cursor, and those that are ticked, kept like the notes.
+    pub cursor: usize,
+    pub ticks: HashMap<(RunFolder, String), HashSet<String>>,
     /// The note has the keyboard.
     pub writing: bool,
     /// The question and its evidence are in this frame, with nothing over them.
@@ -73,6 +76,21 @@ impl Inbox {
 }
 
 impl Console {
+    /// The names to pick from, if the selected question is a selection.
+    pub fn options(&self) -> &[String] {
+        self.question().map_or(&[], |(_, question)| &question.options)
+    }
+
+    pub fn ticked(&self) -> Vec<&str> {
+        let ticks =
+            self.inbox.selected.as_ref().and_then(|question| self.inbox.ticks.get(&question.subject()));
+        self.options()
+            .iter()
+            .filter(|name| ticks.is_some_and(|ticks| ticks.contains(*name)))
+            .map(String::as_str)
+            .collect()
+    }
+
     /// The selected question, while it is open.
     pub fn question(&self) -> Option<(&RunFolder, &Question)> {
         let selected = self.inbox.selected.as_ref()?;

@@ -134,7 +134,10 @@ impl Console {
             Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
             Action::Notices => !self.notices().is_empty(),
             Action::Follow => run.is_some() && !self.is_following(),
-            Action::WriteNote => self.question().is_some(),
+            Action::WriteNote => self.question().is_some() && self.options().is_empty(),
+            Action::Tick => !self.options().is_empty(),
+            Action::NextQuestion => self.runs.questions().nth(1).is_some(),
+            Action::NextWorkflow | Action::PreviousWorkflow => self.launcher.form().takes_workflow,
             Action::Inbox
             | Action::Filter
             | Action::NextPane

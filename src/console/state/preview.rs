@@ -4,7 +4,7 @@ use super::{Console, Pane};
 use crate::console::reader::pager::{Pager, Stamp};
 use crate::console::reader::wrap::Row;
 use crate::store::artifacts::Condition;
-use crate::store::event::FileHash;
+use crate::store::event::{FileHash, State};
 use crate::store::folder::RunFolder;
 use crate::store::view::StepState;
 
@@ -27,10 +27,8 @@ pub enum Tab {
     Artifact,
     Output,
     Prompt,
-}
-
-impl Tab {
-    pub const ALL: [Self; 3] = [Self::Artifact, Self::Output, Self::Prompt];
+    /// The run's journal or transcript, whatever step is selected.
+    Record,
 }
 
 /// An artifact as it was on disk at one moment. It is hashed once for each.
@@ -42,6 +40,26 @@ pub struct Inspection {
 }
 
 impl Console {
+    pub fn tabs(&self) -> Vec<(Tab, &'static str)> {
+        let record = self.graph.outline.as_ref().map(|outline| (Tab::Record, outline.record.0));
+        [(Tab::Artifact, "Artifact"), (Tab::Output, "Output"), (Tab::Prompt, "Prompt")]
+            .into_iter()
+            .chain(record)
+            .collect()
+    }
+
+    /// The file on view, unless it is a step's.
+    pub fn document(&self) -> Option<&str> {
+        let (view, selected) = (&self.runs.current()?.view, self.graph.selected.as_str());
+        let record = self.graph.outline.as_ref().map(|outline| outline.record.1);
+        match self.step() {
+            _ if self.preview.tab == Tab::Record => record,
+            Some(_) => None,
+            None if view.artifacts.contains_key(selected) => Some(selected),
+            None => record,
+        }
+    }
+
     /// The text that the paging keys move.
     pub fn pager(&self) -> &Pager {
         if self.focus == Pane::Inbox { &self.inbox.evidence } else { &self.preview.pager }
@@ -52,6 +70,12 @@ impl Console {
     }
 
     pub fn is_streaming(&self) -> bool {
-        self.preview.tab != Tab::Prompt && self.step().is_some_and(|step| step.state == StepState::Running)
+        match self.preview.tab {
+            Tab::Prompt => false,
+            Tab::Record => {
+                self.runs.current().is_some_and(|run| run.has_runner && run.view.state == State::Running)
+            }
+            _ => self.step().is_some_and(|step| step.state == StepState::Running),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use super::moved;
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
+use crate::console::outline::{Outline, result};
 use crate::console::state::graph::Graph;
 use crate::console::state::{Console, Pane};
 use crate::formats::artifact_name::INPUT;
@@ -15,12 +16,20 @@ impl Console {
         if graph.run.as_ref() != Some(&run.folder) {
             *graph = Graph { run: Some(run.folder.clone()), is_stale: true, ..Graph::default() };
         }
+        let view = &run.view;
+        let author = result(view).and_then(|name| view.artifacts[name].author.as_deref());
         if std::mem::take(&mut graph.is_stale) {
-            graph.diagram = Diagram::of(run.view.stages.values());
+            graph.outline = Outline::of(view);
+            graph.diagram = Diagram::of(view.stages.values().filter(|_| graph.outline.is_none()));
+            result(view)
+                .filter(|_| author.is_none())
+                .into_iter()
+                .for_each(|file| graph.diagram.conclude(file));
         }
         if !graph.pinned {
-            graph.selected =
-                step_to_follow(&run.view, &graph.selected).map_or(INPUT, |step| &step.key).to_owned();
+            let step = || step_to_follow(view, &graph.selected).map(|step| step.key.as_str());
+            let author = author.filter(|_| graph.outline.is_none());
+            graph.selected = author.or(result(view)).or_else(step).unwrap_or(INPUT).to_owned();
         }
     }
 
@@ -32,23 +41,44 @@ impl Console {
     }
 
     pub(super) fn act_in_graph(&mut self, action: Action) {
-        let columns = &self.graph.diagram.columns;
-        let (column, row) = self.graph.diagram.find(&self.graph.selected).unwrap_or_default();
-        let filled = |index: &usize| columns[*index].items().next().is_some();
-        let target = match action {
-            Action::Open => return self.focus = Pane::Preview,
-            Action::Back => return self.focus = Pane::Runs,
-            Action::Left => (0..column).rfind(filled),
-            Action::Right => (column + 1..columns.len()).find(filled),
-            Action::First => (0..columns.len()).find(filled),
-            Action::Last => (0..columns.len()).rfind(filled),
-            _ => Some(column),
+        let graph = &mut self.graph;
+        let target = match (action, &graph.outline) {
+            (Action::Open, _) => return self.focus = Pane::Preview,
+            (Action::Back, _) => return self.focus = Pane::Runs,
+            (_, Some(outline)) => move_in_outline(outline, &graph.selected, action),
+            (_, None) => move_in_diagram(&graph.diagram, &graph.selected, action),
         };
-        let Some(target) = target.and_then(|index| columns.get(index)) else { return };
-        if let Some(item) = target.items().nth(moved(row, target.items().count(), action)) {
-            (self.graph.selected, self.graph.pinned) = (item.key.clone(), true);
+        if let Some(key) = target {
+            (graph.selected, graph.pinned) = (key, true);
         }
     }
+}
+
+fn move_in_diagram(diagram: &Diagram, selected: &str, action: Action) -> Option<String> {
+    let (columns, (column, row)) = (&diagram.columns, diagram.find(selected).unwrap_or_default());
+    let filled = |index: &usize| columns[*index].items().next().is_some();
+    let target = columns.get(match action {
+        Action::Left => (0..column).rfind(filled)?,
+        Action::Right => (column + 1..columns.len()).find(filled)?,
+        Action::First => (0..columns.len()).find(filled)?,
+        Action::Last => (0..columns.len()).rfind(filled)?,
+        _ => column,
+    })?;
+    Some(target.items().nth(moved(row, target.items().count(), action))?.key.clone())
+}
+
+/// Up and down go by steps, left and right by groups.
+fn move_in_outline(outline: &Outline, selected: &str, action: Action) -> Option<String> {
+    let group = outline.group_of(selected).unwrap_or(0);
+    let entry = match action {
+        Action::Left => outline.groups.get(group.checked_sub(1)?)?.entries.first(),
+        Action::Right => outline.groups.get(group + 1)?.entries.first(),
+        _ => {
+            let index = outline.entries().position(|entry| entry.key == selected).unwrap_or(0);
+            outline.entries().nth(moved(index, outline.entries().count(), action))
+        }
+    };
+    Some(entry?.key.clone())
 }
 
 /// The step that most wants watching. One that is streaming is not left for its sibling.

@@ -5,14 +5,17 @@ use std::time::Instant;
 
 use ratatui::style::Style;
 
-use super::moved;
-use crate::console::actions::{Action, choice_keys};
+use super::{cycle, moved};
+use crate::console::actions::{Action, choice_keys, key_of};
 use crate::console::jobs::Job;
 use crate::console::layout::{inside, question_parts};
-use crate::console::reader::markdown;
 use crate::console::reader::pager::Format;
 use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
 use crate::console::state::{Console, Pane, Toast, editor};
+use crate::console::view::inbox::asked_rows;
+
+/// The choice whose note is the ticked names.
+const SELECT: &str = "select";
 
 impl Inbox {
     pub fn disarm(&mut self) {
@@ -32,7 +35,7 @@ impl Console {
             inbox.notes.entry(question.subject()).or_insert_with(|| editor(""));
             self.runs.selected = Some(question.run.clone());
         }
-        (inbox.selected, inbox.evidence_index) = (question, 0);
+        (inbox.selected, inbox.evidence_index, inbox.cursor) = (question, 0, 0);
         inbox.evidence.show(None, false);
         inbox.disarm();
     }
@@ -49,10 +52,10 @@ impl Console {
         let area = self.areas.question;
         let question = self.question().filter(|_| !area.is_empty());
         let width = usize::from(inside(area).width);
-        let asked = question.map(|(_, question)| markdown::render(&question.text, &self.theme, width));
+        let asked = question.map(|(_, question)| asked_rows(self, question, width));
         let evidence = question.and_then(|(run, question)| {
             let name = &question.evidence.get(self.inbox.evidence_index)?.name;
-            Some((run.join(name), if name.ends_with(".md") { Format::Markdown } else { Format::Plain }))
+            Some((run.join(name), Format::of(name)))
         });
 
         let is_covered = self.dialog.is_some() || matches!(self.toast, Some(Toast::Trouble(_)));
@@ -86,8 +89,17 @@ impl Console {
             self.toast = Some(Toast::News("That key came too soon to count as an answer".to_owned()));
             return;
         }
-        let note = self.inbox.note().map(|note| note.lines().join("\n")).unwrap_or_default();
         let (question, choice) = (QuestionId::of(run, question), question.choices[index].clone());
+        let note = match self.ticked() {
+            _ if choice != SELECT || self.options().is_empty() => {
+                self.inbox.note().map(|note| note.lines().join("\n")).unwrap_or_default()
+            }
+            ticked if ticked.is_empty() => {
+                return self.toast =
+                    Some(Toast::News(format!("Tick a name with {} first", key_of(Action::Tick))));
+            }
+            ticked => ticked.join("\n"),
+        };
         self.jobs.push(Job::Answer { question, choice, note });
         self.inbox.answering = true;
     }
@@ -104,6 +116,7 @@ impl Console {
             return;
         }
         self.inbox.notes.remove(&question.subject());
+        self.inbox.ticks.remove(&question.subject());
         let next = self.runs.questions().find(|(run, other)| !question.is(run, other));
         self.open_question(next.map(|(run, question)| QuestionId::of(run, question)));
         if self.inbox.selected.is_none() {
@@ -113,8 +126,19 @@ impl Console {
 
     pub(super) fn act_in_inbox(&mut self, action: Action) {
         let files = self.question().map_or(0, |(_, question)| question.evidence.len()).max(1);
+        let (options, name) = (self.options().len(), self.options().get(self.inbox.cursor).cloned());
         let inbox = &mut self.inbox;
         match action {
+            Action::Tick => {
+                let Some((question, name)) = inbox.selected.as_ref().zip(name) else { return };
+                let ticks = inbox.ticks.entry(question.subject()).or_default();
+                if !ticks.remove(&name) {
+                    ticks.insert(name);
+                }
+            }
+            Action::Up | Action::Down | Action::First | Action::Last if options > 0 => {
+                inbox.cursor = moved(inbox.cursor, options, action)
+            }
             Action::Back if inbox.writing => inbox.writing = false,
             Action::Back => self.focus = Pane::Runs,
             Action::WriteNote => inbox.writing = true,
@@ -131,6 +155,7 @@ impl Console {
         let index = all.iter().position(|question| Some(question) == self.inbox.selected.as_ref());
         match (index, action) {
             (Some(index), Action::Open) => self.show_run(all[index].run.clone()),
+            (Some(index), Action::NextQuestion) => self.open_question(Some(cycle(&all, &all[index], 1))),
             // With nothing else to move to, the keys are more use on the evidence.
             (Some(_), _) if all.len() == 1 => {
                 self.inbox.evidence.scroll(if action == Action::Up { -1 } else { 1 })

@@ -1,4 +1,4 @@
-//! Choosing a workflow, previewing it and starting it.
+//! Choosing a kind of run, previewing it and starting it.
 
 use ratatui_textarea::TextArea;
 
@@ -6,23 +6,16 @@ use super::cycle;
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
 use crate::console::jobs::Job;
-use crate::console::state::launcher::{Launcher, Plan};
+use crate::console::state::launcher::{FORMS, Launcher, Plan};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::console::theme::Role;
 use crate::formats::library::Shelf;
 use crate::store::folder::RunFolder;
 
 impl Launcher {
-    /// The text is left alone while a run is being made from it.
-    pub fn edit(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
-        if !self.starting {
-            edit(&mut self.input);
-        }
-    }
-
-    pub fn planned(&mut self, workflow: &str, plan: Result<Plan, String>) {
-        if workflow == self.workflow {
-            self.diagram = Diagram::of(plan.iter().flat_map(|plan| &plan.stages));
+    pub fn planned(&mut self, command: &[String], plan: Result<Plan, String>) {
+        if command == self.previewed {
+            self.diagram = Diagram::of(plan.iter().flat_map(|plan| &plan.stages)).narrowed();
             self.plan = Some(plan);
         }
     }
@@ -30,29 +23,48 @@ impl Launcher {
 
 impl Console {
     pub(super) fn open_launcher(&mut self) {
-        self.launcher.workflows = self.library.names(Shelf::Workflows).into_iter().collect();
-        self.launcher.input.set_placeholder_style(self.theme[Role::Muted]);
-        self.choose_workflow(0);
+        let launcher = &mut self.launcher;
+        let named = self.library.names(Shelf::Workflows).into_iter().map(Some);
+        launcher.workflows = [None].into_iter().chain(named).collect();
+        launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 0);
+        launcher.input.set_placeholder_style(self.theme[Role::Muted]);
+        launcher.previewed.clear();
+        self.preview_launch();
         self.open_dialog(Dialog::Launcher);
     }
 
-    pub(super) fn act_in_launcher(&mut self, action: Action) {
-        match action {
-            Action::Back => self.dialog = None,
-            Action::NextWorkflow => self.choose_workflow(1),
-            Action::PreviousWorkflow => self.choose_workflow(-1),
-            Action::Launch if !self.launcher.starting => self.launch(),
-            _ => {}
+    /// The text is left alone while a run is being made from it.
+    pub(super) fn edit_input(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
+        if !self.launcher.starting {
+            edit(&mut self.launcher.input);
+            self.preview_launch();
         }
     }
 
-    fn choose_workflow(&mut self, by: isize) {
+    pub(super) fn act_in_launcher(&mut self, action: Action) {
         let launcher = &mut self.launcher;
-        if !launcher.workflows.is_empty() {
-            launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, by);
+        match action {
+            Action::Back => self.dialog = None,
+            Action::NextKind => launcher.chosen = (launcher.chosen + 1) % FORMS.len(),
+            Action::PreviousKind => launcher.chosen = (launcher.chosen + FORMS.len() - 1) % FORMS.len(),
+            Action::NextWorkflow => launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 1),
+            Action::PreviousWorkflow => {
+                launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, -1)
+            }
+            Action::Launch if !launcher.starting => self.launch(),
+            _ => {}
         }
-        (launcher.plan, launcher.refusal) = (None, None);
-        self.jobs.push(Job::Plan { workflow: launcher.workflow.clone() });
+        self.preview_launch();
+    }
+
+    fn preview_launch(&mut self) {
+        let launcher = &mut self.launcher;
+        let command = launcher.command();
+        if command != launcher.previewed {
+            launcher.input.set_placeholder_text(launcher.form().invitation);
+            (launcher.plan, launcher.refusal, launcher.previewed) = (None, None, command.clone());
+            self.jobs.push(Job::Plan { command });
+        }
     }
 
     fn launch(&mut self) {
@@ -61,7 +73,7 @@ impl Console {
             return self.toast = Some(Toast::News("Write what the agents should work on first".to_owned()));
         }
         (self.launcher.starting, self.launcher.refusal) = (true, None);
-        self.jobs.push(Job::Launch { workflow: self.launcher.workflow.clone(), input });
+        self.jobs.push(Job::Launch { command: self.launcher.command(), input });
     }
 
     pub(super) fn launched(&mut self, result: Result<RunFolder, String>) {

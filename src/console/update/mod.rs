@@ -54,7 +54,7 @@ impl Console {
             Message::Done(Outcome::Answered { question, choice, recorded }) => {
                 self.answered(question, &choice, recorded)
             }
-            Message::Done(Outcome::Planned { workflow, plan }) => self.launcher.planned(&workflow, plan),
+            Message::Done(Outcome::Planned { command, plan }) => self.launcher.planned(&command, plan),
             Message::Done(Outcome::Launched(result)) => self.launched(result),
             Message::Done(Outcome::Inspected(inspection, condition)) => self.inspected(inspection, condition),
             Message::Suspend => self.act(Action::Suspend),
@@ -111,10 +111,10 @@ impl Console {
             (None, Scope::Inbox) => self.choose(&name, at),
             (None, Scope::Filter) => self.type_filter(key),
             (None, Scope::Note) => drop(self.inbox.note_mut().map(|note| note.input(key))),
-            (None, Scope::Launcher) => self.launcher.edit(|input| input.input(key)),
+            (None, Scope::Launcher) => self.edit_input(|input| input.input(key)),
             (None, _) => {}
         }
-        if scope == Scope::Inbox && name.chars().count() == 1 {
+        if scope == Scope::Inbox && (name.chars().count() == 1 || name == "space") {
             self.inbox.hold_off(at);
         }
     }
@@ -123,7 +123,7 @@ impl Console {
     fn paste(&mut self, text: &str) {
         let text = inert(&text.replace("\r\n", "\n").replace('\r', "\n"));
         match self.scope() {
-            Scope::Launcher => self.launcher.edit(|input| input.insert_str(text)),
+            Scope::Launcher => self.edit_input(|input| input.insert_str(text)),
             Scope::Note => drop(self.inbox.note_mut().map(|note| note.insert_str(text))),
             Scope::Filter => self.edit_filter(|filter| filter.push_str(&text.replace(['\n', '\t'], " "))),
             _ => self.toast = Some(Toast::News("Pasted text is ignored outside a text field".to_owned())),

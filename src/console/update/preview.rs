@@ -8,7 +8,6 @@ use crate::console::reader::pager::{Format, stamp};
 use crate::console::state::preview::{Inspection, Tab};
 use crate::console::state::{Console, Pane};
 use crate::console::view::banner;
-use crate::formats::artifact_name::INPUT;
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
 use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
@@ -16,9 +15,15 @@ use crate::store::view::{Step, StepState};
 
 impl Console {
     pub(super) fn settle_preview(&mut self) {
+        if self.preview.tab == Tab::Record && self.graph.outline.is_none() {
+            self.preview.tab = Tab::Artifact;
+        }
         let (tab, area) = (self.preview.tab, self.areas.preview);
         let folder = self.runs.current().map(|run| run.folder.clone()).filter(|_| !area.is_empty());
-        let call = self.step().filter(|step| step.state != StepState::Pending).and_then(Step::call);
+        let call = self
+            .step()
+            .filter(|step| step.state != StepState::Pending && tab != Tab::Record)
+            .and_then(Step::call);
         let placed = |(name, format): (String, Format)| Some((folder.as_ref()?.join(name), format));
         let source = self.previewed_file(call.as_deref()).and_then(placed);
         let activity = call.as_ref().filter(|_| tab == Tab::Output).map(|call| format!("{call}/{ACTIVITY}"));
@@ -26,7 +31,8 @@ impl Console {
 
         // A hidden preview keeps its place, for when it is shown again.
         if let Some(folder) = &folder {
-            let subject = Some((folder.clone(), call, self.shown_tab()));
+            let subject =
+                Some((folder.clone(), self.document().map(str::to_owned).or(call), self.shown_tab()));
             let streaming = self.is_streaming();
             if subject == self.preview.subject {
                 self.preview.pager.replace(source);
@@ -51,7 +57,7 @@ impl Console {
 
     /// A held step has only its prompt to show.
     fn shown_tab(&self) -> Tab {
-        if self.step().is_some_and(|step| step.state == StepState::Held) {
+        if self.document().is_none() && self.step().is_some_and(|step| step.state == StepState::Held) {
             Tab::Prompt
         } else {
             self.preview.tab
@@ -61,23 +67,27 @@ impl Console {
     /// Named from the run folder.
     fn previewed_file(&self, call: Option<&str>) -> Option<(String, Format)> {
         let tab = self.shown_tab();
-        let format = if tab == Tab::Artifact { Format::Markdown } else { Format::Plain };
-        let Some(step) = self.step() else { return Some((INPUT.to_owned(), format)) };
-        match (tab, &step.finish) {
+        if let Some(name) = self.document() {
+            let is_raw = matches!(tab, Tab::Output | Tab::Prompt);
+            return Some((name.to_owned(), if is_raw { Format::Plain } else { Format::of(name) }));
+        }
+        match (tab, &self.step()?.finish) {
             (Tab::Artifact, Some(finish)) => {
                 let name = self.artifact().unwrap_or(&finish.reply).name.clone();
-                Some((name, if finish.value.is_some() { Format::Plain } else { format }))
+                Some((name, if finish.value.is_some() { Format::Structured } else { Format::Markdown }))
             }
+            (Tab::Artifact, None) => Some((format!("{}/{OUTPUT}", call?), Format::Stream)),
             (Tab::Prompt, _) => Some((format!("{}/{PROMPT}", call?), Format::Plain)),
-            _ => Some((format!("{}/{OUTPUT}", call?), format)),
+            _ => Some((format!("{}/{OUTPUT}", call?), Format::Plain)),
         }
     }
 
-    /// The selected step's artifact, unless a later step has replaced it.
+    /// The selected file, or the selected step's artifact unless a later step has replaced it.
     fn artifact(&self) -> Option<&FileHash> {
-        let name = self.step().map_or(Some(INPUT), |step| step.finish.as_ref()?.artifact.as_deref())?;
-        let artifact = self.runs.current()?.view.artifacts.get(name)?;
-        artifact.author.as_ref().is_none_or(|author| *author == self.graph.selected).then_some(&artifact.file)
+        let (artifacts, selected) = (&self.runs.current()?.view.artifacts, &self.graph.selected);
+        let Some(step) = self.step() else { return Some(&artifacts.get(selected)?.file) };
+        let artifact = artifacts.get(step.finish.as_ref()?.artifact.as_ref()?)?;
+        artifact.author.as_ref().is_none_or(|author| author == selected).then_some(&artifact.file)
     }
 
     fn inspect_artifact(&mut self) {
@@ -100,13 +110,14 @@ impl Console {
     }
 
     pub(super) fn act_in_preview(&mut self, action: Action) {
+        let tabs: Vec<Tab> = self.tabs().into_iter().map(|(tab, _)| tab).collect();
         let preview = &mut self.preview;
         match action {
             Action::Up => preview.pager.scroll(-1),
             Action::Down => preview.pager.scroll(1),
             Action::First | Action::Last => preview.pager.jump(action == Action::Last),
-            Action::Left => preview.tab = cycle(&Tab::ALL, &preview.tab, -1),
-            Action::Right => preview.tab = cycle(&Tab::ALL, &preview.tab, 1),
+            Action::Left => preview.tab = cycle(&tabs, &preview.tab, -1),
+            Action::Right => preview.tab = cycle(&tabs, &preview.tab, 1),
             Action::Open => self.zoomed = !self.zoomed,
             Action::Back => self.focus = Pane::Graph,
             _ => {}

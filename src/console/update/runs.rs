@@ -52,8 +52,7 @@ impl RunList {
         }
         let mut run = known.unwrap_or_else(|| Run::unread(folder.clone()));
         run.follow(|record, _| {
-            *replanned |=
-                is_selected && matches!(record.event, Event::Planned { .. } | Event::Checkpoint { .. });
+            *replanned |= is_selected && !matches!(record.event, Event::Started(_) | Event::Acted { .. });
         })?;
         let status = Status::of(&run);
         self.followed.insert(folder.clone(), run);

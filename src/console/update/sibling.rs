@@ -10,7 +10,7 @@ impl Console {
         let area = self.areas.sibling;
         let call = self.sibling().filter(|_| !area.is_empty()).and_then(|step| step.call());
         let stream = self.runs.current().zip(call).map(|(run, call)| run.folder.join(call).join(OUTPUT));
-        self.sibling_stream.show(stream.map(|path| (path, Format::Markdown)), true);
+        self.sibling_stream.show(stream.map(|path| (path, Format::Stream)), true);
         self.sibling_stream.settle(inside(area).as_size(), &self.theme);
     }
 }

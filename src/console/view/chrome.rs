@@ -12,7 +12,7 @@ use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::{Role, Theme};
 use crate::store::view::Spend;
-use crate::text::{count, dollars};
+use crate::text::{clip, count, dollars, inert};
 
 /// A bordered pane with a title on the left, and a note on the right where that fits.
 pub struct Panel<'a> {
@@ -179,6 +179,21 @@ pub fn dotted<'a>(theme: &Theme, parts: impl IntoIterator<Item = Span<'a>>) -> L
     let dot = theme.span(Role::Muted, format!(" {} ", glyphs::DOT));
     let parts = parts.into_iter().filter(|part| !part.content.is_empty());
     parts.flat_map(|part| [dot.clone(), part]).skip(1).collect()
+}
+
+/// The pieces as one inert line of at most `width` columns.
+pub fn fitted(theme: &Theme, pieces: &[(Role, String)], width: usize) -> Row {
+    let mut line = Row::default();
+    for (role, text) in pieces {
+        let whole = inert(text).replace(['\n', '\t'], " ");
+        let shown = clip(&whole, width.saturating_sub(line.width()));
+        let is_cut = shown != whole;
+        line.push_span(theme.span(*role, shown));
+        if is_cut {
+            break;
+        }
+    }
+    line
 }
 
 /// `184k`, or `~184k` if any of it is an estimate.

@@ -10,10 +10,9 @@ use ratatui::text::{Line, Span};
 use super::chrome::{first_shown, highlight, put, put_right, tokens};
 use super::edges::Plane;
 use crate::console::diagram::{Column, Diagram, Item};
-use crate::console::glyphs::{self, Mark};
+use crate::console::glyphs::{self};
 use crate::console::theme::{Role, Theme};
-use crate::formats::artifact_name::INPUT;
-use crate::store::view::{Step, StepState, View, is_under, word};
+use crate::store::view::{Step, StepState, View, word};
 use crate::text::{clip, clock, one_line};
 
 pub struct Drawing<'a> {
@@ -52,7 +51,15 @@ struct PlacedStep<'a> {
 }
 
 impl Drawing<'_> {
-    /// The first row of `area` is for the headings.
+    /// Whether all of it shows in `area`.
+    pub fn fits(&self, area: Rect) -> bool {
+        let width: usize = self.diagram.columns.iter().map(|column| gutter(column) + column.width + 1).sum();
+        let height = self.diagram.columns.iter().map(|column| place(column, Density::Tight).height).max();
+        let headings = 1 + usize::from(self.diagram.has_sections());
+        width <= usize::from(area.width) + 1 && headings + height.unwrap_or(0) <= usize::from(area.height)
+    }
+
+    /// The first row of `area` is for the sections, if there are any, and the next for the headings.
     pub fn draw(&self, area: Rect, buffer: &mut Buffer) {
         let columns = &self.diagram.columns;
         if area.is_empty() || columns.is_empty() {
@@ -60,6 +67,9 @@ impl Drawing<'_> {
         }
         let (column, row) = self.selected.and_then(|key| self.diagram.find(key)).unwrap_or_default();
         let shown = self.columns_in_view(column, usize::from(area.width));
+        let band = u16::from(self.diagram.has_sections() && area.height > 2);
+        self.draw_sections(shown.clone(), Rect { height: band, ..area }, buffer);
+        let area = Rect { y: area.y + band, height: area.height - band, ..area };
         let body = Rect { y: area.y + 1, height: area.height - 1, ..area };
         let room = usize::from(body.height);
 
@@ -126,6 +136,27 @@ impl Drawing<'_> {
         }
     }
 
+    /// A bracket over the columns of each phase or iteration.
+    fn draw_sections(&self, shown: std::ops::Range<usize>, row: Rect, buffer: &mut Buffer) {
+        let mut line = Line::default();
+        for columns in self.diagram.columns[shown].chunk_by(|a, b| a.sections == b.sections) {
+            let width: usize = columns.iter().map(|column| gutter(column) + column.width + 1).sum();
+            let (before, name) = (gutter(&columns[0]).saturating_sub(2), columns[0].sections.join(", "));
+            if name.is_empty() {
+                line.push_span(" ".repeat(width));
+                continue;
+            }
+            let name = self
+                .theme
+                .span(Role::Heading, format!(" {} ", one_line(&name, (width - before).saturating_sub(4))));
+            let rule = glyphs::rule((width - before).saturating_sub(name.width() + 2));
+            let (left, right) = (glyphs::BORDER.top_left, glyphs::BORDER.top_right);
+            let border = |text| self.theme.span(Role::Border, text);
+            line.extend([border(" ".repeat(before) + left), name, border(rule + right)]);
+        }
+        put(&line, row, buffer);
+    }
+
     /// Whole columns around `selected`, and then the start of the next.
     fn columns_in_view(&self, selected: usize, width: usize) -> std::ops::Range<usize> {
         let columns = &self.diagram.columns;
@@ -188,7 +219,9 @@ impl Drawing<'_> {
     ) -> usize {
         let theme = self.theme;
         let step = self.view.and_then(|view| view.steps.get(&placed.item.key));
-        let (glyph, role) = self.mark(placed.item, step);
+        let (glyph, role) = self
+            .view
+            .map_or(glyphs::of_step(StepState::Pending), |view| glyphs::of_key(view, &placed.item.key));
         let time = step
             .filter(|step| step.state != StepState::Pending)
             .and_then(|step| step.elapsed(self.now))
@@ -223,16 +256,6 @@ impl Drawing<'_> {
             put(&theme.span(Role::Muted, details(step, time, room)).into(), area, buffer);
         }
         line.width()
-    }
-
-    fn mark(&self, item: &Item, step: Option<&Step>) -> Mark {
-        let Some(view) = self.view else { return glyphs::of_step(StepState::Pending) };
-        let is_asked_about = view.open_questions().any(|asked| is_under(&asked.question.key, &item.key));
-        match step {
-            _ if is_asked_about => (glyphs::QUESTION, Role::Attention),
-            _ if item.key == INPUT => glyphs::of_step(StepState::Done),
-            _ => glyphs::of_step(step.map_or(StepState::Pending, |step| step.state)),
-        }
     }
 }
 

@@ -4,8 +4,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, caption, cost, dotted, first_shown, say, title, tokens};
+use super::chrome::{Panel, caption, cost, dotted, first_shown, fitted, say, title, tokens};
 use super::diagram::Drawing;
+use super::{iterations, outline};
 use crate::console::diagram::Column;
 use crate::console::glyphs;
 use crate::console::state::{Console, Pane};
@@ -16,7 +17,8 @@ use crate::text::{counted, one_line};
 
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
-    let name = title(console, Pane::Graph, "Graph");
+    let name =
+        title(console, Pane::Graph, console.graph.outline.as_ref().map_or("Graph", |outline| outline.name));
     let Some(run) = console.runs.current() else {
         let inner = Panel::of(console, Pane::Graph, name).draw(area, buffer);
         let why =
@@ -36,7 +38,16 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         is_focused: console.focus == Pane::Graph,
         now: console.now,
     };
-    drawing.draw(inner, buffer);
+    if let Some(outline) = &console.graph.outline {
+        outline::draw(console, view, outline, area, buffer);
+    } else {
+        let spare = usize::from(inner.height)
+            .saturating_sub(2 + console.graph.diagram.height())
+            .max(usize::from(inner.height / 3));
+        let rows = console.iterations().len().min(spare) as u16;
+        drawing.draw(Rect { height: inner.height - rows, ..inner }, buffer);
+        iterations::draw(console, Rect { y: inner.bottom() - rows, height: rows, ..inner }, buffer);
+    }
 
     let spent = if view.spend.tokens > 0 { format!("{} tokens", tokens(&view.spend)) } else { String::new() };
     let facts = [one_line(&view.workflow, 20), spent, cost(&view.spend)];
@@ -45,7 +56,10 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     if area.height > 2 {
         caption(
             theme,
-            overview(console, view, room),
+            match &console.graph.outline {
+                Some(outline) => fitted(theme, &outline.standing, usize::from(area.width).saturating_sub(4)),
+                None => overview(console, view, room),
+            },
             facts,
             Rect { y: area.bottom() - 1, height: 1, ..area },
             buffer,
@@ -69,8 +83,12 @@ fn overview<'a>(console: &Console, view: &View, width: usize) -> Line<'a> {
         let state = [Failed, Running, Retrying, Held, Interrupted, Pending].into_iter().find(has);
         let (glyph, role) = glyphs::of_step(state.unwrap_or(Done));
         let style = console.theme[role];
+        let is_new_section = index > 0 && turns[index - 1].sections != turn.sections;
         [
-            Span::raw(" "),
+            console.theme.span(
+                Role::Border,
+                if is_new_section { glyphs::line(glyphs::UP | glyphs::DOWN) } else { " " },
+            ),
             Span::styled(glyph, if selected == Some(index) { style.bold().underlined() } else { style }),
         ]
     };

@@ -5,13 +5,17 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, caption, dotted, first_shown, put, put_rows, say, select, thumb, title};
+use super::chrome::{Panel, caption, dotted, first_shown, fitted, put, put_rows, say, select, thumb, title};
+use super::picker;
 use crate::console::actions::{Action, choice_keys, key_of};
 use crate::console::glyphs;
 use crate::console::layout::question_parts;
+use crate::console::outline::{verdict, votes};
+use crate::console::reader::markdown;
+use crate::console::reader::wrap::Row;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
-use crate::store::event::Question;
+use crate::store::event::{Question, QuestionKind};
 use crate::store::view::word;
 use crate::text::one_line;
 
@@ -46,6 +50,32 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
     }
 }
 
+/// What is asked; for a review, with each chief's verdict under the headline.
+pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let Some(run) = console.runs.current().filter(|_| question.kind == QuestionKind::Review) else {
+        return markdown::render(&question.text, theme, width);
+    };
+    let votes = votes(&run.view);
+    let names = votes.iter().map(|vote| vote.chief.chars().count()).max().unwrap_or(0).min(20);
+    let verdicts = votes.iter().map(|vote| {
+        let (role, verdict) = verdict(vote);
+        let pieces = [
+            (role, format!("{} ", if vote.approved { glyphs::DONE } else { glyphs::FAILED })),
+            (Role::Title, format!("{:<names$}  ", one_line(&vote.chief, names))),
+            (role, format!("{verdict:<13}  ")),
+            (Role::Muted, vote.feedback.join(" ")),
+        ];
+        fitted(theme, &pieces, width)
+    });
+    let (headline, rest) = question.text.split_once('\n').unwrap_or((&question.text, ""));
+    markdown::render(headline, theme, width)
+        .into_iter()
+        .chain(verdicts)
+        .chain(markdown::render(rest, theme, width))
+        .collect()
+}
+
 pub fn draw_question(console: &Console, area: Rect, buffer: &mut Buffer) {
     let (theme, inbox) = (&console.theme, &console.inbox);
     let [asked, evidence, answer] = question_parts(area, inbox.asked.len(), inbox.note_rows());
@@ -78,7 +108,11 @@ pub fn draw_question(console: &Console, area: Rect, buffer: &mut Buffer) {
             buffer,
         );
     }
-    draw_evidence(console, question, evidence, buffer);
+    if question.options.is_empty() {
+        draw_evidence(console, question, evidence, buffer);
+    } else {
+        picker::draw(console, evidence, buffer);
+    }
     draw_answer(console, question, answer, buffer);
 }
 
@@ -86,7 +120,17 @@ fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mu
     let (theme, inbox) = (&console.theme, &console.inbox);
     let file = question.evidence.get(inbox.evidence_index);
     let name = theme.span(Role::Muted, file.map(|file| one_line(&file.name, 40)).unwrap_or_default());
-    let mut panel = Panel::new(theme, Role::Border, dotted(theme, [Span::raw("Evidence"), name]));
+    let tab = |(index, name): (usize, &'static str)| match index == inbox.evidence_index {
+        true => Span::styled(name, theme[Role::Title].underlined()),
+        false => theme.span(Role::Muted, name),
+    };
+    let heading = match (question.kind, question.evidence.len()) {
+        (QuestionKind::Review, files @ 2..=3) => {
+            dotted(theme, ["Report", "Verdicts", "Changes"].into_iter().take(files).enumerate().map(tab))
+        }
+        _ => dotted(theme, [Span::raw("Evidence"), name]),
+    };
+    let mut panel = Panel::new(theme, Role::Border, heading);
     if question.evidence.len() > 1 {
         let place = format!("{} of {}", inbox.evidence_index + 1, question.evidence.len());
         panel = panel
@@ -128,6 +172,13 @@ fn draw_answer(console: &Console, question: &Question, area: Rect, buffer: &mut 
 
     let below = Rect { y: inner.y + 1, height: inner.height.saturating_sub(1), ..inner };
     match inbox.note().filter(|note| inbox.writing || !note.is_empty()) {
+        _ if !question.options.is_empty() => say(
+            theme,
+            Role::Muted,
+            &format!("Tick names with {}, then select.", key_of(Action::Tick)),
+            below,
+            buffer,
+        ),
         Some(note) if !below.is_empty() => note.render(below, buffer),
         _ => say(
             theme,

@@ -9,12 +9,13 @@ use ratatui::widgets::Widget;
 
 use super::chrome::{Panel, clear, dotted, fade, marked, put, put_rows};
 use super::diagram::Drawing;
-use crate::console::diagram::Column;
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain, wrap};
 use crate::console::state::Console;
+use crate::console::state::launcher::FORMS;
 use crate::console::theme::Role;
+use crate::store::event::Stage;
 use crate::text::{counted, one_line};
 
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
@@ -24,50 +25,93 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     clear(theme, area, buffer);
     let width = usize::from(inside(area).width);
     let (description, notes) = (description(console, width), notes(console, width));
-    let tallest = launcher.diagram.columns.iter().map(Column::items).map(Iterator::count).max().unwrap_or(0);
-    let wanted = 3 + description.len() + tallest.clamp(2, 8) + 2 + notes.len();
+    let planned = launcher.plan.as_ref().and_then(|plan| plan.as_ref().ok());
+    let stages = planned.map_or(&[][..], |plan| &plan.stages);
+    let drawing = Drawing {
+        theme,
+        diagram: &launcher.diagram,
+        view: None,
+        selected: None,
+        is_focused: false,
+        now: console.now,
+    };
+    let listing = listing(console, stages, width);
+    let drawn = if drawing.fits(inside(area)) { launcher.diagram.height() + 3 } else { listing.len() + 2 };
+    let names = u16::from(launcher.form().takes_workflow);
+    let wanted =
+        2 + usize::from(names) + description.len() + if stages.is_empty() { 1 } else { drawn } + notes.len();
     let [input, plan] =
-        Layout::vertical([Fill(1), Length(wanted.min(usize::from(area.height) * 7 / 10) as u16)]).areas(area);
+        Layout::vertical([Fill(1), Length(wanted.min(usize::from(area.height) * 8 / 10) as u16)]).areas(area);
 
     let state = theme.span(Role::Running, if launcher.starting { "starting…" } else { "" });
     let heading = Span::styled("New run", theme[Role::Title].patch(theme[Role::Focus]));
+    let kinds = FORMS.iter().map(|form| {
+        theme.span(
+            if form.name == launcher.form().name { Role::Brand } else { Role::Muted },
+            format!(" {} ", form.name),
+        )
+    });
+    let heading: Line = [heading, Span::raw("  ")].into_iter().chain(kinds).collect();
     let inner = Panel::new(theme, Role::Focus, heading).note(state).draw(input, buffer);
     if !inner.is_empty() {
         launcher.input.render(inner, buffer);
     }
 
-    let planned = launcher.plan.as_ref().and_then(|plan| plan.as_ref().ok());
-    let steps = planned
-        .map(|plan| counted(plan.stages.iter().flat_map(|stage| &stage.lanes).flatten().count(), "step"));
+    let steps = stages.iter().flat_map(|stage| &stage.lanes).flatten().count();
+    let steps = (steps > 0).then(|| counted(steps, "step"));
     let inner = Panel::new(theme, Role::Border, "Workflow")
         .note(theme.span(Role::Muted, steps.unwrap_or_default()))
         .draw(plan, buffer);
     let rows = |rows: &[Row]| Length(rows.len().min(usize::from(inner.height.saturating_sub(1))) as u16);
     let [names, about, graph, below] =
-        Layout::vertical([Length(1), rows(&description), Fill(1), rows(&notes)]).areas(inner);
+        Layout::vertical([Length(names), rows(&description), Fill(1), rows(&notes)]).areas(inner);
     put(&workflows(console, width), names, buffer);
     put_rows(&description, about, buffer);
-    if planned.is_some() {
-        Drawing {
-            theme,
-            diagram: &launcher.diagram,
-            view: None,
-            selected: None,
-            is_focused: false,
-            now: console.now,
-        }
-        .draw(graph, buffer);
+    if !stages.is_empty() && drawing.fits(graph) {
+        drawing.draw(graph, buffer);
+    } else {
+        let gap = u16::from(usize::from(graph.height) > listing.len());
+        put_rows(&listing, Rect { y: graph.y + gap, height: graph.height - gap, ..graph }, buffer);
     }
     put_rows(&notes, below, buffer);
+}
+
+/// For a graph too big to draw: a line for each section, or else for each turn.
+fn listing(console: &Console, stages: &[Stage], width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let name = |stage: &Stage| one_line(stage.section.as_ref().unwrap_or(&stage.label), 24);
+    let margin = stages.iter().map(|stage| name(stage).chars().count()).max().unwrap_or(0) + 2;
+    let turn = |stage: &Stage| {
+        let lanes = stage.lanes.iter().filter_map(|lane| lane.last().map(|last| (lane, last)));
+        let lanes = lanes.map(|(lane, last)| match lane.iter().all(|step| step.role == last.role) {
+            true if lane.len() > 1 => format!("{} ×{}", last.role, lane.len()),
+            _ => lane.iter().map(|step| step.role.as_str()).collect::<Vec<_>>().join(", "),
+        });
+        [
+            theme.span(Role::Muted, format!(" {} ", glyphs::ARROW)),
+            Span::raw(one_line(&lanes.collect::<Vec<_>>().join(" + "), 4 * width)),
+        ]
+    };
+    let part = |stages: &[Stage]| {
+        let turns: Vec<Span> = stages.iter().flat_map(turn).skip(1).collect();
+        let mut name = name(&stages[0]);
+        wrap(&turns, width.saturating_sub(margin)).into_iter().map(move |row| -> Row {
+            [theme.span(Role::Muted, format!("{:<margin$}", std::mem::take(&mut name)))]
+                .into_iter()
+                .chain(row)
+                .collect()
+        })
+    };
+    stages.chunk_by(|a, b| a.section.is_some() && a.section == b.section).flat_map(part).collect()
 }
 
 /// Side by side, starting late enough for the chosen one to show.
 fn workflows(console: &Console, width: usize) -> Line<'static> {
     let (theme, launcher) = (&console.theme, &console.launcher);
-    let name = |name: &String| {
+    let name = |name: &Option<String>| {
         theme.span(
             if *name == launcher.workflow { Role::Brand } else { Role::Muted },
-            format!(" {} ", one_line(name, 30)),
+            format!(" {} ", one_line(name.as_deref().unwrap_or("routed"), 30)),
         )
     };
     let names: Vec<Span> = launcher.workflows.iter().map(name).collect();

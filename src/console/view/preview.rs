@@ -8,10 +8,8 @@ use ratatui::text::{Line, Span};
 use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title};
 use crate::console::glyphs;
 use crate::console::layout::preview_parts;
-use crate::console::state::preview::Tab;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
-use crate::formats::artifact_name::INPUT;
 use crate::store::view::StepState;
 use crate::text::one_line;
 
@@ -42,26 +40,21 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
 
 fn tabs(console: &Console) -> Line<'static> {
     let theme = &console.theme;
-    let tab = |tab| {
-        let name = match tab {
-            Tab::Artifact => "Artifact",
-            Tab::Output => "Output",
-            Tab::Prompt => "Prompt",
-        };
+    let tab = |(tab, name)| {
         if tab == console.preview.tab {
             title(console, Pane::Preview, name).patch_style(Style::new().bold().underlined())
         } else {
             theme.span(Role::Muted, name)
         }
     };
-    dotted(theme, Tab::ALL.map(tab))
+    dotted(theme, console.tabs().into_iter().map(tab))
 }
 
 /// Whose text it is, in as much detail as fits.
 fn about(console: &Console, room: usize) -> Line<'static> {
     let theme = &console.theme;
-    let Some(step) = console.step() else {
-        return console.runs.current().map(|_| theme.span(Role::Muted, INPUT).into()).unwrap_or_default();
+    let Some(step) = console.step().filter(|_| console.document().is_none()) else {
+        return theme.span(Role::Muted, one_line(console.document().unwrap_or_default(), 48)).into();
     };
     let live = match (console.is_streaming(), console.preview.pager.following) {
         (true, true) => theme.span(Role::Running, "live"),
@@ -78,6 +71,7 @@ fn about(console: &Console, room: usize) -> Line<'static> {
 
 fn why_empty(console: &Console) -> &'static str {
     match console.step().map(|step| step.state) {
+        _ if console.document().is_some() => "Nothing is written here yet.",
         None => "",
         Some(StepState::Pending) => "This step has not started.",
         Some(StepState::Running) => "Waiting for the agent's first words…",

@@ -1,0 +1,89 @@
+//! A goal run's board: its stages, with the direction, the work items and the chiefs' votes.
+
+use std::collections::HashMap;
+
+use super::{Entry, Group, Outline, Phrase};
+use crate::console::glyphs;
+use crate::console::theme::Role;
+use crate::store::event::{PlannedStep, Stage};
+use crate::store::fact::{Fact, Vote};
+use crate::store::view::{StepState, View};
+
+pub fn outline(view: &View) -> Outline {
+    let first_step =
+        view.stages.values().find(|stage| stage.label == "direction").and_then(|stage| steps(stage).next());
+    let mut told: HashMap<&str, (Phrase, Vec<String>)> = HashMap::new();
+    for fact in view.facts.values() {
+        match fact {
+            Fact::Direction(direction) => told.extend(first_step.map(|step| {
+                let text = vec![(Role::Text, direction.refined_goal.clone())];
+                (step.key.as_str(), (text, direction.objectives.clone()))
+            })),
+            Fact::WorkItems { items, .. } => {
+                told.extend(items.iter().map(|item| {
+                    (item.key.as_str(), (vec![(Role::Text, item.description.clone())], Vec::new()))
+                }))
+            }
+            Fact::Vote(vote) => drop(told.insert(&vote.key, (vec![verdict(vote)], vote.feedback.clone()))),
+            _ => {}
+        }
+    }
+    let mut entry = |step: &PlannedStep| {
+        let output = || (step.output.iter().map(|name| (Role::Muted, name.clone())).collect(), Vec::new());
+        let (text, points) = told.remove(step.key.as_str()).unwrap_or_else(output);
+        Entry { key: step.key.clone(), name: step.role.clone(), text, points }
+    };
+    let group =
+        |stage| Group { heading: heading(view, stage), entries: steps(stage).map(&mut entry).collect() };
+    Outline {
+        name: "Board",
+        record: ("Transcript", "transcript.md"),
+        groups: view.stages.values().map(group).collect(),
+        standing: view
+            .stages
+            .values()
+            .rev()
+            .find_map(|stage| Some(vec![(Role::Accent, stage.section.clone()?)]))
+            .unwrap_or_default(),
+    }
+}
+
+/// Those of the latest round that has any.
+pub fn votes(view: &View) -> Vec<&Vote> {
+    let latest = all_votes(view).map(|vote| vote.round).max();
+    let mut votes: Vec<&Vote> = all_votes(view).filter(|vote| Some(vote.round) == latest).collect();
+    votes.sort_by_key(|vote| view.steps.get_index_of(&vote.key));
+    votes
+}
+
+pub fn verdict(vote: &Vote) -> (Role, String) {
+    if vote.approved {
+        (Role::Success, "approves".to_owned())
+    } else {
+        (Role::Attention, "wants changes".to_owned())
+    }
+}
+
+fn all_votes(view: &View) -> impl Iterator<Item = &Vote> {
+    view.facts.values().filter_map(|fact| if let Fact::Vote(vote) = fact { Some(vote) } else { None })
+}
+
+fn steps(stage: &Stage) -> impl Iterator<Item = &PlannedStep> {
+    stage.lanes.iter().flatten()
+}
+
+fn heading(view: &View, stage: &Stage) -> Phrase {
+    let is_done =
+        |step: &&PlannedStep| view.steps.get(&step.key).is_some_and(|step| step.state == StepState::Done);
+    let (done, all) = (steps(stage).filter(is_done).count(), steps(stage).count());
+    let cast: Vec<&Vote> =
+        all_votes(view).filter(|vote| steps(stage).any(|step| step.key == vote.key)).collect();
+    let (count, what, role) = match cast.iter().filter(|vote| vote.approved).count() {
+        _ if cast.is_empty() => (done, "done", if done == all { Role::Success } else { Role::Muted }),
+        ayes => (ayes, "approve", if ayes == cast.len() { Role::Success } else { Role::Attention }),
+    };
+    let round = stage.section.iter().map(|round| (Role::Muted, format!("{round} {} ", glyphs::DOT)));
+    let tally =
+        [(Role::Heading, format!("{:<10} ", stage.label)), (role, format!("{count} of {all} {what}"))];
+    round.chain(tally).collect()
+}

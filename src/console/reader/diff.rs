@@ -1,0 +1,57 @@
+//! A unified diff in colour. The signs stay, so that it reads without colour too.
+
+use ratatui::text::Span;
+
+use super::wrap::{Row, wrap};
+use crate::console::theme::{Role, Theme};
+use crate::text::inert;
+
+pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
+    let text = inert(text);
+    let lines: Vec<&str> = text.lines().collect();
+    // A removed `-- note` looks like a file's name, but for the lines that follow it.
+    let names_files = |at: usize| {
+        let mut starts = ["--- ", "+++ ", "@@"].into_iter().zip(at..);
+        starts.all(|(start, at)| lines.get(at).is_some_and(|line| line.starts_with(start)))
+    };
+    let lay_out = |(at, line): (usize, &&str)| {
+        let role = match line.as_bytes().first() {
+            _ if names_files(at) || at.checked_sub(1).is_some_and(names_files) => {
+                return wrap(&[theme.span(Role::Title, *line)], width);
+            }
+            Some(b'+') => Role::Success,
+            Some(b'-') => Role::Failure,
+            Some(b' ') => Role::Text,
+            Some(b'@') => return wrap(&[theme.span(Role::Accent, *line)], width),
+            _ => return wrap(&[theme.span(Role::Muted, *line)], width),
+        };
+        let (sign, rest) = line.split_at(1);
+        let mut rows = wrap(&[theme.span(role, rest)], width.saturating_sub(2));
+        rows.iter_mut().for_each(|row| row.spans.insert(0, Span::styled(format!("{sign} "), theme[role])));
+        rows
+    };
+    lines.iter().enumerate().flat_map(lay_out).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::library::Library;
+
+    #[test]
+    fn a_removed_line_is_not_taken_for_a_file_name_and_a_wrapped_line_keeps_its_sign() {
+        let library = Library { project: "/nowhere".into(), home: None, user: None };
+        let (theme, _) = Theme::choose(&library, "dark");
+        let rows = render("--- a\n+++ b\n@@ -1 +1 @@\n--- note\n+one two three\n", &theme, 11);
+        let seen: Vec<_> = rows.iter().map(|row| (row.to_string(), row.spans[0].style)).collect();
+        let expected = [
+            ("--- a", Role::Title),
+            ("+++ b", Role::Title),
+            ("@@ -1 +1 @@", Role::Accent),
+            ("- -- note", Role::Failure),
+            ("+ one two ", Role::Success),
+            ("+ three", Role::Success),
+        ];
+        assert_eq!(seen, expected.map(|(text, role)| (text.to_owned(), theme[role])));
+    }
+}
