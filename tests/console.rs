@@ -236,3 +236,76 @@ fn a_broken_theme_is_reported_with_its_line_and_mending_it_takes_effect() {
     bench.write("themes/mine.yaml", "inherits: dark\nroles:\n  heading: '#010203'\n");
     wait_until("the heading has its colour", || terminal.received().contains("38;2;1;2;3"));
 }
+
+/// Gives every structured reply of a river or a goal. Its probes find nothing, and its judge is content on leg 3.
+const THINKER: &str = r#"case $WATCHDECK_STEP in
+*/probe) echo '{"summary": "dry", "findings": []}';;
+*/steer) echo '{"next_probe": "deeper"}';;
+leg-3/judge) echo '{"sufficient": true, "reason": "clear", "output": {"kind": "answer", "content": "The backup."}}';;
+*/judge) echo '{"sufficient": false, "reason": "a gap", "output": null}';;
+direction/settle) echo '{"refined_goal": "Pick a site", "objectives": ["Rank"], "metrics": ["Pays"]}';;
+*/epics) echo '{"epics": ["Study rents"]}';;
+*/items) echo '{"items": [{"description": "Find rents", "agent": "Researcher"}]}';;
+*/review/*) echo '{"approved": true, "feedback": ["Sound work"]}';;
+*) echo "Said in $WATCHDECK_STEP.";;
+esac"#;
+
+fn answer(terminal: &mut Terminal, key: &str, note: &str) {
+    if !note.is_empty() {
+        terminal.press(&format!("e{note}"));
+        terminal.wait_for(note);
+        terminal.press("\x03");
+    }
+    terminal.wait_for("press a key");
+    terminal.press(key);
+}
+
+#[test]
+fn a_river_from_the_launcher_goes_on_once_its_cord_is_answered() {
+    let bench = Bench::with_agent(THINKER);
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press(&format!("n\tWhy so slow?{CTRL_S}"));
+    terminal.wait_for("Press i to answer");
+    terminal.wait_for("2/2");
+    terminal.press("i");
+    answer(&mut terminal, "c", "Try the cron jobs");
+    terminal.wait_for("The backup.");
+    terminal.wait_for("✓ result");
+    assert!(bench.prompt("leg-3/probe").contains("Try the cron jobs"));
+}
+
+#[test]
+fn a_report_is_sent_back_with_a_note_and_its_second_round_approved() {
+    let bench = Bench::with_agent(THINKER);
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press(&format!("nGOAL: Open a shop{CTRL_S}"));
+    terminal.wait_for("Press i to answer");
+    terminal.press("i");
+    terminal.wait_for("Report · Verdicts");
+    answer(&mut terminal, "r", "Name the street");
+    terminal.wait_for("Round 2: 4 of 4");
+    terminal.press("ih");
+    terminal.wait_for("+ Said in round-2");
+    answer(&mut terminal, "a", "");
+    terminal.wait_for("✓ result");
+    assert!(bench.artifact("transcript.md").contains("Name the street"));
+}
+
+#[test]
+fn only_the_ticked_pre_reads_reach_the_agents() {
+    let bench = Bench::with_agent(THINKER);
+    bench.write("info/costs.md", "Rent is dear.");
+    bench.write("info/market.md", "Buyers abound.");
+    let mut terminal = Terminal::open(&bench, &["goal", "Open a shop"]);
+    terminal.wait_for("Press i to answer");
+    terminal.press("i");
+    terminal.wait_for("0 of 2 ticked");
+    terminal.press("j ");
+    terminal.wait_for("1 of 2 ticked");
+    answer(&mut terminal, "s", "");
+    terminal.wait_for("chiefs approve");
+    let prompt = bench.prompt("direction/ChiefExecutiveOfficer");
+    assert!(prompt.contains("Buyers abound.") && !prompt.contains("Rent is dear."), "{prompt}");
+}

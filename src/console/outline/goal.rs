@@ -10,12 +10,12 @@ use crate::store::fact::{Fact, Vote};
 use crate::store::view::{StepState, View};
 
 pub fn outline(view: &View) -> Outline {
-    let first_step =
-        view.stages.values().find(|stage| stage.label == "direction").and_then(|stage| steps(stage).next());
+    let settling =
+        view.stages.values().rfind(|stage| stage.label == "direction").and_then(|stage| steps(stage).next());
     let mut told: HashMap<&str, (Phrase, Vec<String>)> = HashMap::new();
     for fact in view.facts.values() {
         match fact {
-            Fact::Direction(direction) => told.extend(first_step.map(|step| {
+            Fact::Direction(direction) => told.extend(settling.map(|step| {
                 let text = vec![(Role::Text, direction.refined_goal.clone())];
                 (step.key.as_str(), (text, direction.objectives.clone()))
             })),

@@ -44,7 +44,7 @@ impl Outline {
         let mut outline = match view.kind {
             Kind::River => river::outline(view),
             Kind::Graph => return None,
-            _ => goal::outline(view),
+            Kind::Goal => goal::outline(view),
         };
         let file = |key: &str, name: &str, text: &str| {
             let text = vec![(Role::Muted, text.to_owned())];

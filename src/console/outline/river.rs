@@ -31,8 +31,8 @@ pub fn outline(view: &View) -> Outline {
 fn group(view: &View, leg: &Leg) -> Group {
     let said = |text: &Option<String>| text.iter().map(|text| (Role::Text, text.clone())).collect::<Phrase>();
     let verdict = leg.sufficient.map(|enough| match enough {
-        true => (Role::Success, "enough ".to_owned()),
-        false => (Role::Attention, "not enough ".to_owned()),
+        true => (Role::Success, "enough: ".to_owned()),
+        false => (Role::Attention, "not enough: ".to_owned()),
     });
     let parts = [
         ("probe", vec![(Role::Text, leg.probe.clone())], leg.findings.clone()),

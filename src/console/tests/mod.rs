@@ -1,6 +1,7 @@
 //! The console without a terminal: runs written into a temporary folder, and a fixed clock.
 
 mod answering;
+mod flows;
 mod screens;
 
 use std::fs;
@@ -53,15 +54,19 @@ impl Desk {
     }
 
     fn run(&self, slug: &str, title: &str, stages: Vec<Stage>) -> Scripted {
+        self.run_of(Kind::Graph, slug, title, stages)
+    }
+
+    fn run_of(&self, kind: Kind, slug: &str, title: &str, stages: Vec<Stage>) -> Scripted {
         let folder = RunFolder::at(self.console.runs.dir.dir().join(format!("20270115_080000_{slug}")));
         fs::create_dir_all(folder.commands()).unwrap();
         let lock = RunLock::take(&folder).unwrap();
         let mut run = Scripted { folder, seq: 0, prev: String::new(), lock };
         run.log(Event::Created {
             format: FORMAT,
-            kind: Kind::Graph,
+            kind,
             title: title.into(),
-            workflow: "base".into(),
+            workflow: if kind == Kind::Graph { "base".into() } else { slug.into() },
         });
         run.log(Event::Wrote {
             key: None,

@@ -154,7 +154,12 @@ fn wide_text_keeps_the_borders_straight_at_every_size() {
     let evidence = run.finish("b", &text(80));
     run.start("选择🦀还是选择🦀还是选择🦀还是", &text(80));
     run.ask("q1", evidence);
-    for keys in ["", "\tz", "z?", "\x1bx", "\x1bn选择", "\x1bie还是", "\x1b\x1b/选"] {
+    holds_together(&mut desk, &["", "\tz", "z?", "\x1bx", "\x1bn选择", "\x1bie还是", "\x1b\x1b/选"]);
+}
+
+/// At every size, after each of `presses`.
+pub fn holds_together(desk: &mut Desk, presses: &[&str]) {
+    for keys in presses {
         desk.press(keys);
         for width in 0..130 {
             let height = [24, 0, 3, 16, 1, 9, 40, 2, 5, 12, 4][usize::from(width) % 11];

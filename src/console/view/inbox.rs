@@ -53,8 +53,12 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
 /// What is asked; for a review, with each chief's verdict under the headline.
 pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<Row> {
     let theme = &console.theme;
-    let Some(run) = console.runs.current().filter(|_| question.kind == QuestionKind::Review) else {
-        return markdown::render(&question.text, theme, width);
+    // These kinds list in their text what the verdicts and the picker show here.
+    let unlisted = question.text.split_inclusive('\n').filter(|line| !line.starts_with("- "));
+    let (run, text) = match (question.kind, console.runs.current()) {
+        (QuestionKind::Review, Some(run)) => (run, unlisted.collect::<String>()),
+        (QuestionKind::Selection, _) => return markdown::render(&unlisted.collect::<String>(), theme, width),
+        _ => return markdown::render(&question.text, theme, width),
     };
     let votes = votes(&run.view);
     let names = votes.iter().map(|vote| vote.chief.chars().count()).max().unwrap_or(0).min(20);
@@ -68,7 +72,7 @@ pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<R
         ];
         fitted(theme, &pieces, width)
     });
-    let (headline, rest) = question.text.split_once('\n').unwrap_or((&question.text, ""));
+    let (headline, rest) = text.split_once('\n').unwrap_or((&text, ""));
     markdown::render(headline, theme, width)
         .into_iter()
         .chain(verdicts)
