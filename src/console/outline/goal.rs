@@ -33,12 +33,22 @@ pub fn outline(view: &View) -> Outline {
         let (text, points) = told.remove(step.key.as_str()).unwrap_or_else(output);
         Entry { key: step.key.clone(), name: step.role.clone(), text, points }
     };
-    let group =
-        |stage| Group { heading: heading(view, stage), entries: steps(stage).map(&mut entry).collect() };
+    let group = |stage: &Stage| Group {
+        heading: heading(view, stage),
+        entries: steps(stage).map(&mut entry).collect(),
+    };
+    let mut stages: Vec<Stage> = Vec::new();
+    for stage in view.stages.values() {
+        match stages.last_mut().filter(|last| (&last.section, &last.label) == (&stage.section, &stage.label))
+        {
+            Some(last) => last.lanes.extend(stage.lanes.iter().cloned()),
+            None => stages.push(stage.clone()),
+        }
+    }
     Outline {
         name: "Board",
         record: ("Transcript", "transcript.md"),
-        groups: view.stages.values().map(group).collect(),
+        groups: stages.iter().map(group).collect(),
         standing: view
             .stages
             .values()

@@ -20,11 +20,14 @@ pub fn outline(view: &View) -> Outline {
             _ => {}
         }
     }
+    // Cords are told between legs, so the leg under way is not counted yet.
+    let last = legs.keys().last().copied().unwrap_or(0);
+    let cords = cords.map(|cords| Cords { legs: cords.legs.max(last), ..*cords });
     Outline {
         name: "Journal",
         record: ("Journal", "journal.md"),
         groups: legs.into_values().map(|leg| group(view, leg)).collect(),
-        standing: cords.map(distances).unwrap_or_default(),
+        standing: cords.as_ref().map(distances).unwrap_or_default(),
     }
 }
 

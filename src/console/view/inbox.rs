@@ -61,7 +61,7 @@ pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<R
         _ => return markdown::render(&question.text, theme, width),
     };
     let votes = votes(&run.view);
-    let names = votes.iter().map(|vote| vote.chief.chars().count()).max().unwrap_or(0).min(20);
+    let names = votes.iter().map(|vote| vote.chief.chars().count()).max().unwrap_or(0).min(24);
     let verdicts = votes.iter().map(|vote| {
         let (role, verdict) = verdict(vote);
         let pieces = [

@@ -15,7 +15,7 @@ use crate::console::theme::Role;
 use crate::store::view::{StepState, View};
 use crate::text::{clock, one_line};
 
-const NAME_WIDTH: usize = 20;
+const NAME_WIDTH: usize = 24;
 /// Kept free at the right, for a step's time.
 const TIME_WIDTH: usize = 6;
 /// More of a text than this is for the preview to show.
