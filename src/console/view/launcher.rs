@@ -84,8 +84,8 @@ fn listing(console: &Console, stages: &[Stage], width: usize) -> Vec<Row> {
     let turn = |stage: &Stage| {
         let lanes = stage.lanes.iter().filter_map(|lane| lane.last().map(|last| (lane, last)));
         let lanes = lanes.map(|(lane, last)| match lane.iter().all(|step| step.role == last.role) {
-            true if lane.len() > 1 => format!("{} ×{}", last.role, lane.len()),
-            _ => lane.iter().map(|step| step.role.as_str()).collect::<Vec<_>>().join(", "),
+            true if lane.len() > 1 => format!("{} ×{}", short(&last.role), lane.len()),
+            _ => lane.iter().map(|step| short(&step.role)).collect::<Vec<_>>().join(", "),
         });
         [
             theme.span(Role::Muted, format!(" {} ", glyphs::ARROW)),
@@ -103,6 +103,11 @@ fn listing(console: &Console, stages: &[Stage], width: usize) -> Vec<Row> {
         })
     };
     stages.chunk_by(|a, b| a.section.is_some() && a.section == b.section).flat_map(part).collect()
+}
+
+/// A role without the folders of its skill.
+fn short(role: &str) -> &str {
+    role.rsplit('/').next().unwrap_or(role)
 }
 
 /// Side by side, starting late enough for the chosen one to show.
