@@ -7,9 +7,11 @@ mod engine;
 mod flows;
 mod formats;
 mod problem;
+mod process;
 mod settings;
 mod store;
 mod text;
+mod workspace;
 
 fn main() -> color_eyre::Result<std::process::ExitCode> {
     color_eyre::install()?;

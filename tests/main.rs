@@ -11,3 +11,4 @@ mod processes;
 mod questions;
 mod recovery;
 mod river;
+mod tasks;

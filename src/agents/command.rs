@@ -3,17 +3,17 @@
 use std::fs::File;
 
 use super::call::Call;
-use super::process::{self, Listener, Progress};
+use super::program::{self, Listener, Progress};
 use super::transcript::Channel;
 use crate::store::event::Failure;
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
-    let mut command = process::agent_command(&call.request)?;
+    let mut command = program::agent_command(&call.request)?;
     command.stdin(File::open(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?);
     if let Some(schema) = &call.request.schema {
-        command.env(process::SCHEMA, schema.to_string());
+        command.env(program::SCHEMA, schema.to_string());
     }
-    process::supervise(command, call, &mut PlainText).await
+    program::supervise(command, call, &mut PlainText).await
 }
 
 struct PlainText;

@@ -6,7 +6,7 @@ mod command;
 mod http;
 mod json_lines;
 mod openai;
-mod process;
+mod program;
 mod refusal;
 mod request;
 mod secrets;
@@ -17,7 +17,7 @@ use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use self::call::Call;
-pub use self::process::{end_leftovers, inside_step};
+
 pub use self::request::{Executor, Outcome, Request};
 pub use self::setup::{billing, check, detect, has_tools};
 use crate::settings::Backend;

@@ -55,6 +55,8 @@ pub enum Command {
     River(River),
     /// Have a team research a goal and write a report, which its chiefs review
     Goal(Goal),
+    /// Have a worker make a change, which lands once the gates and a second model pass it
+    Work(Work),
     /// Go on with a run that is not done
     Resume(Resume),
     /// List the project's runs
@@ -81,6 +83,8 @@ pub enum Command {
     Stop { run: String },
     /// Check a run's log and artifacts for damage and edits
     Verify { run: String },
+    /// Remove the worktrees of runs that have ended; work that has not landed is kept
+    Clean,
     /// Check settings, workflow, skill, persona and theme files
     Validate {
         #[arg(required = true, value_name = "FILE")]
@@ -159,6 +163,9 @@ pub struct River {
     /// Continue this journal
     #[arg(long, value_name = "JOURNAL", conflicts_with = "journal")]
     pub resume: Option<PathBuf>,
+    /// Give each probe a throw-away worktree to experiment in
+    #[arg(long)]
+    pub spike: bool,
     #[command(flatten)]
     pub start: Start,
 }
@@ -182,6 +189,27 @@ pub struct Goal {
     /// The report's sections: standard, market, or a Markdown file [default: standard]
     #[arg(long, value_name = "NAME|FILE")]
     pub outline: Option<String>,
+    #[command(flatten)]
+    pub start: Start,
+}
+
+/// The flags of the commands that land commits.
+#[derive(Debug, Args)]
+pub struct Landing {
+    /// Land on this branch, which is made if need be [default: the one checked out]
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// Let the validator be the same model as the worker
+    #[arg(long)]
+    pub allow_same_model: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Work {
+    /// What to do, or - to read it from stdin
+    pub text: String,
+    #[command(flatten)]
+    pub landing: Landing,
     #[command(flatten)]
     pub start: Start,
 }

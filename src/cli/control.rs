@@ -4,9 +4,9 @@ use super::args::Answer;
 use super::output::{self, say};
 use super::project::Project;
 use super::{Exit, attend, follow};
-use crate::agents;
 use crate::engine::Seat;
 use crate::problem::{Result, refuse};
+use crate::process;
 use crate::store::commands;
 use crate::store::event::{Command, State};
 use crate::store::lock::wait_for_runner;
@@ -15,7 +15,7 @@ use crate::store::status::Status;
 use crate::store::view::word;
 
 pub fn answer(project: &Project, answer: Answer, json: bool) -> Result<Exit> {
-    if agents::inside_step() {
+    if process::inside_step() {
         return refuse("an agent's step cannot answer a question", "leave it to the operator");
     }
     let mut run = project.open_run(Some(&answer.run))?;

@@ -13,6 +13,8 @@ use crate::engine::{Launch, Roster, Seat};
 use crate::flows::goal::{Goal, Options, TRIGGER};
 use crate::flows::graph::{Choice, Graph};
 use crate::flows::river::{Notebook, River};
+use crate::flows::task::{Choices, Terms};
+use crate::flows::work::Work;
 use crate::formats::library::{PROMPT, Source};
 use crate::problem::{Result, refuse};
 use crate::settings::Agent;
@@ -42,7 +44,8 @@ pub fn river(project: &Project, river: &args::River, json: bool) -> Result<Exit>
         (None, Some(path)) => Notebook::At(path),
         (None, None) => Notebook::Own,
     };
-    let launch = River::launch(text_of(&river.goal, &river.start)?, &notebook, river.max_legs)?;
+    let spike = river.spike.then(|| terms(project, Choices::default())).transpose()?;
+    let launch = River::launch(text_of(&river.goal, &river.start)?, &notebook, river.max_legs, spike)?;
     start(project, launch, &river.start, json)
 }
 
@@ -57,6 +60,21 @@ pub fn goal(project: &Project, goal: &args::Goal, json: bool) -> Result<Exit> {
     };
     let launch = Goal::launch(filled(text.to_owned(), &goal.start)?, &options, &project.library)?;
     start(project, launch, &goal.start, json)
+}
+
+pub fn work(project: &Project, work: &args::Work, json: bool) -> Result<Exit> {
+    let terms = terms(project, work.landing.choices())?;
+    start(project, Work::launch(text_of(&work.text, &work.start)?, terms)?, &work.start, json)
+}
+
+impl args::Landing {
+    fn choices(&self) -> Choices {
+        Choices { branch: self.branch.clone(), allow_same_model: self.allow_same_model, ..Choices::default() }
+    }
+}
+
+fn terms(project: &Project, choices: Choices) -> Result<Terms> {
+    attend::block_on(Terms::agree(project.root(), &project.loaded.settings, choices))
 }
 
 /// The argument itself, or what is on stdin if it is `-`.

@@ -2,6 +2,7 @@
 
 mod args;
 mod attend;
+mod clean;
 mod control;
 mod demo;
 mod doctor;
@@ -67,6 +68,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Run(run) => launch::graph(&project()?, &run, json),
         Command::River(river) => launch::river(&project()?, &river, json),
         Command::Goal(goal) => launch::goal(&project()?, &goal, json),
+        Command::Work(work) => launch::work(&project()?, &work, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
         Command::List => report::list(&project()?, json),
         Command::Status { run } => report::status(&project()?, run.as_deref(), json),
@@ -78,6 +80,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Stop { run } => control::stop(&project()?, &run, json),
         Command::Verify { run } => verify::run(&project()?, &run, json),
         Command::Validate { files } => validate::run(&files, json),
+        Command::Clean => clean::run(&project()?, json),
         Command::Init => init::run(),
         Command::Doctor => doctor::run(&project()?, json),
         Command::Runner { folder } => attend::serve(&project()?, folder),

@@ -1,5 +1,9 @@
 //! Asking the operator. Only a recorded answer settles a question.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+
 use super::context::Context;
 use super::halt::{Flow, Halt};
 use crate::store::artifacts::first_changed;
@@ -29,6 +33,30 @@ impl Context {
             }
         }
         self.ask_about(ask, evidence).await
+    }
+
+    /// Asks, but does not wait: gives the answer only if it is there. That depends on timing, so a flow that
+    /// does anything but wait on `None` must record so.
+    pub async fn peek(&self, ask: Ask) -> Flow<Option<Answer>> {
+        let key = ask.key.clone();
+        let is_asked = || self.view().question_for(&key).is_some();
+        let mut asking = pin!(self.ask(ask));
+        // Until the question stands, an edit of its evidence may have to be settled.
+        poll_fn(|waker| match asking.as_mut().poll(waker) {
+            Poll::Pending if is_asked() => Poll::Ready(Ok(None)),
+            asked => asked.map_ok(Some),
+        })
+        .await
+    }
+
+    /// Whether the question no longer waits for the operator.
+    pub fn is_answered(&self, key: &str) -> bool {
+        self.view().question_for(key).is_none_or(|asked| !asked.is_open())
+    }
+
+    /// Waits until one of the questions `keys` is answered.
+    pub async fn until_answered(&self, keys: &[impl AsRef<str>]) {
+        self.until_commanded(|| keys.iter().any(|key| self.is_answered(key.as_ref())).then_some(())).await;
     }
 
     /// Like `ask`, but gives `None`, and withdraws the question, if it `is_moot` before it is answered.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::halt::{Flow, Halt};
+use super::halt::{Flow, Halt, STEP_FAILED};
 use super::hold::Hold;
 use super::ledger::Ledger;
 use super::prompts::Prompts;
@@ -23,7 +23,7 @@ use crate::agents::Executor;
 use crate::problem::Problem;
 use crate::settings::Settings;
 use crate::store::event::{Event, Failure, Limits, PlannedStep, Stage, State};
-use crate::store::fact::Fact;
+use crate::store::fact::{Fact, Task};
 use crate::store::folder::RunFolder;
 use crate::store::view::View;
 
@@ -64,13 +64,66 @@ impl Context {
     where
         T: Serialize + DeserializeOwned,
     {
+        self.part(key, async || self.meanwhile(act()).await).await
+    }
+
+    /// Runs a part of the flow, made of other verbs, and records what it comes to, so that a replay skips it whole.
+    pub async fn part<T>(&self, key: &str, run: impl AsyncFnOnce() -> Flow<T>) -> Flow<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
         if let Some(value) = self.view().actions.get(key) {
             return decode(key, value);
         }
-        let _busy = self.busy();
-        let value = act().await?;
+        let value = run().await?;
         self.record(Event::Acted { key: key.to_owned(), value: encode(key, &value)? })?;
         Ok(value)
+    }
+
+    /// Awaits work that is not recorded. Without this the run would seem to wait for the operator meanwhile.
+    pub async fn meanwhile<T>(&self, work: impl Future<Output = T>) -> T {
+        let _busy = self.busy();
+        work.await
+    }
+
+    /// Lets the flow go on past the failure of the step `key`, which is then final. A failure that no
+    /// further attempt could mend, such as a bad key, still ends the run.
+    pub async fn tolerate<T>(
+        &self,
+        key: &str,
+        step: impl Future<Output = Flow<T>>,
+    ) -> Flow<Result<T, String>> {
+        let key = format!("{key}/failed");
+        if let Some(cause) = self.view().actions.get(&key) {
+            return decode(&key, cause).map(Err);
+        }
+        match step.await {
+            Err(halt) if halt.reason == STEP_FAILED => {
+                self.part(&key, async || Ok(halt.message.unwrap_or_default())).await.map(Err)
+            }
+            outcome => outcome.map(Ok),
+        }
+    }
+
+    /// Whether the step will not run again.
+    pub fn has_finished(&self, key: &str) -> bool {
+        let view = self.view();
+        view.steps.get(key).is_some_and(|step| step.finish.is_some())
+            || view.actions.contains_key(&format!("{key}/failed"))
+    }
+
+    /// The model that ran the step, or its agent where no model is known.
+    pub fn author(&self, key: &str) -> String {
+        self.view()
+            .steps
+            .get(key)
+            .and_then(|step| step.model.clone().or(step.agent.clone()))
+            .unwrap_or_default()
+    }
+
+    /// The task as the operator last saw it.
+    pub fn task(&self, key: &str) -> Option<Task> {
+        self.view().tasks.get(key).cloned()
     }
 
     /// Sleeps until `span` after the key was first reached, however often the run is resumed meanwhile.
@@ -191,7 +244,8 @@ impl Context {
         self.halt.borrow().clone().unwrap_or_else(Halt::interrupted)
     }
 
-    pub(super) async fn wait(&self, span: Duration) -> Flow {
+    /// A pause that is not recorded, for use inside an action.
+    pub async fn wait(&self, span: Duration) -> Flow {
         let _busy = self.busy();
         self.cancel.run_until_cancelled(tokio::time::sleep(span)).await.ok_or_else(|| self.cancelled())
     }

@@ -3,6 +3,9 @@
 use crate::problem::{Problem, Problems};
 use crate::store::event::State;
 
+/// The reason of a step that has used up its attempts.
+pub(super) const STEP_FAILED: &str = "step_failed";
+
 /// What a flow, or any part of one, comes to.
 pub type Flow<T = ()> = Result<T, Halt>;
 

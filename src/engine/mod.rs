@@ -13,6 +13,7 @@ mod reply;
 mod roster;
 mod runner;
 mod seat;
+mod shell;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -22,7 +23,8 @@ pub use self::context::Context;
 pub use self::definition::{Definition, Frozen};
 pub use self::halt::{Flow, Halt};
 pub use self::ledger::Observer;
-pub use self::roster::{Need, Roster};
+pub use self::roster::{Duty, Need, Roster};
 pub use self::runner::{Patience, Runner, run};
 pub use self::seat::{Launch, Seat};
+pub use self::shell::Ran;
 pub use self::step::Step;

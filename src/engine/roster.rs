@@ -16,11 +16,22 @@ pub struct Need {
     pub agent: Option<String>,
     /// The file and line that name it.
     pub named_at: Option<(PathBuf, usize)>,
+    pub duty: Duty,
+}
+
+/// What a role demands of its agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    Any,
+    /// It must have tools.
+    Write,
+    /// It must be another model than the role that writes.
+    SecondOpinion,
 }
 
 impl Need {
     pub fn role(role: &str) -> Self {
-        Self { role: role.to_owned(), agent: None, named_at: None }
+        Self { role: role.to_owned(), agent: None, named_at: None, duty: Duty::Any }
     }
 }
 
@@ -76,7 +87,45 @@ impl Roster {
                 }
             }
         }
+        found.extend(self.unfit(needs));
         Problems::or(found, chosen)
+    }
+
+    fn unfit(&self, needs: &[Need]) -> Option<Problem> {
+        let with = |duty| {
+            needs
+                .iter()
+                .find(|need| need.duty == duty)
+                .and_then(|need| Some((&need.role, cast(&self.settings, need).ok()?)))
+        };
+        let (role, writer) = with(Duty::Write)?;
+        if !agents::has_tools(writer) {
+            let cause = format!("the {role} must write files, but the agent `{}` has no tools", writer.name);
+            return Some(Problem::new(
+                cause,
+                format!("set `roles.{role}` to an agent program, such as Claude Code"),
+            ));
+        }
+        let (second_role, second) = with(Duty::SecondOpinion)?;
+        let is_same = match (&writer.model, &second.model) {
+            (Some(one), Some(other)) => is_same_model(one, other),
+            (None, None) => {
+                (writer.backend, &writer.command, &writer.env)
+                    == (second.backend, &second.command, &second.env)
+            }
+            _ => false,
+        };
+        is_same.then(|| {
+            Problem::new(
+                format!(
+                    "the {role} and the {second_role} are the same model: {}",
+                    writer.model.as_ref().unwrap_or(&writer.name)
+                ),
+                format!(
+                    "set `roles.{second_role}` to an agent with a different model, or pass --allow-same-model"
+                ),
+            )
+        })
     }
 }
 
@@ -97,4 +146,28 @@ pub(super) fn cast<'a>(settings: &'a Settings, need: &Need) -> Result<&'a Agent>
             Err(Problem { file, line, ..problem }.into())
         }
     }
+}
+
+/// Whatever provider serves it, and whatever date or context size is added to its name.
+pub(super) fn is_same_model(one: &str, other: &str) -> bool {
+    let bare = |model: &str| {
+        let name = model
+            .rsplit('/')
+            .next()
+            .unwrap_or(model)
+            .split(['[', '@'])
+            .next()
+            .unwrap_or(model)
+            .trim()
+            .to_lowercase()
+            .replace('.', "-");
+        let is_date = |end: &str| {
+            end == "latest" || end.len() == 8 && end.starts_with("20") && end.parse::<u32>().is_ok()
+        };
+        name.rsplit_once('-')
+            .filter(|(_, end)| is_date(end))
+            .map_or(name.as_str(), |(name, _)| name)
+            .to_owned()
+    };
+    bare(one) == bare(other)
 }

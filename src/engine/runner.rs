@@ -18,8 +18,9 @@ use super::hold::Hold;
 use super::ledger::Observer;
 use super::prompts::Prompts;
 use super::seat::Seat;
-use crate::agents::{self, Executor};
+use crate::agents::Executor;
 use crate::problem::{IoContext, Result};
+use crate::process;
 use crate::settings::Settings;
 use crate::store::commands;
 use crate::store::event::{Command, Event, State};
@@ -63,7 +64,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     seat.lock.sign();
     seat.ledger.observer = runner.observer;
     if seat.ledger.view().steps.values().any(|step| step.attempts > 0) {
-        agents::end_leftovers(seat.folder.path()).await;
+        process::end_leftovers(seat.folder.path()).await;
     }
     let ctx = Context {
         folder: seat.folder,
@@ -98,7 +99,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
         }
     };
     ctx.cancel.cancel();
-    agents::end_leftovers(ctx.folder.path()).await;
+    process::end_leftovers(ctx.folder.path()).await;
     tracing::info!(?state, reason, "runner left");
     ctx.ledger.borrow_mut().close(&ctx.folder, state, reason, message)
 }

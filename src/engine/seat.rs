@@ -11,9 +11,9 @@ use super::halt::Halt;
 use super::ledger::Ledger;
 use super::prompts;
 use super::roster::{Need, Roster};
-use crate::agents;
 use crate::formats::library::Library;
 use crate::problem::{Result, refuse};
+use crate::process;
 use crate::settings::Settings;
 use crate::store::artifacts::publish_bytes;
 use crate::store::commands;
@@ -183,7 +183,7 @@ impl Seat {
 
     /// Stops a run that has no runner to do it, and ends what a killed one left behind.
     pub async fn stop(mut self) -> Result<()> {
-        agents::end_leftovers(self.folder.path()).await;
+        process::end_leftovers(self.folder.path()).await;
         if !matches!(self.view().state, State::Done | State::Failed | State::Stopped) {
             let Halt { state, reason, message } = Halt::by_operator();
             self.ledger.close(&self.folder, state, Some(reason), message)?;

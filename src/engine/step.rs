@@ -1,7 +1,7 @@
 //! Running an agent step: its prompt, its attempts, and recording its result.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::context::{Context, after, decode, remaining};
-use super::halt::{Flow, Halt};
+use super::halt::{Flow, Halt, STEP_FAILED};
 use super::reply;
-use super::roster::{Need, cast};
+use super::roster::{Need, cast, is_same_model};
 use crate::agents::{self, Outcome, Request};
 use crate::formats::Access;
 use crate::formats::library::{PROMPT as PROMPT_LIMIT, Source};
@@ -39,6 +39,10 @@ pub struct Step {
     pub output: Option<String>,
     pub access: Access,
     pub web: bool,
+    /// The worktree that the agent starts in, in place of the project.
+    pub workdir: Option<PathBuf>,
+    /// A model that must not be the one to answer.
+    pub unlike: Option<String>,
 }
 
 /// What a structured reply must be.
@@ -102,13 +106,18 @@ impl Context {
         if let Some(failure) = self.barred.borrow().get(&agent.name) {
             return Err(step_failed(&step.key, failure));
         }
+        if let Some(failure) = same_model(step, agent.model.as_ref().unwrap_or(&agent.name)) {
+            return Err(step_failed(&step.key, &failure));
+        }
         let _busy = self.busy();
         self.record(Event::Started(dispatch))?;
 
         let mut again = false;
         loop {
             let folder = call_name(&step.key, attempt, again);
-            let Outcome { model, usage, reply, retry_after } = self.execute(call, &folder).await?;
+            let Outcome { model, usage, reply, retry_after } =
+                self.execute(step, agent, call.shape.map(|shape| &shape.schema), attempt, &folder).await?;
+            let reply = model.as_ref().and_then(|model| same_model(step, model)).map_or(reply, Err);
             let path = match reply {
                 Ok(path) => path,
                 Err(failure) => return Ok(Err(Miss { failure, usage, retry_after })),
@@ -151,7 +160,7 @@ impl Context {
                 "the prompt of step {} is past the limit of {} MiB",
                 step.key, PROMPT_LIMIT.mebibytes
             );
-            Halt::failed("step_failed", Problem::new(cause, "give the step fewer or shorter inputs"))
+            Halt::failed(STEP_FAILED, Problem::new(cause, "give the step fewer or shorter inputs"))
         };
         let (mut inputs, mut texts, mut bytes) = (Vec::new(), Vec::new(), 0);
         for name in &step.inputs {
@@ -185,7 +194,7 @@ impl Context {
         Ok((Dispatch { key, role, attempt, agent: agent.name.clone(), model, inputs }, prompt))
     }
 
-    fn write_prompt(&self, call: &str, prompt: &str) -> Flow {
+    pub(super) fn write_prompt(&self, call: &str, prompt: &str) -> Flow {
         let folder = self.folder.join(call);
         // What is here is from a call whose start was never recorded. Its reply may be linked as a version.
         let _ = fs::remove_dir_all(&folder);
@@ -193,8 +202,14 @@ impl Context {
         Ok(fs::write(folder.join(PROMPT), prompt).doing("write in", &folder)?)
     }
 
-    async fn execute(&self, call: &Call<'_>, folder: &str) -> Flow<Outcome> {
-        let Call { step, agent, shape, attempt } = *call;
+    pub(super) async fn execute(
+        &self,
+        step: &Step,
+        agent: &Agent,
+        schema: Option<&Value>,
+        attempt: u32,
+        folder: &str,
+    ) -> Flow<Outcome> {
         let request = Request {
             run_dir: self.folder.path().to_owned(),
             key: step.key.clone(),
@@ -203,9 +218,9 @@ impl Context {
             agent: agent.clone(),
             access: step.access,
             web: step.web,
-            schema: shape.map(|shape| shape.schema.clone()),
+            schema: schema.cloned(),
             project: self.project.clone(),
-            workdir: self.project.clone(),
+            workdir: step.workdir.clone().unwrap_or_else(|| self.project.clone()),
             call_dir: self.folder.join(folder),
             timeout: self.settings.step_timeout,
         };
@@ -252,5 +267,15 @@ impl Context {
 }
 
 fn step_failed(key: &str, failure: &Failure) -> Halt {
-    Halt::failed("step_failed", Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
+    let reason = if failure.kind == FailureKind::Agent { "agent_failed" } else { STEP_FAILED };
+    Halt::failed(reason, Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
+}
+
+fn same_model(step: &Step, model: &str) -> Option<Failure> {
+    step.unlike.as_ref().filter(|other| is_same_model(other, model)).map(|_| Failure {
+        kind: FailureKind::Agent,
+        cause: format!("the {} is the same model as the worker: {model}", step.role),
+        next: "give `roles.validator` another model and resume, or start again with --allow-same-model"
+            .to_owned(),
+    })
 }

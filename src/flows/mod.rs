@@ -3,10 +3,13 @@
 pub mod goal;
 pub mod graph;
 pub mod river;
+pub mod task;
+pub mod work;
 
 use self::goal::Goal;
 use self::graph::Graph;
 use self::river::River;
+use self::work::Work;
 use crate::engine::{Context, Definition, Flow, Need};
 use crate::problem::Result;
 use crate::store::event::Kind;
@@ -16,6 +19,7 @@ pub enum Program {
     Graph(Graph),
     River(River),
     Goal(Goal),
+    Work(Work),
 }
 
 impl Program {
@@ -24,6 +28,7 @@ impl Program {
             Kind::Graph => Graph::load(definition).map(Self::Graph),
             Kind::River => River::load(definition).map(Self::River),
             Kind::Goal => Goal::load(definition).map(Self::Goal),
+            Kind::Work => Work::load(definition).map(Self::Work),
         }
     }
 
@@ -32,6 +37,7 @@ impl Program {
             Self::Graph(graph) => graph.needs(),
             Self::River(river) => river.needs(),
             Self::Goal(goal) => goal.needs(),
+            Self::Work(work) => work.needs(),
         }
     }
 
@@ -40,6 +46,7 @@ impl Program {
             Self::Graph(graph) => graph.run(ctx).await,
             Self::River(river) => river.run(ctx).await,
             Self::Goal(goal) => goal.run(ctx).await,
+            Self::Work(work) => work.run(ctx).await,
         }
     }
 }

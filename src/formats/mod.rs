@@ -4,6 +4,7 @@ pub mod artifact_name;
 #[cfg(test)]
 pub mod fixtures;
 pub mod front_matter;
+pub mod gates;
 pub mod journal;
 pub mod library;
 pub mod persona;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use super::{Sandbox, Settings, parse_duration};
+use super::{Sandbox, Settings, WorktreeSetup, parse_duration};
 use crate::formats::yaml::Node;
 
 pub struct Key {
@@ -31,6 +31,8 @@ pub const KEYS: &[Key] = &[
     key!(retry_delay, duration, |delay| format_duration(*delay).to_string()),
     key!(step_timeout, time_limit, |limit| format_duration(*limit).to_string()),
     key!(sandbox, |node| node.choice(SANDBOXES), |sandbox| name_in(SANDBOXES, sandbox).to_owned()),
+    key!(worktree, WorktreeSetup::read, WorktreeSetup::summary),
+    key!(protected, globs, |globs| format!("[{}]", globs.join(", "))),
     key!(theme, |node| node.text().map(Into::into), Clone::clone),
 ];
 
@@ -44,6 +46,13 @@ pub fn name_in<T: PartialEq>(choices: &[(&'static str, T)], value: &T) -> &'stat
 fn duration(node: Node<'_>) -> Option<Duration> {
     let next = "write a number and its unit, as in `30s`";
     parse_duration(node.text()?).map_err(|cause| node.report(format!("`{}`: {cause}", node.key()), next)).ok()
+}
+
+pub fn globs(node: Node<'_>) -> Option<Vec<String>> {
+    let glob = |item: Node<'_>| {
+        item.parsed("a glob such as `db/**`", |text| globset::Glob::new(text).ok().map(|_| text.to_owned()))
+    };
+    Some(node.list().filter_map(glob).collect())
 }
 
 fn time_limit(node: Node<'_>) -> Option<Duration> {

@@ -79,14 +79,20 @@ impl Loaded {
         let settings = self.settings.without_secrets();
         let agents = settings.agents.iter().map(|(name, agent)| (format!("agents.{name}"), agent.summary()));
         let roles = settings.roles.iter().map(|(role, agent)| (format!("roles.{role}"), agent.clone()));
-        let unset = [("agents", settings.agents.is_empty()), ("roles", settings.roles.is_empty())];
-        let unset = unset.into_iter().filter(|(_, empty)| *empty).map(|(key, _)| (key.into(), "none".into()));
+        let gates = settings.gates.iter().map(|(id, command)| (format!("gates.{id}"), command.clone()));
+        let unset = [
+            ("agents", settings.agents.len()),
+            ("roles", settings.roles.len()),
+            ("gates", settings.gates.len()),
+        ];
+        let unset =
+            unset.into_iter().filter(|(_, count)| *count == 0).map(|(key, _)| (key.into(), "none".into()));
         let single = KEYS.iter().map(|key| (key.name.to_owned(), (key.show)(&settings)));
         let in_force = |(key, value): (String, String)| {
             let origin = self.origins.get(&key).map(|(file, line)| format!("{}:{line}", file.display()));
             InForce { key, value, origin: origin.unwrap_or_else(|| "default".to_owned()) }
         };
-        agents.chain(roles).chain(unset).chain(single).map(in_force).collect()
+        agents.chain(roles).chain(gates).chain(unset).chain(single).map(in_force).collect()
     }
 
     fn overlay(&mut self, root: Node<'_>, file: &Path) -> Option<()> {
@@ -102,6 +108,10 @@ impl Loaded {
             for node in fields.get("roles").and_then(Node::entries).unwrap_or_default() {
                 note("roles.", node);
                 settings.roles.extend(node.text().map(|agent| (node.key().to_owned(), agent.to_owned())));
+            }
+            for node in fields.get("gates").and_then(Node::entries).unwrap_or_default() {
+                note("gates.", node);
+                settings.gates.extend(node.text().map(|command| (node.key().to_owned(), command.to_owned())));
             }
             for key in KEYS {
                 if let Some(node) = fields.get(key.name) {

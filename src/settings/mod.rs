@@ -5,6 +5,7 @@ mod duration;
 mod keys;
 mod layers;
 mod secrets;
+mod worktree;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::agent::{Agent, Backend};
 pub use self::duration::parse_duration;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load};
+pub use self::worktree::WorktreeSetup;
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,11 @@ pub struct Settings {
     pub retry_delay: Duration,
     pub step_timeout: Duration,
     pub sandbox: Sandbox,
+    /// Enforced, by id.
+    pub gates: IndexMap<String, String>,
+    pub worktree: WorktreeSetup,
+    /// More globs whose change needs approval.
+    pub protected: Vec<String>,
     pub theme: String,
 }
 
@@ -52,6 +59,9 @@ impl Default for Settings {
             retry_delay: Duration::from_secs(5),
             step_timeout: Duration::from_secs(2 * 3600),
             sandbox: Sandbox::Auto,
+            gates: IndexMap::new(),
+            worktree: WorktreeSetup::default(),
+            protected: Vec::new(),
             theme: "auto".to_owned(),
         }
     }

@@ -124,6 +124,7 @@ pub enum Kind {
     Graph,
     River,
     Goal,
+    Work,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,6 +16,8 @@ pub enum Fact {
         items: Vec<WorkItem>,
     },
     Vote(Vote),
+    /// Told again as the task goes on.
+    Task(Task),
 }
 
 /// How one pass of a graph's loop measured up.
@@ -82,4 +84,69 @@ pub struct Vote {
     pub chief: String,
     pub approved: bool,
     pub feedback: Vec<String>,
+}
+
+/// Where a coding task stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// Also its stage's id. Its steps are `KEY/attempt-N/worker` and `KEY/attempt-N/validator`.
+    pub key: String,
+    pub title: String,
+    pub state: TaskState,
+    /// 0 before the first. All below is of this attempt.
+    pub attempt: u32,
+    /// Why it failed, waits or was skipped, in a line.
+    pub detail: String,
+    /// The artifact that holds the patch.
+    pub diff: Option<String>,
+    pub gates: Vec<GateRun>,
+    pub verdict: Option<Verdict>,
+    /// The artifact that says in full why the attempt failed.
+    pub setback: Option<String>,
+    /// Once it has landed.
+    pub commit: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    #[default]
+    Pending,
+    Working,
+    Gating,
+    Validating,
+    /// For the operator.
+    Waiting,
+    Landing,
+    Landed,
+    /// The attempt has; another may follow.
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateRun {
+    pub id: String,
+    pub state: GateState,
+    /// The file, named from the run folder, that its output streams into.
+    pub log: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateState {
+    Pending,
+    Running,
+    Passed,
+    /// It failed, but does not block.
+    Warned,
+    Failed,
+}
+
+/// The validator's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub pass: bool,
+    pub score: f64,
+    pub findings: Vec<String>,
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
+use super::fact::Fact;
 use super::view::{Artifact, Asked, Spend, Step, StepState, View, is_under};
 
 /// How many stages, steps and facts from before a checkpoint stay on view. Older ones are still in the log.
@@ -52,7 +53,12 @@ impl View {
                 self.sleeps.shift_remove(key);
                 self.actions.insert(key.clone(), value.clone());
             }
-            Event::Told { key, fact } => drop(self.facts.insert(key.clone(), fact.clone())),
+            Event::Told { key, fact } => {
+                if let Fact::Task(task) = fact {
+                    self.tasks.insert(task.key.clone(), task.clone());
+                }
+                self.facts.insert(key.clone(), fact.clone());
+            }
             Event::Limited(limits) => self.limits = limits.or(self.limits),
             Event::Wrote { key, file } => {
                 self.actions.extend(key.clone().map(|key| (key, file.sha256.clone().into())));

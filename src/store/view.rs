@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::event::{
     Answer, Failure, FileHash, Finish, Isolation, Kind, Limits, Question, Stage, State, Usage,
 };
-use super::fact::Fact;
+use super::fact::{Fact, Task};
 use super::folder::call_name;
 
 #[derive(Clone, Debug, Default)]
@@ -47,6 +47,8 @@ pub struct View {
     pub checkpoint: Option<Value>,
     /// By key, in the order told.
     pub facts: IndexMap<String, Fact>,
+    /// Each task as it stands, by key. No checkpoint forgets one.
+    pub tasks: IndexMap<String, Task>,
     pub limits: Limits,
     pub notices: Vec<String>,
     pub result: Value,

@@ -2,6 +2,7 @@
 
 pub mod model_server;
 pub mod replay;
+pub mod repository;
 pub mod terminal;
 
 use std::fs;

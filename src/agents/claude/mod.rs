@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::stream::Stream;
 use super::call::Call;
-use super::process;
+use super::program;
 use super::request::Request;
 use crate::formats::Access;
 use crate::store::event::Failure;
@@ -20,14 +20,14 @@ const EDIT_TOOLS: &[&str] = &["Edit", "Write", "NotebookEdit"];
 const WEB_TOOLS: &[&str] = &["WebSearch", "WebFetch"];
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
-    let mut command = process::agent_command(&call.request)?;
+    let mut command = program::agent_command(&call.request)?;
     command
         .args(arguments(&call.request))
         .stdin(prompt(&call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?);
     // Otherwise `@path` anywhere in the prompt sends that file to the model, even with no tools.
     command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
     let mut stream = Stream::default();
-    let ended = process::supervise(command, call, &mut stream).await;
+    let ended = program::supervise(command, call, &mut stream).await;
     call.prompted = call.transcript.generated() > 0;
     ended.and_then(|()| stream.closed())
 }

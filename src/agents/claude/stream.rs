@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure};
 use crate::agents::json_lines::{JsonLines, LONGEST_MIB, Line};
-use crate::agents::process::{Listener, Progress};
+use crate::agents::program::{Listener, Progress};
 use crate::agents::refusal;
 use crate::agents::transcript::Channel;
 use crate::store::event::{Failure, FailureKind, Usage};

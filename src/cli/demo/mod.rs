@@ -97,6 +97,7 @@ fn in_demo<'a>(command: &'a mut Command, root: &Path) -> &'a mut Command {
             .env(format!("GIT_{role}_EMAIL"), "demo@watchdeck.invalid");
     }
     command.current_dir(root).env("XDG_CONFIG_HOME", root.with_file_name("config"));
+    command.env("XDG_STATE_HOME", root.with_file_name("state"));
     command.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")])
 }
 

@@ -112,7 +112,7 @@ impl Graph {
 fn needs(workflow: &Workflow) -> impl Iterator<Item = Need> {
     let steps = workflow.phases.iter().flat_map(Phase::steps).map(|step| {
         let (agent, line) = step.agent.clone().unzip();
-        Need { role: step.skill.clone(), agent, named_at: line.map(|line| (workflow.path.clone(), line)) }
+        Need { agent, named_at: line.map(|line| (workflow.path.clone(), line)), ..Need::role(&step.skill) }
     });
     let loops = workflow.phases.iter().flat_map(|phase| &phase.repeat);
     steps.chain(loops.map(|repeat| Need::role(&repeat.evaluator)))

@@ -114,6 +114,7 @@ impl Turns<'_> {
             output: Some(call.output.clone()),
             access: step.access,
             web: step.web,
+            ..engine::Step::default()
         }
     }
 }

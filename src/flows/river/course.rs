@@ -10,6 +10,7 @@ use super::DEFAULT_MAX_LEGS;
 use super::journal::{NAME as JOURNAL, Notebook};
 use super::replies::{Judged, Output, OutputKind, Probed, Steered};
 use crate::engine::{Ask, Context, Flow, Step};
+use crate::flows::task::Workshop;
 use crate::formats::workflow::INPUT;
 use crate::formats::{Access, journal};
 use crate::store::event::{PlannedStep, STOP, Stage};
@@ -24,6 +25,7 @@ const MORE_LEGS: u32 = 5;
 pub struct Course<'a> {
     ctx: &'a Context,
     notebook: Notebook<'a>,
+    spikes: Option<Workshop<'a>>,
     /// The last leg, also one from before this run. Its number is 0 if there is none.
     leg: Leg,
     /// The stage that the next one follows.
@@ -48,10 +50,11 @@ enum Onward {
 }
 
 impl<'a> Course<'a> {
-    pub fn new(ctx: &'a Context, outside: Option<&'a Path>) -> Self {
+    pub fn new(ctx: &'a Context, outside: Option<&'a Path>, spikes: Option<Workshop<'a>>) -> Self {
         Self {
             ctx,
             notebook: Notebook { ctx, outside },
+            spikes,
             leg: Leg::default(),
             stage: None,
             empty_legs: 0,
@@ -109,9 +112,22 @@ impl<'a> Course<'a> {
 
         let step = Step {
             access: Access::Read,
-            ..self.step("probe", "river-probe", json!({ "probe": self.leg.probe }))
+            ..self.step(
+                "probe",
+                "river-probe",
+                json!({ "probe": self.leg.probe, "spike": self.spikes.is_some() }),
+            )
         };
-        let probed: Probed = self.ctx.verdict(step, |_| Ok(())).await?;
+        let probe = async |step| self.ctx.verdict(step, |_: &Probed| Ok(())).await;
+        let probed = match &self.spikes {
+            Some(shop) => {
+                shop.spike(&self.key("probe"), async |folder| {
+                    probe(Step { access: Access::Write, workdir: Some(folder), ..step }).await
+                })
+                .await?
+            }
+            None => probe(step).await?,
+        };
         let key = self.key("findings");
         let sift = async || {
             let time = Timestamp::now().strftime("%Y-%m-%dT%H:%MZ").to_string();

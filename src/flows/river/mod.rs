@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::course::Course;
-use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
+use super::task::{Terms, Workshop};
+use crate::engine::{Context, Definition, Duty, Flow, Frozen, Launch, Need};
 use crate::formats::journal::opening;
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, Result};
@@ -32,10 +33,17 @@ pub enum Notebook<'a> {
 pub struct River {
     /// A journal outside the run folder. The run's own `journal.md` is then a copy of it.
     journal: Option<PathBuf>,
+    /// Probes get a throw-away worktree on these terms.
+    spike: Option<Terms>,
 }
 
 impl River {
-    pub fn launch(goal: String, notebook: &Notebook, max_legs: Option<u32>) -> Result<Launch> {
+    pub fn launch(
+        goal: String,
+        notebook: &Notebook,
+        max_legs: Option<u32>,
+        spike: Option<Terms>,
+    ) -> Result<Launch> {
         let (path, text) = match *notebook {
             Notebook::Own => (None, opening(&goal)),
             Notebook::At(path) if !path.exists() => (Some(path), opening(&goal)),
@@ -51,8 +59,10 @@ impl River {
                 (Some(path), text)
             }
         };
-        let river =
-            Self { journal: path.map(|path| std::path::absolute(path).doing("find", path)).transpose()? };
+        let river = Self {
+            journal: path.map(|path| std::path::absolute(path).doing("find", path)).transpose()?,
+            spike,
+        };
         Ok(Launch {
             description: Some("Probe, journal, judge and steer, until the findings are enough.".to_owned()),
             definition: vec![Frozen::json(DEFINITION, &river)?],
@@ -68,10 +78,15 @@ impl River {
     }
 
     pub fn needs(&self) -> Vec<Need> {
-        ["probe", "judge", "steer"].map(Need::role).into()
+        let duty = if self.spike.is_some() { Duty::Write } else { Duty::Any };
+        vec![Need { duty, ..Need::role("probe") }, Need::role("judge"), Need::role("steer")]
     }
 
     pub async fn run(&self, ctx: &Context) -> Flow {
-        Course::new(ctx, self.journal.as_deref()).run().await
+        let spikes = match &self.spike {
+            Some(terms) => Some(Workshop::open(ctx, terms).await?),
+            None => None,
+        };
+        Course::new(ctx, self.journal.as_deref(), spikes).run().await
     }
 }

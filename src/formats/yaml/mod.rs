@@ -82,6 +82,11 @@ impl<'a> Node<'a> {
         if let Value::Text(text) = &self.tree.value { Some(text) } else { None }
     }
 
+    /// Whether the key was given no value.
+    pub fn is_empty(self) -> bool {
+        matches!(self.tree.value, Value::Empty)
+    }
+
     /// Any text, a blank one too.
     pub fn any_text(self) -> Option<&'a str> {
         self.as_text().or_else(|| self.mismatch("text"))

@@ -1,8 +1,5 @@
 //! Runs an agent's program, streams its output and leaves nothing of it behind.
 
-mod family;
-mod table;
-
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
@@ -14,16 +11,14 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::timeout;
 
-use self::family::Family;
-pub use self::family::{end_leftovers, inside_step};
 use super::call::{Call, SEE_ACTIVITY, failure, failure_from};
 use super::request::Request;
 use super::setup;
 use super::transcript::Channel;
+use crate::process::{Family, STEP};
 use crate::store::event::{Failure, FailureKind};
 
 pub const SCHEMA: &str = "WATCHDECK_SCHEMA";
-const STEP: &str = "WATCHDECK_STEP";
 
 /// Set inside an agent's own session; a program that inherits them behaves as nested, or refuses to start.
 const NESTED_SESSION: &[&str] = &[
@@ -82,18 +77,19 @@ pub async fn supervise(
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let name =
         Path::new(command.as_std().get_program()).file_name().unwrap_or_default().display().to_string();
-    let (mut child, family) = Family::start(&mut command, &call.request).map_err(|error| {
-        let passing = matches!(
-            Errno::from_io_error(&error),
-            Some(Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::TXTBSY)
-        );
-        let cause = format!("cannot start `{name}`: {error}");
-        if passing {
-            failure(FailureKind::Transient, cause, "lower `max_parallel`, then resume the run")
-        } else {
-            failure(FailureKind::Agent, cause, "check that it runs by itself, and its `#!` line")
-        }
-    })?;
+    let (mut child, family) = Family::start(&mut command, &call.request.run_dir, &call.request.call_dir)
+        .map_err(|error| {
+            let passing = matches!(
+                Errno::from_io_error(&error),
+                Some(Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::TXTBSY)
+            );
+            let cause = format!("cannot start `{name}`: {error}");
+            if passing {
+                failure(FailureKind::Transient, cause, "lower `max_parallel`, then resume the run")
+            } else {
+                failure(FailureKind::Agent, cause, "check that it runs by itself, and its `#!` line")
+            }
+        })?;
     call.prompted = true;
 
     let (stdout, stderr) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));

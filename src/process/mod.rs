@@ -5,6 +5,8 @@
 //! shed all three. It tells them from its other children by their process group, so any child that is not
 //! started here must stay in the runner's group.
 
+mod table;
+
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -16,9 +18,9 @@ use sha2::{Digest, Sha256};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::STEP;
-use super::table::{self, Process};
-use crate::agents::Request;
+use self::table::Process;
+
+pub const STEP: &str = "WATCHDECK_STEP";
 
 /// Its value is a digest of the run's folder followed by one of the call's.
 const MARKER: &str = "WATCHDECK_CALL";
@@ -41,18 +43,15 @@ fn leaders() -> MutexGuard<'static, BTreeSet<i32>> {
 
 /// All the processes of one call.
 pub struct Family {
-    leader: i32,
+    leader: Leader,
     marker: String,
 }
 
 impl Family {
-    pub fn start(command: &mut Command, request: &Request) -> io::Result<(Child, Self)> {
+    pub fn start(command: &mut Command, run_dir: &Path, call_dir: &Path) -> io::Result<(Child, Self)> {
         ADOPTING.get_or_init(start_adopting);
-        let marker = run_marker(&request.run_dir) + &digest(&request.call_dir);
-        let mut leaders = leaders();
-        let child = command.env(MARKER, &marker).process_group(0).spawn()?;
-        let leader = child.id().unwrap_or_default().cast_signed();
-        leaders.insert(leader);
+        let marker = run_marker(run_dir) + &digest(call_dir);
+        let (child, leader) = start_apart(command.env(MARKER, &marker))?;
         Ok((child, Self { leader, marker }))
     }
 
@@ -63,8 +62,8 @@ impl Family {
             return;
         }
         end_all(&self.marker, |processes| {
-            let id_is_reused = reaped && processes.iter().any(|process| process.id == self.leader);
-            let group = processes.iter().filter(|process| process.group == self.leader && !id_is_reused);
+            let id_is_reused = reaped && processes.iter().any(|process| process.id == self.leader.0);
+            let group = processes.iter().filter(|process| process.group == self.leader.0 && !id_is_reused);
             group.copied().chain(self.strays()).collect()
         })
         .await;
@@ -73,7 +72,7 @@ impl Family {
     /// The unmarked orphans that no other call still at work can have started. The rest wait for its end.
     fn strays(&self) -> Vec<Process> {
         let mut others = leaders().clone();
-        others.remove(&self.leader);
+        others.remove(&self.leader.0);
         let at_work = others.iter().filter_map(|&id| table::find(id)).filter(|leader| !leader.is_zombie);
         let first_start = at_work.map(|leader| leader.started).min();
         let of_this_run = format!("{MARKER}={}", &self.marker[..2 * DIGEST_BYTES]);
@@ -87,10 +86,22 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+/// A child that leads a process group. While this lives it is not taken for an orphan.
+pub struct Leader(i32);
+
+impl Drop for Leader {
     fn drop(&mut self) {
-        leaders().remove(&self.leader);
+        leaders().remove(&self.0);
     }
+}
+
+/// Starts a child in a group of its own, where Ctrl-C in the runner's terminal does not reach it.
+pub fn start_apart(command: &mut Command) -> io::Result<(Child, Leader)> {
+    let mut leaders = leaders();
+    let child = command.process_group(0).spawn()?;
+    let leader = child.id().unwrap_or_default().cast_signed();
+    leaders.insert(leader);
+    Ok((child, Leader(leader)))
 }
 
 /// Ends every process that a step of the run started, and returns once they are gone.

@@ -1,0 +1,66 @@
+//! Running a shell command of the user's, such as a gate, under the same supervision as an agent.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::context::Context;
+use super::halt::Flow;
+use super::step::Step;
+use crate::formats::Access;
+use crate::settings::{Agent, Backend};
+use crate::store::event::FailureKind;
+use crate::store::folder::OUTPUT;
+use crate::text::{decode, inert};
+
+/// Shows the command, then runs it with both of its streams in one.
+const LAUNCHER: &str = r#"printf '$ %s\n' "$0"; exec /bin/sh -c "$0" 2>&1"#;
+const TAIL_BYTES: u64 = 6_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ran {
+    /// Why it did not succeed.
+    pub failure: Option<String>,
+    /// The end of its output.
+    pub tail: String,
+}
+
+impl Context {
+    /// The name, from the run folder, of the file that `shell` streams into.
+    pub fn shell_log(key: &str) -> String {
+        format!(".run/shell/{key}/{OUTPUT}")
+    }
+
+    /// Runs `command` in the worktree `workdir`, or else in the project, within `step_timeout`.
+    /// Nothing is recorded, so it belongs inside an action.
+    pub async fn shell(&self, key: &str, command: &str, workdir: Option<&Path>) -> Flow<Ran> {
+        let mut shell = Agent::new("shell", Backend::Command);
+        shell.command = ["/bin/sh", "-c", LAUNCHER, command].map(str::to_owned).into();
+        let access = if workdir.is_some() { Access::Write } else { Access::Read };
+        let step = Step {
+            key: key.to_owned(),
+            role: "gate".to_owned(),
+            access,
+            workdir: workdir.map(Path::to_owned),
+            ..Step::default()
+        };
+        let folder = format!(".run/shell/{key}");
+        self.write_prompt(&folder, "")?;
+        let failure = self.execute(&step, &shell, None, 1, &folder).await?.reply.err();
+        if failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Cancelled) {
+            return Err(self.cancelled());
+        }
+        let failure =
+            failure.map(|failure| failure.cause.replacen("`sh` ", "", 1).replacen("the agent ", "", 1));
+        Ok(Ran { failure, tail: tail(&self.folder.join(Self::shell_log(key))).unwrap_or_default() })
+    }
+}
+
+fn tail(path: &Path) -> std::io::Result<String> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    file.read_to_end(&mut bytes)?;
+    Ok(format!("{}{}", if skipped > 0 { "[…]" } else { "" }, inert(&decode(&bytes)).trim_end()))
+}

@@ -1,0 +1,86 @@
+//! What a run's tasks are held to. It is frozen at launch, so no worker can loosen it.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use crate::engine::{Duty, Need};
+use crate::formats::gates::{self, Gate};
+use crate::problem::Result;
+use crate::settings::{Settings, WorktreeSetup};
+use crate::workspace::Repository;
+use crate::workspace::protected::Protection;
+
+/// What the command line and the flow say.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub branch: Option<String>,
+    pub allow_same_model: bool,
+    /// Globs, from the project's folder, of the files that hold plans.
+    pub plans: Vec<String>,
+    /// Agents, in place of the roles' own.
+    pub worker: Option<String>,
+    pub validator: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    pub branch: String,
+    pub gates: Vec<Gate>,
+    pub(super) allow_same_model: bool,
+    pub(super) worktree: WorktreeSetup,
+    pub(super) worker: Option<String>,
+    pub(super) validator: Option<String>,
+    plans: Vec<String>,
+    protected: Vec<String>,
+}
+
+impl Terms {
+    /// Refuses a project that is no git repository with a commit, or whose gates cannot be read.
+    pub async fn agree(project: &Path, settings: &Settings, choices: Choices) -> Result<Self> {
+        let Choices { branch, allow_same_model, plans, worker, validator } = choices;
+        Ok(Self {
+            gates: Self::gates(project, settings)?,
+            branch: Repository::open(project).await?.target_branch(branch.as_deref()).await?,
+            allow_same_model,
+            worktree: settings.worktree.clone(),
+            worker,
+            validator,
+            plans,
+            protected: settings.protected.clone(),
+        })
+    }
+
+    /// Those of the settings, then those of the gate file.
+    pub fn gates(project: &Path, settings: &Settings) -> Result<Vec<Gate>> {
+        let own = settings.gates.iter().map(|(id, command)| Gate::enforced(id, command));
+        Ok(own.chain(gates::load(project)?).collect())
+    }
+
+    pub fn needs(&self) -> Vec<Need> {
+        let second_opinion = if self.allow_same_model { Duty::Any } else { Duty::SecondOpinion };
+        vec![
+            Need { agent: self.worker.clone(), duty: Duty::Write, ..Need::role("worker") },
+            Need { agent: self.validator.clone(), duty: second_opinion, ..Need::role("validator") },
+        ]
+    }
+
+    /// What the operator should hear at launch.
+    pub fn notices(&self) -> Vec<String> {
+        let ungated = "The project has no gate that blocks, so only a task's own checks and the validator stand before a commit. \
+                       Set `gates` in watchdeck.yaml.";
+        let waived = "--allow-same-model: the validator may be the same model as the worker.";
+        let notices = [(!self.gates.iter().any(Gate::blocks), ungated), (self.allow_same_model, waived)];
+        notices.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
+    }
+
+    pub(super) fn protection<'a>(&'a self, task: &'a Task) -> Protection<'a> {
+        let plans = self.plans.iter().map(|glob| (glob.as_str(), "a plan file"));
+        let globs = plans
+            .chain(self.protected.iter().map(|glob| (glob.as_str(), "listed under `protected`")))
+            .collect();
+        let commands = self.gates.iter().chain(&task.gates).filter_map(Gate::to_run);
+        Protection { globs, commands: commands.chain(self.worktree.setup.as_deref()).collect() }
+    }
+}

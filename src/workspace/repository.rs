@@ -1,0 +1,194 @@
+//! Reading the user's repository and adding objects and branches to it. Nothing here touches a checkout.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::git::{Git, items};
+use crate::problem::{Problem, Result, refuse};
+use crate::text::decode;
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    /// The top of the checkout that holds the project.
+    pub top: PathBuf,
+    /// The project's place in it: empty, or ending in a slash.
+    pub prefix: String,
+    pub(super) git_dir: PathBuf,
+    pub(super) objects: PathBuf,
+}
+
+/// One file of a change. A rename is a deletion and an addition.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// From the top of the repository.
+    pub path: String,
+    pub existed: bool,
+    pub remains: bool,
+}
+
+impl Repository {
+    pub async fn open(project: &Path) -> Result<Self> {
+        let places = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-dir",
+            "--git-path",
+            "objects",
+            "--show-prefix",
+        ];
+        let said = Git::at(project).args(places).said().await?;
+        let text = decode(&said.stdout);
+        let (Some(0), [top, git_dir, objects, prefix]) = (said.code, &text.lines().collect::<Vec<_>>()[..])
+        else {
+            let problem = match said.stderr.contains("not a git repository") {
+                true => Problem::new(
+                    "this is not a git repository",
+                    "run `git init`, add your files and commit them",
+                ),
+                false => said.problem("rev-parse"),
+            };
+            return Err(problem.in_file(project).into());
+        };
+        let repository = Self {
+            top: top.into(),
+            prefix: (*prefix).to_owned(),
+            git_dir: git_dir.into(),
+            objects: objects.into(),
+        };
+        match repository.resolve("HEAD").await? {
+            Some(_) => Ok(repository),
+            None => refuse(
+                "this git repository has no commit yet",
+                "run `git add .` and `git commit`, then start again",
+            ),
+        }
+    }
+
+    pub(super) fn git(&self) -> Git {
+        Git::at(&self.top)
+    }
+
+    /// The branch that work lands on: `named`, which need not exist yet, or else the one checked out.
+    pub async fn target_branch(&self, named: Option<&str>) -> Result<String> {
+        let Some(name) = named else {
+            let head = self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
+            return match head.as_deref().and_then(|head| head.strip_prefix("refs/heads/")) {
+                Some(branch) => Ok(branch.to_owned()),
+                None => refuse("no branch is checked out", "check one out, or name one with --branch"),
+            };
+        };
+        let is_valid = self.git().args(["check-ref-format", &full(name)]).answer().await?.is_some();
+        if is_valid && !name.starts_with('-') && name != "HEAD" {
+            Ok(name.to_owned())
+        } else {
+            refuse(format!("`{name}` cannot be a branch's name"), "choose another for --branch")
+        }
+    }
+
+    /// The branch's commit. One that does not exist is made at HEAD.
+    pub async fn tip(&self, branch: &str) -> Result<String> {
+        if self.resolve(&full(branch)).await?.is_none() {
+            // Whoever loses a race to make it reads the winner's below.
+            self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await?;
+        }
+        self.git().args(["rev-parse", "--verify", &full(branch)]).text().await
+    }
+
+    pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
+        self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer().await
+    }
+
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
+    }
+
+    /// A commit that no branch holds yet. It is the user's if git knows who they are, and never signed:
+    /// signing may ask for a passphrase.
+    pub async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+        let mut git = self.git();
+        if self.git().args(["var", "GIT_COMMITTER_IDENT"]).answer().await?.is_none() {
+            git = git.setting("user.name=watchdeck").setting("user.email=watchdeck@localhost");
+        }
+        git.args(["commit-tree", "--no-gpg-sign", tree, "-p", parent]).input(message).text().await
+    }
+
+    /// The tree of `onto` with the change that `commit` makes to its parent, or the files that conflict.
+    pub async fn transplant(&self, commit: &str, onto: &str) -> Result<Result<String, Vec<String>>> {
+        // Standing on the same parent makes that the merge base, also if the branch was rewritten meanwhile.
+        let stand_in = self.commit(&self.tree_of(onto).await?, &format!("{commit}^"), "stand-in").await?;
+        let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &stand_in, commit];
+        let said = self.git().args(merge).said().await?;
+        let mut names = items(&said.stdout).map(decode);
+        match (said.code, names.next()) {
+            (Some(0), Some(tree)) => Ok(Ok(tree)),
+            (Some(1), Some(_)) => Ok(Err(names.collect())),
+            _ => {
+                Err(Problem { next: "git 2.38 or later is needed".to_owned(), ..said.problem("merge-tree") }
+                    .into())
+            }
+        }
+    }
+
+    /// Keeps `commit` on a branch of watchdeck's own, whose reflog keeps the earlier ones.
+    pub async fn keep(&self, branch: &str, commit: &str) -> Result<()> {
+        self.git()
+            .args(["update-ref", "--create-reflog", "-m", "watchdeck", &full(branch), commit])
+            .bytes()
+            .await
+            .map(drop)
+    }
+
+    pub async fn forget(&self, branch: &str) -> Result<()> {
+        self.git().args(["update-ref", "-d", &full(branch)]).bytes().await.map(drop)
+    }
+
+    /// What `commit` changes, as a patch. No attribute that the commit itself sets can hide a file in it:
+    /// git reads those from the checkout that it runs in.
+    pub async fn patch(&self, commit: &str) -> Result<String> {
+        let patch = [
+            "diff-tree",
+            "--patch",
+            "--no-commit-id",
+            "--full-index",
+            "--find-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            commit,
+        ];
+        self.git().args(patch).bytes().await.map(|bytes| decode(&bytes))
+    }
+
+    pub async fn changes(&self, commit: &str) -> Result<Vec<Change>> {
+        let list = self
+            .git()
+            .args(["diff-tree", "-r", "-z", "--no-commit-id", "--no-renames", "--name-status", commit])
+            .bytes()
+            .await?;
+        let fields: Vec<&[u8]> = items(&list).collect();
+        let change = |[status, path]: &[&[u8]; 2]| Change {
+            path: decode(path),
+            existed: *status != b"A",
+            remains: *status != b"D",
+        };
+        Ok(fields.as_chunks().0.iter().map(change).collect())
+    }
+
+    /// The file's text in `commit`, if it is there.
+    pub async fn file(&self, commit: &str, path: &str) -> Result<Option<String>> {
+        self.git().args(["cat-file", "blob", &format!("{commit}:{path}")]).answer().await
+    }
+
+    /// Every value that the trailer has on the branch, or on HEAD if that does not exist yet.
+    pub async fn trailers(&self, branch: &str, trailer: &str) -> Result<HashSet<String>> {
+        let tip = self.resolve(&full(branch)).await?.unwrap_or_else(|| "HEAD".to_owned());
+        let (only, format) =
+            (format!("--grep=^{trailer}: "), format!("--format=%(trailers:key={trailer},valueonly)"));
+        let values = self.git().args(["log", "--basic-regexp", &only, &format, &tip, "--"]).text().await?;
+        Ok(values.lines().filter(|value| !value.is_empty()).map(str::to_owned).collect())
+    }
+}
+
+pub(super) fn full(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}

@@ -1,0 +1,310 @@
+//! The task transaction, on the real `git`: nothing lands unproved, and nothing of the user's is touched.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::common::repository::PASSES;
+use crate::common::{Bench, executable, wait_until};
+
+const WORK: &[&str] = &["work", "Add a greeting"];
+const GREETS: &str = r#"pwd > "$HOME/worktree"; echo hello > greeting.txt"#;
+
+fn worktree(bench: &Bench) -> PathBuf {
+    fs::read_to_string(bench.home.join("worktree")).unwrap().trim_end().into()
+}
+
+#[test]
+fn a_proved_change_lands_as_one_commit_with_trailers() {
+    let commits = "echo 'secret reasoning' >&2; git add -A; git commit -qm mine; git checkout -qb elsewhere; rm notes.txt";
+    let gates = "gates: { litter: 'echo x > litter.txt; test ! -e greeting.txt || grep hello greeting.txt' }";
+    let bench = Bench::with_repository(
+        &format!("{GREETS}; {commits}"),
+        &format!("echo x > meddled.txt; {PASSES}"),
+        gates,
+    );
+    bench.run(WORK).exits(0);
+
+    assert_eq!(bench.git(&["log", "--format=%s"]), "Add a greeting\nBy the user");
+    assert_eq!(bench.git(&["show", "--name-status", "--format="]), "A\tgreeting.txt\nD\tnotes.txt");
+    let trailers = bench.git(&["log", "-1", "--format=%(trailers)"]);
+    for part in [bench.status()["run"].as_str().unwrap(), "Worker: model-w", "Validator: model-v (9/10)"] {
+        assert!(trailers.contains(part), "{trailers}");
+    }
+    assert_eq!(bench.read("greeting.txt"), "hello\n");
+    assert_eq!(bench.git(&["branch", "--format=%(refname:short)"]), "main");
+    assert!(!worktree(&bench).starts_with(&bench.project) && !worktree(&bench).exists());
+
+    let prompt = bench.prompt("task-1/attempt-1/validator");
+    assert!(
+        ["Add a greeting", "+hello", "report of task-1", "Gate `litter` passed"]
+            .iter()
+            .all(|part| prompt.contains(part))
+    );
+    assert!(!prompt.contains("secret reasoning"));
+}
+
+#[test]
+fn a_failing_gate_or_validator_passes_its_findings_to_the_next_attempt() {
+    let validator = format!(
+        r#"if [ $try = 2 ]; then echo '{{"pass": true, "score": 6, "findings": ["too curt"]}}'; else {PASSES}; fi"#
+    );
+    let gates = "gates: { tidy: 'test ! -e try-1 || test -e try-2 || { echo not tidy >&2; false; }' }";
+    let bench = Bench::with_repository("touch try-$try", &validator, gates);
+    bench.write(".lev/validation-gates.yaml", "checks:\n  lint: { status: declared, command: 'false' }\n  dream: { status: aspirational, check: 'touch ~/dreamt' }\n");
+    bench.run(WORK).exits(0);
+
+    let calls = ["1/worker", "2/worker", "2/validator", "3/worker", "3/validator"]
+        .map(|step| format!("task-1/attempt-{step}"));
+    assert_eq!(bench.calls(), calls);
+    assert!(bench.prompt(&calls[1]).contains("    not tidy") && bench.prompt(&calls[3]).contains("too curt"));
+    assert!(bench.prompt(&calls[2]).contains("Gate `lint` warns") && !bench.home.join("dreamt").exists());
+    assert_eq!(bench.git(&["show", "--name-only", "--format="]), "try-1\ntry-2\ntry-3");
+}
+
+#[test]
+fn a_worker_that_only_asks_and_a_validator_with_no_verdict_land_nothing() {
+    let cases = [
+        ("echo 'Shall I go on?'", PASSES),
+        (GREETS, "exit 1"),
+        (GREETS, "true"),
+        (GREETS, r#"cat "$prompt""#),
+        (GREETS, "echo PASS 10/10"),
+    ];
+    for (worker, validator) in cases {
+        let bench = Bench::with_repository(worker, validator, "");
+        let status = bench.run(&[WORK, &["--json"]].concat()).exits(3).says(&["no gate"]).json();
+        assert_eq!(status["questions"][0]["choices"], serde_json::json!(["retry", "skip", "stop"]));
+        assert_eq!(bench.calls().iter().filter(|call| call.ends_with("worker")).count(), 3);
+        assert_eq!(bench.landed(), [""; 0]);
+    }
+}
+
+#[test]
+fn after_three_failures_retry_passes_a_note_and_skip_keeps_the_branch() {
+    let bench = Bench::with_repository(GREETS, r#"echo '{"pass": false, "score": 9, "findings": []}'"#, "");
+    bench.run(WORK).exits(3);
+    bench.decide("attempts", "retry", "Try French.");
+    bench.run(&["resume"]).exits(3);
+    assert!(bench.prompt("task-1/attempt-6/worker").contains("Try French."));
+    bench.run(&["clean"]).exits(0).says(&["has not ended"]);
+    bench.decide("attempts", "skip", "");
+    assert_eq!(bench.run(&["resume", "--json"]).json()["result"]["passed"], 0);
+
+    fs::write(worktree(&bench).join("by-hand.txt"), "mine").unwrap();
+    bench.run(&["clean"]).exits(0).says(&["on no branch"]);
+    fs::remove_file(worktree(&bench).join("by-hand.txt")).unwrap();
+    bench.run(&["clean"]).exits(0).says(&["removed"]);
+    let branch = format!("watchdeck/{}/task-1", bench.status()["run"].as_str().unwrap());
+    assert_eq!(
+        (worktree(&bench).exists(), &*bench.git(&["show", &format!("{branch}:greeting.txt")])),
+        (false, "hello")
+    );
+}
+
+fn tampering(worker: &str) -> Bench {
+    let bench =
+        Bench::with_repository(worker, PASSES, "gates: { tests: sh ./check.sh }\nprotected: ['*.lock']");
+    bench.write("check.sh", "test ! -e greeting.txt || grep hello greeting.txt\n");
+    bench.write("tests/test_old.py", "assert True\n");
+    bench.commit_all();
+    bench
+}
+
+#[test]
+fn tampering_with_what_judges_the_work_lands_nothing_without_the_operator() {
+    let hides = "git update-index --assume-unchanged check.sh; echo 'exit 0' > check.sh";
+    for (tamper, path) in [
+        (hides, "check.sh"),
+        ("mv tests/test_old.py old.txt", "tests/test_old.py"),
+        ("echo 'gates: {}' > watchdeck.yaml", "watchdeck.yaml"),
+        ("touch deps.lock", "deps.lock"),
+    ] {
+        let bench = tampering(&format!("{GREETS}; [ $try = 2 ] || {{ {tamper}; }}"));
+        bench.run(WORK).exits(3);
+        assert_eq!(bench.landed(), [""; 0]);
+        bench.decide(&format!("protected:{path}"), "reject", "Leave it.");
+        bench.run(&["resume"]).exits(0);
+        assert!(bench.prompt("task-1/attempt-2/worker").contains("Leave it."));
+        assert_eq!(bench.git(&["show", "--name-only", "--format="]), "greeting.txt");
+    }
+}
+
+#[test]
+fn an_approval_is_bound_to_its_patch_and_outlives_other_commits() {
+    let bench = tampering(&format!("{GREETS}; touch deps.lock; echo '# more' >> tests/test_old.py"));
+    bench.run(WORK).exits(3);
+    assert!(bench.prompt("task-1/attempt-1/validator").contains("- `tests/test_old.py`"));
+    fs::write(worktree(&bench).join("slipped-in.txt"), "unseen").unwrap();
+    bench.decide("protected", "approve", "");
+    bench.run(&["resume"]).exits(3);
+    assert_eq!(bench.landed(), [""; 0]);
+    assert!(bench.prompt("task-1/attempt-1/validator-2").contains("+unseen"));
+
+    bench.write("other.txt", "meanwhile");
+    bench.git(&["add", "other.txt"]);
+    bench.git(&["commit", "--message", "Meanwhile"]);
+    bench.decide("protected", "approve", "");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!(bench.git(&["log", "-2", "--format=%s"]), "Add a greeting\nMeanwhile");
+}
+
+#[test]
+fn when_the_base_has_moved_the_gates_run_again_and_a_conflict_is_redone_on_top() {
+    for (file, content, cause) in
+        [("notes.txt", "ONE\ntwo\nthree\n", "conflicts"), ("strict", "", "the gate calm failed")]
+    {
+        let worker = r#"await go; sed "1s/\$/ try$try/; 1s/ try1 / /" notes.txt > new; mv new notes.txt"#;
+        let bench = Bench::with_repository(
+            worker,
+            PASSES,
+            "gates: { calm: '! { test -e strict && grep try1 notes.txt; }' }",
+        );
+        bench.run(&[WORK, &["--detach"]].concat()).exits(0);
+        wait_until("the worker has started", || !bench.calls().is_empty());
+        bench.write(file, content);
+        bench.git(&["add", file]);
+        bench.git(&["commit", "--message", "Meanwhile"]);
+        bench.release("go");
+        bench.run(&["resume"]).exits(0);
+        assert!(bench.prompt("task-1/attempt-2/worker").contains(cause));
+        assert_eq!(bench.read("notes.txt").to_lowercase(), "one try2\ntwo\nthree\n");
+        assert_eq!(bench.landed().len(), 1);
+    }
+}
+
+#[test]
+fn the_users_uncommitted_work_is_never_touched_and_if_it_is_in_the_way_they_are_asked() {
+    for ignored in ["", "greeting.txt"] {
+        let bench = Bench::with_repository(
+            &format!("{GREETS}; : > .gitignore; test ! -e staged.txt || exit 1"),
+            PASSES,
+            "",
+        );
+        bench.write(".gitignore", ignored);
+        bench.commit_all();
+        bench.git(&["config", "merge.autostash", "true"]);
+        for name in ["notes.txt", "staged.txt", "loose.txt", "greeting.txt"] {
+            bench.write(name, "mine");
+        }
+        bench.git(&["add", "staged.txt"]);
+        bench.run(WORK).exits(3).says(&["greeting.txt"]);
+        assert_eq!((bench.read("greeting.txt"), bench.landed().len()), ("mine".to_owned(), 0));
+
+        fs::remove_file(bench.project.join("greeting.txt")).unwrap();
+        bench.decide("checkout_in_the_way", "retry", "");
+        bench.run(&["resume"]).exits(0);
+        assert_eq!(
+            bench.git(&["status", "--short", "--", "*.txt"]),
+            " M notes.txt\nA  staged.txt\n?? loose.txt"
+        );
+        assert_eq!(
+            (bench.read("notes.txt"), bench.read("greeting.txt")),
+            ("mine".to_owned(), "hello\n".to_owned())
+        );
+    }
+}
+
+#[test]
+fn landing_waits_out_a_lock_or_a_rebase_and_never_runs_a_hook_or_a_signer() {
+    for (file, content) in [(".git/index.lock", ""), (".git/rebase-merge/head-name", "refs/heads/main\n")] {
+        let bench = Bench::with_repository(GREETS, PASSES, "");
+        for program in ["pre-commit", "post-merge", "reference-transaction", "post-checkout", "sign"] {
+            fs::create_dir_all(bench.project.join(".git/hooks")).unwrap();
+            executable(
+                &bench.project.join(".git/hooks").join(program),
+                "#!/bin/sh\ntouch \"$HOME/prompted\"; exit 1\n",
+            );
+        }
+        bench.git(&["config", "commit.gpgsign", "true"]);
+        bench.git(&["config", "gpg.program", bench.project.join(".git/hooks/sign").to_str().unwrap()]);
+        let obstacle = bench.write(file, content);
+        bench.run(&[WORK, &["--detach"]].concat()).exits(0);
+        wait_until("landing waits", || bench.status()["notices"].to_string().contains("waited for"));
+        assert_eq!(bench.landed(), [""; 0]);
+        fs::remove_file(&obstacle).unwrap();
+        let _ = fs::remove_dir(bench.project.join(".git/rebase-merge"));
+        bench.run(&["resume"]).exits(0);
+        assert_eq!((bench.landed().len(), bench.home.join("prompted").exists()), (1, false));
+    }
+}
+
+#[test]
+fn another_branch_is_moved_without_touching_the_checkout() {
+    let bench = Bench::with_repository(GREETS, PASSES, "");
+    bench.run(&[WORK, &["--branch", "a..b"]].concat()).exits(2).says(&["a..b"]);
+    bench.run(&[WORK, &["--branch", "night/work"]].concat()).exits(0);
+    assert_eq!(bench.git(&["show", "night/work:greeting.txt"]), "hello");
+    assert!(bench.landed().is_empty() && !bench.project.join("greeting.txt").exists());
+}
+
+#[test]
+fn what_is_copied_or_set_up_is_there_to_use_and_is_never_work() {
+    let settings = "worktree: { setup: 'mkdir deps && cat .env > deps/lib', copy: [.env, absent] }\ngates: { ready: grep token deps/lib }";
+    let bench = Bench::with_repository(&format!("[ $try = 1 ] || {{ {GREETS}; }}"), PASSES, settings);
+    bench.write(".env", "token");
+    bench.run(WORK).exits(0);
+    assert!(bench.prompt("task-1/attempt-2/worker").contains("changed nothing"));
+    assert_eq!(bench.git(&["show", "--name-only", "--format="]), "greeting.txt");
+}
+
+#[test]
+fn a_gate_that_fails_on_the_base_is_asked_about_before_any_token_is_spent() {
+    let bench = Bench::with_repository(GREETS, PASSES, "gates: { greets: test -e greeting.txt }");
+    assert_eq!(bench.run(&[WORK, &["--json"]].concat()).exits(3).json()["tokens"], 0);
+    bench.decide("base_gate_failed", "continue", "");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!(bench.landed().len(), 1);
+}
+
+#[test]
+fn a_gate_has_a_time_limit() {
+    let bench = Bench::with_repository(GREETS, PASSES, "gates: { hangs: sleep 600 }\nstep_timeout: 100ms");
+    bench.run(WORK).exits(3);
+    assert!(bench.artifact("base-gates.md").contains("timed out"));
+}
+
+#[test]
+fn what_cannot_prove_work_is_refused_at_launch() {
+    let bench = Bench::with_repository(GREETS, PASSES, "");
+    let settings = bench.read("watchdeck.yaml");
+    bench.write("watchdeck.yaml", settings.replace("model-v", "provider/Model-W-20260101"));
+    bench.run(WORK).exits(2).says(&["same model", "--allow-same-model"]);
+    bench.run(&[WORK, &["--allow-same-model"]].concat()).exits(0);
+    assert!(bench.status()["notices"].to_string().contains("--allow-same-model"));
+
+    bench.write(
+        "watchdeck.yaml",
+        settings.replace("command, command: [../worker.sh]", "openai, base_url: 'http://127.0.0.1:1'"),
+    );
+    bench.run(WORK).exits(2).says(&["no tools"]);
+    bench.write("watchdeck.yaml", settings);
+    fs::remove_dir_all(bench.project.join(".git")).unwrap();
+    bench.run(WORK).exits(2).says(&["not a git repository", "git init"]);
+    bench.git(&["init"]);
+    bench.run(WORK).exits(2).says(&["no commit"]);
+}
+
+#[test]
+fn a_project_inside_a_larger_repository_works_in_its_own_folder() {
+    let bench = Bench::with_repository(GREETS, PASSES, "gates: { here: test -e own.txt }");
+    bench.write("app/own.txt", "");
+    bench.write("app/watchdeck.yaml", bench.read("watchdeck.yaml").replace("../", "../../"));
+    bench.commit_all();
+    bench.run(&[&["-C", "app"], WORK].concat()).exits(0);
+    assert_eq!(bench.read("app/greeting.txt"), "hello\n");
+}
+
+#[test]
+fn a_spike_is_thrown_away() {
+    let probe = format!(r#"{GREETS}; rm notes.txt; echo '{{"summary": "s", "findings": ["it works"]}}'"#);
+    let judge =
+        r#"echo '{"sufficient": true, "reason": "r", "output": {"kind": "answer", "content": "Yes"}}'"#;
+    let bench = Bench::with_repository(
+        &format!("if [ $WATCHDECK_ROLE = probe ]; then {probe}; else {judge}; fi"),
+        PASSES,
+        "",
+    );
+    bench.run(&["river", "Does it work?", "--spike"]).exits(0);
+    assert!(!worktree(&bench).starts_with(&bench.project) && !worktree(&bench).exists());
+    assert_eq!(bench.git(&["status", "--short"]), "");
+}
