@@ -7,7 +7,7 @@ use super::halt::Flow;
 use crate::formats::library::{PROMPT, Source};
 use crate::problem::{IoContext, Problem};
 use crate::store::artifacts::{publish_bytes, sha256};
-use crate::store::event::{Event, FileHash, Finish};
+use crate::store::event::{Event, FileHash};
 use crate::store::folder::ACTIVITY;
 use crate::text::decode;
 
@@ -36,13 +36,6 @@ impl Context {
     pub async fn read(&self, name: &str) -> Flow<String> {
         let file = self.intact(name).await?;
         self.text(&file)
-    }
-
-    /// What the step's agent replied.
-    pub fn reply(&self, finish: &Finish) -> Flow<String> {
-        // A reply that became an artifact was synced as that, so its own copy may not have outlived a power cut.
-        let as_artifact = |name: &String| self.text(&FileHash { name: name.clone(), ..finish.reply.clone() });
-        self.text(&finish.reply).or_else(|lost| finish.artifact.as_ref().map_or(Err(lost), as_artifact))
     }
 
     /// The reasoning and tool use that the agent of a finished step showed, unless it is too long to quote.
