@@ -61,5 +61,5 @@ fn limits(resume: &Resume, kind: Kind) -> Result<Limits> {
     if resume.max_legs.is_some() && kind != Kind::River {
         return refuse("--max-legs is for a river, and this run is none", "leave it out");
     }
-    Ok(Limits { max_legs: resume.max_legs })
+    Ok(Limits { max_legs: resume.max_legs, ..Limits::default() })
 }

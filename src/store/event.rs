@@ -153,11 +153,18 @@ pub enum Isolation {
 #[serde(default)]
 pub struct Limits {
     pub max_legs: Option<u32>,
+    /// Here and below, 0 is no cap.
+    pub max_ticks: Option<u32>,
+    pub tokens: Option<u64>,
 }
 
 impl Limits {
     pub fn or(self, earlier: Self) -> Self {
-        Self { max_legs: self.max_legs.or(earlier.max_legs) }
+        Self {
+            max_legs: self.max_legs.or(earlier.max_legs),
+            max_ticks: self.max_ticks.or(earlier.max_ticks),
+            tokens: self.tokens.or(earlier.tokens),
+        }
     }
 }
 

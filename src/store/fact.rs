@@ -1,5 +1,8 @@
 //! What a flow tells the operator of its own progress, beyond steps and questions. Stored types: see `event`.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,13 @@ pub enum Fact {
     Vote(Vote),
     /// Told again as the task goes on.
     Task(Task),
+    Heartbeat(Heartbeat),
+    /// A scan, as its difference from the one before.
+    Scan {
+        changed: Vec<Plan>,
+        gone: Vec<String>,
+    },
+    Tick(Tick),
 }
 
 /// How one pass of a graph's loop measured up.
@@ -119,6 +129,8 @@ pub enum TaskState {
     Waiting,
     Landing,
     Landed,
+    /// It lands nothing, and its documents are written.
+    Done,
     /// The attempt has; another may follow.
     Failed,
     Skipped,
@@ -149,4 +161,47 @@ pub struct Verdict {
     pub pass: bool,
     pub score: f64,
     pub findings: Vec<String>,
+}
+
+/// How an autodev run is set. Its caps are the run's `Limits`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub interval: Duration,
+    pub max_workers: u32,
+    pub breaker_threshold: u32,
+    pub stack: String,
+    pub branch: String,
+    /// Each id with `enforced`, `declared` or `aspirational`, or `no command`.
+    pub gates: Vec<(String, String)>,
+}
+
+/// A plan as the last scan found it. Those with no `held` are the queue, which runs by priority, then file name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub file: String,
+    pub title: Option<String>,
+    pub priority: Option<u8>,
+    /// Why it does not run.
+    pub held: Option<String>,
+    pub finished: bool,
+    /// The key of its task, while this run has one open for it.
+    pub task: Option<String>,
+}
+
+/// A tick that has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tick {
+    pub number: u32,
+    pub ended_at: Timestamp,
+    pub took: Duration,
+    /// How many plans were ready at its start.
+    pub queued: u32,
+    pub succeeded: u32,
+    pub failed: u32,
+    /// How many it left waiting for the operator.
+    pub waiting: u32,
+    /// Spent in this tick.
+    pub tokens: u64,
+    /// Ticks in a row with attempts and no success.
+    pub breaker: u32,
 }

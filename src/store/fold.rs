@@ -53,12 +53,7 @@ impl View {
                 self.sleeps.shift_remove(key);
                 self.actions.insert(key.clone(), value.clone());
             }
-            Event::Told { key, fact } => {
-                if let Fact::Task(task) = fact {
-                    self.tasks.insert(task.key.clone(), task.clone());
-                }
-                self.facts.insert(key.clone(), fact.clone());
-            }
+            Event::Told { key, fact } => self.learn(key, fact),
             Event::Limited(limits) => self.limits = limits.or(self.limits),
             Event::Wrote { key, file } => {
                 self.actions.extend(key.clone().map(|key| (key, file.sha256.clone().into())));
@@ -128,6 +123,20 @@ impl View {
         }
         (self.closed, self.paused, self.state, self.opened_at) = (false, false, State::Running, at);
         (self.reason, self.message) = (None, None);
+    }
+
+    fn learn(&mut self, key: &str, fact: &Fact) {
+        match fact {
+            Fact::Scan { changed, gone } => {
+                gone.iter().for_each(|file| drop(self.plans.remove(file)));
+                self.plans.extend(changed.iter().map(|plan| (plan.file.clone(), plan.clone())));
+                return;
+            }
+            Fact::Task(task) => drop(self.tasks.insert(task.key.clone(), task.clone())),
+            Fact::Heartbeat(heartbeat) => self.heartbeat = Some(heartbeat.clone()),
+            _ => {}
+        }
+        self.facts.insert(key.to_owned(), fact.clone());
     }
 
     fn plan(&mut self, stage: &Stage) {

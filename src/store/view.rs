@@ -1,6 +1,6 @@
 //! A run as everyone sees it: the result of folding its events.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::event::{
     Answer, Failure, FileHash, Finish, Isolation, Kind, Limits, Question, Stage, State, Usage,
 };
-use super::fact::{Fact, Task};
+use super::fact::{Fact, Heartbeat, Plan, Task};
 use super::folder::call_name;
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,9 @@ pub struct View {
     pub facts: IndexMap<String, Fact>,
     /// Each task as it stands, by key. No checkpoint forgets one.
     pub tasks: IndexMap<String, Task>,
+    pub heartbeat: Option<Heartbeat>,
+    /// All scans together, by file.
+    pub plans: BTreeMap<String, Plan>,
     pub limits: Limits,
     pub notices: Vec<String>,
     pub result: Value,

@@ -67,7 +67,7 @@ impl River {
             description: Some("Probe, journal, judge and steer, until the findings are enough.".to_owned()),
             definition: vec![Frozen::json(DEFINITION, &river)?],
             needs: river.needs(),
-            limits: Limits { max_legs: max_legs.or(Some(DEFAULT_MAX_LEGS)) },
+            limits: Limits { max_legs: max_legs.or(Some(DEFAULT_MAX_LEGS)), ..Limits::default() },
             inputs: vec![(INPUT.to_owned(), goal.clone()), (journal::NAME.to_owned(), text)],
             ..Launch::new(Kind::River, &goal, "river")
         })
