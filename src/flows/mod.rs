@@ -1,5 +1,6 @@
 //! The workflows, each a plain async function over the durable context.
 
+pub mod autodev;
 pub mod goal;
 pub mod graph;
 pub mod river;

@@ -8,6 +8,7 @@ pub mod gates;
 pub mod journal;
 pub mod library;
 pub mod persona;
+pub mod plan;
 pub mod pre_read;
 pub mod skill;
 pub mod workflow;

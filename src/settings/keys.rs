@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use super::{Sandbox, Settings, WorktreeSetup, parse_duration};
+use super::{Sandbox, Settings, WorktreeSetup, parse_duration, parse_tokens};
 use crate::formats::yaml::Node;
 
 pub struct Key {
@@ -15,11 +15,11 @@ pub struct Key {
 
 /// A key is named after its field of [`Settings`].
 macro_rules! key {
-    ($field:ident, $read:expr, $show:expr) => {
+    ($field:ident $(in $($group:ident).+)?, $read:expr, $show:expr) => {
         Key {
             name: stringify!($field),
-            read: |node, settings| Some(node).and_then($read).map(|value| settings.$field = value),
-            show: |settings| Some(&settings.$field).map($show).unwrap_or_default(),
+            read: |node, settings| Some(node).and_then($read).map(|value| settings$($(.$group)+)?.$field = value),
+            show: |settings| Some(&settings$($(.$group)+)?.$field).map($show).unwrap_or_default(),
         }
     };
 }
@@ -36,6 +36,17 @@ pub const KEYS: &[Key] = &[
     key!(theme, |node| node.text().map(Into::into), Clone::clone),
 ];
 
+pub const HEARTBEAT_KEYS: &[Key] = &[
+    key!(interval in autodev.heartbeat, duration, |interval| format_duration(*interval).to_string()),
+    key!(max_workers in autodev.heartbeat, |node| node.whole(1..=10_000), ToString::to_string),
+    key!(max_entities in autodev.heartbeat, |node| node.whole(1..=10_000), ToString::to_string),
+    key!(max_ticks in autodev.heartbeat, |node| node.whole(0..=u32::MAX), ToString::to_string),
+    key!(budget_tokens in autodev.heartbeat, tokens, ToString::to_string),
+    key!(stack in autodev.heartbeat, |node| node.text().map(Into::into), Clone::clone),
+    key!(profile in autodev.heartbeat, |node| node.text().map(Into::into), Clone::clone),
+    key!(circuit_breaker_threshold in autodev.heartbeat, |node| node.whole(1..=10_000), ToString::to_string),
+];
+
 const SANDBOXES: &[(&str, Sandbox)] = &[("auto", Sandbox::Auto), ("off", Sandbox::Off)];
 
 /// The word that a settings file uses for `value`.
@@ -46,6 +57,10 @@ pub fn name_in<T: PartialEq>(choices: &[(&'static str, T)], value: &T) -> &'stat
 fn duration(node: Node<'_>) -> Option<Duration> {
     let next = "write a number and its unit, as in `30s`";
     parse_duration(node.text()?).map_err(|cause| node.report(format!("`{}`: {cause}", node.key()), next)).ok()
+}
+
+fn tokens(node: Node<'_>) -> Option<u64> {
+    node.parsed("a number of tokens such as 12000, 50k or 1.5M", |text| parse_tokens(text).ok())
 }
 
 pub fn globs(node: Node<'_>) -> Option<Vec<String>> {

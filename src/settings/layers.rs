@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::keys::KEYS;
+use super::keys::{HEARTBEAT_KEYS, KEYS};
 use super::{Agent, Settings};
 use crate::formats::library::{DOCUMENT, Library, Source};
 use crate::formats::yaml::{self, Node};
@@ -14,6 +14,8 @@ use crate::text::one_line;
 
 pub const PROJECT_FILE: &str = "watchdeck.yaml";
 pub const USER_FILE: &str = "config.yaml";
+/// Files of other tools that may set autodev's heartbeat. The later wins.
+const SHARED_FILES: [&str; 2] = ["plugins/core-sdlc/config.yaml", ".lev/config.yaml"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Loaded {
@@ -32,8 +34,15 @@ pub struct InForce {
 }
 
 pub fn load(library: &Library) -> Result<Loaded> {
-    let files = user_file(library).into_iter().chain([library.project.join(PROJECT_FILE)]);
-    let (loaded, problems) = layer(files.filter_map(|path| read_if_present(&path)));
+    let mut loaded = Loaded::default();
+    let mut problems =
+        loaded.lay(user_file(library).and_then(|path| read_if_present(&path)), Loaded::overlay);
+    for file in SHARED_FILES {
+        let faults = loaded.lay(read_if_present(&library.project.join(file)), Loaded::overlay_shared);
+        loaded.settings.autodev.faults.extend(faults);
+    }
+    problems.extend(loaded.lay(read_if_present(&library.project.join(PROJECT_FILE)), Loaded::overlay));
+    problems.extend(loaded.roles_without_agents());
     Problems::or(problems, loaded)
 }
 
@@ -45,7 +54,10 @@ pub fn check(source: &Source, library: &Library) -> Result<()> {
     let other = user_file(library)
         .map(|user| if is_source(&user) { library.project.join(PROJECT_FILE) } else { user });
     let other = other.and_then(|path| read_if_present(&path));
-    let (_, mut problems) = layer(other.into_iter().chain([Ok(source.clone())]));
+    let mut loaded = Loaded::default();
+    loaded.lay(other, Loaded::overlay);
+    let mut problems = loaded.lay(Some(Ok(source.clone())), Loaded::overlay);
+    problems.extend(loaded.roles_without_agents());
     problems.retain(|problem| problem.file.as_ref() == Some(&source.path));
     Problems::or(problems, ())
 }
@@ -59,18 +71,6 @@ fn read_if_present(path: &Path) -> Option<Result<Source>> {
     let absent = fs::symlink_metadata(path)
         .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory));
     (!absent).then(|| Source::read(path, DOCUMENT))
-}
-
-/// Later sources win.
-fn layer(sources: impl Iterator<Item = Result<Source>>) -> (Loaded, Vec<Problem>) {
-    let mut loaded = Loaded::default();
-    let mut problems = Vec::new();
-    for source in sources {
-        let read = source.and_then(|source| yaml::read(&source, |root| loaded.overlay(root, &source.path)));
-        problems.extend(read.err().into_iter().flat_map(|found| found.0));
-    }
-    problems.extend(loaded.roles_without_agents());
-    (loaded, problems)
 }
 
 impl Loaded {
@@ -88,36 +88,70 @@ impl Loaded {
         let unset =
             unset.into_iter().filter(|(_, count)| *count == 0).map(|(key, _)| (key.into(), "none".into()));
         let single = KEYS.iter().map(|key| (key.name.to_owned(), (key.show)(&settings)));
+        let heartbeat = HEARTBEAT_KEYS
+            .iter()
+            .map(|key| (format!("autodev.heartbeat.{}", key.name), (key.show)(&settings)));
+        let single = single.chain(heartbeat).chain(settings.autodev.summaries());
+        let faults = settings.autodev.faults.iter().map(|fault| InForce {
+            key: "autodev".to_owned(),
+            value: format!("cannot start: {}", fault.cause),
+            origin: fault
+                .file
+                .iter()
+                .map(|file| file.display().to_string())
+                .chain(fault.line.map(|line| line.to_string()))
+                .collect::<Vec<_>>()
+                .join(":"),
+        });
         let in_force = |(key, value): (String, String)| {
             let origin = self.origins.get(&key).map(|(file, line)| format!("{}:{line}", file.display()));
             InForce { key, value, origin: origin.unwrap_or_else(|| "default".to_owned()) }
         };
-        agents.chain(roles).chain(gates).chain(unset).chain(single).map(in_force).collect()
+        agents.chain(roles).chain(gates).chain(unset).chain(single).map(in_force).chain(faults).collect()
+    }
+
+    /// Lays a file over what is there, and returns its problems.
+    fn lay(
+        &mut self,
+        source: Option<Result<Source>>,
+        reader: fn(&mut Self, Node<'_>, &Path) -> Option<()>,
+    ) -> Vec<Problem> {
+        let read = source.map(|source| {
+            source.and_then(|source| yaml::read(&source, |root| reader(self, root, &source.path)))
+        });
+        read.and_then(Result::err).map(|found| found.0).unwrap_or_default()
+    }
+
+    pub(super) fn note(&mut self, prefix: &str, node: Node<'_>, file: &Path) {
+        self.origins.insert(format!("{prefix}{}", node.key()), (file.to_owned(), node.line()));
     }
 
     fn overlay(&mut self, root: Node<'_>, file: &Path) -> Option<()> {
-        let Self { settings, origins } = self;
-        let mut note = |prefix: &str, node: Node<'_>| {
-            origins.insert(format!("{prefix}{}", node.key()), (file.to_owned(), node.line()));
-        };
         root.fields(|fields| {
             for node in fields.get("agents").and_then(Node::entries).unwrap_or_default() {
-                note("agents.", node);
-                settings.agents.extend(Agent::read(node).map(|agent| (agent.name.clone(), agent)));
+                self.note("agents.", node, file);
+                self.settings.agents.extend(Agent::read(node).map(|agent| (agent.name.clone(), agent)));
             }
             for node in fields.get("roles").and_then(Node::entries).unwrap_or_default() {
-                note("roles.", node);
-                settings.roles.extend(node.text().map(|agent| (node.key().to_owned(), agent.to_owned())));
+                self.note("roles.", node, file);
+                self.settings
+                    .roles
+                    .extend(node.text().map(|agent| (node.key().to_owned(), agent.to_owned())));
             }
             for node in fields.get("gates").and_then(Node::entries).unwrap_or_default() {
-                note("gates.", node);
-                settings.gates.extend(node.text().map(|command| (node.key().to_owned(), command.to_owned())));
+                self.note("gates.", node, file);
+                self.settings
+                    .gates
+                    .extend(node.text().map(|command| (node.key().to_owned(), command.to_owned())));
             }
             for key in KEYS {
                 if let Some(node) = fields.get(key.name) {
-                    note("", node);
-                    (key.read)(node, settings);
+                    self.note("", node, file);
+                    (key.read)(node, &mut self.settings);
                 }
+            }
+            if let Some(node) = fields.get("autodev") {
+                self.overlay_autodev(node, file);
             }
             Some(())
         })
@@ -129,15 +163,19 @@ impl Loaded {
         let mut agents: Vec<&str> =
             self.origins.keys().filter_map(|key| key.strip_prefix("agents.")).collect();
         agents.sort_unstable();
-        let unknown = |(role, agent): (&String, &String)| {
+        let unknown = |(prefix, (role, agent)): (String, (&String, &String))| {
             if agents.is_empty() || agents.binary_search(&agent.as_str()).is_ok() {
                 return None;
             }
-            let (file, line) = self.origins.get(&format!("roles.{role}"))?;
+            let (file, line) = self.origins.get(&format!("{prefix}.{role}"))?;
             let (role, agent) = (one_line(role, 80), one_line(agent, 80));
             let cause = format!("the role `{role}` names `{agent}`, which is not under `agents`");
             Some(Problem::new(cause, suggest(&agent, &agents)).in_file(file).at_line(*line))
         };
-        self.settings.roles.iter().filter_map(unknown).collect()
+        let roles = self.settings.roles.iter().map(|role| ("roles".to_owned(), role));
+        let profiles = self.settings.autodev.profiles.iter().flat_map(|(name, roles)| {
+            roles.iter().map(move |role| (format!("autodev.profiles.{name}"), role))
+        });
+        roles.chain(profiles).filter_map(unknown).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! Layered settings: flags win over the project's file, which wins over the user's.
 
 mod agent;
+mod autodev;
 mod duration;
 mod keys;
 mod layers;
@@ -14,6 +15,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Agent, Backend};
+pub use self::autodev::{Autodev, Heartbeat, Surface, parse_tokens};
 pub use self::duration::parse_duration;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load};
 pub use self::worktree::WorktreeSetup;
@@ -39,6 +41,7 @@ pub struct Settings {
     /// More globs whose change needs approval.
     pub protected: Vec<String>,
     pub theme: String,
+    pub autodev: Autodev,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +66,7 @@ impl Default for Settings {
             worktree: WorktreeSetup::default(),
             protected: Vec::new(),
             theme: "auto".to_owned(),
+            autodev: Autodev::default(),
         }
     }
 }

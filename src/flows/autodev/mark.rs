@@ -1,0 +1,120 @@
+//! Marks a plan as done. The file is the user's, so only its status value changes.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use serde::{Deserialize, Serialize};
+
+use super::scan::Plan;
+use crate::flows::task::Task;
+use crate::formats::plan::{Document, Standing, Status, read_bytes, standing};
+use crate::problem::{IoContext, Problem, Result};
+use crate::text::encode_like;
+
+const DONE: &str = "done";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Marked {
+    Done,
+    /// It no longer says what was built, and is left as it is.
+    ChangedMeanwhile,
+    Gone,
+}
+
+/// Safe to repeat, from wherever an earlier call was cut short.
+pub fn mark_done(project: &Path, plan: &Plan) -> Result<Marked> {
+    let path = project.join(&plan.file);
+    let done_folder = plan.done_folder.as_ref().map(|folder| project.join(folder));
+    let is_same = |document: &Document| Task::plan_stamp(&plan.file, &document.body) == plan.stamp;
+    if !path.try_exists().doing("read", &path)? {
+        let filed =
+            done_folder.iter().flat_map(|folder| places(folder, &path).take_while(|place| place.exists()));
+        let mut documents = filed.flat_map(|place| Document::new(&place, &read_bytes(&place)?));
+        return Ok(if documents.any(|document| is_same(&document)) { Marked::Done } else { Marked::Gone });
+    }
+    let bytes = read_bytes(&path)?;
+    let document = Document::new(&path, &bytes)?;
+    if !is_same(&document) {
+        return Ok(Marked::ChangedMeanwhile);
+    }
+    let Some(status) = status_of(&document)? else { return Ok(Marked::ChangedMeanwhile) };
+    if standing(&status.word, &[]) != Standing::Finished {
+        replace(&path, &with_status_done(&path, &bytes, &status)?).doing("write", &path)?;
+    }
+    if let Some(folder) = done_folder {
+        file_away(&path, &folder).doing("move a finished plan into", &folder)?;
+    }
+    Ok(Marked::Done)
+}
+
+fn status_of(document: &Document) -> Result<Option<Status>> {
+    let (head, read) = document.read(|_| false);
+    read.map(|_| head.status)
+}
+
+/// The word may also stand in a comment or another value, so the parser confirms which place is the status.
+fn with_status_done(path: &Path, bytes: &[u8], status: &Status) -> Result<Vec<u8>> {
+    const MOST_TRIED: usize = 32;
+    let [line_feed, word, done] = ["\n", &status.word, DONE].map(|text| encode_like(bytes, text));
+    let ends = bytes.chunks(line_feed.len()).enumerate().filter(|(_, unit)| *unit == line_feed);
+    let start = ends.take(status.line.saturating_sub(1)).last().map_or(0, |(n, _)| (n + 1) * line_feed.len());
+    let mut edits = memmem::find_iter(&bytes[start..], &word)
+        .take(MOST_TRIED)
+        .map(|at| [&bytes[..start + at], &done, &bytes[start + at + word.len()..]].concat());
+    let is_done = |edited: &Vec<u8>| {
+        let now = Document::new(path, edited).and_then(|document| status_of(&document));
+        matches!(now, Ok(Some(now)) if now.key == status.key && now.word.trim() == DONE)
+    };
+    edits.find(is_done).ok_or_else(|| {
+        let cause = format!("`{}` is not written out plainly, so it cannot be rewritten", status.key);
+        Problem::new(cause, "set it to `done` yourself").in_file(path).at_line(status.line).into()
+    })
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let target = path.canonicalize()?;
+    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    draft.write_all(bytes)?;
+    draft.as_file().set_permissions(fs::metadata(&target)?.permissions())?;
+    draft.as_file().sync_all()?;
+    draft.persist(&target)?;
+    Ok(())
+}
+
+/// `NAME.md`, `NAME-2.md` and so on, in `folder`.
+fn places(folder: &Path, plan: &Path) -> impl Iterator<Item = PathBuf> {
+    (1_u32..).map(move |n| {
+        let mut name = OsString::from(plan.file_stem().unwrap_or_default());
+        if n > 1 {
+            name.push(format!("-{n}"));
+        }
+        folder.join(name).with_added_extension(plan.extension().unwrap_or_default())
+    })
+}
+
+fn file_away(path: &Path, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let move_to = |place: PathBuf| {
+        if path.is_symlink() {
+            // A relative link would dangle in another folder.
+            symlink(way_between(&folder.canonicalize()?, &path.canonicalize()?), place)?;
+            return fs::remove_file(path);
+        }
+        Ok(renameat_with(CWD, path, CWD, place, RenameFlags::NOREPLACE)?)
+    };
+    let is_taken = |moved: &io::Result<()>| {
+        moved.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+    };
+    places(folder, path).map(move_to).find(|moved| !is_taken(moved)).unwrap_or(Ok(()))
+}
+
+fn way_between(folder: &Path, target: &Path) -> PathBuf {
+    let shared = folder.iter().zip(target).take_while(|(a, b)| a == b).count();
+    folder.iter().skip(shared).map(|_| "..".as_ref()).chain(target.iter().skip(shared)).collect()
+}

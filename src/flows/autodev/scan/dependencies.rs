@@ -1,0 +1,125 @@
+//! Which plans wait for others, and why.
+
+use std::collections::HashMap;
+
+use super::{Entry, State, file_name, folder_of, join};
+use crate::text::one_line;
+
+#[derive(Clone, Copy)]
+enum Obstacle {
+    Unknown,
+    /// With two of the plans that have the name.
+    Ambiguous(usize, usize),
+    Unfinished(usize),
+}
+
+/// For each entry, the reason if a dependency holds it.
+pub fn holds(entries: &[Entry]) -> Vec<Option<String>> {
+    let index = Index::of(entries);
+    let obstacles: Vec<Vec<(&str, Obstacle)>> = entries.iter().map(|entry| index.obstacles(entry)).collect();
+    let awaited = |&(_, obstacle): &(&str, Obstacle)| match obstacle {
+        Obstacle::Unfinished(other) => Some(other),
+        _ => None,
+    };
+    let edges: Vec<Vec<usize>> =
+        obstacles.iter().map(|own| own.iter().filter_map(awaited).collect()).collect();
+    let rings = rings(&edges);
+    let reason = |(plan, own): (usize, &Vec<(&str, Obstacle)>)| {
+        let in_ring = |other: usize| rings[other] == rings[plan];
+        // What will not pass by itself comes first.
+        let (name, obstacle) =
+            own.iter().min_by_key(|found| awaited(found).is_some_and(|other| !in_ring(other)))?;
+        let why = match *obstacle {
+            Obstacle::Unknown => "is unknown: no plan has that id, slug or file name".to_owned(),
+            Obstacle::Ambiguous(a, b) => {
+                format!("is ambiguous: it names {} and {}", entries[a].file, entries[b].file)
+            }
+            Obstacle::Unfinished(other) if other == plan => "is this plan itself: a cycle".to_owned(),
+            Obstacle::Unfinished(other) if in_ring(other) => {
+                "in turn waits for this plan: a cycle".to_owned()
+            }
+            Obstacle::Unfinished(_) => "is not finished".to_owned(),
+        };
+        Some(format!("it depends on `{}`, which {why}", one_line(name, 80)))
+    };
+    obstacles.iter().enumerate().map(reason).collect()
+}
+
+/// What stands in the way of a plan that depends on a path or a name; nothing, if that is finished.
+struct Index<'a> {
+    paths: HashMap<&'a str, Option<Obstacle>>,
+    names: HashMap<String, Option<Obstacle>>,
+}
+
+impl<'a> Index<'a> {
+    fn of(entries: &'a [Entry]) -> Self {
+        let is_open = |plan: &usize| !matches!(entries[*plan].state, State::Finished(_) | State::Filed);
+        let (mut paths, mut bearers) = (HashMap::new(), HashMap::<String, Vec<usize>>::new());
+        for (plan, entry) in entries.iter().enumerate() {
+            paths.insert(entry.file.as_str(), Some(plan).filter(is_open).map(Obstacle::Unfinished));
+            let name = file_name(&entry.file);
+            let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+            for name in entry.names.iter().map(String::as_str).chain([name, stem]) {
+                let plans = bearers.entry(name.trim().to_lowercase()).or_default();
+                if plans.last() != Some(&plan) {
+                    plans.push(plan);
+                }
+            }
+        }
+        // Which of several finished plans is meant makes no difference.
+        let obstacle = |plans: Vec<usize>| {
+            let open = plans.iter().copied().find(is_open)?;
+            let other = plans.into_iter().find(|plan| *plan != open);
+            Some(other.map_or(Obstacle::Unfinished(open), |other| Obstacle::Ambiguous(open, other)))
+        };
+        Self { paths, names: bearers.into_iter().map(|(name, plans)| (name, obstacle(plans))).collect() }
+    }
+
+    fn obstacles(&self, entry: &'a Entry) -> Vec<(&'a str, Obstacle)> {
+        let State::Ready { dependencies, .. } = &entry.state else { return Vec::new() };
+        let obstacle = |name: &str| {
+            let path = name.trim_start_matches("./").trim_start_matches('/');
+            let beside = join(folder_of(&entry.file), path);
+            let by_path = self.paths.get(beside.as_str()).or_else(|| self.paths.get(path));
+            // A path still names its plan once that has moved to a `done` folder.
+            let by_name =
+                || [name, file_name(name)].into_iter().find_map(|name| self.names.get(&name.to_lowercase()));
+            by_path.or_else(by_name).copied().unwrap_or(Some(Obstacle::Unknown))
+        };
+        dependencies.iter().filter_map(|name| Some((name.as_str(), obstacle(name)?))).collect()
+    }
+}
+
+/// Gives plans the same number if each waits for the other (Kosaraju's method, with stacks of its own).
+fn rings(edges: &[Vec<usize>]) -> Vec<Option<usize>> {
+    let mut reversed = vec![Vec::new(); edges.len()];
+    let (mut seen, mut left) = (vec![false; edges.len()], Vec::new());
+    for start in 0..edges.len() {
+        let mut path = Vec::new();
+        if !std::mem::replace(&mut seen[start], true) {
+            path.push((start, edges[start].iter()));
+        }
+        while let Some((plan, onward)) = path.last_mut() {
+            let Some(&next) = onward.next() else {
+                left.push(*plan);
+                path.pop();
+                continue;
+            };
+            reversed[next].push(*plan);
+            if !std::mem::replace(&mut seen[next], true) {
+                path.push((next, edges[next].iter()));
+            }
+        }
+    }
+    let mut rings = vec![None; edges.len()];
+    for start in left.into_iter().rev() {
+        let mut pending = vec![start];
+        while let Some(plan) = pending.pop() {
+            if rings[plan].is_none() {
+                rings[plan] = Some(start);
+                pending.extend(&reversed[plan]);
+            }
+        }
+    }
+    rings
+}

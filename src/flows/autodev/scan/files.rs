@@ -1,0 +1,68 @@
+//! Finds the files of the surfaces.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::{Skipped, folder_of, join, unreadable};
+use crate::problem::Problem;
+use crate::settings::Surface;
+
+pub struct Found {
+    pub file: String,
+    /// Whether it lies in a `done` folder.
+    pub is_filed: bool,
+    pub done_folder: Option<String>,
+}
+
+/// The files in order, each once, and what could not be listed.
+pub fn find(project: &Path, surfaces: &[Surface]) -> (Vec<Found>, Vec<Skipped>) {
+    let (mut found, mut faults) = (BTreeMap::new(), Vec::new());
+    let done = surfaces.iter().filter_map(|surface| Some((surface, surface.done.as_ref()?, true)));
+    // The `done` folders first, since one may lie inside an input.
+    for (surface, root, is_filed) in
+        done.chain(surfaces.iter().map(|surface| (surface, &surface.input, false)))
+    {
+        for name in matching(project, root, &surface.patterns, &mut faults) {
+            let file = join(root, &name);
+            let done_folder = surface.done.as_ref().map(|done| join(done, folder_of(&name)));
+            found.entry(file.clone()).or_insert(Found { file, is_filed, done_folder });
+        }
+    }
+    (found.into_values().collect(), faults)
+}
+
+/// Paths from `root`. As in a shell, hidden files are left out: editors keep their locks and drafts so.
+fn matching(project: &Path, root: &str, patterns: &[String], faults: &mut Vec<Skipped>) -> Vec<String> {
+    let globs = patterns.iter().flat_map(|pattern| GlobBuilder::new(pattern).literal_separator(true).build());
+    let globs: Vec<GlobMatcher> = globs.map(|glob| glob.compile_matcher()).collect();
+    let is_deep = patterns.iter().any(|pattern| pattern.contains('/') || pattern.contains("**"));
+    let mut fault = |name: &str, problem: Problem| {
+        faults.push(Skipped { file: join(root, name), reason: unreadable(&problem.into()), finished: false });
+    };
+    let (mut names, mut folders) = (Vec::new(), vec![String::new()]);
+    while let Some(folder) = folders.pop() {
+        let path = project.join(root).join(&folder);
+        let entries = fs::read_dir(&path).and_then(Iterator::collect).unwrap_or_else(|error| {
+            if error.kind() != ErrorKind::NotFound {
+                fault(&folder, Problem::io("list", &path, &error));
+            }
+            Vec::new()
+        });
+        for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+            let name = join(&folder, &entry.file_name().to_string_lossy());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.extend(is_deep.then_some(name));
+            } else if globs.iter().any(|glob| glob.is_match(&name)) {
+                match entry.file_name().to_str() {
+                    Some(_) => names.push(name),
+                    None => fault(&name, Problem::new("its name is not UTF-8", "rename it")),
+                }
+            }
+        }
+    }
+    names
+}

@@ -1,0 +1,159 @@
+//! Reads the project's plans into a queue, and says why each other one is left out. It costs no tokens.
+
+mod dependencies;
+mod files;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::files::Found;
+use crate::flows::task::Task;
+use crate::formats::gates::Gate;
+use crate::formats::plan::{self, Document, Head, Standing};
+use crate::problem::{Problems, Result};
+use crate::settings::Autodev;
+use crate::text::one_line;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// From the project.
+    pub file: String,
+    pub title: String,
+    /// 0 runs first.
+    pub priority: u8,
+    /// Its body, done condition, acceptance criteria and steps, as Markdown.
+    pub brief: String,
+    pub gates: Vec<Gate>,
+    /// See [`Task::plan_stamp`].
+    pub stamp: String,
+    /// From the project.
+    pub done_folder: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub file: String,
+    pub reason: String,
+    pub finished: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scan {
+    /// In running order.
+    pub queue: Vec<Plan>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// A file, before its dependencies are looked at.
+struct Entry {
+    file: String,
+    /// Its id and slug.
+    names: Vec<String>,
+    state: State,
+}
+
+enum State {
+    Ready {
+        plan: Plan,
+        dependencies: Vec<String>,
+    },
+    Held(String),
+    Finished(String),
+    /// In a `done` folder: it can be depended on, and is not listed.
+    Filed,
+}
+
+/// `landed` holds the stamps that are on the branch.
+pub fn scan(project: &Path, settings: &Autodev, landed: &HashSet<String>) -> Scan {
+    let (found, mut skipped) = files::find(project, &settings.surfaces);
+    let entries: Vec<Entry> =
+        found.into_iter().map(|found| entry(project, found, settings, landed)).collect();
+    let holds = dependencies::holds(&entries);
+    let mut queue = Vec::new();
+    for (Entry { file, state, .. }, hold) in entries.into_iter().zip(holds) {
+        match (state, hold) {
+            (State::Filed, _) => {}
+            (State::Finished(reason), _) => skipped.push(Skipped { file, reason, finished: true }),
+            (State::Held(reason), _) | (_, Some(reason)) => {
+                skipped.push(Skipped { file, reason, finished: false })
+            }
+            (State::Ready { plan, .. }, None) => queue.push(plan),
+        }
+    }
+    queue.sort_by_cached_key(|plan| (plan.priority, file_name(&plan.file).to_owned()));
+    Scan { queue, skipped }
+}
+
+/// Where a change can alter the scan. They need not exist.
+pub fn folders(project: &Path, settings: &Autodev) -> Vec<PathBuf> {
+    let folders = settings.surfaces.iter().flat_map(|surface| surface.done.iter().chain([&surface.input]));
+    folders.map(|folder| project.join(folder)).collect()
+}
+
+/// Of every file that counts as a plan, from the project.
+pub fn globs(settings: &Autodev) -> Vec<String> {
+    let mut globs = Vec::new();
+    for surface in &settings.surfaces {
+        for folder in [&surface.input].into_iter().chain(&surface.done) {
+            globs.extend(surface.patterns.iter().map(|pattern| join(&globset::escape(folder), pattern)));
+        }
+    }
+    globs
+}
+
+fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<String>) -> Entry {
+    let Found { file, is_filed, done_folder } = found;
+    let path = project.join(&file);
+    let read = || -> Result<(Vec<String>, State)> {
+        let document = Document::new(&path, &plan::read_bytes(&path)?)?;
+        let standing = |word: &str| plan::standing(word, &settings.ready_statuses);
+        let is_ready = |head: &Head| {
+            head.status.as_ref().is_some_and(|status| standing(&status.word) == Standing::Ready)
+        };
+        let (Head { status, names }, work) = document.read(is_ready);
+        let stamp = Task::plan_stamp(&file, &document.body);
+        let said = |word: &str| format!("its status is `{}`", one_line(word, 60));
+        let state = match (work, status) {
+            (Ok(_), Some(status)) if standing(&status.word) == Standing::Finished => {
+                State::Finished(said(&status.word))
+            }
+            _ if landed.contains(&stamp) => State::Finished("its commit is already on the branch".to_owned()),
+            (Err(problems), _) => State::Held(unreadable(&problems)),
+            (Ok(Some(plan::Work { title, priority, dependencies, gates, brief })), _) => {
+                let plan = Plan { file: file.clone(), title, priority, brief, gates, stamp, done_folder };
+                State::Ready { plan, dependencies }
+            }
+            (Ok(None), Some(status)) => State::Held(said(&status.word)),
+            (Ok(None), None) if document.has_front_matter() => State::Held("it has no status".to_owned()),
+            (Ok(None), None) => {
+                State::Held("it has no front matter between `---` lines, so no status".to_owned())
+            }
+        };
+        Ok((names, state))
+    };
+    let (names, state) = read().unwrap_or_else(|problems| (Vec::new(), State::Held(unreadable(&problems))));
+    Entry { file, names, state: if is_filed { State::Filed } else { state } }
+}
+
+fn unreadable(problems: &Problems) -> String {
+    let each = problems.0.iter().take(3).map(|problem| {
+        let line = problem.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+        format!("{line}{} ({})", problem.cause, problem.next)
+    });
+    format!("unreadable: {}", each.collect::<Vec<_>>().join("; "))
+}
+
+fn file_name(file: &str) -> &str {
+    file.rsplit_once('/').map_or(file, |(_, name)| name)
+}
+
+fn folder_of(file: &str) -> &str {
+    file.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// Either may be empty.
+fn join(folder: &str, rest: &str) -> String {
+    format!("{folder}/{rest}").trim_matches('/').to_owned()
+}
