@@ -55,6 +55,8 @@ pub enum Command {
     River(River),
     /// Have a team research a goal and write a report, which its chiefs review
     Goal(Goal),
+    /// Have an agent write or refresh the context files that `work` reads
+    Context(Start),
     /// Have a worker make a change, which lands once the gates and a second model pass it
     Work(Work),
     /// Go on with a run that is not done
@@ -207,7 +209,17 @@ pub struct Landing {
 #[derive(Debug, Args)]
 pub struct Work {
     /// What to do, or - to read it from stdin
-    pub text: String,
+    #[arg(required_unless_present = "plan_file")]
+    pub text: Option<String>,
+    /// Have a planner split it into tasks, for you to approve
+    #[arg(long, group = "planning")]
+    pub plan: bool,
+    /// Work through this file's table of tasks; a file with none goes to the planner
+    #[arg(long, value_name = "FILE", group = "planning", conflicts_with = "text")]
+    pub plan_file: Option<PathBuf>,
+    /// Carry out the planner's plan without asking you
+    #[arg(long, requires = "planning")]
+    pub auto_approve: bool,
     #[command(flatten)]
     pub landing: Landing,
     #[command(flatten)]

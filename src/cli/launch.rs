@@ -63,8 +63,18 @@ pub fn goal(project: &Project, goal: &args::Goal, json: bool) -> Result<Exit> {
 }
 
 pub fn work(project: &Project, work: &args::Work, json: bool) -> Result<Exit> {
-    let terms = terms(project, work.landing.choices())?;
-    start(project, Work::launch(text_of(&work.text, &work.start)?, terms)?, &work.start, json)
+    let terms = |plans| terms(project, Choices { plans, ..work.landing.choices() });
+    let text = || text_of(work.text.as_deref().unwrap_or_default(), &work.start);
+    let launch = match &work.plan_file {
+        Some(path) => Work::of_file(path, work.auto_approve, project.root(), &project.runs, terms)?,
+        None if work.plan => Work::planned(text()?, work.auto_approve, terms(Vec::new())?)?,
+        None => Work::direct(text()?, terms(Vec::new())?)?,
+    };
+    start(project, launch, &work.start, json)
+}
+
+pub fn context(project: &Project, flags: &Start, json: bool) -> Result<Exit> {
+    start(project, Work::context()?, flags, json)
 }
 
 impl args::Landing {

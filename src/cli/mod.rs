@@ -68,6 +68,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Run(run) => launch::graph(&project()?, &run, json),
         Command::River(river) => launch::river(&project()?, &river, json),
         Command::Goal(goal) => launch::goal(&project()?, &goal, json),
+        Command::Context(start) => launch::context(&project()?, &start, json),
         Command::Work(work) => launch::work(&project()?, &work, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
         Command::List => report::list(&project()?, json),

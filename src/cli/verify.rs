@@ -6,9 +6,11 @@ use serde_json::json;
 use super::Exit;
 use super::output::{self, say};
 use super::project::Project;
+use crate::flows::work::reports;
 use crate::problem::{Problem, Result};
 use crate::store::artifacts::{Condition, condition};
 use crate::store::event::FileHash;
+use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::status::Summary;
 use crate::store::view::Step;
@@ -26,8 +28,8 @@ struct Checked<'a> {
 }
 
 impl<'a> Checked<'a> {
-    fn new(run: &Run, file: &'a FileHash, author: Option<&'a Step>) -> Self {
-        let condition = match condition(&run.folder, file) {
+    fn new(folder: &RunFolder, file: &'a FileHash, author: Option<&'a Step>) -> Self {
+        let condition = match condition(folder, file) {
             Condition::Intact => "intact",
             Condition::Edited { .. } => "edited",
             Condition::Missing => "missing",
@@ -53,14 +55,22 @@ pub fn run(project: &Project, name: &str, json: bool) -> Result<Exit> {
 
     let view = &run.view;
     let artifacts = view.artifacts.values().map(|artifact| {
-        Checked::new(&run, &artifact.file, artifact.author.as_ref().and_then(|key| view.steps.get(key)))
+        Checked::new(
+            &run.folder,
+            &artifact.file,
+            artifact.author.as_ref().and_then(|key| view.steps.get(key)),
+        )
     });
     let replies = view
         .steps
         .values()
-        .filter_map(|step| Some(Checked::new(&run, &step.finish.as_ref()?.reply, Some(step))));
-    let internal = replies.chain(view.definition.iter().map(|file| Checked::new(&run, file, None)));
-    let files: Vec<Checked> = artifacts.chain(internal.filter(Checked::is_changed)).collect();
+        .filter_map(|step| Some(Checked::new(&run.folder, &step.finish.as_ref()?.reply, Some(step))));
+    let internal = replies.chain(view.definition.iter().map(|file| Checked::new(&run.folder, file, None)));
+    let (reports, root) = (reports::written(view), RunFolder::at(project.root().to_owned()));
+    // Old reports may be cleared out; only an edit misleads.
+    let reports =
+        reports.iter().map(|file| Checked::new(&root, file, None)).filter(|file| file.condition != "missing");
+    let files: Vec<Checked> = artifacts.chain(reports).chain(internal.filter(Checked::is_changed)).collect();
     let changed = files.iter().filter(|file| file.is_changed()).count();
     let intact = changed == 0 && damage.is_none();
 

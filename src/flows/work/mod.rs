@@ -1,40 +1,133 @@
-//! `work`: one task, through the transaction.
+//! `work`: one task, or a plan of many, through the transaction. `context` drafts the files that it reads.
+
+mod briefing;
+mod claim;
+mod drafting;
+mod machine;
+mod plan;
+mod planner;
+pub mod reports;
+mod schedule;
+
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use tokio::sync::Semaphore;
 
-use super::task::{Task, Terms, Workshop};
+use self::machine::{Loaded, Route};
+use self::plan::{PlanFile, Planned};
+use super::task::{Task, Terms};
 use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
+use crate::formats::library::{PROMPT, Source};
+use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
-use crate::problem::Result;
+use crate::problem::{IoContext, Problem, Result};
 use crate::store::event::Kind;
+use crate::store::runs::Runs;
 
 const DEFINITION: &str = "work.json";
 
 #[derive(Serialize, Deserialize)]
-pub struct Work {
-    terms: Terms,
-    task: Task,
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Context,
+    Direct(Terms, Direct),
+    Planned(Terms, Planned),
+}
+
+/// Path A: the text is the one task.
+#[derive(Serialize, Deserialize)]
+pub struct Direct {
+    title: String,
+    text: String,
+}
+
+impl Route for Direct {
+    const LETTER: &str = "A";
+
+    async fn jobs(&self, _: &Loaded<'_>) -> Flow<Vec<schedule::Job>> {
+        Ok(vec![schedule::Job { row: Row { id: "1".to_owned(), ..Row::default() }, task: self.task() }])
+    }
+
+    async fn mark(&self, _: &Context, _: &Row, _: [&str; 2]) -> Flow {
+        Ok(())
+    }
+}
+
+impl Direct {
+    fn task(&self) -> Task {
+        Task {
+            key: Task::key_for("1"),
+            title: self.title.clone(),
+            brief: self.text.clone(),
+            gates: Vec::new(),
+            plan: None,
+        }
+    }
 }
 
 impl Work {
-    pub fn launch(text: String, terms: Terms) -> Result<Launch> {
+    pub fn context() -> Result<Launch> {
+        Self::Context.launch(Launch {
+            stages: drafting::stages(),
+            ..Launch::new(Kind::Work, "Draft the context files", "context")
+        })
+    }
+
+    pub fn direct(text: String, terms: Terms) -> Result<Launch> {
         let launch = Launch::new(Kind::Work, &text, "work");
-        let task = Task {
-            key: Task::key_for("1"),
-            title: launch.title.clone(),
-            brief: text.clone(),
-            gates: Vec::new(),
-            plan: None,
-        };
-        let work = Self { terms, task };
-        Ok(Launch {
-            stages: vec![work.task.stage(Vec::new())],
-            definition: vec![Frozen::json(DEFINITION, &work)?],
+        let direct = Direct { title: launch.title.clone(), text: text.clone() };
+        let stages = vec![direct.task().stage(Vec::new())];
+        Self::Direct(terms, direct).launch(Launch {
+            stages,
             inputs: vec![(INPUT.to_owned(), text)],
-            needs: work.needs(),
-            notices: work.terms.notices(),
+            ..launch
+        })
+    }
+
+    pub fn planned(text: String, auto_approve: bool, terms: Terms) -> Result<Launch> {
+        let launch = Launch { stages: vec![planner::stage(1)], ..Launch::new(Kind::Work, &text, "work") };
+        let planned = Planned { file: None, has_table: false, auto_approve };
+        Self::Planned(terms, planned).launch(Launch { inputs: vec![(INPUT.to_owned(), text)], ..launch })
+    }
+
+    /// `terms` is given the globs that protect the file.
+    pub fn of_file(
+        path: &Path,
+        auto_approve: bool,
+        project: &Path,
+        runs: &Runs,
+        terms: impl FnOnce(Vec<String>) -> Result<Terms>,
+    ) -> Result<Launch> {
+        let source = Source::read(path, PROMPT)?;
+        if source.text.trim().is_empty() {
+            return Err(Problem::new("the plan is empty", "write down what is to be done")
+                .in_file(path)
+                .into());
+        }
+        let rows = task_table::parse(&source)?;
+        let file = PlanFile::new(path.canonicalize().doing("read", path)?, project);
+        claim::check(runs.dir(), &file)?;
+        let terms = terms(vec![format!("./{}", globset::escape(&file.name))])?;
+        let stages = match rows.is_empty() {
+            true => vec![planner::stage(1)],
+            false => schedule::stages(&plan::jobs(&file.name, rows.clone(), ""), None),
+        };
+        let heading = source.text.lines().find(|line| line.starts_with("# ")).unwrap_or(&file.name);
+        let launch = Launch { stages, ..Launch::new(Kind::Work, heading, "work") };
+        let planned = Planned { file: Some(file), has_table: !rows.is_empty(), auto_approve };
+        Self::Planned(terms, planned)
+            .launch(Launch { inputs: vec![(INPUT.to_owned(), source.text)], ..launch })
+    }
+
+    fn launch(self, launch: Launch) -> Result<Launch> {
+        let notices = match &self {
+            Self::Context => Vec::new(),
+            Self::Direct(terms, _) | Self::Planned(terms, _) => terms.notices(),
+        };
+        Ok(Launch {
+            definition: vec![Frozen::json(DEFINITION, &self)?],
+            needs: self.needs(),
+            notices,
             ..launch
         })
     }
@@ -44,14 +137,25 @@ impl Work {
     }
 
     pub fn needs(&self) -> Vec<Need> {
-        self.terms.needs()
+        match self {
+            Self::Context => vec![Need::role(drafting::ROLE)],
+            Self::Planned(terms, planned) if !planned.has_table => {
+                [Need::role(planner::ROLE)].into_iter().chain(terms.needs()).collect()
+            }
+            Self::Direct(terms, _) | Self::Planned(terms, _) => terms.needs(),
+        }
     }
 
     pub async fn run(&self, ctx: &Context) -> Flow {
-        ctx.report("result/start", json!({ "path": "A", "tasks": 1, "passed": 0 }))?;
-        let shop = Workshop::open(ctx, &self.terms).await?;
-        shop.check_base().await?;
-        let landed = shop.settle(&self.task, &Semaphore::new(1)).await?;
-        ctx.report("result/end", json!({ "path": "A", "tasks": 1, "passed": u8::from(landed.is_some()) }))
+        match self {
+            Self::Context => drafting::run(ctx).await,
+            Self::Direct(terms, direct) => machine::run(ctx, terms, direct).await,
+            Self::Planned(terms, planned) => {
+                if let Some(file) = &planned.file {
+                    claim::take(ctx, file).await?;
+                }
+                machine::run(ctx, terms, planned).await
+            }
+        }
     }
 }

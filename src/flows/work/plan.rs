@@ -1,0 +1,130 @@
+//! Path B: the tasks are the rows of a table, the user's own or the planner's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::briefing::excerpt;
+use super::machine::{Loaded, Route};
+use super::planner;
+use super::schedule::Job;
+use crate::engine::{Context, Flow};
+use crate::flows::task::Task;
+use crate::formats::gates::Gate;
+use crate::formats::library::Source;
+use crate::formats::task_table::{self, Row};
+use crate::formats::workflow::INPUT;
+use crate::problem::{IoContext, Problem};
+use crate::store::artifacts::replace_file;
+use crate::text::decode;
+
+/// The planner's table once it is approved.
+const PLAN: &str = "plan.md";
+const MOST_QUOTED: usize = 16_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    pub(super) file: Option<PlanFile>,
+    /// Then there is no planner, and the file is where tasks are marked.
+    pub(super) has_table: bool,
+    pub(super) auto_approve: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlanFile {
+    pub path: PathBuf,
+    /// From the project's folder, if it lies there.
+    pub name: String,
+}
+
+impl PlanFile {
+    pub fn new(path: PathBuf, project: &Path) -> Self {
+        Self { name: path.strip_prefix(project).unwrap_or(&path).display().to_string(), path }
+    }
+}
+
+impl Planned {
+    fn own_table(&self) -> Option<&PlanFile> {
+        self.file.as_ref().filter(|_| self.has_table)
+    }
+}
+
+impl Route for Planned {
+    const LETTER: &str = "B";
+
+    async fn jobs(&self, loaded: &Loaded<'_>) -> Flow<Vec<Job>> {
+        let ctx = loaded.ctx;
+        let (name, table) = match self.own_table() {
+            Some(file) => (file.name.clone(), INPUT.to_owned()),
+            None => (format!("{}/{PLAN}", ctx.folder.id()), planner::agree(loaded, self.auto_approve).await?),
+        };
+        let read = async || {
+            // Read back, so that what runs is what the operator saw, their own edits included.
+            let source = Source { path: ctx.folder.join(&table), text: ctx.read(&table).await? };
+            let rows = task_table::parse(&source)?;
+            if rows.is_empty() {
+                return Err(Problem::new("it has no table of tasks", "put the table back, then resume")
+                    .in_file(source.path)
+                    .into());
+            }
+            if !self.has_table {
+                ctx.write("plan/approved", PLAN, &source.text).await?;
+            }
+            Ok((rows, excerpt(&ctx.read(INPUT).await?, MOST_QUOTED)))
+        };
+        let (rows, request): (Vec<Row>, String) = ctx.part("plan/rows", read).await?;
+        Ok(jobs(&name, rows, &request))
+    }
+
+    async fn mark(&self, ctx: &Context, row: &Row, [done, valid]: [&str; 2]) -> Flow {
+        let before = match self.own_table() {
+            Some(file) if !file.path.exists() => Vec::new(),
+            Some(file) => fs::read(&file.path).doing("read", &file.path)?,
+            None => ctx.read(PLAN).await?.into_bytes(),
+        };
+        match (task_table::mark(&before, row, done, valid), self.own_table()) {
+            (None, _) => ctx.notice(format!(
+                "Task {} has landed, but is not marked: its row was changed or removed meanwhile.",
+                row.id
+            )),
+            (Some(after), _) if after == before => Ok(()),
+            (Some(after), Some(file)) => Ok(replace_file(&file.path, &after[..])?),
+            (Some(after), None) => ctx.write(&format!("plan/marked/{}", row.id), PLAN, &decode(&after)).await,
+        }
+    }
+
+    fn last_stage(&self, ctx: &Context) -> Option<String> {
+        planner::last_stage(ctx)
+    }
+}
+
+/// The most urgent first. `request` is what the plan as a whole is for.
+pub fn jobs(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<Job> {
+    rows.sort_by_key(|row| row.priority.unwrap_or(u32::MAX));
+    let job = |row: Row| {
+        let gate = row.command().map(|command| Gate::enforced("verify", &command));
+        let mut brief = row.task.clone();
+        if gate.is_none() && row.verify.contains(char::is_alphanumeric) {
+            brief += &format!("\n\nThe validator is to check: {}", row.verify);
+        }
+        if row.done {
+            brief += "\n\nSomeone has marked this done, but it has not passed validation. Check that work, and add what it lacks.";
+        }
+        brief += &format!(
+            "\n\nThis is task {} of a plan. Its other tasks are done separately and are no part of this one. \
+             For orientation only, the whole of what was asked:\n\n<whole>\n{request}\n</whole>",
+            row.id
+        );
+        let stamp = Task::plan_stamp(&format!("{plan}#{}", row.id), &format!("{}\n{}", row.task, row.verify));
+        let task = Task {
+            key: Task::key_for(&row.id),
+            title: row.title(),
+            brief,
+            gates: gate.into_iter().collect(),
+            plan: Some(stamp),
+        };
+        Job { row, task }
+    };
+    rows.into_iter().map(job).collect()
+}

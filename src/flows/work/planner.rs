@@ -1,0 +1,115 @@
+//! The planner's table, revised until the operator approves it.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::machine::Loaded;
+use crate::engine::{Ask, Context, Flow, Step};
+use crate::formats::task_table::{self, Row};
+use crate::formats::workflow::INPUT;
+use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
+use crate::text::counted;
+
+pub const ROLE: &str = "planner";
+
+#[derive(Deserialize, JsonSchema)]
+struct Verdict {
+    tasks: Vec<Proposed>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Proposed {
+    id: String,
+    task: String,
+    verify: String,
+    deps: Vec<String>,
+}
+
+impl Verdict {
+    fn rows(&self) -> Vec<Row> {
+        let row = |Proposed { id, task, verify, deps }: &Proposed| Row {
+            id: id.clone(),
+            task: task.trim().to_owned(),
+            verify: verify.clone(),
+            deps: deps.clone(),
+            ..Row::default()
+        };
+        self.tasks.iter().map(row).collect()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let mut faults: Vec<String> =
+            task_table::check(&self.rows()).into_iter().map(|problem| problem.cause).collect();
+        faults.extend(self.tasks.is_empty().then(|| "`tasks` is empty".to_owned()));
+        let is_word = |id: &str| {
+            id.split(['-', '_', '.']).all(|part| !part.is_empty() && part.chars().all(char::is_alphanumeric))
+        };
+        let odd = self.tasks.iter().filter(|task| !is_word(&task.id));
+        faults.extend(odd.map(|task| format!("the id `{}` is not a number or one word", task.id)));
+        if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+    }
+}
+
+fn key(round: u32) -> String {
+    if round == 1 { ROLE.to_owned() } else { format!("{ROLE}-{round}") }
+}
+
+fn draft(round: u32) -> String {
+    format!("plan-{round}.md")
+}
+
+pub fn stage(round: u32) -> Stage {
+    Stage {
+        id: key(round),
+        label: if round == 1 { "Plan".to_owned() } else { format!("Plan, draft {round}") },
+        section: None,
+        after: (round > 1).then(|| key(round - 1)).into_iter().collect(),
+        lanes: vec![vec![PlannedStep { key: key(round), role: ROLE.to_owned(), output: Some(draft(round)) }]],
+    }
+}
+
+pub fn last_stage(ctx: &Context) -> Option<String> {
+    (1..).map(key).take_while(|key| ctx.has_finished(key)).last()
+}
+
+/// The artifact that holds the approved table.
+pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
+    let (ctx, mut notes, mut round) = (loaded.ctx, Vec::new(), 1);
+    let gates: Vec<&str> = loaded.terms.gates.iter().filter_map(|gate| gate.to_run()).collect();
+    loop {
+        ctx.plan([stage(round)])?;
+        let step = Step {
+            key: key(round),
+            role: ROLE.to_owned(),
+            template: "work-planner",
+            values: json!({ "background": loaded.briefing.markdown(), "gates": gates, "notes": notes, "revising": round > 1 }),
+            inputs: [INPUT.to_owned()].into_iter().chain((round > 1).then(|| draft(round - 1))).collect(),
+            ..Step::default()
+        };
+        let rows = ctx.verdict(step, Verdict::check).await?.rows();
+        let text = format!("# Plan\n\n{}", task_table::render(&rows));
+        ctx.write(&format!("{}/table", key(round)), &draft(round), &text).await?;
+        if auto_approve {
+            return Ok(draft(round));
+        }
+        let ask = Ask {
+            key: format!("{}/approval", key(round)),
+            kind: QuestionKind::Approval,
+            reason: "plan".to_owned(),
+            text: format!(
+                "Approve the plan of {}?\n\nA command under Verify will be run as a gate. **revise** sends your note to the planner.",
+                counted(rows.len(), "task")
+            ),
+            choices: &["approve", "revise", STOP],
+            evidence: vec![draft(round)],
+            ..Ask::default()
+        };
+        let answer = ctx.ask(ask).await?;
+        if answer.choice == "approve" {
+            return Ok(draft(round));
+        }
+        notes.extend(answer.note);
+        round += 1;
+    }
+}
