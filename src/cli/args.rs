@@ -2,11 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 
 use crate::flows::goal::TRIGGER;
 use crate::flows::graph::Level;
+use crate::settings::{parse_duration, parse_tokens};
 
 const AFTER_HELP: &str = "\
 With no command, watchdeck opens the console for this project.
@@ -59,6 +62,8 @@ pub enum Command {
     Context(Start),
     /// Have a worker make a change, which lands once the gates and a second model pass it
     Work(Work),
+    /// Work through the project's plans tick by tick, or show their queue with `autodev status`
+    Autodev(Autodev),
     /// Go on with a run that is not done
     Resume(Resume),
     /// List the project's runs
@@ -117,6 +122,9 @@ pub struct Attendance {
     /// Start a background runner, print the run folder and return
     #[arg(long, conflicts_with_all = ["headless", "wait"])]
     pub detach: bool,
+    /// A cap on tokens for the whole run, resumes included, such as 50k; 0 is none
+    #[arg(long, value_name = "TOKENS", value_parser = parse_tokens)]
+    pub budget: Option<u64>,
     /// The default agent for this run
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
@@ -227,6 +235,44 @@ pub struct Work {
 }
 
 #[derive(Debug, Args)]
+pub struct Autodev {
+    /// The time between ticks, such as 10m, or the word `status`
+    #[arg(value_name = "INTERVAL|status")]
+    pub interval_or_status: Option<String>,
+    /// The time between ticks [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub interval: Option<Duration>,
+    /// End after this many ticks; 0 is no cap
+    #[arg(long, value_name = "N")]
+    pub max_ticks: Option<u32>,
+    /// End once an agent finds that this holds
+    #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    pub until: Option<String>,
+    /// End once this shell command succeeds in the project
+    #[arg(long, value_name = "CMD", value_parser = NonEmptyStringValueParser::new())]
+    pub until_cmd: Option<String>,
+    /// End after the first tick in which an attempt fails
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// How many plans are worked on at once [default: 3]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
+    pub max_workers: Option<u32>,
+    /// How many plans a tick takes [default: 5]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_entities: Option<u32>,
+    /// What is done with each plan [default: sdlc-exec-validate]
+    #[arg(long, value_name = "ID")]
+    pub stack: Option<String>,
+    /// Which agents play the roles [default: those of `roles`]
+    #[arg(long, value_name = "ID")]
+    pub profile: Option<String>,
+    #[command(flatten)]
+    pub landing: Landing,
+    #[command(flatten)]
+    pub start: Start,
+}
+
+#[derive(Debug, Args)]
 pub struct Resume {
     pub run: Option<String>,
     /// The run's folder
@@ -235,6 +281,9 @@ pub struct Resume {
     /// Hold before each step
     #[arg(long)]
     pub step: bool,
+    /// An autodev run's new cap on ticks; 0 is none
+    #[arg(long, value_name = "N")]
+    pub max_ticks: Option<u32>,
     /// A river's new cap on legs
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_legs: Option<u32>,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::{self, Attendance, Run, Start};
 use super::output::{self, say, tell};
@@ -16,7 +16,7 @@ use crate::flows::river::{Notebook, River};
 use crate::flows::task::{Choices, Terms};
 use crate::flows::work::Work;
 use crate::formats::library::{PROMPT, Source};
-use crate::problem::{Result, refuse};
+use crate::problem::{Problems, Result, refuse};
 use crate::settings::Agent;
 use crate::store::view::word;
 
@@ -78,7 +78,7 @@ pub fn context(project: &Project, flags: &Start, json: bool) -> Result<Exit> {
 }
 
 impl args::Landing {
-    fn choices(&self) -> Choices {
+    pub fn choices(&self) -> Choices {
         Choices { branch: self.branch.clone(), allow_same_model: self.allow_same_model, ..Choices::default() }
     }
 }
@@ -103,11 +103,12 @@ fn filled(text: String, start: &Start) -> Result<String> {
     }
 }
 
-fn start(project: &Project, launch: Launch, start: &Start, json: bool) -> Result<Exit> {
+pub fn start(project: &Project, mut launch: Launch, start: &Start, json: bool) -> Result<Exit> {
     let attendance = &start.attendance;
     if start.dry_run {
         return preview(project, &launch, attendance, json);
     }
+    launch.limits.tokens = attendance.budget.or(launch.limits.tokens);
     let roster = roster(project, attendance)?;
     roster.check(&launch.needs, project.root())?;
     roster.notices.iter().chain(&launch.notices).for_each(|notice| tell(format!("note: {notice}")));
@@ -120,17 +121,8 @@ fn roster(project: &Project, attendance: &Attendance) -> Result<Roster> {
 }
 
 fn preview(project: &Project, launch: &Launch, attendance: &Attendance, json: bool) -> Result<Exit> {
-    // A graph is worth seeing before any agent is connected, so what stands in the way is only noted.
-    let roster = roster(project, attendance);
-    let cast =
-        roster.as_ref().map_err(Clone::clone).and_then(|roster| roster.check(&launch.needs, project.root()));
-    let mut notices = launch.notices.clone();
-    notices.extend(roster.iter().flat_map(|roster| roster.notices.clone()));
-    notices.extend(cast.as_ref().err().map(|problems| format!("It cannot start yet: {problems}")));
-    let cast = cast.unwrap_or_default();
-
+    let (cast, notices) = cast(project, launch, attendance);
     if json {
-        let describe = |agent: &&Agent| json!({ "name": agent.name, "type": agent.backend, "model": agent.model, "billing": agents::billing(agent) });
         output::json(&json!({
             "workflow": launch.workflow,
             "description": launch.description,
@@ -157,10 +149,34 @@ fn preview(project: &Project, launch: &Launch, attendance: &Attendance, json: bo
     }));
     say("");
     launch.criteria.iter().for_each(|criterion| say(format!("done when: {criterion}")));
+    say_cast(&cast, &notices);
+    Ok(Exit::Done)
+}
+
+/// The agents that would work, and the notices of a launch. What would run is worth seeing before any agent is
+/// connected, so what stands in the way is only noted.
+pub fn cast(project: &Project, launch: &Launch, attendance: &Attendance) -> (Vec<Agent>, Vec<String>) {
+    let mut notices = launch.notices.clone();
+    let cast = roster(project, attendance).and_then(|roster| {
+        notices.extend(roster.notices.clone());
+        Ok(roster.check(&launch.needs, project.root())?.into_iter().cloned().collect())
+    });
+    notices.extend(cast.as_ref().err().map(cannot_start));
+    (cast.unwrap_or_default(), notices)
+}
+
+pub fn cannot_start(problems: &Problems) -> String {
+    format!("It cannot start yet: {problems}")
+}
+
+pub fn describe(agent: &Agent) -> Value {
+    json!({ "name": agent.name, "type": agent.backend, "model": agent.model, "billing": agents::billing(agent) })
+}
+
+pub fn say_cast(cast: &[Agent], notices: &[String]) {
     cast.iter().for_each(|agent| {
         say(format!("agent {} ({}): {}", agent.name, word(agent.backend), agents::billing(agent)))
     });
     notices.iter().for_each(|notice| say(format!("note: {notice}")));
     say("Nothing was started.");
-    Ok(Exit::Done)
 }

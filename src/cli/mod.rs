@@ -2,6 +2,7 @@
 
 mod args;
 mod attend;
+mod autodev;
 mod clean;
 mod control;
 mod demo;
@@ -70,6 +71,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Goal(goal) => launch::goal(&project()?, &goal, json),
         Command::Context(start) => launch::context(&project()?, &start, json),
         Command::Work(work) => launch::work(&project()?, &work, json),
+        Command::Autodev(flags) => autodev::run(&project()?, &flags, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
         Command::List => report::list(&project()?, json),
         Command::Status { run } => report::status(&project()?, run.as_deref(), json),

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 
 use super::output::tell;
 use crate::store::event::{Event, FailureKind, Record};
+use crate::store::fact::{Fact, GateState, Task, TaskState, Tick};
 use crate::store::view::{Spend, View, word};
 use crate::text::{clock, count, dollars, one_line};
 
@@ -56,6 +57,8 @@ pub fn line(record: &Record, view: &View) -> Option<String> {
         }
         Event::Withdrawn { question } => format!("◆ {question} withdrawn"),
         Event::Sleeping { until: time, .. } => format!("· sleeping {}", until(*time)),
+        Event::Told { fact: Fact::Tick(tick), .. } => tick_line(tick, view),
+        Event::Told { fact: Fact::Task(task), .. } => task_line(task)?,
         Event::Paused => "‖ paused".to_owned(),
         Event::Unpaused => "· going on".to_owned(),
         Event::Notice { text } => format!("· {text}"),
@@ -63,6 +66,28 @@ pub fn line(record: &Record, view: &View) -> Option<String> {
         _ => return None,
     };
     Some(format!("{} {text}", TimeZone::system().to_datetime(record.at).strftime("%H:%M:%S")))
+}
+
+fn tick_line(tick: &Tick, view: &View) -> String {
+    let budget =
+        view.limits.tokens.filter(|cap| *cap > 0).map_or(String::new(), |cap| format!(" of {}", count(cap)));
+    let Tick { number, queued, succeeded, failed, waiting, .. } = tick;
+    format!(
+        "» tick {number}: {queued} queued, {succeeded} succeeded, {failed} failed, {waiting} waiting, {}, {}{budget} tokens",
+        clock(tick.took),
+        tokens(view.spend)
+    )
+}
+
+fn task_line(task: &Task) -> Option<String> {
+    let gate = task.gates.iter().find(|gate| gate.state == GateState::Running);
+    Some(match (task.state, gate) {
+        (TaskState::Gating, Some(gate)) => format!("● {} gate {}", task.key, gate.id),
+        (TaskState::Landed, _) => format!("✓ landed {:.10}: {}", task.commit.as_ref()?, task.title),
+        (TaskState::Failed, _) => format!("✗ {}, attempt {}: {}", task.title, task.attempt, task.detail),
+        (TaskState::Skipped, _) => format!("■ skipped {}: {}", task.title, task.detail),
+        _ => return None,
+    })
 }
 
 /// `failed (step_failed)`.

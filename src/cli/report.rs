@@ -6,7 +6,7 @@ use super::output::{self, say, tell};
 use super::project::Project;
 use super::{Exit, progress};
 use crate::problem::Result;
-use crate::store::event::{Question, State};
+use crate::store::event::{Kind, Question, State};
 use crate::store::run::Run;
 use crate::store::status::Status;
 use crate::store::view::word;
@@ -117,6 +117,9 @@ fn standing(run: &Run, status: &Status) -> String {
         counted(status.steps.len(), "step"),
         progress::spend(status.spend()),
     )];
+    if status.kind == Kind::Autodev {
+        lines.extend(closing_summary(status));
+    }
     lines.extend(status.message.clone());
     lines.extend(status.files().map(|(field, path)| format!("{field}: {path}")));
     lines.extend(status.questions.iter().map(|question| describe(status, question)));
@@ -124,6 +127,22 @@ fn standing(run: &Run, status: &Status) -> String {
         lines.push(format!("go on with: watchdeck resume {}", status.run));
     }
     lines.join("\n")
+}
+
+fn closing_summary(status: &Status) -> Vec<String> {
+    let result = &status.result;
+    let took = clock(status.updated_at.duration_since(status.created_at).unsigned_abs());
+    let counts = ["ticks", "processed", "succeeded", "failed"]
+        .map(|field| format!("{field} {}", result[field]))
+        .join(", ");
+    let exit = result["exit"].as_str().map_or(String::new(), |exit| format!(", exit {exit}"));
+    let skipped = result["skipped"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .map(|file| format!("you skipped {file}"));
+    [format!("{counts}, in {took}{exit}")].into_iter().chain(skipped).collect()
 }
 
 fn describe(status: &Status, question: &Question) -> String {

@@ -61,5 +61,8 @@ fn limits(resume: &Resume, kind: Kind) -> Result<Limits> {
     if resume.max_legs.is_some() && kind != Kind::River {
         return refuse("--max-legs is for a river, and this run is none", "leave it out");
     }
-    Ok(Limits { max_legs: resume.max_legs, ..Limits::default() })
+    if resume.max_ticks.is_some() && kind != Kind::Autodev {
+        return refuse("--max-ticks is for autodev, and this is another kind of run", "leave it out");
+    }
+    Ok(Limits { max_legs: resume.max_legs, max_ticks: resume.max_ticks, tokens: resume.attendance.budget })
 }

@@ -8,7 +8,8 @@ use super::Exit;
 use super::output::{self, say};
 use super::project::library_here;
 use crate::formats::library::{DOCUMENT, Library, PROMPT, Shelf, Source};
-use crate::formats::{persona, skill, workflow, yaml};
+use crate::formats::stack::Stack;
+use crate::formats::{gates, persona, skill, workflow, yaml};
 use crate::problem::{Problem, Result};
 use crate::{console, settings};
 
@@ -46,6 +47,10 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
     let source = Source::read(path, DOCUMENT)?;
     if path.parent().is_some_and(|folder| folder.ends_with(Shelf::Themes.folder())) {
         console::check_theme(&source, library).map(|()| "theme")
+    } else if path.parent().is_some_and(|folder| folder.ends_with(Shelf::Stacks.folder())) {
+        Stack::parse(&source).map(|_| "stack")
+    } else if path.file_name() == Path::new(gates::FILE).file_name() {
+        gates::parse(&source).map(|_| "gate file")
     } else if is_settings(&source) {
         settings::check(&source, library).map(|()| "settings file")
     } else {

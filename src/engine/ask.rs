@@ -70,9 +70,13 @@ impl Context {
                 answer = self.ask(ask) => return answer.map(Some),
             }
         }
-        let open = self.view().question_for(&key).map(|asked| asked.question.id.clone());
-        open.into_iter().try_for_each(|question| self.record(Event::Withdrawn { question }))?;
+        self.withdraw(&key)?;
         self.action(&moot_key, async || Ok(())).await.map(|()| None)
+    }
+
+    pub fn withdraw(&self, key: &str) -> Flow {
+        let standing = self.view().question_for(key).map(|asked| asked.question.id.clone());
+        standing.map_or(Ok(()), |question| self.record(Event::Withdrawn { question }))
     }
 
     pub(super) async fn ask_about(&self, ask: Ask, evidence: Vec<FileHash>) -> Flow<Answer> {

@@ -22,8 +22,7 @@ use super::prompts::Prompts;
 use crate::agents::Executor;
 use crate::problem::Problem;
 use crate::settings::Settings;
-use crate::store::event::{Event, Failure, Limits, PlannedStep, Stage, State};
-use crate::store::fact::{Fact, Task};
+use crate::store::event::{Event, Failure, Limits, State};
 use crate::store::folder::RunFolder;
 use crate::store::view::View;
 
@@ -45,6 +44,9 @@ pub struct Context {
     pub(super) halt: RefCell<Option<Halt>>,
     /// Ends what is under way.
     pub(super) cancel: CancellationToken,
+    /// Whether the first signal only asks the flow to wind down.
+    pub(super) winds_down: Cell<bool>,
+    pub(super) wind_down: CancellationToken,
     /// An artifact was edited: once nothing is busy, that is settled and the flow is replayed.
     pub(super) edited: Cell<bool>,
 }
@@ -121,13 +123,9 @@ impl Context {
             .unwrap_or_default()
     }
 
-    /// The task as the operator last saw it.
-    pub fn task(&self, key: &str) -> Option<Task> {
-        self.view().tasks.get(key).cloned()
-    }
-
-    /// Sleeps until `span` after the key was first reached, however often the run is resumed meanwhile.
-    pub async fn sleep(&self, key: &str, span: Duration) -> Flow {
+    /// Sleeps until `span` after the key was first reached, however often the run is resumed meanwhile,
+    /// or until `wake` returns.
+    pub async fn sleep(&self, key: &str, span: Duration, wake: impl Future<Output = Flow>) -> Flow {
         self.action(key, async || {
             let recorded = self.view().sleeps.get(key).copied();
             let until = recorded.unwrap_or_else(|| after(span));
@@ -135,7 +133,10 @@ impl Context {
                 self.record(Event::Sleeping { key: key.to_owned(), until })?;
             }
             // A clock that was set back must not lengthen the wait.
-            self.wait(remaining(until).min(span)).await
+            tokio::select! {
+             slept = self.wait(remaining(until).min(span)) => slept,
+             woken = wake => woken,
+            }
         })
         .await
     }
@@ -159,63 +160,24 @@ impl Context {
         self.view().checkpoint.as_ref().map(|state| decode("checkpoint", state)).transpose()
     }
 
-    /// Shows the operator stages that are to come.
-    pub fn plan(&self, stages: impl IntoIterator<Item = Stage>) -> Flow {
-        let stages: Vec<Stage> =
-            stages.into_iter().filter(|stage| !self.view().stages.contains_key(&stage.id)).collect();
-        if stages.is_empty() { Ok(()) } else { self.record(Event::Planned { stages }) }
-    }
-
-    /// Puts `stages` in after the stage `earlier`: what waited for that now waits for the last of them.
-    pub fn plan_after(&self, earlier: &str, mut stages: Vec<Stage>) -> Flow {
-        let last = stages.last().map(|stage| stage.id.clone());
-        let Some(last) = last.filter(|id| !self.view().stages.contains_key(id)) else { return Ok(()) };
-        for stage in self.view().stages.values().filter(|stage| stage.after.iter().any(|id| id == earlier)) {
-            let after =
-                stage.after.iter().map(|id| if id == earlier { &last } else { id }).cloned().collect();
-            stages.push(Stage { after, ..stage.clone() });
-        }
-        self.record(Event::Planned { stages })
-    }
-
-    /// Adds `step` to the end of the lane that holds the step `beside`.
-    pub fn plan_more(&self, beside: &str, step: PlannedStep) -> Flow {
-        let holds = |lane: &Vec<PlannedStep>, key: &str| lane.iter().any(|planned| planned.key == key);
-        let stage =
-            self.view().stages.values().find(|stage| stage.lanes.iter().any(|l| holds(l, beside))).cloned();
-        let Some(mut stage) = stage else { return Ok(()) };
-        match stage.lanes.iter_mut().find(|lane| holds(lane, beside) && !holds(lane, &step.key)) {
-            Some(lane) => lane.push(step),
-            None => return Ok(()),
-        }
-        self.record(Event::Planned { stages: vec![stage] })
-    }
-
-    /// Shows the operator a fact of the flow's progress, once for each `key` and fact.
-    pub fn tell(&self, key: &str, fact: Fact) -> Flow {
-        let is_told = self.view().facts.get(key) == Some(&fact);
-        if is_told { Ok(()) } else { self.record(Event::Told { key: key.to_owned(), fact }) }
-    }
-
-    pub fn told(&self, key: &str) -> Option<Fact> {
-        self.view().facts.get(key).cloned()
-    }
-
     /// The caps as they are now. A resume may raise them, so a flow decides on them only inside an action.
     pub fn limits(&self) -> Limits {
         self.view().limits
     }
 
-    pub fn notice(&self, text: String) -> Flow {
-        Ok(self.ledger.borrow_mut().notice(text)?)
+    /// Has the first SIGINT or SIGTERM leave it to the flow to end. A second one still ends the run at once.
+    pub fn wind_down_on_signal(&self) {
+        self.winds_down.set(true);
     }
 
-    /// Sets the `result` of the status object. `key` keeps a replay from setting an earlier one again.
-    pub fn report(&self, key: &str, result: Value) -> Flow {
-        if self.view().actions.get(key) == Some(&result) {
-            return Ok(());
-        }
-        self.record(Event::Result { key: key.to_owned(), value: result })
+    pub fn is_winding_down(&self) -> bool {
+        self.wind_down.is_cancelled()
+    }
+
+    /// Returns once the flow should start nothing new, with how the run then ends.
+    pub async fn winding_down(&self) -> Halt {
+        self.wind_down.cancelled().await;
+        self.cancelled()
     }
 
     pub(super) fn view(&self) -> Ref<'_, View> {

@@ -31,6 +31,13 @@ impl Halt {
         Self::stopped("operator")
     }
 
+    pub fn over_budget() -> Self {
+        Self {
+            message: Some("The budget is spent. Go on with a higher --budget.".to_owned()),
+            ..Self::stopped("budget_exhausted")
+        }
+    }
+
     pub fn interrupted() -> Self {
         Self { state: State::Interrupted, reason: "interrupted".to_owned(), message: None }
     }

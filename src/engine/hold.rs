@@ -1,11 +1,11 @@
-//! The one place that every dispatch passes, and where pausing and stepping hold it.
+//! The one place that every dispatch passes, and where pausing, stepping and the budget hold it.
 
 use std::cell::Cell;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::context::Context;
-use super::halt::Flow;
+use super::halt::{Flow, Halt};
 use crate::store::event::{Dispatch, Event, State};
 
 pub struct Hold {
@@ -38,6 +38,15 @@ impl Context {
         Ok((slot, dispatch, prepared))
     }
 
+    /// Spent so far, over all resumes.
+    pub fn tokens(&self) -> u64 {
+        self.view().spend.tokens
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.limits().tokens.is_some_and(|cap| cap > 0 && self.tokens() >= cap)
+    }
+
     fn may_go(&self) -> bool {
         let released = &self.hold.released;
         !self.view().paused || released.get().checked_sub(1).map(|left| released.set(left)).is_some()
@@ -46,6 +55,9 @@ impl Context {
     async fn refuse_if_ending(&self) -> Flow {
         if let Some(halt) = self.halt.borrow().as_ref().filter(|halt| halt.state != State::Failed) {
             return Err(halt.clone());
+        }
+        if self.is_over_budget() {
+            return Err(Halt::over_budget());
         }
         if self.edited.get() { self.await_replay().await } else { Ok(()) }
     }

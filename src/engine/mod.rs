@@ -14,6 +14,7 @@ mod roster;
 mod runner;
 mod seat;
 mod shell;
+mod show;
 mod step;
 #[cfg(test)]
 mod tests;

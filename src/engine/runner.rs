@@ -66,6 +66,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     if seat.ledger.view().steps.values().any(|step| step.attempts > 0) {
         process::end_leftovers(seat.folder.path()).await;
     }
+    let cancel = CancellationToken::new();
     let ctx = Context {
         folder: seat.folder,
         project: runner.project,
@@ -78,7 +79,9 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
         commanded: Notify::new(),
         busy: Cell::new(0),
         halt: RefCell::default(),
-        cancel: CancellationToken::new(),
+        wind_down: cancel.child_token(),
+        winds_down: Cell::new(false),
+        cancel,
         edited: Cell::new(false),
     };
     tracing::info!(pid = std::process::id(), "runner started");
@@ -121,15 +124,18 @@ async fn drive(
     loop {
         tokio::select! {
             biased;
-            _ = outside.interrupt.recv() => ctx.end_now(&Halt::interrupted()),
-            _ = outside.terminate.recv() => ctx.end_now(&Halt::interrupted()),
+            _ = outside.interrupt.recv() => ctx.take_signal()?,
+            _ = outside.terminate.recv() => ctx.take_signal()?,
             () = outside.command_files.notified() => drop(ctx.take_commands()?),
-            ended = until_idle(flow.as_mut(), &ctx.busy), if !at_rest => {
+            ended = until_idle(flow.as_mut(), &ctx.busy, at_rest) => {
                 if let Some(ended) = ended {
                     return Ok(Turnout::Ended(ended));
                 }
                 if let Some(halt) = ctx.halt.borrow().clone() {
                     return Ok(Turnout::Ended(Err(halt)));
+                }
+                if ctx.is_winding_down() {
+                    return Ok(Turnout::Ended(Err(Halt::interrupted())));
                 }
                 if ctx.edited.get() {
                     return Ok(Turnout::Replay);
@@ -151,8 +157,13 @@ async fn drive(
     }
 }
 
-/// The flow's end, or `None` once it can go no further by itself.
-async fn until_idle(mut flow: Pin<&mut impl Future<Output = Flow>>, busy: &Cell<usize>) -> Option<Flow> {
+/// The flow's end, or `None` once it can go no further by itself. A flow that is `at_rest` is known
+/// to be idle, and is so again only after something has woken it.
+async fn until_idle(
+    mut flow: Pin<&mut impl Future<Output = Flow>>,
+    busy: &Cell<usize>,
+    mut at_rest: bool,
+) -> Option<Flow> {
     struct Stir(AtomicBool, Waker);
     impl Wake for Stir {
         fn wake(self: Arc<Self>) {
@@ -165,6 +176,7 @@ async fn until_idle(mut flow: Pin<&mut impl Future<Output = Flow>>, busy: &Cell<
         let stir = Arc::new(Stir(AtomicBool::new(false), outer.waker().clone()));
         match flow.as_mut().poll(&mut task::Context::from_waker(&Waker::from(stir.clone()))) {
             Poll::Ready(ended) => Poll::Ready(Some(ended)),
+            Poll::Pending if std::mem::take(&mut at_rest) => Poll::Pending,
             Poll::Pending if busy.get() == 0 && !stir.0.load(Ordering::Relaxed) => Poll::Ready(None),
             Poll::Pending => Poll::Pending,
         }
@@ -218,6 +230,17 @@ impl Context {
             self.commanded.notify_waiters();
         }
         Ok(!pending.is_empty())
+    }
+
+    fn take_signal(&self) -> Flow {
+        if !self.winds_down.get() || self.is_winding_down() {
+            self.end_now(&Halt::interrupted());
+            return Ok(());
+        }
+        self.wind_down.cancel();
+        self.record(Event::Notice {
+            text: "A signal came: the tick under way finishes, and a second signal ends it now.".to_owned(),
+        })
     }
 
     fn end_now(&self, halt: &Halt) {

@@ -1,6 +1,7 @@
 //! The verbs that need no agent, driven by small flows and replayed.
 
 use std::cell::Cell;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,14 +61,14 @@ async fn a_sleep_keeps_its_end_across_a_resume_and_is_not_slept_twice() {
     let cut_short = async |ctx: &Context| {
         ctx.will_halt(&Halt::interrupted());
         ctx.cancel.cancel();
-        ctx.sleep("night", day).await
+        ctx.sleep("night", day, pending()).await
     };
     let first = resume(&folder, cut_short).await;
     assert_eq!(first.state, State::Interrupted);
     assert_eq!(resume(&folder, cut_short).await.sleeps["night"], first.sleeps["night"]);
 
-    resume(&folder, async |ctx| ctx.sleep("night", Duration::ZERO).await).await;
-    let last = resume(&folder, async |ctx| ctx.sleep("night", day).await).await;
+    resume(&folder, async |ctx| ctx.sleep("night", Duration::ZERO, pending()).await).await;
+    let last = resume(&folder, async |ctx| ctx.sleep("night", day, pending()).await).await;
     assert_eq!((last.state, last.sleeps.len()), (State::Done, 0));
 }
 

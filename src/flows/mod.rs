@@ -7,6 +7,7 @@ pub mod river;
 pub mod task;
 pub mod work;
 
+use self::autodev::Autodev;
 use self::goal::Goal;
 use self::graph::Graph;
 use self::river::River;
@@ -21,6 +22,7 @@ pub enum Program {
     River(River),
     Goal(Goal),
     Work(Work),
+    Autodev(Box<Autodev>),
 }
 
 impl Program {
@@ -30,6 +32,7 @@ impl Program {
             Kind::River => River::load(definition).map(Self::River),
             Kind::Goal => Goal::load(definition).map(Self::Goal),
             Kind::Work => Work::load(definition).map(Self::Work),
+            Kind::Autodev => Autodev::load(definition).map(Box::new).map(Self::Autodev),
         }
     }
 
@@ -39,6 +42,7 @@ impl Program {
             Self::River(river) => river.needs(),
             Self::Goal(goal) => goal.needs(),
             Self::Work(work) => work.needs(),
+            Self::Autodev(autodev) => autodev.needs(),
         }
     }
 
@@ -48,6 +52,7 @@ impl Program {
             Self::River(river) => river.run(ctx).await,
             Self::Goal(goal) => goal.run(ctx).await,
             Self::Work(work) => work.run(ctx).await,
+            Self::Autodev(autodev) => autodev.run(ctx).await,
         }
     }
 }

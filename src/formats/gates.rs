@@ -45,6 +45,15 @@ impl Gate {
         self.command.as_deref().filter(|_| self.status != Status::Aspirational)
     }
 
+    /// Its status as the operator reads it.
+    pub fn standing(&self) -> String {
+        if self.command.is_some() {
+            format!("{:?}", self.status).to_lowercase()
+        } else {
+            "no command".to_owned()
+        }
+    }
+
     pub fn blocks(&self) -> bool {
         self.status == Status::Enforced && self.command.is_some()
     }

@@ -68,6 +68,7 @@ pub enum Shelf {
     Prompts,
     Personas,
     Outlines,
+    Stacks,
 }
 
 impl Shelf {
@@ -78,12 +79,13 @@ impl Shelf {
             Self::Prompts => "prompts",
             Self::Personas => "personas",
             Self::Outlines => "outlines",
+            Self::Stacks => "stacks",
         }
     }
 
     fn suffix(self) -> &'static str {
         match self {
-            Self::Themes | Self::Workflows => ".yaml",
+            Self::Themes | Self::Workflows | Self::Stacks => ".yaml",
             Self::Prompts => ".md.j2",
             Self::Personas | Self::Outlines => ".md",
         }
@@ -94,7 +96,7 @@ impl Shelf {
         let folder = match self {
             Self::Themes => Some(&THEMES),
             Self::Workflows => Some(&WORKFLOWS),
-            Self::Prompts | Self::Personas | Self::Outlines => ASSETS.get_dir(self.folder()),
+            _ => ASSETS.get_dir(self.folder()),
         };
         folder.into_iter().flat_map(Dir::files).filter_map(move |file| {
             Some((file.path().file_name()?.to_str()?.strip_suffix(self.suffix())?, file.contents_utf8()?))

@@ -11,6 +11,7 @@ pub mod persona;
 pub mod plan;
 pub mod pre_read;
 pub mod skill;
+pub mod stack;
 pub mod task_table;
 pub mod workflow;
 pub mod yaml;

@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Agent, Backend};
-pub use self::autodev::{Autodev, Heartbeat, Surface, parse_tokens};
+pub use self::autodev::{Autodev, Surface, parse_tokens};
 pub use self::duration::parse_duration;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load};
 pub use self::worktree::WorktreeSetup;

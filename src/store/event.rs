@@ -125,6 +125,7 @@ pub enum Kind {
     River,
     Goal,
     Work,
+    Autodev,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

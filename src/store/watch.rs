@@ -25,6 +25,10 @@ impl Watcher {
         self.0.watch(folder, RecursiveMode::NonRecursive).map_err(cannot_watch)
     }
 
+    pub fn watch_tree(&mut self, folder: &Path) -> Result<()> {
+        self.0.watch(folder, RecursiveMode::Recursive).map_err(cannot_watch)
+    }
+
     pub fn unwatch(&mut self, folder: &Path) {
         // It fails only for a folder that is gone, and with it the watch.
         let _ = self.0.unwatch(folder);

@@ -25,6 +25,8 @@ enum Staged {
         commit: String,
     },
     Conflict(Vec<String>),
+    /// Another run has landed the same plan.
+    Overtaken,
 }
 
 impl Attempt<'_> {
@@ -44,6 +46,13 @@ impl Attempt<'_> {
                 .await?
             {
                 Staged::Ready { tip, commit } => (tip, commit),
+                Staged::Overtaken => {
+                    ctx.notice(format!(
+                        "Another run has landed this meanwhile, so it is skipped: {}",
+                        self.task.title
+                    ))?;
+                    return Err(Detour::Skipped);
+                }
                 Staged::Conflict(files) => {
                     let cause = format!(
                         "it conflicts with work that landed meanwhile, in {}",
@@ -106,6 +115,11 @@ impl Attempt<'_> {
     async fn stage(&self, base: &str, candidate: &Candidate, message: &str) -> Flow<Staged> {
         let repository = &self.shop.repository;
         let tip = repository.tip(&self.shop.terms.branch).await?;
+        if let Some(plan) = &self.task.plan
+            && repository.trailers(&self.shop.terms.branch, PLAN_TRAILER).await?.contains(plan)
+        {
+            return Ok(Staged::Overtaken);
+        }
         let tree = if tip == base {
             Ok(candidate.tree.clone())
         } else {

@@ -219,7 +219,7 @@ impl<'a> Workshop<'a> {
     }
 
     fn skip(&self, task: &Task, progress: &Progress) -> Flow<Outcome> {
-        let detail = format!("skipped by you; any work is on {}", self.worktree(&task.key).branch);
+        let detail = format!("any work is on {}", self.worktree(&task.key).branch);
         let last = self
             .ctx
             .task(&task.key)

@@ -1,0 +1,104 @@
+//! `autodev`: starting the heartbeat, or showing its queue.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::args::Autodev;
+use super::output::{self, say};
+use super::project::Project;
+use super::{Exit, attend, launch};
+use crate::flows::autodev::scan::{Scan, scan};
+use crate::flows::autodev::{Ending, Setup};
+use crate::flows::task::{PLAN_TRAILER, Terms};
+use crate::problem::{Problem, Result};
+use crate::settings::parse_duration;
+use crate::text::counted;
+use crate::workspace::Repository;
+
+const STATUS: &str = "status";
+
+pub fn run(project: &Project, flags: &Autodev, json: bool) -> Result<Exit> {
+    let shows = flags.start.dry_run || flags.interval_or_status.as_deref() == Some(STATUS);
+    let ending =
+        Ending { until: flags.until.clone(), until_cmd: flags.until_cmd.clone(), fail_fast: flags.fail_fast };
+    let setup = Setup::new(settings(project, flags)?, ending, &project.library)?;
+    if shows {
+        return show(project, flags, setup, json);
+    }
+    let autodev =
+        attend::block_on(setup.agree(&project.library, &project.loaded.settings, flags.landing.choices()))?;
+    launch::start(project, autodev.launch()?, &flags.start, json)
+}
+
+/// The settings with the flags laid over them.
+fn settings(project: &Project, flags: &Autodev) -> Result<crate::settings::Autodev> {
+    let mut settings = project.loaded.settings.autodev.clone();
+    settings.check()?;
+    let given =
+        flags.interval_or_status.as_deref().filter(|word| *word != STATUS).map(parse_duration).transpose();
+    let given =
+        given.map_err(|cause| Problem::new(cause, "give an interval such as `10m`, or the word `status`"))?;
+    let heartbeat = &mut settings.heartbeat;
+    heartbeat.interval = flags.interval.or(given).unwrap_or(heartbeat.interval);
+    heartbeat.max_ticks = flags.max_ticks.unwrap_or(heartbeat.max_ticks);
+    heartbeat.max_workers = flags.max_workers.unwrap_or(heartbeat.max_workers);
+    heartbeat.max_entities = flags.max_entities.unwrap_or(heartbeat.max_entities);
+    heartbeat.budget_tokens = flags.start.attendance.budget.unwrap_or(heartbeat.budget_tokens);
+    heartbeat.stack = flags.stack.as_ref().unwrap_or(&heartbeat.stack).clone();
+    heartbeat.profile = flags.profile.as_ref().unwrap_or(&heartbeat.profile).clone();
+    Ok(settings)
+}
+
+/// It needs neither an agent nor a repository: what would keep a run from starting is only noted.
+fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<Exit> {
+    let gates = Terms::gates(project.root(), &project.loaded.settings)?;
+    let landed = attend::block_on(async {
+        let repository = Repository::open(project.root()).await?;
+        repository
+            .trailers(&repository.target_branch(flags.landing.branch.as_deref()).await?, PLAN_TRAILER)
+            .await
+    });
+    let Scan { queue, skipped } =
+        scan(project.root(), &setup.settings, &landed.unwrap_or_else(|_| HashSet::new()));
+    let mut settings = json!(setup.settings.heartbeat);
+    settings["interval"] = humantime::format_duration(setup.settings.heartbeat.interval).to_string().into();
+    let notices = setup.notices();
+    let launch =
+        attend::block_on(setup.agree(&project.library, &project.loaded.settings, flags.landing.choices()));
+    let (agents, notices) = match launch.and_then(|autodev| autodev.launch()) {
+        Ok(launch) => launch::cast(project, &launch, &flags.start.attendance),
+        Err(problems) => (Vec::new(), [notices, vec![launch::cannot_start(&problems)]].concat()),
+    };
+
+    if json {
+        output::json(&json!({
+            "queue": queue.iter().map(|plan| json!({ "file": plan.file, "priority": format!("P{}", plan.priority), "title": plan.title })).collect::<Value>(),
+            "skipped": skipped.iter().map(|plan| json!({ "file": plan.file, "reason": plan.reason, "finished": plan.finished })).collect::<Value>(),
+            "gates": gates.iter().map(|gate| json!({ "id": gate.id, "status": gate.status, "command": gate.command })).collect::<Value>(),
+            "settings": settings,
+            "agents": agents.iter().map(launch::describe).collect::<Value>(),
+            "notices": notices,
+        }));
+        return Ok(Exit::Done);
+    }
+    say(format!("Queue: {}", counted(queue.len(), "plan")));
+    output::table(
+        queue.iter().map(|plan| [format!("  P{}", plan.priority), plan.file.clone(), plan.title.clone()]),
+    );
+    say(format!("\nSkipped: {}", counted(skipped.len(), "plan")));
+    output::table(skipped.iter().map(|plan| [format!("  {}", plan.file), plan.reason.clone()]));
+    say(format!("\nGates: {}", gates.len()));
+    output::table(
+        gates.iter().map(|gate| {
+            [format!("  {}", gate.id), gate.standing(), gate.command.clone().unwrap_or_default()]
+        }),
+    );
+    say("\nSettings");
+    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    output::table(
+        settings.as_object().into_iter().flatten().map(|(key, value)| [format!("  {key}"), shown(value)]),
+    );
+    launch::say_cast(&agents, &notices);
+    Ok(Exit::Done)
+}

@@ -1,0 +1,131 @@
+//! What is ready to run: the scan, less what this run has set aside and what another has taken.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::claims::Claims;
+use super::scan::{self, Plan, Scan};
+use crate::engine::{Context, Flow};
+use crate::flows::task::{PLAN_TRAILER, Progress, Task, Workshop};
+use crate::settings;
+use crate::store::artifacts::sha256;
+use crate::store::fact;
+
+/// A plan that this run has begun and not finished with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Open {
+    pub stamp: String,
+    pub task: String,
+    pub progress: Progress,
+}
+
+/// What a run knows of the plans beyond what their files say. All by file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Books {
+    pub open: BTreeMap<String, Open>,
+    pub set_aside: BTreeMap<String, SetAside>,
+}
+
+/// It holds until the plan's text changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetAside {
+    pub stamp: String,
+    pub reason: String,
+    pub by_operator: bool,
+}
+
+pub struct Queue<'a> {
+    pub ctx: &'a Context,
+    pub shop: &'a Workshop<'a>,
+    pub settings: &'a settings::Autodev,
+    pub branch: &'a str,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// In running order, with those whose question has been answered first.
+    pub ready: Vec<Plan>,
+    /// The keys of the questions that plans wait on.
+    pub questions: Vec<String>,
+    pub has_answers: bool,
+    /// Open plans that were rewritten, withdrawn or landed by someone else meanwhile.
+    pub dropped: Vec<String>,
+}
+
+impl Books {
+    /// Where the plan stands, or would start in `tick`. A key is never used twice, so that a plan which is
+    /// dropped and comes back starts afresh.
+    pub fn opened(&self, plan: &Plan, tick: u32) -> Open {
+        self.open_for(plan).cloned().unwrap_or_else(|| {
+            let name = Path::new(&plan.file).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+            let name: String =
+                name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(40).collect();
+            let task = Task::key_for(&format!(
+                "{name}-{}",
+                &sha256(format!("{tick} {}", plan.stamp).as_bytes())[..6]
+            ));
+            Open { stamp: plan.stamp.clone(), task, progress: Progress::default() }
+        })
+    }
+
+    fn open_for(&self, plan: &Plan) -> Option<&Open> {
+        self.open.get(&plan.file).filter(|open| open.stamp == plan.stamp)
+    }
+}
+
+impl Queue<'_> {
+    /// Scans, and shows the operator what has changed. It costs no tokens and decides nothing.
+    pub async fn survey(&self, books: &Books) -> Flow<Survey> {
+        let (ctx, claims) = (self.ctx, Claims::of(&self.ctx.folder));
+        let landed = ctx.meanwhile(self.shop.repository.trailers(self.branch, PLAN_TRAILER)).await?;
+        let Scan { queue, skipped } = scan::scan(&ctx.project, self.settings, &landed);
+
+        let (mut survey, mut shown, mut answered) = (Survey::default(), Vec::new(), Vec::new());
+        for plan in queue {
+            let open = books.open_for(&plan);
+            let question = open.and_then(|open| open.progress.question.as_ref());
+            let aside = books.set_aside.get(&plan.file).filter(|aside| aside.stamp == plan.stamp);
+            let held = match (aside, question.filter(|key| !ctx.is_answered(key))) {
+                (Some(aside), _) => Some(aside.reason.clone()),
+                (None, Some(key)) => {
+                    survey.questions.push(key.clone());
+                    Some("it waits for your answer".to_owned())
+                }
+                (None, None) => claims.rival(&plan.file).map(|run| format!("the run {run} has it")),
+            };
+            let (file, title, task) =
+                (plan.file.clone(), Some(plan.title.clone()), open.map(|open| open.task.clone()));
+            shown.push(fact::Plan {
+                file,
+                title,
+                priority: Some(plan.priority),
+                held: held.clone(),
+                finished: false,
+                task,
+            });
+            if held.is_none() {
+                if question.is_some() { &mut answered } else { &mut survey.ready }.push(plan);
+            }
+        }
+        survey.has_answers = !answered.is_empty();
+        survey.ready.splice(..0, answered);
+        shown.extend(skipped.into_iter().map(|scan::Skipped { file, reason, finished }| fact::Plan {
+            file,
+            title: None,
+            priority: None,
+            held: Some(reason),
+            finished,
+            task: None,
+        }));
+
+        for (file, open) in &books.open {
+            if !shown.iter().any(|plan| plan.task.as_ref() == Some(&open.task)) {
+                open.progress.question.iter().try_for_each(|key| ctx.withdraw(key))?;
+                survey.dropped.push(file.clone());
+            }
+        }
+        ctx.tell_plans(shown).map(|()| survey)
+    }
+}

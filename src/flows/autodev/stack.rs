@@ -1,0 +1,159 @@
+//! Taking one plan through the stack: its documents, then the transaction.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Setup;
+use super::claims::Claims;
+use super::mark::{Marked, mark_done};
+use super::queue::Open;
+use super::scan::Plan;
+use crate::engine::{Context, Flow, Step};
+use crate::flows::task::{Outcome, Task, Workshop};
+use crate::formats::stack::{self, Gives};
+use crate::store::event::{PlannedStep, Stage};
+use crate::store::fact::{self, Fact, TaskState};
+use crate::text::one_line;
+
+const MOST_TOPICS: usize = 12;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Turnout {
+    Attempted(Outcome),
+    /// The stack lands nothing. With its last document.
+    Written(String),
+    /// A step of the stack gave no result.
+    Unwritten(String),
+    /// Another run has the plan.
+    Taken,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Topics {
+    tasks: Vec<Topic>,
+}
+
+/// The planner has one shape of reply, wherever it is asked.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Topic {
+    id: String,
+    task: String,
+    verify: String,
+    deps: Vec<String>,
+}
+
+pub struct Pass<'a> {
+    pub ctx: &'a Context,
+    pub shop: &'a Workshop<'a>,
+    pub setup: &'a Setup,
+    pub plan: &'a Plan,
+}
+
+impl Pass<'_> {
+    pub async fn run(&self, open: &mut Open) -> Flow<Turnout> {
+        let (ctx, plan) = (self.ctx, self.plan);
+        if !Claims::of(&ctx.folder).take(&plan.file)? {
+            return Ok(Turnout::Taken);
+        }
+        let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
+        let mut task = Task { key, title, brief, gates: plan.gates.clone(), plan: Some(plan.stamp.clone()) };
+        let show = |moment: &str, state, detail: &str| {
+            let shown = fact::Task { state, detail: one_line(detail, 200), ..task.fact() };
+            ctx.tell(&format!("{}/{moment}", task.key), Fact::Task(shown))
+        };
+        show("taken", TaskState::Working, "")?;
+        let key = format!("{}/documents", task.key);
+        let (documents, after) = match ctx.tolerate(&key, self.documents(&task)).await? {
+            Ok(written) => written,
+            Err(cause) => {
+                return show("unwritten", TaskState::Failed, &cause).map(|()| Turnout::Unwritten(cause));
+            }
+        };
+        let Some(landing) = &self.setup.stack.landing else {
+            let last = documents.last().cloned().unwrap_or_default();
+            return show("written", TaskState::Done, &last).map(|()| Turnout::Written(last));
+        };
+
+        for name in &documents {
+            task.brief += &format!("\n\n{}", ctx.read(name).await?);
+        }
+        task.brief.extend(landing.instructions.iter().map(|text| format!("\n\n{text}")));
+        ctx.plan([task.stage(after)])?;
+        let outcome = self.shop.advance(&task, &mut open.progress).await?;
+        if matches!(outcome, Outcome::Landed(_)) {
+            // The trailer says that it is done, so a status line that cannot be rewritten stops nothing.
+            match mark_done(&ctx.project, plan) {
+                Ok(Marked::Done | Marked::Gone) => {}
+                Ok(Marked::ChangedMeanwhile) => ctx.notice(format!(
+                    "{} was edited while its work landed, so it is not marked done.",
+                    plan.file
+                ))?,
+                Err(problems) => {
+                    ctx.notice(format!("{} has landed, but could not be marked: {problems}", plan.file))?
+                }
+            }
+        }
+        Ok(Turnout::Attempted(outcome))
+    }
+
+    /// The documents that the stack's steps write, and the stage of the last step.
+    async fn documents(&self, task: &Task) -> Flow<(Vec<String>, Vec<String>)> {
+        let (ctx, mut topics) = (self.ctx, Vec::<Topic>::new());
+        let (mut documents, mut after) = (Vec::new(), Vec::new());
+        for step in &self.setup.stack.steps {
+            let id = format!("{}/{}", task.key, step.name);
+            let request = |key: String, topic: Option<&Topic>| self.request(step, key, topic, &documents);
+            let requests: Vec<Step> = match step.gives {
+                Gives::Topics => vec![Step { output: None, ..request(id.clone(), None) }],
+                Gives::Document => vec![request(id.clone(), None)],
+                Gives::DocumentPerTopic => topics
+                    .iter()
+                    .zip(1..)
+                    .map(|(topic, n)| request(format!("{id}-{n}"), Some(topic)))
+                    .collect(),
+            };
+            let lane = |step: &Step| {
+                vec![PlannedStep {
+                    key: step.key.clone(),
+                    role: step.role.clone(),
+                    output: step.output.clone(),
+                }]
+            };
+            let (label, section) = (step.name.clone(), Some(task.title.clone()));
+            let after = std::mem::replace(&mut after, vec![id.clone()]);
+            ctx.plan([Stage { id, label, section, after, lanes: requests.iter().map(lane).collect() }])?;
+
+            documents.extend(requests.iter().filter_map(|step| step.output.clone()));
+            if step.gives == Gives::Topics {
+                let bounded = |topics: &Topics| match topics.tasks.len() {
+                    1..=MOST_TOPICS => Ok(()),
+                    _ => Err(format!("there must be from 1 to {MOST_TOPICS} tasks")),
+                };
+                topics = ctx.verdict(requests[0].clone(), bounded).await?.tasks;
+            } else {
+                // Not `ctx.all`, which would end the run over one failed step.
+                let written =
+                    futures_util::future::join_all(requests.into_iter().map(|step| ctx.step(step))).await;
+                written.into_iter().try_for_each(|finish| finish.map(drop))?;
+            }
+        }
+        Ok((documents, after))
+    }
+
+    fn request(&self, step: &stack::Step, key: String, topic: Option<&Topic>, documents: &[String]) -> Step {
+        let topic = topic.map(|topic| format!("{}\n\nA good answer shows: {}", topic.task, topic.verify));
+        Step {
+            output: Some(format!("{key}.md")),
+            key,
+            role: step.role.clone(),
+            agent: self.setup.agent(&step.role),
+            template: "autodev-step",
+            values: json!({ "instructions": step.instructions, "plan": self.plan.brief, "topic": topic }),
+            inputs: documents.to_vec(),
+            web: step.web,
+            ..Step::default()
+        }
+    }
+}
