@@ -127,3 +127,32 @@ fn durations_are_read_or_refused() {
         assert!(parse_duration(text).is_err(), "{text}");
     }
 }
+
+#[test]
+fn shared_files_set_the_heartbeat_and_their_faults_stop_only_autodev() {
+    let files = [
+        ("user/config.yaml", "autodev: {heartbeat: {max_workers: 9, max_ticks: 9}}"),
+        ("project/.lev/config.yaml", "x: 1\nautodev: {y: 1, heartbeat: {max_workers: 2, max_entities: 2}}"),
+        ("project/plugins/core-sdlc/config.yaml", "autodev:\n  heartbeat: {interval: soon}"),
+        ("project/watchdeck.yaml", "autodev: {heartbeat: {max_entities: 1}}"),
+    ];
+    let autodev = load(&library(&files).1).unwrap().settings.autodev;
+    let Heartbeat { max_entities, max_workers, max_ticks, .. } = autodev.heartbeat;
+    assert_eq!([max_entities, max_workers, max_ticks], [1, 2, 9]);
+    assert_problems(autodev.check(), &[(2, "`soon`")]);
+}
+
+#[test]
+fn autodev_refuses_strange_agents_and_folders() {
+    let project =
+        "agents: {a: {type: claude}}\nautodev:\n  surfaces: [{input: ../x}]\n  profiles: {p: {worker: b}}";
+    assert_problems(layered("", project), &[(3, "inside the project"), (4, "not under `agents`")]);
+}
+
+#[test]
+fn tokens_are_whole_numbers() {
+    assert_eq!(["12000", "50k", "1.5M"].map(parse_tokens), [Ok(12_000), Ok(50_000), Ok(1_500_000)]);
+    for text in ["", "k", "-1", "1.5", "0.0001k", "1e3", "99999999999999999999"] {
+        assert!(parse_tokens(text).is_err(), "{text}");
+    }
+}

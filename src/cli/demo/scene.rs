@@ -1,7 +1,11 @@
 //! The demo's script: one Markdown file for each run. Its front matter has the command and the operator's
-//! answers; below it, each line `=== KEY` opens what the agent says in that step or role.
+//! answers; below it, each line `=== KEY` opens what the agent says in that step or role. KEY may be a glob.
+//! After the words, each line `--- write PATH` opens a file for the agent to write; `{run}` and `{step}` in
+//! PATH stand for its own.
 
 use std::path::Path;
+
+use globset::Glob;
 
 use crate::formats::library::{ASSETS, Source};
 use crate::formats::{front_matter, yaml};
@@ -56,11 +60,25 @@ pub fn lines(run: &str, step: &str, role: &str) -> &'static str {
     let scripts = scene.into_iter().chain(ASSETS.get_file(IMPROVISED).and_then(|file| file.contents_utf8()));
     let part = |script: &'static str, cue: &str| {
         let mut parts = script.split("\n=== ").skip(1).filter_map(|part| part.split_once('\n'));
-        parts.find(|(key, _)| *key == cue).map(|(_, words)| words.trim_start_matches('\n'))
+        parts
+            .find(|(key, _)| {
+                Glob::new(key).is_ok_and(|glob| glob.compile_matcher().is_match(cue))
+                    && (*key == "*") == (cue == "*")
+            })
+            .map(|(_, words)| words.trim_start_matches('\n'))
     };
     scripts
         .flat_map(|script| [step, role, "*"].map(|cue| part(script, cue)))
         .flatten()
         .next()
         .unwrap_or_default()
+}
+
+/// The words of `lines`, and its files, each as a path and content.
+pub fn words_and_files(lines: &str) -> (&str, Vec<(&str, &str)>) {
+    let mut parts = lines.split("\n--- write ");
+    (
+        parts.next().unwrap_or_default(),
+        parts.map(|part| part.split_once('\n').unwrap_or((part, ""))).collect(),
+    )
 }

@@ -1,4 +1,4 @@
-# The demo's agent reads its words from a script. It calls no model and costs nothing.
+# The demo's agents read their words from a script. They call no model and cost nothing.
 agents:
   scripted:
     type: command
@@ -6,4 +6,12 @@ agents:
     model: scripted
     env: { DEMO_PACE: PACE }
     price: { input: 0, output: 0 }
+  scripted-b:
+    type: command
+    command: [PROGRAM, scripted-agent]
+    model: scripted-b
+    env: { DEMO_PACE: PACE }
+    price: { input: 0, output: 0 }
+roles: { default: scripted, validator: scripted-b }
+gates: { tests: sh check.sh }
 retries: 0

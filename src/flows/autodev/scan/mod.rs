@@ -157,3 +157,6 @@ fn folder_of(file: &str) -> &str {
 fn join(folder: &str, rest: &str) -> String {
     format!("{folder}/{rest}").trim_matches('/').to_owned()
 }
+
+#[cfg(test)]
+mod tests;
