@@ -137,7 +137,7 @@ fn shared_files_set_the_heartbeat_and_their_faults_stop_only_autodev() {
         ("project/watchdeck.yaml", "autodev: {heartbeat: {max_entities: 1}}"),
     ];
     let autodev = load(&library(&files).1).unwrap().settings.autodev;
-    let Heartbeat { max_entities, max_workers, max_ticks, .. } = autodev.heartbeat;
+    let super::autodev::Heartbeat { max_entities, max_workers, max_ticks, .. } = autodev.heartbeat;
     assert_eq!([max_entities, max_workers, max_ticks], [1, 2, 9]);
     assert_problems(autodev.check(), &[(2, "`soon`")]);
 }
