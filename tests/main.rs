@@ -9,6 +9,8 @@ mod convergence;
 mod crashes;
 mod goal;
 mod graphs;
+mod limits;
+mod plans;
 mod processes;
 mod questions;
 mod recovery;

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
 
-use super::request::{Outcome, Request};
+use super::request::{Link, Order, Outcome, Report, Request};
 use super::secrets::Secrets;
 use super::transcript::Transcript;
 use crate::problem::Problem;
@@ -22,6 +23,8 @@ pub const SEE_ACTIVITY: &str = "read the step's activity, then resume the run";
 pub struct Call {
     pub request: Request,
     pub cutoff: Cutoff,
+    pub reports: UnboundedSender<Report>,
+    pub orders: UnboundedReceiver<Order>,
     pub transcript: Transcript,
     /// Whether a model may have been given the prompt, and so has cost something.
     pub prompted: bool,
@@ -34,8 +37,10 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(request: Request, cancel: CancellationToken) -> Self {
+    pub fn new(request: Request, Link { cancel, reports, orders }: Link) -> Self {
         Self {
+            reports,
+            orders,
             cutoff: Cutoff { cancel, started: Instant::now(), timeout: request.timeout },
             transcript: Transcript::new(&request.call_dir, Secrets::of(&request.agent)),
             request,
@@ -57,15 +62,26 @@ impl Call {
 
     pub fn into_outcome(mut self, ended: Result<(), Failure>) -> Outcome {
         let flushed = self.transcript.flush();
+        let usage = self.priced_usage();
+        let reply = ended.and(flushed).and_then(|()| self.transcript.reply(self.final_text.as_deref()));
+        let reply = reply.map_err(|failure| self.explained(failure));
+        let model = self.model.map(|model| self.transcript.excerpt(&model, 100));
+        Outcome { model, usage, reply, retry_after: self.retry_after }
+    }
+
+    /// Tells the engine what has been used so far, when the agent is about to go on.
+    pub fn report_usage(&self) {
+        // An engine that has left needs no report.
+        let _ = self.reports.send(Report::Spent(self.priced_usage()));
+    }
+
+    fn priced_usage(&self) -> Usage {
         let mut usage = self.usage.unwrap_or_else(|| self.estimate());
         if let Some(price) = self.request.agent.price {
             let input = usage.input as f64 + usage.cache_write as f64 + usage.cache_read as f64;
             usage.cost_usd = Some((input * price.input + usage.output as f64 * price.output) / 1e6);
         }
-        let reply = ended.and(flushed).and_then(|()| self.transcript.reply(self.final_text.as_deref()));
-        let reply = reply.map_err(|failure| self.explained(failure));
-        let model = self.model.map(|model| self.transcript.excerpt(&model, 100));
-        Outcome { model, usage, reply, retry_after: self.retry_after }
+        usage
     }
 
     fn estimate(&self) -> Usage {

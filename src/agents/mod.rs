@@ -14,12 +14,11 @@ mod setup;
 mod transcript;
 
 use futures_util::future::BoxFuture;
-use tokio_util::sync::CancellationToken;
 
 use self::call::Call;
 
-pub use self::request::{Executor, Outcome, Request};
-pub use self::setup::{billing, check, detect, has_tools};
+pub use self::request::{Executor, Link, Order, Outcome, Report, Request};
+pub use self::setup::{billing, check, detect, has_tools, knows_cost};
 use crate::settings::Backend;
 
 /// Executes steps on this machine.
@@ -35,9 +34,9 @@ impl Local {
 }
 
 impl Executor for Local {
-    fn execute(&self, request: Request, cancel: CancellationToken) -> BoxFuture<'_, Outcome> {
+    fn execute(&self, request: Request, link: Link) -> BoxFuture<'_, Outcome> {
         Box::pin(async move {
-            let mut call = Call::new(request, cancel);
+            let mut call = Call::new(request, link);
             let ended = match call.request.agent.backend {
                 Backend::Command => command::run(&mut call).await,
                 Backend::Claude => claude::run(&mut call).await,

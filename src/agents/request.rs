@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
 
 use crate::formats::Access;
@@ -40,15 +41,36 @@ pub struct Outcome {
     pub usage: Usage,
     /// The file in the call's folder that holds the whole reply, which is not blank.
     pub reply: Result<PathBuf, Failure>,
-    /// How long the server asked to be left alone.
+    /// How long the server asked to be left alone, or until a usage limit resets.
     pub retry_after: Option<Duration>,
 }
 
+/// The two ways between the engine and a call while it runs.
+pub struct Link {
+    pub cancel: CancellationToken,
+    pub reports: UnboundedSender<Report>,
+    pub orders: UnboundedReceiver<Order>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// All that the call has used so far. Sent only when more is to come: the engine may end the call over it.
+    Spent(Usage),
+    /// The agent wants to do `what`, which is beyond the step's access, and waits for [`Order::Permit`].
+    Permission { id: u64, what: String },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Order {
+    Permit {
+        id: u64,
+        allowed: bool,
+    },
+    /// Interrupt the agent and go on in the same conversation with this message. A back end that cannot ignores it.
+    Nudge(String),
+}
+
 pub trait Executor: Send + Sync + 'static {
-    /// Returns only when nothing that the call started is left, also after `cancel` or the time-out.
-    fn execute(
-        &self,
-        request: Request,
-        cancel: CancellationToken,
-    ) -> futures_util::future::BoxFuture<'_, Outcome>;
+    /// Returns only when nothing that the call started is left, also after a cancel or the time-out.
+    fn execute(&self, request: Request, link: Link) -> futures_util::future::BoxFuture<'_, Outcome>;
 }

@@ -54,6 +54,11 @@ pub fn billing(agent: &Agent) -> String {
     }
 }
 
+/// Whether its cost is sure to be known.
+pub fn knows_cost(agent: &Agent) -> bool {
+    agent.price.is_some() || agent.backend == Backend::Claude
+}
+
 /// Whether the agent can read and write files.
 pub fn has_tools(agent: &Agent) -> bool {
     agent.backend != Backend::Openai

@@ -125,6 +125,9 @@ pub struct Attendance {
     /// A cap on tokens for the whole run, resumes included, such as 50k; 0 is none
     #[arg(long, value_name = "TOKENS", value_parser = parse_tokens)]
     pub budget: Option<u64>,
+    /// A cap on dollars for the whole run, resumes included; 0 is none
+    #[arg(long, value_name = "USD", value_parser = parse_dollars)]
+    pub budget_usd: Option<f64>,
     /// The default agent for this run
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
@@ -310,4 +313,12 @@ pub struct Demo {
     /// The sample project is the working directory already
     #[arg(long, hide = true)]
     pub staged: bool,
+}
+
+fn parse_dollars(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
+        .ok_or("give an amount such as 5 or 0.50")
 }

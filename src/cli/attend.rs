@@ -16,6 +16,7 @@ use crate::agents::Local;
 use crate::engine::{self, Observer, Patience, Runner, Seat};
 use crate::flows::Program;
 use crate::problem::{IoContext, Result};
+use crate::store::event::Limits;
 use crate::store::folder::RunFolder;
 use crate::store::lock::RunLock;
 use crate::store::run::Run;
@@ -25,6 +26,10 @@ use crate::store::status::Status;
 const DIAGNOSTICS: &str = "runner.log";
 
 impl Attendance {
+    pub fn limits(&self) -> Limits {
+        Limits { tokens: self.budget, usd: self.budget_usd, ..Limits::default() }
+    }
+
     fn is_headless(&self, json: bool) -> bool {
         !self.detach && (self.headless || self.wait || json || !has_terminal())
     }

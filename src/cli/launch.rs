@@ -108,9 +108,9 @@ pub fn start(project: &Project, mut launch: Launch, start: &Start, json: bool) -
     if start.dry_run {
         return preview(project, &launch, attendance, json);
     }
-    launch.limits.tokens = attendance.budget.or(launch.limits.tokens);
+    launch.limits = attendance.limits().or(launch.limits);
     let roster = roster(project, attendance)?;
-    roster.check(&launch.needs, project.root())?;
+    roster.check(&launch.needs, launch.limits, project.root())?;
     roster.notices.iter().chain(&launch.notices).for_each(|notice| tell(format!("note: {notice}")));
     let seat = Seat::create(&project.runs, &project.library, launch, roster, attendance.agent.clone())?;
     attend::seated(project, seat, attendance, json)
@@ -159,7 +159,7 @@ pub fn cast(project: &Project, launch: &Launch, attendance: &Attendance) -> (Vec
     let mut notices = launch.notices.clone();
     let cast = roster(project, attendance).and_then(|roster| {
         notices.extend(roster.notices.clone());
-        Ok(roster.check(&launch.needs, project.root())?.into_iter().cloned().collect())
+        Ok(roster.check(&launch.needs, attendance.limits(), project.root())?.into_iter().cloned().collect())
     });
     notices.extend(cast.as_ref().err().map(cannot_start));
     (cast.unwrap_or_default(), notices)

@@ -34,7 +34,9 @@ pub fn line(record: &Record, view: &View) -> Option<String> {
             format!("● {} {} on {}{model}{attempt}", step.key, step.role, step.agent)
         }
         Event::Rejected { key, cause, .. } => format!("! {key} is asked again: {cause}"),
-        Event::AttemptFailed { key, failure, .. } if failure.kind == FailureKind::Cancelled => {
+        Event::AttemptFailed { key, failure, .. }
+            if matches!(failure.kind, FailureKind::Cancelled | FailureKind::UsageLimit) =>
+        {
             format!("■ {key} was ended")
         }
         Event::AttemptFailed { key, failure, retry_at, .. } => {
@@ -59,6 +61,9 @@ pub fn line(record: &Record, view: &View) -> Option<String> {
         Event::Sleeping { until: time, .. } => format!("· sleeping {}", until(*time)),
         Event::Told { fact: Fact::Tick(tick), .. } => tick_line(tick, view),
         Event::Told { fact: Fact::Task(task), .. } => task_line(task)?,
+        Event::Parked { agent, until: time } => {
+            format!("‖ {agent} has reached a usage limit, which resets in {}", until(*time))
+        }
         Event::Paused => "‖ paused".to_owned(),
         Event::Unpaused => "· going on".to_owned(),
         Event::Notice { text } => format!("· {text}"),

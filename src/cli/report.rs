@@ -120,6 +120,9 @@ fn standing(run: &Run, status: &Status) -> String {
     if status.kind == Kind::Autodev {
         lines.extend(closing_summary(status));
     }
+    lines.extend(
+        status.parked.iter().map(|(agent, until)| format!("{agent} is at a usage limit until {until:.0}")),
+    );
     lines.extend(status.message.clone());
     lines.extend(status.files().map(|(field, path)| format!("{field}: {path}")));
     lines.extend(status.questions.iter().map(|question| describe(status, question)));

@@ -23,6 +23,12 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
         }
         let run = Run::open(folder)?;
         let limits = limits(resume, run.view.kind)?;
+        if limits.usd.is_some_and(|cap| cap > 0.0) && run.view.limits.usd.is_none_or(|cap| cap == 0.0) {
+            return refuse(
+                "a living runner cannot be given its first --budget-usd",
+                format!("run `watchdeck stop {}` first", run.folder.id()),
+            );
+        }
         if limits != Limits::default() {
             commands::send(&run.folder, &Command::Limit(limits))?;
         }
@@ -47,9 +53,15 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let limits = limits(resume, seat.view().kind)?;
     let needs = Program::load(seat.view().kind, seat.definition())?.needs();
     let told = seat.view().notices.len();
-    seat.reopen(&project.library, project.loaded.settings.clone(), attendance.agent.as_deref(), &needs)?;
+    seat.reopen(
+        &project.library,
+        project.loaded.settings.clone(),
+        attendance.agent.as_deref(),
+        &needs,
+        limits,
+    )?;
     seat.view().notices[told..].iter().for_each(|notice| tell(format!("note: {notice}")));
-    seat.limit(limits)?;
+
     if resume.step {
         seat.pause()?;
     }
@@ -64,5 +76,5 @@ fn limits(resume: &Resume, kind: Kind) -> Result<Limits> {
     if resume.max_ticks.is_some() && kind != Kind::Autodev {
         return refuse("--max-ticks is for autodev, and this is another kind of run", "leave it out");
     }
-    Ok(Limits { max_legs: resume.max_legs, max_ticks: resume.max_ticks, tokens: resume.attendance.budget })
+    Ok(Limits { max_legs: resume.max_legs, max_ticks: resume.max_ticks, ..resume.attendance.limits() })
 }

@@ -51,11 +51,12 @@ pub struct Context {
     pub(super) edited: Cell<bool>,
 }
 
-pub(super) struct Busy<'a>(&'a Cell<usize>);
+/// Undoes its change to the count of busy things when it is dropped.
+pub(super) struct Busy<'a>(&'a Cell<usize>, isize);
 
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
-        self.0.set(self.0.get() - 1);
+        self.0.update(|busy| busy.wrapping_add_signed(-self.1));
     }
 }
 
@@ -190,7 +191,13 @@ impl Context {
 
     pub(super) fn busy(&self) -> Busy<'_> {
         self.busy.set(self.busy.get() + 1);
-        Busy(&self.busy)
+        Busy(&self.busy, 1)
+    }
+
+    /// For a running step that can go no further without the operator.
+    pub(super) fn blocked(&self) -> Busy<'_> {
+        self.busy.set(self.busy.get() - 1);
+        Busy(&self.busy, -1)
     }
 
     /// The first reason to end wins, but a stop or a signal overrules a failure that was waiting for its siblings.

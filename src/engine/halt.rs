@@ -33,7 +33,7 @@ impl Halt {
 
     pub fn over_budget() -> Self {
         Self {
-            message: Some("The budget is spent. Go on with a higher --budget.".to_owned()),
+            message: Some("The budget is spent. Go on with a higher --budget or --budget-usd.".to_owned()),
             ..Self::stopped("budget_exhausted")
         }
     }

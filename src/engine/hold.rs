@@ -44,7 +44,13 @@ impl Context {
     }
 
     pub fn is_over_budget(&self) -> bool {
-        self.limits().tokens.is_some_and(|cap| cap > 0 && self.tokens() >= cap)
+        let (limits, spend) = (self.limits(), self.view().spend);
+        limits.tokens.is_some_and(|cap| cap > 0 && spend.tokens >= cap)
+            || limits.usd.zip(spend.known_usd).is_some_and(|(cap, spent)| cap > 0.0 && spent >= cap)
+    }
+
+    pub(super) fn refuse_if_over_budget(&self) -> Flow {
+        if self.is_over_budget() { Err(Halt::over_budget()) } else { Ok(()) }
     }
 
     fn may_go(&self) -> bool {
@@ -56,9 +62,7 @@ impl Context {
         if let Some(halt) = self.halt.borrow().as_ref().filter(|halt| halt.state != State::Failed) {
             return Err(halt.clone());
         }
-        if self.is_over_budget() {
-            return Err(Halt::over_budget());
-        }
+        self.refuse_if_over_budget()?;
         if self.edited.get() { self.await_replay().await } else { Ok(()) }
     }
 }

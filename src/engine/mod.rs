@@ -1,6 +1,7 @@
 //! The runner and the durable context that every workflow is written against.
 
 mod ask;
+mod call;
 mod context;
 mod definition;
 mod edits;
@@ -15,6 +16,7 @@ mod runner;
 mod seat;
 mod shell;
 mod show;
+mod standby;
 mod step;
 #[cfg(test)]
 mod tests;

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+
 use crate::agents;
 use crate::problem::{Problem, Problems, Result, refuse, suggest};
 use crate::settings::{Agent, Settings};
+use crate::store::event::Limits;
 
 const DEFAULT_ROLE: &str = "default";
 
@@ -71,22 +74,28 @@ impl Roster {
     }
 
     /// The agents that `needs` come to, each of them ready to be started.
-    pub fn check(&self, needs: &[Need], project: &Path) -> Result<Vec<&Agent>> {
-        let (mut chosen, mut found): (Vec<&Agent>, Vec<Problem>) = (Vec::new(), Vec::new());
+    pub fn check(&self, needs: &[Need], limits: Limits, project: &Path) -> Result<Vec<&Agent>> {
+        let (mut chosen, mut found): (IndexMap<&str, &Agent>, Vec<Problem>) = Default::default();
         for need in needs {
-            let checked = cast(&self.settings, need).and_then(|agent| {
-                if chosen.iter().any(|known| known.name == agent.name) {
-                    return Ok(());
+            match cast(&self.settings, need) {
+                Ok(agent) => {
+                    let fallbacks = agent.fallback.iter().filter_map(|name| self.settings.agents.get(name));
+                    chosen.extend(
+                        [agent].into_iter().chain(fallbacks).map(|agent| (agent.name.as_str(), agent)),
+                    );
                 }
-                chosen.push(agent);
-                agents::check(agent, project)
-            });
-            for problem in checked.err().into_iter().flat_map(|problems| problems.0) {
-                if !found.contains(&problem) {
-                    found.push(problem);
-                }
+                Err(problems) => found.extend(problems.0),
             }
         }
+        found.dedup();
+        let chosen: Vec<&Agent> = chosen.into_values().collect();
+        found.extend(
+            chosen
+                .iter()
+                .filter_map(|agent| agents::check(agent, project).err())
+                .flat_map(|problems| problems.0),
+        );
+        found.extend(unpriced(&chosen, limits));
         found.extend(self.unfit(needs));
         Problems::or(found, chosen)
     }
@@ -117,10 +126,7 @@ impl Roster {
         };
         is_same.then(|| {
             Problem::new(
-                format!(
-                    "the {role} and the {second_role} are the same model: {}",
-                    writer.model.as_ref().unwrap_or(&writer.name)
-                ),
+                format!("the {role} and the {second_role} are the same model: {}", writer.identity()),
                 format!(
                     "set `roles.{second_role}` to an agent with a different model, or pass --allow-same-model"
                 ),
@@ -170,4 +176,13 @@ pub(super) fn is_same_model(one: &str, other: &str) -> bool {
             .to_owned()
     };
     bare(one) == bare(other)
+}
+
+fn unpriced(chosen: &[&Agent], limits: Limits) -> Option<Problem> {
+    let agent = chosen
+        .iter()
+        .find(|agent| !agents::knows_cost(agent))
+        .filter(|_| limits.usd.is_some_and(|cap| cap > 0.0))?;
+    let cause = format!("--budget-usd cannot be kept: the cost of the agent `{}` is unknown", agent.name);
+    Some(Problem::new(cause, "give that agent a `price`, or cap tokens with --budget"))
 }

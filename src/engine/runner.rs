@@ -243,7 +243,7 @@ impl Context {
         })
     }
 
-    fn end_now(&self, halt: &Halt) {
+    pub(super) fn end_now(&self, halt: &Halt) {
         self.will_halt(halt);
         self.cancel.cancel();
     }

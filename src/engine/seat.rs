@@ -150,6 +150,7 @@ impl Seat {
         current: Settings,
         agent: Option<&str>,
         needs: &[Need],
+        limits: Limits,
     ) -> Result<()> {
         let frozen = self.settings(&current)?;
         let roster = if self.view().state == State::Failed || agent.is_some() {
@@ -159,9 +160,12 @@ impl Seat {
         } else {
             Roster { settings: frozen.clone(), notices: Vec::new() }
         };
-        roster.check(needs, &library.project)?;
+        roster.check(needs, limits.or(self.view().limits), &library.project)?;
 
         self.ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
+        if limits != Limits::default() {
+            self.ledger.record(Event::Limited(limits))?;
+        }
         if roster.settings != frozen {
             let name = settings_name(self.settings_versions() + 1);
             let file = Frozen::json(&name, &roster.settings.without_secrets())?.write(&self.folder)?;
@@ -171,10 +175,6 @@ impl Seat {
         }
         self.announce();
         Ok(())
-    }
-
-    pub fn limit(&mut self, limits: Limits) -> Result<()> {
-        if limits == Limits::default() { Ok(()) } else { self.ledger.record(Event::Limited(limits)) }
     }
 
     pub fn pause(&mut self) -> Result<()> {

@@ -48,7 +48,7 @@ impl Context {
         };
         let folder = format!(".run/shell/{key}");
         self.write_prompt(&folder, "")?;
-        let failure = self.execute(&step, &shell, None, 1, &folder).await?.reply.err();
+        let failure = self.execute(self.request(&step, &shell, None, 1, &folder)).await?.reply.err();
         if failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Cancelled) {
             return Err(self.cancelled());
         }

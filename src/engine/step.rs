@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::context::{Context, after, decode, remaining};
 use super::halt::{Flow, Halt, STEP_FAILED};
 use super::reply;
-use super::roster::{Need, cast, is_same_model};
-use crate::agents::{self, Outcome, Request};
+use super::roster::is_same_model;
+use crate::agents::{self, Outcome};
 use crate::formats::Access;
 use crate::formats::library::{PROMPT as PROMPT_LIMIT, Source};
 use crate::problem::{IoContext, Problem};
@@ -43,6 +43,8 @@ pub struct Step {
     pub workdir: Option<PathBuf>,
     /// A model that must not be the one to answer.
     pub unlike: Option<String>,
+    /// A model that no fallback may be, because it will judge this step.
+    pub fallback_unlike: Option<String>,
 }
 
 /// What a structured reply must be.
@@ -88,25 +90,31 @@ impl Context {
             if let Some(finish) = known.finish {
                 return Ok(finish);
             }
-            if let Some(retry_at) = known.retry_at {
+            let was_limited = known.failure.is_some_and(|failure| failure.kind == FailureKind::UsageLimit);
+            if let Some(retry_at) = known.retry_at.filter(|_| !was_limited) {
                 self.wait(remaining(retry_at).min(LONGEST_RETRY_DELAY)).await?;
             }
-            let agent = cast(&self.settings, &Need { agent: step.agent.clone(), ..Need::role(&step.role) })?;
+            let agent = self.available_agent(step).await?;
             let call = Call { step, agent, shape, attempt: known.attempts + 1 };
-            match self.attempt(&call).await? {
+            let (_slot, dispatch, prompt) = self.pass_hold(async || self.prepare(&call).await).await?;
+            // A sibling may have run into the limit while this step waited for its place.
+            if self.parked_until(agent).is_some() {
+                continue;
+            }
+            match self.attempt(&call, dispatch, &prompt).await? {
                 Ok(finish) => self.record(Event::Finished(finish))?,
                 Err(miss) => self.retry_or_fail(&call, miss, known.failures)?,
             }
         }
     }
 
-    async fn attempt(&self, call: &Call<'_>) -> Flow<Result<Finish, Miss>> {
+    async fn attempt(&self, call: &Call<'_>, dispatch: Dispatch, prompt: &str) -> Flow<Result<Finish, Miss>> {
         let Call { step, agent, attempt, .. } = *call;
-        let (_slot, dispatch, prompt) = self.pass_hold(async || self.prepare(call).await).await?;
+
         if let Some(failure) = self.barred.borrow().get(&agent.name) {
             return Err(step_failed(&step.key, failure));
         }
-        if let Some(failure) = same_model(step, agent.model.as_ref().unwrap_or(&agent.name)) {
+        if let Some(failure) = same_model(step, agent.identity()) {
             return Err(step_failed(&step.key, &failure));
         }
         let _busy = self.busy();
@@ -115,8 +123,8 @@ impl Context {
         let mut again = false;
         loop {
             let folder = call_name(&step.key, attempt, again);
-            let Outcome { model, usage, reply, retry_after } =
-                self.execute(step, agent, call.shape.map(|shape| &shape.schema), attempt, &folder).await?;
+            let request = self.request(step, agent, call.shape.map(|shape| &shape.schema), attempt, &folder);
+            let Outcome { model, usage, reply, retry_after } = self.execute(request).await?;
             let reply = model.as_ref().and_then(|model| same_model(step, model)).map_or(reply, Err);
             let path = match reply {
                 Ok(path) => path,
@@ -125,7 +133,7 @@ impl Context {
             let verdict = call.shape.map(|shape| {
                 let reply =
                     Source::read(&path, PROMPT_LIMIT).map_err(|_| "the reply is far too long".to_owned())?;
-                (shape.read)(&reply.text, &prompt)
+                (shape.read)(&reply.text, prompt)
             });
             match verdict.transpose() {
                 Ok(value) => {
@@ -146,6 +154,7 @@ impl Context {
                         self.prompts.render("ask-again", &json!({ "prompt": prompt, "cause": cause }))?;
                     self.write_prompt(&call_name(&step.key, attempt, true), &second)?;
                     self.record(Event::Rejected { key: step.key.clone(), cause, usage })?;
+                    self.refuse_if_over_budget()?;
                     again = true;
                 }
             }
@@ -202,36 +211,6 @@ impl Context {
         Ok(fs::write(folder.join(PROMPT), prompt).doing("write in", &folder)?)
     }
 
-    pub(super) async fn execute(
-        &self,
-        step: &Step,
-        agent: &Agent,
-        schema: Option<&Value>,
-        attempt: u32,
-        folder: &str,
-    ) -> Flow<Outcome> {
-        let request = Request {
-            run_dir: self.folder.path().to_owned(),
-            key: step.key.clone(),
-            role: step.role.clone(),
-            attempt,
-            agent: agent.clone(),
-            access: step.access,
-            web: step.web,
-            schema: schema.cloned(),
-            project: self.project.clone(),
-            workdir: step.workdir.clone().unwrap_or_else(|| self.project.clone()),
-            call_dir: self.folder.join(folder),
-            timeout: self.settings.step_timeout,
-        };
-        let (executor, cancel) = (self.executor.clone(), self.cancel.clone());
-        // A task of its own, so that a flood of output cannot starve the flow or the operator's commands.
-        let outcome = tokio::spawn(async move { executor.execute(request, cancel).await }).await;
-        outcome.map_err(|bug| {
-            Problem::new(format!("step {}: {bug}", step.key), "resume, and report this bug").into()
-        })
-    }
-
     /// Makes the reply last through a power cut, as an artifact or where it lies, before any event says so.
     fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Flow<FileHash> {
         let sha256 = hash_file(path).doing("read", path)?;
@@ -248,10 +227,14 @@ impl Context {
         let Miss { failure, usage, retry_after } = miss;
         let hopeless =
             matches!(failure.kind, FailureKind::Agent | FailureKind::Request | FailureKind::Cancelled);
-        let retry_at = (!hopeless && earlier_failures < self.settings.retries).then(|| {
-            let backoff = self.settings.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures));
-            after(backoff.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_DELAY))
-        });
+        let retry_at = if failure.kind == FailureKind::UsageLimit {
+            Some(self.park(call.agent, retry_after)?)
+        } else {
+            (!hopeless && earlier_failures < self.settings.retries).then(|| {
+                let backoff = self.settings.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures));
+                after(backoff.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_DELAY))
+            })
+        };
         let key = call.step.key.clone();
         tracing::warn!(key, attempt = call.attempt, kind = ?failure.kind, "{}", failure.cause);
         self.record(Event::AttemptFailed { key, failure: failure.clone(), usage, retry_at })?;

@@ -22,6 +22,9 @@ pub struct Agent {
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
     pub price: Option<Price>,
+    /// The agents that stand in, in this order, while this one is at a usage limit.
+    #[serde(default)]
+    pub fallback: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +74,13 @@ impl Agent {
             base_url: None,
             api_key_env: None,
             price: None,
+            fallback: Vec::new(),
         }
+    }
+
+    /// What tells it from another model before it has run.
+    pub fn identity(&self) -> &str {
+        self.model.as_ref().unwrap_or(&self.name)
     }
 
     /// Reads one entry of `agents`.
@@ -82,6 +91,13 @@ impl Agent {
         }
         node.fields(|fields| {
             let backend = fields.require("type").and_then(|node| node.choice(BACKENDS));
+            let fallback = fields
+                .get("fallback")
+                .into_iter()
+                .flat_map(Node::list)
+                .filter_map(Node::text)
+                .map(str::to_owned)
+                .collect();
             let mut get = |key| {
                 let value = fields.get(key);
                 let Some(backend) = backend else { return value };
@@ -106,6 +122,7 @@ impl Agent {
                 base_url: get("base_url").and_then(web_address),
                 api_key_env: get("api_key_env").and_then(key_variable),
                 price: get("price").and_then(price),
+                fallback,
                 // Last, so that an unknown type hides no other fault.
                 backend: backend?,
             })
@@ -124,6 +141,7 @@ impl Agent {
             ("base_url", self.base_url.clone()),
             ("api_key_env", self.api_key_env.clone()),
             ("price", self.price.map(price)),
+            ("fallback", list(self.fallback.iter().map(String::as_str).collect())),
         ];
         let given = keys.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}", value?)));
         given.collect::<Vec<_>>().join(", ")

@@ -42,7 +42,7 @@ pub fn load(library: &Library) -> Result<Loaded> {
         loaded.settings.autodev.faults.extend(faults);
     }
     problems.extend(loaded.lay(read_if_present(&library.project.join(PROJECT_FILE)), Loaded::overlay));
-    problems.extend(loaded.roles_without_agents());
+    problems.extend(loaded.names_without_agents());
     Problems::or(problems, loaded)
 }
 
@@ -57,7 +57,7 @@ pub fn check(source: &Source, library: &Library) -> Result<()> {
     let mut loaded = Loaded::default();
     loaded.lay(other, Loaded::overlay);
     let mut problems = loaded.lay(Some(Ok(source.clone())), Loaded::overlay);
-    problems.extend(loaded.roles_without_agents());
+    problems.extend(loaded.names_without_agents());
     problems.retain(|problem| problem.file.as_ref() == Some(&source.path));
     Problems::or(problems, ())
 }
@@ -158,7 +158,7 @@ impl Loaded {
     }
 
     /// With no agents configured, roles name the ones that are found at launch.
-    fn roles_without_agents(&self) -> Vec<Problem> {
+    fn names_without_agents(&self) -> Vec<Problem> {
         // An agent with a fault of its own has an origin, so that its roles are not blamed as well.
         let mut agents: Vec<&str> =
             self.origins.keys().filter_map(|key| key.strip_prefix("agents.")).collect();
@@ -176,6 +176,20 @@ impl Loaded {
         let profiles = self.settings.autodev.profiles.iter().flat_map(|(name, roles)| {
             roles.iter().map(move |role| (format!("autodev.profiles.{name}"), role))
         });
-        roles.chain(profiles).filter_map(unknown).collect()
+        let fallbacks = self
+            .settings
+            .agents
+            .values()
+            .flat_map(|agent| agent.fallback.iter().map(move |name| (agent, name)));
+        let unknown_fallback = |(agent, name): (&Agent, &String)| {
+            let (file, line) = self.origins.get(&format!("agents.{}", agent.name))?;
+            let others = agents.iter().filter(|other| **other != agent.name);
+            let cause =
+                format!("the fallback `{}` of `{}` is no other agent", one_line(name, 80), agent.name);
+            (!others.clone().any(|other| other == name)).then(|| {
+                Problem::new(cause, suggest(&one_line(name, 80), others)).in_file(file).at_line(*line)
+            })
+        };
+        roles.chain(profiles).filter_map(unknown).chain(fallbacks.filter_map(unknown_fallback)).collect()
     }
 }

@@ -45,6 +45,16 @@ pub enum Event {
     /// A step is ready, with its prompt written, but the run is paused.
     Held(Dispatch),
     Started(Dispatch),
+    /// What a running call has used so far. The event that ends the call replaces it; after a crash it stands.
+    Spending {
+        key: String,
+        usage: Usage,
+    },
+    /// The agent has reached a usage limit.
+    Parked {
+        agent: String,
+        until: Timestamp,
+    },
     /// A structured reply did not fit, and is asked for again within the same attempt.
     Rejected {
         key: String,
@@ -157,6 +167,7 @@ pub struct Limits {
     /// Here and below, 0 is no cap.
     pub max_ticks: Option<u32>,
     pub tokens: Option<u64>,
+    pub usd: Option<f64>,
 }
 
 impl Limits {
@@ -165,6 +176,7 @@ impl Limits {
             max_legs: self.max_legs.or(earlier.max_legs),
             max_ticks: self.max_ticks.or(earlier.max_ticks),
             tokens: self.tokens.or(earlier.tokens),
+            usd: self.usd.or(earlier.usd),
         }
     }
 }

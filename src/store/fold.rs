@@ -36,6 +36,11 @@ impl View {
                 (step.state, step.attempts, step.started_at) =
                     (StepState::Running, dispatch.attempt, Some(at));
             }
+            Event::Spending { key, usage } => {
+                self.spending.insert(key.clone(), *usage);
+                self.add_up();
+            }
+            Event::Parked { agent, until } => drop(self.parked.insert(agent.clone(), *until)),
             Event::Rejected { key, usage, .. } => self.charge(key, usage).asked_again = true,
             Event::AttemptFailed { key, failure, usage, retry_at } => {
                 let step = self.charge(key, usage);
@@ -44,7 +49,7 @@ impl View {
                     step.state = StepState::Interrupted;
                 } else {
                     step.state = if retry_at.is_some() { StepState::Retrying } else { StepState::Failed };
-                    step.failures += 1;
+                    step.failures += u32::from(failure.kind != FailureKind::UsageLimit);
                     step.failure = Some(failure.clone());
                 }
             }
@@ -101,6 +106,9 @@ impl View {
             return;
         }
         (self.closed, self.state) = (true, State::Interrupted);
+        for (key, usage) in std::mem::take(&mut self.spending) {
+            self.charge(&key, &usage);
+        }
         for step in self.steps.values_mut().filter(|step| step.state == StepState::Running) {
             (step.state, step.ended_at) = (StepState::Interrupted, Some(self.updated_at));
         }
@@ -161,10 +169,20 @@ impl View {
     }
 
     fn charge(&mut self, key: &str, usage: &Usage) -> &mut Step {
-        self.spend.add(Spend::of(usage));
+        self.spending.remove(key);
+        self.settled.add(Spend::of(usage));
+        self.add_up();
         let step = self.step(key);
         step.spend.add(Spend::of(usage));
         step
+    }
+
+    fn add_up(&mut self) {
+        self.spend = self.settled;
+        // A price usually comes only with the end of a call, so its absence says nothing yet.
+        self.spending
+            .values()
+            .for_each(|usage| self.spend.add(Spend { unpriced: false, ..Spend::of(usage) }));
     }
 
     fn finish(&mut self, finish: &Finish, record: &Record) {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,6 +40,8 @@ pub struct Status {
     pub steps: Vec<StepStatus>,
     pub questions: Vec<Question>,
     pub notices: Vec<String>,
+    /// The agents that wait for a usage limit to reset, each with the time.
+    pub parked: IndexMap<String, Timestamp>,
     pub result: Value,
 }
 
@@ -130,6 +133,7 @@ impl Status {
             steps: steps.collect(),
             questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
             notices: view.notices.clone(),
+            parked: view.parked.clone(),
             result: if view.result.is_null() {
                 Value::Object(Default::default())
             } else {
@@ -141,6 +145,7 @@ impl Status {
     fn placed(mut self, folder: &RunFolder, answers: &[Answer]) -> Self {
         (self.run, self.dir) = (folder.id(), folder.path().to_owned());
         self.questions.retain(|question| !answers.iter().any(|answer| answer.question == question.id));
+        self.parked.retain(|_, until| *until > Timestamp::now());
         for field in PATH_FIELDS {
             if let Some(Value::String(name)) = self.result.get_mut(field) {
                 *name = folder.join(&name).to_string_lossy().into_owned();

@@ -33,7 +33,12 @@ pub struct View {
     pub message: Option<String>,
     /// No further step starts. Those under way finish, and until then the state is `running`.
     pub paused: bool,
+    /// With what running calls have reported so far.
     pub spend: Spend,
+    pub(super) settled: Spend,
+    pub(super) spending: HashMap<String, Usage>,
+    /// Until when each agent that reached a usage limit starts nothing. The time may have passed.
+    pub parked: IndexMap<String, Timestamp>,
     pub definition: Vec<FileHash>,
     pub stages: IndexMap<String, Stage>,
     pub steps: IndexMap<String, Step>,

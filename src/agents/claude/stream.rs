@@ -82,6 +82,9 @@ impl Stream {
                 let output = counts(&event["usage"], MESSAGE_COUNTS).output;
                 call.usage = Some(sum(call.usage.unwrap_or_default(), Usage { output, ..Usage::default() }));
                 self.stopped(&event["delta"]["stop_reason"]);
+                if event["delta"]["stop_reason"] == "tool_use" {
+                    call.report_usage();
+                }
             }
             "content_block_start" => self.block_streamed = false,
             "content_block_delta" => {

@@ -152,6 +152,9 @@ impl<'a> Attempt<'a> {
                 .collect(),
             output: Some(self.key("report.md")),
             access: Access::Write,
+            fallback_unlike: (!shop.terms.allow_same_model)
+                .then(|| ctx.model_for(&shop.terms.validator_need()))
+                .transpose()?,
             ..self.step("worker", "task-worker", &key)?
         };
         match ctx.tolerate(&key, ctx.step(step)).await? {

@@ -59,11 +59,15 @@ impl Terms {
     }
 
     pub fn needs(&self) -> Vec<Need> {
-        let second_opinion = if self.allow_same_model { Duty::Any } else { Duty::SecondOpinion };
         vec![
             Need { agent: self.worker.clone(), duty: Duty::Write, ..Need::role("worker") },
-            Need { agent: self.validator.clone(), duty: second_opinion, ..Need::role("validator") },
+            self.validator_need(),
         ]
+    }
+
+    pub(super) fn validator_need(&self) -> Need {
+        let duty = if self.allow_same_model { Duty::Any } else { Duty::SecondOpinion };
+        Need { agent: self.validator.clone(), duty, ..Need::role("validator") }
     }
 
     /// What the operator should hear at launch.

@@ -1,0 +1,61 @@
+//! Usage limits: a step goes to its agent's fallback, or is parked until the limit resets.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::context::{Context, after, remaining};
+use super::halt::Flow;
+use super::roster::{Need, cast, is_same_model};
+use super::step::Step;
+use crate::agents;
+use crate::formats::Access;
+use crate::settings::Agent;
+use crate::store::event::Event;
+
+/// When an agent does not say when its limit resets.
+const GUESSED_RESET: Duration = Duration::from_secs(15 * 60);
+const RESET_WITHIN: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(32 * 24 * 3600));
+/// Timers stand still while a laptop sleeps, so the clock is read again this often.
+const GLANCE: Duration = Duration::from_secs(60);
+
+impl Context {
+    /// The model that a role's own agent is set to, or else that agent's name.
+    pub fn model_for(&self, need: &Need) -> Flow<String> {
+        Ok(cast(&self.settings, need)?.identity().to_owned())
+    }
+
+    /// The step's own agent, or while that is parked the first fallback that can stand in. Waits if none can.
+    pub(super) async fn available_agent(&self, step: &Step) -> Flow<&Agent> {
+        let own = cast(&self.settings, &Need { agent: step.agent.clone(), ..Need::role(&step.role) })?;
+        let can_stand_in = |agent: &&Agent| {
+            let rivals = [&step.unlike, &step.fallback_unlike];
+            (step.access != Access::Write || agents::has_tools(agent))
+                && !self.barred.borrow().contains_key(&agent.name)
+                && !rivals.into_iter().flatten().any(|rival| is_same_model(rival, agent.identity()))
+        };
+        loop {
+            let fallbacks =
+                own.fallback.iter().filter_map(|name| self.settings.agents.get(name)).filter(can_stand_in);
+            let candidates =
+                [own].into_iter().chain(fallbacks).map(|agent| (self.parked_until(agent), agent));
+            match candidates.min_by_key(|(until, _)| *until).unwrap_or((None, own)) {
+                (None, agent) => return Ok(agent),
+                (Some(until), _) => tokio::select! {
+                    waited = self.wait(remaining(until).min(GLANCE)) => waited?,
+                    halt = self.winding_down() => return Err(halt),
+                },
+            }
+        }
+    }
+
+    pub(super) fn parked_until(&self, agent: &Agent) -> Option<Timestamp> {
+        self.view().parked.get(&agent.name).copied().filter(|until| *until > Timestamp::now())
+    }
+
+    /// Starts nothing on the agent until its limit resets, and says when that is.
+    pub(super) fn park(&self, agent: &Agent, resets_in: Option<Duration>) -> Flow<Timestamp> {
+        let until = after(resets_in.unwrap_or(GUESSED_RESET).clamp(RESET_WITHIN.0, RESET_WITHIN.1));
+        self.record(Event::Parked { agent: agent.name.clone(), until }).map(|()| until)
+    }
+}
