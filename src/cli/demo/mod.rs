@@ -80,6 +80,7 @@ fn unpack(root: &Path, program: &Path, headless: bool) -> std::io::Result<()> {
     }
     let settings = fs::read_to_string(root.join(PROJECT_FILE))?
         .replace("PROGRAM", &serde_json::to_string(&program.to_string_lossy())?)
+        .replace("INTERVAL", if headless { "0" } else { "8s" })
         .replace(" PACE", if headless { " instant" } else { " live" });
     fs::write(root.join(PROJECT_FILE), settings)
 }

@@ -15,3 +15,4 @@ agents:
 roles: { default: scripted, validator: scripted-b }
 gates: { tests: sh check.sh }
 retries: 0
+autodev: { heartbeat: { interval: INTERVAL } }
