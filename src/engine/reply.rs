@@ -38,25 +38,28 @@ pub fn extract<T: DeserializeOwned>(
     check: impl Fn(&T) -> Result<(), String>,
 ) -> Result<Value, String> {
     let whole = reply.trim().trim_matches('`').trim_start_matches("json").trim();
-    let mut cause = "the reply holds no JSON object".to_owned();
-    let mut verdicts: Vec<Value> = Vec::new();
+    let is_echo = |text: &str| text != whole && prompt.contains(text);
+    let (mut verdict, mut last) = (None, None);
     for found in objects(reply) {
-        match found {
-            Err(error) => cause = format!("the reply is not valid JSON: {error}"),
-            Ok((text, _)) if text != whole && prompt.contains(text) => {
-                cause = "the reply only repeats JSON from the prompt".to_owned();
-            }
-            Ok((text, value)) => {
-                match serde_json::from_str(text).map_err(|e| e.to_string()).and_then(|v| check(&v)) {
-                    Ok(()) if verdicts.contains(&value) => {}
-                    Ok(()) if verdicts.is_empty() => verdicts.push(value),
-                    Ok(()) => return Err("the reply holds more than one verdict".to_owned()),
-                    Err(error) => cause = format!("the JSON does not fit: {error}"),
-                }
-            }
+        last = Some(found.map(|(text, value)| {
+            let fit = serde_json::from_str(text).map_err(|e| e.to_string()).and_then(|v| check(&v));
+            (text, value, fit)
+        }));
+        // Only what fits is sought in the prompt: an echo of a long one may hold a great many objects.
+        if let Some(Ok((text, value, Ok(())))) = &last
+            && verdict.as_ref() != Some(value)
+            && !is_echo(text)
+            && verdict.replace(value.clone()).is_some()
+        {
+            return Err("the reply holds more than one verdict".to_owned());
         }
     }
-    verdicts.pop().ok_or(cause)
+    verdict.ok_or_else(|| match last {
+        None => "the reply holds no JSON object".to_owned(),
+        Some(Err(error)) => format!("the reply is not valid JSON: {error}"),
+        Some(Ok((text, _, Err(error)))) if !is_echo(text) => format!("the JSON does not fit: {error}"),
+        Some(Ok(_)) => "the reply only repeats JSON from the prompt".to_owned(),
+    })
 }
 
 /// The outermost JSON objects in `text`, and the errors of those that begin like one and are not.
@@ -132,6 +135,12 @@ mod tests {
         let prompt = "Judge this text: {\"score\": 10}\n";
         assert_eq!(score(prompt, prompt).unwrap_err(), "the reply only repeats JSON from the prompt");
         assert_eq!(score(&format!("{prompt}{{\"score\": 2}}"), prompt), Ok(json!({"score": 2})));
+    }
+
+    #[test]
+    fn an_echo_of_a_long_table_is_searched_once() {
+        let prompt: String = (0..100_000).map(|row| format!("{{\"row\": {row}}}\n")).collect();
+        assert_eq!(score(&prompt, &prompt).unwrap_err(), "the reply only repeats JSON from the prompt");
     }
 
     #[test]
