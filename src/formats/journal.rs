@@ -39,12 +39,16 @@ impl Journal {
         let problem =
             |line, cause: &str, next: &str| Problem::new(cause, next).in_file(&source.path).at_line(line);
         let (mut journal, mut found) = (Self::default(), Vec::new());
-        let (mut field, mut fenced) = (None, false);
+        let (mut field, mut fence) = (None, None);
         for (line, number) in source.text.lines().map(str::trim).zip(1..) {
             if line.contains('\0') {
                 return Err(problem(number, "this is not a text file", "name a Markdown journal").into());
             }
-            fenced ^= line.starts_with("```");
+            // With more backticks further on, it is code within a line.
+            if line.starts_with("```") && !line.trim_start_matches('`').contains('`') {
+                fence = fence.xor(Some(number));
+            }
+            let fenced = fence.is_some();
             if !fenced && line.starts_with('#') {
                 field = None;
                 match heading(line) {
@@ -68,6 +72,10 @@ impl Journal {
                 _ => {}
             }
         }
+        // Every leg added from here on would lie inside it.
+        found.extend(
+            fence.map(|line| problem(line, "this code fence is never closed", "close it with a line of ```")),
+        );
         Problems::or(found, journal)
     }
 
@@ -89,7 +97,7 @@ impl Journal {
 
 impl Leg {
     fn add(&mut self, field: Field, text: &str, is_first_line: bool) {
-        let extend = |so_far: &mut String| *so_far = format!("{so_far} {text}").trim_start().to_owned();
+        let extend = |so_far: &mut String| so_far.extend([if so_far.is_empty() { "" } else { " " }, text]);
         match field {
             Field::Goal => {}
             Field::Probe => extend(&mut self.probe),
@@ -242,5 +250,12 @@ mod tests {
     fn every_leg_without_a_number_is_named() {
         let problems = parse("## Leg one\n\n## Leg 2\n## Leg\n").unwrap_err();
         assert_eq!(problems.0.iter().map(|problem| problem.line).collect::<Vec<_>>(), [Some(1), Some(4)]);
+    }
+
+    #[test]
+    fn a_fence_that_would_swallow_later_legs_is_refused_by_its_line() {
+        let parse = |text: &str| Journal::parse(&Source { path: "journal.md".into(), text: text.to_owned() });
+        assert_eq!(parse("## Leg 1\n```sh\nls\n").unwrap_err().0[0].line, Some(2));
+        assert_eq!(parse("## Leg 1\n```ls``` lists\n## Leg 2\n").unwrap().last_number(), 2);
     }
 }

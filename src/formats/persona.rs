@@ -99,7 +99,8 @@ struct Heading {
 
 /// The personas of a file, in its order.
 pub fn read(source: &Source) -> Result<Vec<Persona>> {
-    let text = source.text.as_str();
+    // To Markdown, the no-break space of a pasted `## Name` makes it no heading.
+    let text = &source.text.replace('\u{a0}', " ");
     let line_of = |offset: usize| text[..offset].matches('\n').count() + 1;
     let problem = |offset, cause: String, next: &str| {
         Problem::new(cause, next).in_file(&source.path).at_line(line_of(offset))
@@ -244,6 +245,11 @@ mod tests {
 
     fn names(text: &str) -> Vec<String> {
         read(&source(text)).unwrap().into_iter().map(|persona| persona.name).collect()
+    }
+
+    #[test]
+    fn no_break_spaces_hide_nobody() {
+        assert_eq!(names("##\u{a0}Ada\nYou\u{a0}are blunt.\n"), ["Ada"]);
     }
 
     #[test]
