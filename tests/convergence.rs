@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::common::replay::assert_resumes_from_every_prefix;
-use crate::common::{Bench, executable};
+use crate::common::{Bench, executable, wait_until};
 
 const RUN: &[&str] = &["run", "w.yaml", "--prompt", "Why?", "--json"];
 const CONFIDENCE: &str = "agents:
@@ -349,4 +349,31 @@ fn a_given_epic_is_left_open_and_a_broken_bd_stops_nothing() {
     assert_eq!(calls("close ours-1"), [""; 0]);
     executable(&bench.bin.join("bd"), "#!/bin/sh\necho no database >&2; exit 1\n");
     bench.run(RUN).exits(0).says(&["`bd create` failed: no database"]);
+}
+
+#[test]
+fn a_stop_ends_a_call_of_bd_and_makes_no_other() {
+    let bench = bench(TRACKED, &[], "");
+    executable(&bench.bin.join("bd"), "#!/bin/sh\necho bd >> \"$HOME/calls\"\nexec sleep 60\n");
+    bench.run(&[RUN, &["--detach"]].concat()).exits(0);
+    wait_until("bd is called", || bench.calls() == ["bd"]);
+    let status = bench.run(&["stop", "why", "--json"]).exits(0).json();
+    assert_eq!((&status["state"], bench.calls().len()), (&json!("stopped"), 1));
+    assert!(!status["notices"].to_string().contains("Beads"), "{status}");
+}
+
+#[test]
+fn an_edit_inside_a_finished_loop_reaches_the_phases_after_it() {
+    let phases = "phases:
+- { phase: a, turns: 2, agents: [{ resonance_loop: true }] }
+- { phase: b, depends_on: [a], agents: [{ skill: summarize, approve: true }] }";
+    let bench = bench(phases, &[0.9], "");
+    bench.run(RUN).exits(3);
+    let steps = bench.status()["steps"].clone();
+    let result = steps.as_array().unwrap().iter().find(|step| step["role"] == "integrate-critique").unwrap();
+    fs::write(bench.run_dir().join(result["output"].as_str().unwrap()), "My own text.").unwrap();
+    bench.run(&["resume"]).exits(3);
+    answer(&bench, "q2", "keep");
+    bench.run(&["resume"]).exits(3);
+    assert!(bench.prompt(bench.calls().last().unwrap()).contains("My own text."));
 }

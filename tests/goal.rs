@@ -33,7 +33,8 @@ fn team(cases: &str) -> Bench {
 
 fn answer(bench: &Bench, choice: &str, note: &str) -> Ran {
     let status = bench.status();
-    let (run, id) = (status["run"].as_str().unwrap(), status["questions"][0]["id"].as_str().unwrap());
+    let newest = status["questions"].as_array().unwrap().last().unwrap();
+    let (run, id) = (status["run"].as_str().unwrap(), newest["id"].as_str().unwrap());
     bench.run(&["answer", run, id, choice, "--note", note]).exits(0);
     bench.run(&["resume", "--json"])
 }
@@ -341,4 +342,39 @@ fn a_goal_run_resumes_from_any_prefix_of_its_log() {
         _ => ("approve", ""),
     };
     assert_resumes_from_prefixes(&bench, &["goal", "Open a shop?"], operator, 7, 8);
+}
+
+#[test]
+fn an_edited_view_that_changes_the_direction_has_the_work_done_again() {
+    let bench = team(
+        r#"direction/settle) echo "{\"refined_goal\": \"Aim $WATCHDECK_ATTEMPT\", \"objectives\": [\"a\"], \"metrics\": [\"b\"]}";;"#,
+    );
+    bench.run(&["goal", "Open a shop?"]).exits(3);
+    fs::write(bench.run_dir().join("direction/ChiefFinancialOfficer.md"), "Too dear.").unwrap();
+    bench.run(&["resume"]).exits(3);
+    assert_eq!(question(answer(&bench, "keep", ""))["kind"], "review");
+    for key in ["round-1/epics", "round-1/item-02", "round-1/report"] {
+        assert!(bench.prompt(key).contains("Aim 2"), "{key}");
+    }
+}
+
+#[test]
+fn work_items_that_are_planned_anew_are_not_given_the_old_results() {
+    let bench = team(
+        r#"round-2/items) echo "{\"items\": [{\"description\": \"Task $WATCHDECK_ATTEMPT\", \"agent\": \"Analyst\"}]}";;"#,
+    );
+    bench.run(&["goal", "Open a shop?"]).exits(3);
+    answer(&bench, "revise", "More.").exits(3);
+    fs::write(bench.run_dir().join("round-1/report.md"), "My report.").unwrap();
+    bench.run(&["resume"]).exits(3);
+    answer(&bench, "keep", "").exits(3);
+    answer(&bench, "revise", "More.").exits(3);
+    assert!(bench.prompt("round-2/item-01").contains("Task 2"));
+}
+
+#[test]
+fn a_name_that_fits_nobody_is_answered_with_the_names_that_do() {
+    let bench = team(r#"*/items) echo '{"items": [{"description": "Find rents", "agent": "Bob"}]}';;"#);
+    bench.run(AUTO).exits(1);
+    assert_in_order(&bench.prompt("round-1/items"), &["`Bob` fits nobody", "SeniorResearcher"]);
 }

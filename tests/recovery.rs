@@ -193,3 +193,54 @@ fn verify_notices_a_changed_last_line_or_definition() {
         fs::write(dir.join(name), whole).unwrap();
     }
 }
+
+#[test]
+fn an_approval_of_a_kept_edit_does_not_outlive_that_text() {
+    let bench = Bench::with_agent(DIGESTS);
+    let gate = |output| format!("{{ skill: summarize, output: {output}, approve: true }}");
+    let steps = format!("[{{ skill: summarize, output: a.md }}, {}, {}]", gate("b.md"), gate("c.md"));
+    bench.write("w.yaml", format!("workflow: w\nagents: {steps}\n"));
+    let go_on = |choice| {
+        let status = bench.run(&["resume", "--json"]).exits(3).json();
+        let id = &status["questions"].as_array().unwrap().last().unwrap()["id"];
+        bench.run(&["answer", "twice", id.as_str().unwrap(), choice]).exits(0);
+    };
+    bench.run(&["run", "w.yaml", "--prompt", "Edit twice"]).exits(3);
+    fs::write(bench.run_dir().join("b.md"), "My b.").unwrap();
+    ["keep", "approve"].into_iter().for_each(go_on);
+    bench.run(&["resume"]).exits(3);
+
+    fs::write(bench.run_dir().join("a.md"), "My a.").unwrap();
+    go_on("keep");
+    let status = bench.run(&["resume", "--json"]).exits(3).json();
+    assert_eq!(status["questions"][0]["reason"], "approve:02");
+    go_on("approve");
+    bench.run(&["resume"]).exits(3);
+    assert_eq!(bench.calls(), ["01", "02", "03", "02", "03"]);
+}
+
+#[test]
+fn verify_notices_a_log_whose_end_was_rewritten_or_cut_off() {
+    let bench = Bench::with_agent("exit 1");
+    bench.run(&["run", "quick", "--prompt", "Cut me"]).exits(1);
+    let path = bench.run_dir().join(".run/events.jsonl");
+    let log = fs::read_to_string(&path).unwrap();
+    let (start, last) = log.split_at(log.trim_end().rfind('\n').unwrap() + 1);
+    for end in
+        [last.replace("\"failed\"", "\"done\""), last.replace("\"failed\"", "\"stopped\""), String::new()]
+    {
+        fs::write(&path, format!("{start}{end}")).unwrap();
+        bench.run(&["list"]).exits(0);
+        bench.run(&["verify", "cut-me"]).exits(1);
+    }
+}
+
+#[test]
+fn neither_an_empty_name_nor_a_renamed_run_is_taken_for_another() {
+    let bench = Bench::with_agent("echo fine");
+    bench.run(&["run", "quick", "--prompt", "First"]).exits(0);
+    bench.run(&["stop", ""]).exits(2).says(&["empty"]);
+    fs::rename(bench.run_dir(), bench.project.join("runs/keepsake")).unwrap();
+    bench.run(&["run", "quick", "--prompt", "Second"]).exits(0);
+    assert_eq!(bench.status()["title"], "Second");
+}

@@ -172,3 +172,17 @@ fn a_river_resumes_from_every_prefix_of_its_log() {
     let bench = river("[23]", "4");
     assert_resumes_from_every_prefix(&bench, &["river", GOAL], |_| ("continue", "Look elsewhere."), 7);
 }
+
+#[test]
+fn an_edited_goal_counts_from_the_next_step_and_no_leg_is_paid_for_twice() {
+    let bench = river("none", "3");
+    bench.run(&["river", GOAL, "--max-legs", "2"]).exits(3);
+    fs::write(bench.run_dir().join("00-input.md"), "Why do merges stall on Mondays?").unwrap();
+    answer(&bench, "continue", "");
+    let earlier = bench.calls().len();
+    bench.run(&["resume"]).exits(3).says(&["for the steps to come"]);
+    answer(&bench, "keep", "");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!(bench.calls()[earlier..], ["leg-2/steer", "leg-3/probe", "leg-3/judge"]);
+    assert!(bench.prompt("leg-3/judge").contains("on Mondays"));
+}

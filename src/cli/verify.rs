@@ -107,9 +107,9 @@ pub fn run(project: &Project, name: &str, json: bool) -> Result<Exit> {
 fn check_last_line(run: &Run) -> Result<()> {
     let head = run.head();
     match Summary::read(&run.folder) {
-        Some(summary) if summary.log_bytes == head.bytes && summary.log_head != head.hash => {
+        Some(summary) if !summary.is_borne_out(&run.folder) => {
             let problem = Problem::new(
-                "the last line has changed since the run was closed",
+                "the last line has changed, or lines were cut off, since the run was closed",
                 "restore the log from a backup",
             );
             Err(problem.in_file(run.folder.log()).at_line(head.seq as usize).into())

@@ -11,6 +11,9 @@ use crate::store::artifacts::{Condition, condition, first_changed, hash_file, pu
 use crate::store::event::{Event, FileHash, QuestionKind};
 use crate::store::view::View;
 
+/// The key of the action that says that no finished step of this run is ever run again.
+const STEPS_STAND: &str = "edit/steps-stand";
+
 struct Edit {
     logged: FileHash,
     found: FileHash,
@@ -27,6 +30,30 @@ impl Context {
     pub async fn intact(&self, name: &str) -> Flow<FileHash> {
         let file = self.logged(name)?;
         if condition(&self.folder, &file) == Condition::Intact { Ok(file) } else { self.await_replay().await }
+    }
+
+    /// For a flow whose results go into a record that only grows: an edit that is kept then counts from the next step on.
+    pub async fn let_finished_steps_stand(&self) -> Flow {
+        self.action(STEPS_STAND, async || Ok(())).await
+    }
+
+    /// The steps `keys` take their task from the verdict of `source`. Those that ran before it was last given
+    /// run again, and so does what was built on them.
+    pub fn follow_verdict<'a>(&self, source: &str, keys: impl IntoIterator<Item = &'a str>) -> Flow {
+        let view = self.view();
+        let given_in = view.steps.get(source).map_or(0, |step| step.finished_in);
+        let is_older = |key: &&str| {
+            view.steps.get(*key).is_some_and(|step| step.finish.is_some() && step.finished_in < given_in)
+        };
+        let older: Vec<&str> = keys.into_iter().filter(is_older).collect();
+        drop(view);
+        if older.is_empty() { Ok(()) } else { self.invalidate(&[], &older) }
+    }
+
+    /// Has the steps `redone` run again, with all that rests on them or on the `changed` artifacts.
+    pub(super) fn invalidate(&self, changed: &[&FileHash], redone: &[&str]) -> Flow {
+        let keys = dependants(&self.view(), changed, redone);
+        if keys.is_empty() { Ok(()) } else { self.record(Event::Invalidated { keys }) }
     }
 
     pub(super) fn logged(&self, name: &str) -> Flow<FileHash> {
@@ -55,10 +82,7 @@ impl Context {
         let (kept, undone): (Vec<_>, Vec<_>) = edits.iter().zip(keeps).partition(|(_, keep)| *keep);
 
         let changed: Vec<&FileHash> = kept.iter().map(|(edit, _)| &edit.logged).collect();
-        let keys = dependants(&self.view(), &changed);
-        if !keys.is_empty() {
-            self.record(Event::Invalidated { keys })?;
-        }
+        self.invalidate(&changed, &[])?;
         for (Edit { found, .. }, _) in &kept {
             let path = self.folder.join(&found.name);
             let content = fs::read(&path).doing("read", &path)?;
@@ -127,12 +151,16 @@ impl Context {
 
     async fn wants_to_keep(&self, edit: &Edit) -> Flow<bool> {
         let name = &edit.found.name;
+        let then = match self.view().actions.contains_key(STEPS_STAND) {
+            true => "for the steps to come",
+            false => "and run again what was built on the earlier text",
+        };
         let ask = Ask {
             key: edit.key(),
             kind: QuestionKind::Escalation,
             reason: format!("edited:{name}"),
             text: format!(
-                "{name} was edited by hand\n\n**keep** the edit, and run again what was built on the earlier text, \
+                "{name} was edited by hand\n\n**keep** the edit, {then}, \
                  or **restore** that text and set the edit aside."
             ),
             choices: &["keep", "restore"],
@@ -152,21 +180,26 @@ impl Context {
     }
 }
 
-/// The keys of the steps and questions that rest on the `changed` artifacts, directly or not.
-fn dependants(view: &View, changed: &[&FileHash]) -> Vec<String> {
+/// The keys of the steps `redone`, and of the steps and questions that rest on them or on the `changed` artifacts.
+fn dependants(view: &View, changed: &[&FileHash], redone: &[&str]) -> Vec<String> {
     let mut outdated: HashSet<FileHash> = changed.iter().copied().cloned().collect();
     let mut finished: Vec<_> =
         view.steps.values().filter_map(|step| Some((step, step.finish.as_ref()?))).collect();
+    finished.retain(|_| !view.actions.contains_key(STEPS_STAND));
     finished.sort_by_key(|(step, _)| step.finished_in);
     let mut keys = Vec::new();
     for (step, finish) in finished {
         // Running it again would overwrite an edit that is being kept.
         let is_kept = changed.iter().any(|file| finish.artifact.as_ref() == Some(&file.name));
-        if !is_kept && step.inputs.iter().any(|input| outdated.contains(input)) {
+        let is_outdated =
+            redone.contains(&step.key.as_str()) || step.inputs.iter().any(|input| outdated.contains(input));
+        if is_outdated && !is_kept {
             keys.push(step.key.clone());
-            outdated.extend(
-                finish.artifact.clone().map(|name| FileHash { name, sha256: finish.reply.sha256.clone() }),
-            );
+            if let Some(name) = &finish.artifact {
+                outdated.insert(FileHash { name: name.clone(), sha256: finish.reply.sha256.clone() });
+                // An edit that was kept earlier will be replaced too.
+                outdated.extend(view.artifacts.get(name).map(|artifact| artifact.file.clone()));
+            }
         }
     }
     let questions = view.questions.values().map(|asked| &asked.question);

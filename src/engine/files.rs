@@ -13,12 +13,16 @@ use crate::text::decode;
 
 impl Context {
     /// Writes the artifact `name`, once for each `key` and text. An edit by hand is settled before it is replaced.
+    /// When a `key` comes to another text than before, what was built on the earlier one runs again.
     pub async fn write(&self, key: &str, name: &str, text: &str) -> Flow {
         if self.view().actions.get(key).is_some_and(|written| *written == sha256(text.as_bytes())) {
             return Ok(());
         }
         if self.view().artifacts.contains_key(name) {
-            self.intact(name).await?;
+            let earlier = self.intact(name).await?;
+            if self.view().actions.contains_key(key) {
+                self.invalidate(&[&earlier], &[])?;
+            }
         }
         let file = publish_bytes(&self.folder, name, text.as_bytes())?;
         self.record(Event::Wrote { key: Some(key.to_owned()), file })

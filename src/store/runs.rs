@@ -73,8 +73,12 @@ impl Runs {
     /// The run that `name` means: an id, a unique part of one, or a folder. With no name, the latest.
     pub fn find(&self, name: Option<&str>) -> Result<RunFolder> {
         let Some(name) = name else { return self.latest() };
+        // A script's unset variable must not mean whichever run there is.
+        if name.is_empty() {
+            return refuse("the run's name is empty", "see `watchdeck list`");
+        }
         let folders = [PathBuf::from(name), self.dir.join(name)];
-        if let Some(path) = folders.iter().find(|path| !name.is_empty() && path.join(".run").is_dir()) {
+        if let Some(path) = folders.iter().find(|path| path.join(".run").is_dir()) {
             return Ok(RunFolder::at(path.canonicalize().doing("open", path)?));
         }
         let mut matching: Vec<RunFolder> =
@@ -99,8 +103,10 @@ impl Runs {
             let next = "start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`";
             return refuse(format!("there is no run in {}", self.dir.display()), next);
         };
-        // Names tell the time only to the second.
-        let rivals = folders.iter().take_while(|run| second(run) == second(newest));
+        // Names tell the time only to the second, and that of a renamed run not at all.
+        let is_dated = |run: &&RunFolder| second(run).len() == 14 && second(run).parse::<u64>().is_ok();
+        let newest_second = folders.iter().find(is_dated).map(second);
+        let rivals = folders.iter().filter(|run| !is_dated(run) || Some(second(run)) == newest_second);
         let latest = rivals.max_by_key(|run| Status::read(run).map(|status| status.created_at).ok());
         Ok(latest.unwrap_or(newest).clone())
     }

@@ -1,6 +1,7 @@
 //! The status object that scripts read, and the summary that lets a run be listed without folding it.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -8,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::artifacts::sha256;
 use super::commands::pending_answers;
 use super::event::{Answer, Isolation, Kind, Question, State};
 use super::folder::RunFolder;
@@ -75,13 +77,15 @@ impl Status {
     /// From the summary where that is current, else from the log.
     pub fn read(folder: &RunFolder) -> Result<Self> {
         let log_bytes = fs::metadata(folder.log()).map(|log| log.len()).ok();
-        let summary = Summary::read(folder).filter(|summary| Some(summary.log_bytes) == log_bytes);
-        if let Some(Summary { status, .. }) = summary.filter(|_| !has_runner(folder)) {
+        let mut summary = Summary::read(folder);
+        let is_current = |summary: &mut Summary| Some(summary.log_bytes) == log_bytes && !has_runner(folder);
+        if let Some(Summary { status, .. }) = summary.take_if(is_current) {
             let answers = if status.questions.is_empty() { Vec::new() } else { pending_answers(folder) };
             return Ok(status.placed(folder, &answers));
         }
         let run = Run::open(folder.clone())?;
-        if !run.has_runner {
+        // A summary that the log contradicts is what `verify` goes by.
+        if !run.has_runner && summary.is_none_or(|summary| summary.is_borne_out(folder)) {
             Summary::write(folder, &run.view, run.head());
         }
         Ok(Self::of(&run))
@@ -158,6 +162,13 @@ impl Status {
 impl Summary {
     pub fn read(folder: &RunFolder) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.summary()).ok()?).ok()
+    }
+
+    /// Whether the line that was last when this was written is still in the log, unchanged and in its place.
+    pub fn is_borne_out(&self, folder: &RunFolder) -> bool {
+        let Ok(log) = File::open(folder.log()) else { return false };
+        let last = BufReader::new(log.take(self.log_bytes)).split(b'\n').map_while(|line| line.ok()).last();
+        last.is_some_and(|line| sha256(&line) == self.log_head)
     }
 
     /// For a run whose runner has left. A summary that is missing or torn only costs a fold.

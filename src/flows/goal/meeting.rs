@@ -109,6 +109,7 @@ impl<'a> Meeting<'a> {
             work.push((stages::written(key.clone(), &persona), item.description.clone()));
             told.push(WorkItem { key, description: item.description, persona });
         }
+        self.ctx.follow_verdict(&round.items().key, work.iter().map(|(step, _)| step.key.as_str()))?;
         self.ctx.plan(round.rest(work.iter().map(|(step, _)| step.clone()).collect(), company))?;
         self.ctx.tell(&round.name("items"), Fact::WorkItems { round: round.0, items: told })?;
         let plan = format!("**Epics**\n\n{}\n**Work items**\n\n{}", bullets(&epics), bullets(&lines));

@@ -61,7 +61,15 @@ impl Items {
             return Err(format!("there are {} items, and at most {MAX_ITEMS} are allowed", self.items.len()));
         }
         match self.items.iter().find(|item| company.find(&item.agent).is_none()) {
-            Some(item) => Err(format!("`{}` fits nobody on the team", one_line(&item.agent, 80))),
+            Some(item) => {
+                let team: Vec<&str> =
+                    company.0.iter().filter(|one| !one.is_chief()).map(|one| &*one.name).collect();
+                Err(format!(
+                    "`{}` fits nobody on the team; `agent` is one of {}",
+                    one_line(&item.agent, 80),
+                    team.join(", ")
+                ))
+            }
             None => Ok(()),
         }
     }

@@ -72,7 +72,7 @@ impl<'a> Beads<'a> {
     async fn existing(&self, name: &str, milestone: Option<&str>) -> Flow<Option<String>> {
         let Some(id) = milestone.filter(|id| !id.starts_with('-')) else { return Ok(None) };
         let look =
-            async || Ok(self.bd("show", &[id.to_owned()]).await.ok().flatten().filter(|found| found == id));
+            async || Ok(self.bd("show", &[id.to_owned()]).await?.ok().flatten().filter(|found| found == id));
         self.ctx.action(&format!("beads/{name}/existing"), look).await
     }
 
@@ -87,18 +87,22 @@ impl<'a> Beads<'a> {
         };
         self.ctx.action(&format!("beads/{name}/begun"), begin).await?;
         let find_or_create = async || {
-            if !is_first_try && let Some(id) = self.bd("list", &[format!("--label={label}")]).await? {
-                return Ok(id);
+            let mut found = Ok(None);
+            if !is_first_try {
+                found = self.bd("list", &[format!("--label={label}")]).await?;
             }
-            self.bd("create", &flags).await?.ok_or("`bd create` gave no id".to_owned())
+            if found == Ok(None) {
+                found = self.bd("create", &flags).await?;
+            }
+            self.or_notice(found.and_then(|id| id.ok_or("`bd create` gave no id".to_owned())))
         };
-        self.ctx.action(&format!("beads/{name}"), async || self.or_notice(find_or_create().await)).await
+        self.ctx.action(&format!("beads/{name}"), find_or_create).await
     }
 
     async fn close(&self, id: Option<&str>) -> Flow {
         let Some(id) = id else { return Ok(()) };
         let arguments = [id.to_owned(), format!("--reason=Done in watchdeck run {}", self.ctx.folder.id())];
-        let close = async || self.or_notice(self.bd("close", &arguments).await).map(drop);
+        let close = async || self.or_notice(self.bd("close", &arguments).await?).map(drop);
         self.ctx.action(&format!("beads/closed/{id}"), close).await
     }
 
@@ -109,15 +113,23 @@ impl<'a> Beads<'a> {
         Ok(outcome.ok())
     }
 
+    /// What the call comes to within its time. A stop or a signal ends it at once.
+    async fn bd(&self, verb: &str, arguments: &[String]) -> Flow<Result<Option<String>, String>> {
+        tokio::select! {
+            biased;
+            waited = self.ctx.wait(TIME_LIMIT) => {
+                waited.map(|()| Err(format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs())))
+            }
+            printed = self.call(verb, arguments) => Ok(printed),
+        }
+    }
+
     /// The id of the first issue that `bd` prints. It stays in the runner's process group, and so ends with it.
-    async fn bd(&self, verb: &str, arguments: &[String]) -> Result<Option<String>, String> {
+    async fn call(&self, verb: &str, arguments: &[String]) -> Result<Option<String>, String> {
         let mut command = Command::new(PROGRAM);
         command.arg(verb).args(arguments).arg("--json").current_dir(&self.ctx.project);
-        let output =
-            tokio::time::timeout(TIME_LIMIT, command.stdin(Stdio::null()).kill_on_drop(true).output())
-                .await
-                .map_err(|_| format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs()))?
-                .map_err(|error| format!("cannot run `bd`: {error}"))?;
+        let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+        let output = output.map_err(|error| format!("cannot run `bd`: {error}"))?;
         if !output.status.success() {
             let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
             return Err(format!("`bd {verb}` failed: {}", one_line(&decode(said), 300)));

@@ -1,6 +1,7 @@
 //! The engine's own measure of how much a text has changed. No agent is asked.
 
 use similar::{Algorithm, DiffOp, capture_diff_slices};
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::engine::{Context, Flow};
 
@@ -13,7 +14,7 @@ pub async fn between(ctx: &Context, earlier: &str, later: &str) -> Flow<f64> {
 
 /// The share of the two texts' words that are not common to both, in order: 0 for the same words, 1 for none.
 fn share_changed(earlier: &str, later: &str) -> f64 {
-    let [earlier, later] = [earlier, later].map(|text| text.split_whitespace().collect::<Vec<_>>());
+    let [earlier, later] = [earlier, later].map(words);
     // This Myers bounds its search by the texts' size, not by the clock, so it is both quick and repeatable.
     let edits = capture_diff_slices(Algorithm::Myers, &earlier, &later);
     let changed = edits.iter().filter(|edit| !matches!(edit, DiffOp::Equal { .. }));
@@ -21,6 +22,15 @@ fn share_changed(earlier: &str, later: &str) -> f64 {
     let share = changed as f64 / (earlier.len() + later.len()).max(1) as f64;
     // Few digits, so that the log gives back exactly this number.
     (share * 1e6).round() / 1e6
+}
+
+/// Split at white space and, since some scripts have none, at Unicode's word boundaries too.
+fn words(text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for run in text.split_whitespace() {
+        if run.is_ascii() { words.push(run) } else { words.extend(run.split_word_bounds()) }
+    }
+    words
 }
 
 #[cfg(test)]
@@ -34,6 +44,11 @@ mod tests {
         assert_eq!(share_changed("a b c", "a b c d e"), 0.25);
         assert_eq!(share_changed("a b", "b a"), 0.5);
         assert_eq!([share_changed("a b", "c"), share_changed("", "")], [1.0, 0.0]);
+    }
+
+    #[test]
+    fn text_without_spaces_is_measured_by_its_characters() {
+        assert_eq!(share_changed("我们应该选择这个方案", "我们应该选择那个方案"), 0.1);
     }
 
     #[test]

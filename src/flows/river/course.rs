@@ -63,6 +63,7 @@ impl<'a> Course<'a> {
     }
 
     pub async fn run(mut self) -> Flow {
+        self.ctx.let_finished_steps_stand().await?;
         self.catch_up().await?;
         self.report("opened", json!({ "outcome": null }))?;
         loop {
