@@ -375,5 +375,6 @@ fn an_edit_inside_a_finished_loop_reaches_the_phases_after_it() {
     bench.run(&["resume"]).exits(3);
     answer(&bench, "q2", "keep");
     bench.run(&["resume"]).exits(3);
-    assert!(bench.prompt(bench.calls().last().unwrap()).contains("My own text."));
+    let later = bench.calls().into_iter().find(|key| key.starts_with("b/")).unwrap();
+    assert!(bench.prompt(&later).contains("My own text."));
 }
