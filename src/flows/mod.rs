@@ -31,6 +31,7 @@ impl Program {
             Kind::Graph => Graph::load(definition).map(Self::Graph),
             Kind::River => River::load(definition).map(Self::River),
             Kind::Goal => Goal::load(definition).map(Self::Goal),
+            Kind::Panes => crate::problem::refuse("this run watches panes", "upgrade watchdeck"),
             Kind::Work => Work::load(definition).map(Self::Work),
             Kind::Autodev => Autodev::load(definition).map(Box::new).map(Self::Autodev),
         }

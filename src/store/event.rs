@@ -55,6 +55,11 @@ pub enum Event {
         agent: String,
         until: Timestamp,
     },
+    /// A running step has reached a rung of the ladder or, with no `stall`, makes progress again.
+    Stalled {
+        key: String,
+        stall: Option<Stall>,
+    },
     /// A structured reply did not fit, and is asked for again within the same attempt.
     Rejected {
         key: String,
@@ -136,6 +141,7 @@ pub enum Kind {
     Goal,
     Work,
     Autodev,
+    Panes,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -243,6 +249,25 @@ pub struct Usage {
     /// Counted from bytes, not reported by the agent.
     pub estimated: bool,
     pub cost_usd: Option<f64>,
+}
+
+/// How far up the ladder a step or a pane is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stall {
+    pub rung: Rung,
+    /// The last progress that was seen.
+    pub since: Timestamp,
+    /// What was seen and what this rung did about it, in a line.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rung {
+    Nudge,
+    Checkpoint,
+    Escalate,
+    Exit,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

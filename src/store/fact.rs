@@ -5,6 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::event::Stall;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Fact {
@@ -28,6 +30,8 @@ pub enum Fact {
         gone: Vec<String>,
     },
     Tick(Tick),
+    /// Told again whenever it reads differently.
+    Pane(Pane),
 }
 
 /// How one pass of a graph's loop measured up.
@@ -204,4 +208,44 @@ pub struct Tick {
     pub tokens: u64,
     /// Ticks in a row with attempts and no success.
     pub breaker: u32,
+}
+
+/// A watched tmux pane as it last read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pane {
+    /// tmux's own, such as `%3`: the target for `tmux -S SOCKET switch-client -t ID`.
+    pub id: String,
+    /// The path of its server's socket.
+    pub socket: String,
+    /// As people name it: `work:1.0`.
+    pub name: String,
+    /// The program in its foreground.
+    pub command: String,
+    pub state: PaneState,
+    /// Why it reads so, in a few words. Often empty while it is active.
+    pub detail: String,
+    /// When it came into this state.
+    pub since: Timestamp,
+    /// Its last few lines, inert and redacted. While nothing else changes they are renewed once a minute at most.
+    pub preview: Vec<String>,
+    /// Only while it is on the ladder.
+    pub stall: Option<Stall>,
+    /// The latest burst of keywords, such as `3 × error`, and when it began.
+    pub burst: Option<(Timestamp, String)>,
+    /// The key of the question about it that is open, for `View::question_for`.
+    pub question: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PaneState {
+    #[default]
+    Active,
+    /// For an answer, a command or the end of a rate limit.
+    Waiting,
+    Stale,
+    /// Its agent, or the process that started that, has gone.
+    Orphaned,
+    /// The pane itself has gone, and is watched no more.
+    Closed,
 }

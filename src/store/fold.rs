@@ -41,6 +41,7 @@ impl View {
                 self.add_up();
             }
             Event::Parked { agent, until } => drop(self.parked.insert(agent.clone(), *until)),
+            Event::Stalled { key, stall } => self.step(key).stall.clone_from(stall),
             Event::Rejected { key, usage, .. } => self.charge(key, usage).asked_again = true,
             Event::AttemptFailed { key, failure, usage, retry_at } => {
                 let step = self.charge(key, usage);
@@ -110,7 +111,7 @@ impl View {
             self.charge(&key, &usage);
         }
         for step in self.steps.values_mut().filter(|step| step.state == StepState::Running) {
-            (step.state, step.ended_at) = (StepState::Interrupted, Some(self.updated_at));
+            (step.state, step.ended_at, step.stall) = (StepState::Interrupted, Some(self.updated_at), None);
         }
     }
 
@@ -140,6 +141,7 @@ impl View {
                 self.plans.extend(changed.iter().map(|plan| (plan.file.clone(), plan.clone())));
                 return;
             }
+            Fact::Pane(pane) => return drop(self.panes.insert(pane.id.clone(), pane.clone())),
             Fact::Task(task) => drop(self.tasks.insert(task.key.clone(), task.clone())),
             Fact::Heartbeat(heartbeat) => self.heartbeat = Some(heartbeat.clone()),
             _ => {}
@@ -174,6 +176,7 @@ impl View {
         self.add_up();
         let step = self.step(key);
         step.spend.add(Spend::of(usage));
+        step.stall = None;
         step
     }
 

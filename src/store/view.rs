@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{
-    Answer, Failure, FileHash, Finish, Isolation, Kind, Limits, Question, Stage, State, Usage,
+    Answer, Failure, FileHash, Finish, Isolation, Kind, Limits, Question, Stage, Stall, State, Usage,
 };
-use super::fact::{Fact, Heartbeat, Plan, Task};
+use super::fact::{Fact, Heartbeat, Pane, Plan, Task};
 use super::folder::call_name;
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +57,8 @@ pub struct View {
     pub heartbeat: Option<Heartbeat>,
     /// All scans together, by file.
     pub plans: BTreeMap<String, Plan>,
+    /// Each watched pane as it last read, by id.
+    pub panes: IndexMap<String, Pane>,
     pub limits: Limits,
     pub notices: Vec<String>,
     pub result: Value,
@@ -82,6 +84,8 @@ pub struct Step {
     pub ended_at: Option<Timestamp>,
     pub retry_at: Option<Timestamp>,
     pub spend: Spend,
+    /// Only while it runs and makes no progress.
+    pub stall: Option<Stall>,
     pub failure: Option<Failure>,
     pub finish: Option<Finish>,
     /// The sequence number of the event that finished it.

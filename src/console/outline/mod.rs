@@ -43,7 +43,7 @@ impl Outline {
     pub fn of(view: &View) -> Option<Self> {
         let mut outline = match view.kind {
             Kind::River => river::outline(view),
-            Kind::Graph | Kind::Work | Kind::Autodev => return None,
+            Kind::Graph | Kind::Work | Kind::Autodev | Kind::Panes => return None,
             Kind::Goal => goal::outline(view),
         };
         let file = |key: &str, name: &str, text: &str| {
