@@ -15,5 +15,6 @@ mod processes;
 mod questions;
 mod recovery;
 mod river;
+mod sandbox;
 mod tasks;
 mod work;

@@ -9,6 +9,7 @@ mod openai;
 mod program;
 mod refusal;
 mod request;
+pub mod sandbox;
 mod secrets;
 mod setup;
 mod transcript;

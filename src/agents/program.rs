@@ -1,7 +1,7 @@
 //! Runs an agent's program, streams its output and leaves nothing of it behind.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+
 use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -13,10 +13,11 @@ use tokio::time::timeout;
 
 use super::call::{Call, SEE_ACTIVITY, failure, failure_from};
 use super::request::Request;
-use super::setup;
 use super::transcript::Channel;
+use super::{sandbox, setup};
 use crate::process::{Family, STEP};
 use crate::store::event::{Failure, FailureKind};
+use crate::store::view::word;
 
 pub const SCHEMA: &str = "WATCHDECK_SCHEMA";
 
@@ -52,7 +53,10 @@ pub enum Progress {
 pub fn agent_command(request: &Request) -> Result<Command, Failure> {
     let program = setup::program(&request.agent, &request.project)
         .map_err(|problem| failure_from(FailureKind::Agent, problem))?;
-    let mut command = Command::new(program);
+    let mut command = match &request.mounts {
+        Some(mounts) => sandbox::command(mounts, &request.workdir, &program),
+        None => Command::new(program),
+    };
     command.args(request.agent.command.iter().skip(1)).current_dir(&request.workdir);
     for name in NESTED_SESSION.iter().chain([&SCHEMA]) {
         command.env_remove(name);
@@ -75,8 +79,11 @@ pub async fn supervise(
     listener: &mut impl Listener,
 ) -> Result<(), Failure> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let name =
-        Path::new(command.as_std().get_program()).file_name().unwrap_or_default().display().to_string();
+    let agent = &call.request.agent;
+    let name = agent
+        .command
+        .first()
+        .map_or(word(agent.backend), |path| path.rsplit('/').next().unwrap_or(path).to_owned());
     let (mut child, family) = Family::start(&mut command, &call.request.run_dir, &call.request.call_dir)
         .map_err(|error| {
             let passing = matches!(

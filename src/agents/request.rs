@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::CancellationToken;
 
+use super::sandbox::Mount;
 use crate::formats::Access;
 use crate::settings::Agent;
 use crate::store::event::{Failure, Usage};
@@ -31,6 +32,8 @@ pub struct Request {
     /// Holds the prompt. The output, the activity and the reply are written beside it.
     pub call_dir: PathBuf,
     pub timeout: Duration,
+    /// The sandbox to run in, if any.
+    pub mounts: Option<Vec<Mount>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

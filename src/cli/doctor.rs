@@ -1,19 +1,16 @@
-//! `doctor`: each setting in force and where it came from, and whether each agent is ready. It runs nothing.
+//! `doctor`: each setting in force and where it came from, and whether each agent is ready. It runs no agent.
 
 use serde_json::{Value, json};
 
 use super::Exit;
 use super::output::{self, say};
 use super::project::Project;
-use crate::agents;
+use crate::agents::{self, sandbox};
 use crate::engine::Roster;
 use crate::problem::Result;
-use crate::settings::Agent;
+use crate::settings::{Agent, Sandbox};
 use crate::store::event::Isolation;
 use crate::store::view::word;
-
-const PROMPT_LEVEL: &str =
-    "a step's prompt holds only its own inputs, but an agent with tools can read other files";
 
 pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let in_force = project.loaded.in_force();
@@ -25,6 +22,8 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let notes =
         roster.as_ref().map_or_else(|problems| vec![problems.to_string()], |roster| roster.notices.clone());
     let ready = roster.is_ok() && agents.iter().all(|(_, problem)| problem.is_none());
+
+    let (isolation, meaning) = isolation(project.loaded.settings.sandbox);
 
     if json {
         let settings =
@@ -38,7 +37,8 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
             "project": project.root().to_string_lossy(),
             "settings": settings.collect::<Value>(),
             "agents": agents.collect::<Value>(),
-            "isolation": Isolation::Prompt,
+            "isolation": isolation,
+            "isolation_note": meaning,
             "notices": notes,
         }));
         return Ok(Exit::Done);
@@ -52,6 +52,31 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
         problem.iter().flat_map(|problem| problem.lines()).for_each(|line| say(format!("    {line}")));
     }
     notes.iter().flat_map(|note| note.lines()).for_each(|line| say(format!("  {line}")));
-    say(format!("\nIsolation\n  {}: {PROMPT_LEVEL}", word(Isolation::Prompt)));
+    say(format!("\nIsolation\n  {}: {meaning}", word(isolation)));
     Ok(Exit::Done)
+}
+
+/// The level in force, what it means, and how to raise it.
+fn isolation(setting: Sandbox) -> (Isolation, String) {
+    let raise = match sandbox::obstacle() {
+        _ if setting == Sandbox::Off => "`sandbox` is off\n  next: set `sandbox: auto`".to_owned(),
+        Some(obstacle) => obstacle.to_string(),
+        None => {
+            return (
+                Isolation::Sandbox,
+                "agents and gates see the project read-only, and no run or other worktree".to_owned(),
+            );
+        }
+    };
+    let refused = if setting == Sandbox::Required {
+        "\n  `sandbox: required` refuses every run until then"
+    } else {
+        ""
+    };
+    (
+        Isolation::Prompt,
+        format!(
+            "a prompt holds only its step's inputs, but an agent with tools can read and write elsewhere\n  {raise}{refused}"
+        ),
+    )
 }

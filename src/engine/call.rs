@@ -42,6 +42,7 @@ impl Context {
             workdir: step.workdir.clone().unwrap_or_else(|| self.project.clone()),
             call_dir: self.folder.join(folder),
             timeout: self.settings.step_timeout,
+            mounts: self.walls(step, agent, &self.folder.join(folder)),
         }
     }
 

@@ -20,6 +20,7 @@ mod standby;
 mod step;
 #[cfg(test)]
 mod tests;
+mod walls;
 
 pub use self::ask::Ask;
 pub use self::context::Context;

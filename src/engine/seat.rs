@@ -11,6 +11,7 @@ use super::halt::Halt;
 use super::ledger::Ledger;
 use super::prompts;
 use super::roster::{Need, Roster};
+use crate::agents::sandbox;
 use crate::formats::library::Library;
 use crate::problem::{Result, refuse};
 use crate::process;
@@ -82,6 +83,7 @@ impl Seat {
             project: library.project.clone(),
             agent,
         };
+        let isolation = sandbox::isolation(roster.settings.sandbox)?;
         let mut frozen = launch.definition;
         frozen.push(Frozen::json(ORIGIN, &origin)?);
         frozen.push(Frozen::json(&settings_name(1), &roster.settings.without_secrets())?);
@@ -106,7 +108,7 @@ impl Seat {
                 ledger.record(Event::Limited(launch.limits))?;
             }
             ledger.record(Event::Planned { stages: launch.stages })?;
-            ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
+            ledger.record(Event::Opened { isolation })?;
             roster.notices.into_iter().chain(launch.notices).try_for_each(|text| ledger.notice(text))?;
             Ok(lock)
         })?;
@@ -162,7 +164,11 @@ impl Seat {
         };
         roster.check(needs, limits.or(self.view().limits), &library.project)?;
 
-        self.ledger.record(Event::Opened { isolation: Isolation::Prompt })?;
+        let (before, isolation) = (self.view().isolation, sandbox::isolation(roster.settings.sandbox)?);
+        self.ledger.record(Event::Opened { isolation })?;
+        if (before, isolation) == (Isolation::Sandbox, Isolation::Prompt) {
+            self.ledger.notice("The run began in a sandbox, and goes on without one.".to_owned())?;
+        }
         if limits != Limits::default() {
             self.ledger.record(Event::Limited(limits))?;
         }

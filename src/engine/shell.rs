@@ -38,17 +38,20 @@ impl Context {
     pub async fn shell(&self, key: &str, command: &str, workdir: Option<&Path>) -> Flow<Ran> {
         let mut shell = Agent::new("shell", Backend::Command);
         shell.command = ["/bin/sh", "-c", LAUNCHER, command].map(str::to_owned).into();
-        let access = if workdir.is_some() { Access::Write } else { Access::Read };
+
         let step = Step {
             key: key.to_owned(),
             role: "gate".to_owned(),
-            access,
+            access: Access::Write,
             workdir: workdir.map(Path::to_owned),
             ..Step::default()
         };
         let folder = format!(".run/shell/{key}");
         self.write_prompt(&folder, "")?;
-        let failure = self.execute(self.request(&step, &shell, None, 1, &folder)).await?.reply.err();
+        let mut request = self.request(&step, &shell, None, 1, &folder);
+        // In the project it is the operator's own command on their own files, with no agent's work to be kept from them.
+        request.mounts = request.mounts.filter(|_| workdir.is_some());
+        let failure = self.execute(request).await?.reply.err();
         if failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Cancelled) {
             return Err(self.cancelled());
         }

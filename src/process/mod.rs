@@ -20,6 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::table::Process;
 
+pub const SANDBOX_PROGRAM: &str = "bwrap";
 pub const STEP: &str = "WATCHDECK_STEP";
 
 /// Its value is a digest of the run's folder followed by one of the call's.
@@ -143,7 +144,8 @@ async fn end_all(marker: &str, more: impl Fn(&[Process]) -> Vec<Process>) {
         });
         let mut is_empty = true;
         for member in members.iter().filter(|member| !member.is_zombie) {
-            if known.insert(member.identity()) {
+            // The sandbox would take the agent with it at once, leaving it no time to tidy up.
+            if known.insert(member.identity()) && !table::is_named(member.id, SANDBOX_PROGRAM) {
                 member.signal(Signal::TERM);
             }
             // A stopped process must run to hear that it should leave.

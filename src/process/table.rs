@@ -4,6 +4,11 @@ use rustix::process::{Pid, Signal, kill_process};
 
 pub use self::system::{adopt_orphans, all, children, find, has_variable};
 
+/// Never, where there is no `/proc`.
+pub fn is_named(id: i32, name: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{id}/comm")).is_ok_and(|own| own.trim_end() == name)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
     pub id: i32,

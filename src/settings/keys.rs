@@ -47,7 +47,8 @@ pub const HEARTBEAT_KEYS: &[Key] = &[
     key!(circuit_breaker_threshold in autodev.heartbeat, |node| node.whole(1..=10_000), ToString::to_string),
 ];
 
-const SANDBOXES: &[(&str, Sandbox)] = &[("auto", Sandbox::Auto), ("off", Sandbox::Off)];
+const SANDBOXES: &[(&str, Sandbox)] =
+    &[("auto", Sandbox::Auto), ("required", Sandbox::Required), ("off", Sandbox::Off)];
 
 /// The word that a settings file uses for `value`.
 pub fn name_in<T: PartialEq>(choices: &[(&'static str, T)], value: &T) -> &'static str {

@@ -48,6 +48,7 @@ pub struct Settings {
 #[serde(rename_all = "lowercase")]
 pub enum Sandbox {
     Auto,
+    Required,
     Off,
 }
 

@@ -60,7 +60,7 @@ fn the_faults_of_both_files_come_at_once() {
 max_parallel: 0
 step_timeout: 0
 retry_delay: 5
-sandbox: required
+sandbox: always
 roles: {default: a, judge: nobody}";
     let expected = [
         (1, "did you mean `retries`?"),

@@ -41,15 +41,28 @@ struct Record {
 }
 
 impl Worktrees {
-    pub fn of(repository: &Repository) -> Result<Self> {
+    /// The folder that holds the worktrees of all projects.
+    pub fn root(project: &Path) -> PathBuf {
         let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let state =
             variable("XDG_STATE_HOME").or_else(|| variable("HOME").map(|home| home.join(".local/state")));
+        state
+            .filter(|state| !state.starts_with(project))
+            .unwrap_or_else(std::env::temp_dir)
+            .join("watchdeck/worktrees")
+    }
+
+    /// The top of the worktree that `folder` lies in: `PROJECT/RUN/NAME/files` below the root.
+    pub fn top_of(project: &Path, folder: &Path) -> Option<PathBuf> {
+        let root = Self::root(project);
+        Some(root.join(folder.strip_prefix(&root).ok()?.components().take(4).collect::<PathBuf>()))
+    }
+
+    pub fn of(repository: &Repository) -> Result<Self> {
         let project = repository.top.join(&repository.prefix);
-        let state = state.filter(|state| !state.starts_with(&project)).unwrap_or_else(std::env::temp_dir);
         let name = project.file_name().unwrap_or_default().display();
-        let folder = state
-            .join(format!("watchdeck/worktrees/{name}-{}", &sha256(project.as_os_str().as_bytes())[..12]));
+        let folder =
+            Self::root(&project).join(format!("{name}-{}", &sha256(project.as_os_str().as_bytes())[..12]));
         if folder.starts_with(&project) {
             return refuse(
                 "there is no place for worktrees outside the project",

@@ -86,6 +86,7 @@ mod tests {
     #[test]
     fn a_writer_may_edit_and_run_commands_and_is_given_the_schema() {
         let request = Request {
+            mounts: None,
             run_dir: "run".into(),
             key: "task".into(),
             role: "worker".into(),
