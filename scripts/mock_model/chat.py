@@ -1,0 +1,55 @@
+"""OpenAI's Chat Completions API, with the tools of OpenCode."""
+
+import json
+from collections.abc import Iterator
+
+from .conversation import (
+    CACHE_READ,
+    FILE_TEXT,
+    OUTPUT,
+    THOUGHT,
+    UNCACHED,
+    Conversation,
+    Json,
+    Shell,
+    Write,
+    event,
+    parts_of,
+    text_of,
+)
+from .responses import bad_key as bad_key
+
+
+def read(path: str, request: Json) -> Conversation:
+    messages = request["messages"]
+    prompt = text_of(parts_of(message for message in messages if message["role"] == "user"))
+    results = [message for message in messages if message["role"] == "tool"]
+    return Conversation(request["model"], prompt, bool(request.get("tools")), results)
+
+
+def tool_call(conversation: Conversation) -> Json | None:
+    match conversation.action():
+        case Write(path):
+            return {"name": "write", "arguments": json.dumps({"filePath": path, "content": FILE_TEXT})}
+        case Shell(command):
+            return {"name": "bash", "arguments": json.dumps({"command": command, "description": "As asked"})}
+    return None
+
+
+def stream(conversation: Conversation) -> Iterator[str]:
+    deltas: list[Json] = [{"role": "assistant", "reasoning_content": THOUGHT}]
+    deltas += [{"content": word} for word in conversation.words()]
+    if call := tool_call(conversation):
+        deltas.append({"tool_calls": [{"index": 0, "id": "call_mock", "type": "function", "function": call}]})
+
+    chunk = {"id": "chatcmpl-mock", "object": "chat.completion.chunk", "model": conversation.model}
+    yield from (event({**chunk, "choices": [{"index": 0, "delta": delta}]}) for delta in deltas)
+    yield event({**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}]})
+    usage = {
+        "prompt_tokens": UNCACHED + CACHE_READ,
+        "prompt_tokens_details": {"cached_tokens": CACHE_READ},
+        "completion_tokens": OUTPUT,
+        "total_tokens": UNCACHED + CACHE_READ + OUTPUT,
+    }
+    yield event({**chunk, "choices": [], "usage": usage})
+    yield "data: [DONE]\n\n"

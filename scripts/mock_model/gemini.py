@@ -1,0 +1,54 @@
+"""Google's Gemini API, with the tools of Gemini CLI."""
+
+from collections.abc import Iterator
+
+from .conversation import (
+    CACHE_READ,
+    FILE_TEXT,
+    OUTPUT,
+    THOUGHT,
+    UNCACHED,
+    Conversation,
+    Json,
+    Refusal,
+    Shell,
+    Write,
+    event,
+    text_of,
+)
+
+
+def read(path: str, request: Json) -> Conversation:
+    model = path.rpartition("/")[2].partition(":")[0]
+    parts = [part for content in request["contents"] for part in content["parts"]]
+    results = [part for part in parts if "functionResponse" in part]
+    return Conversation(model, text_of(parts), bool(request.get("tools")), results)
+
+
+def tool_call(conversation: Conversation) -> Json | None:
+    match conversation.action():
+        case Write(path):
+            return {"name": "write_file", "args": {"file_path": path, "content": FILE_TEXT}}
+        case Shell(command):
+            return {"name": "run_shell_command", "args": {"command": command}}
+    return None
+
+
+def stream(conversation: Conversation) -> Iterator[str]:
+    parts: list[Json] = [{"text": THOUGHT, "thought": True}, *({"text": word} for word in conversation.words())]
+    if call := tool_call(conversation):
+        parts.append({"functionCall": call})
+
+    *earlier, last = ({"content": {"role": "model", "parts": [part]}} for part in parts)
+    yield from (event({"candidates": [candidate]}) for candidate in earlier)
+    usage = {
+        "promptTokenCount": UNCACHED + CACHE_READ,
+        "cachedContentTokenCount": CACHE_READ,
+        "candidatesTokenCount": OUTPUT,
+        "totalTokenCount": UNCACHED + CACHE_READ + OUTPUT,
+    }
+    yield event({"candidates": [{**last, "finishReason": "STOP"}], "usageMetadata": usage})
+
+
+def bad_key(message: str) -> Refusal:
+    return Refusal(401, {"code": 401, "status": "UNAUTHENTICATED", "message": message})
