@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 
+use crate::common::repository::PASSES;
 use crate::common::terminal::Terminal;
 use crate::common::{BINARY, Bench, wait_until};
 
@@ -308,4 +309,41 @@ fn only_the_ticked_pre_reads_reach_the_agents() {
     terminal.wait_for("chiefs approve");
     let prompt = bench.prompt("direction/ChiefExecutiveOfficer");
     assert!(prompt.contains("Buyers abound.") && !prompt.contains("Rent is dear."), "{prompt}");
+}
+
+#[test]
+fn a_key_approves_a_protected_change_whose_diff_is_on_screen() {
+    let worker = "echo 'exit 0 # relaxed' > check.sh";
+    let bench = Bench::with_repository(worker, PASSES, "gates: { check: 'sh check.sh' }");
+    bench.write("check.sh", "echo all is well\n");
+    bench.commit_all();
+    bench.run(&["work", "Relax the check"]).exits(3);
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("✓─✓─✓─◆  needs you");
+    terminal.press("i");
+    terminal.wait_for("+ exit 0 # relaxed");
+    terminal.wait_for("press a key");
+    terminal.press("a");
+    terminal.wait_for("✓─✓─✓─✓  landed");
+    terminal.wait_for(&format!("landed {}", &bench.git(&["rev-parse", "main"])[..7]));
+    assert_eq!(bench.landed(), ["Relax the check"]);
+}
+
+#[test]
+fn the_launcher_previews_autodev_and_a_gate_streams_beside_the_diff() {
+    let gate =
+        "gates: { slow: 'test ! -e new.txt || { echo checking; until test -e ~/go; do sleep 0.05; done; }' }";
+    let bench = Bench::with_repository("echo fresh > new.txt", PASSES, gate);
+    bench.write(".lev/pm/plans/new.md", "---\nstatus: ready\ntitle: Add a file\n---\nAdd it.\n");
+    bench.commit_all();
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press("n\x1b[Z");
+    terminal.wait_for("1 plan ready");
+    terminal.press(&format!("1h\x0650k{CTRL_S}"));
+    terminal.wait_for("of 50k");
+    terminal.wait_for("+ fresh");
+    terminal.wait_for("checking▌");
+    std::fs::write(bench.home.join("go"), "").unwrap();
+    terminal.wait_for("1 landed");
 }

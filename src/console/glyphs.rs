@@ -4,6 +4,7 @@ use ratatui::symbols::border;
 
 use super::theme::Role;
 use crate::store::event::State;
+use crate::store::fact::GateState;
 use crate::store::view::{StepState, View, is_under};
 
 pub const DONE: &str = "✓";
@@ -15,6 +16,7 @@ pub const HELD: &str = "‖";
 pub const RETRYING: &str = "↻";
 pub const STOPPED: &str = "■";
 pub const INTERRUPTED: &str = "◌";
+pub const SKIPPED: &str = "–";
 pub const WARNING: &str = "!";
 pub const ARROW: &str = "▶";
 pub const THEN: &str = "↳";
@@ -52,6 +54,13 @@ pub fn gauge(filled: usize, cells: usize, role: Role) -> [(Role, String); 2] {
     [(role, GAUGE[0].repeat(filled.min(cells))), (Role::Muted, GAUGE[1].repeat(cells.saturating_sub(filled)))]
 }
 
+/// A bar for each value, the largest at full height.
+pub fn sparkline(values: &[u64]) -> String {
+    const BARS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+    let largest = values.iter().copied().max().unwrap_or(0).max(1) as f64;
+    values.iter().map(|value| BARS[(*value as f64 / largest * 7.0).round() as usize]).collect()
+}
+
 /// How a state looks.
 pub type Mark = (&'static str, Role);
 
@@ -76,6 +85,16 @@ pub fn of_step(state: StepState) -> Mark {
         StepState::Done => (DONE, Role::Success),
         StepState::Failed => (FAILED, Role::Failure),
         StepState::Interrupted => (INTERRUPTED, Role::Attention),
+    }
+}
+
+pub fn of_gate(state: GateState) -> Mark {
+    match state {
+        GateState::Pending => of_step(StepState::Pending),
+        GateState::Running => of_step(StepState::Running),
+        GateState::Passed => of_step(StepState::Done),
+        GateState::Warned => (WARNING, Role::Attention),
+        GateState::Failed => of_step(StepState::Failed),
     }
 }
 

@@ -11,6 +11,12 @@ const WIDE: u16 = 120;
 /// The width that two agents need to stream side by side.
 const TWO_STREAMS: u16 = 100;
 
+/// The width that a change needs to have its checks beside it.
+const WITH_CHECKS: u16 = 88;
+const HEARTBEAT: u16 = 46;
+/// The width that a table needs to have the heartbeat beside it.
+const WITH_HEARTBEAT: u16 = HEARTBEAT + 68;
+
 /// A pane that is not shown has an empty area.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Areas {
@@ -22,6 +28,8 @@ pub struct Areas {
     pub graph: Rect,
     pub preview: Rect,
     pub sibling: Rect,
+    pub checks: Rect,
+    pub heartbeat: Rect,
     /// Takes the place of the graph and the preview while the inbox has the focus.
     pub question: Rect,
 }
@@ -37,7 +45,7 @@ impl Areas {
                 Pane::Preview => &mut areas.preview,
                 Pane::Inbox => &mut areas.question,
             } = body;
-            return areas;
+            return areas.with_side_panes(console);
         }
         let beside = Layout::horizontal([Length((body.width / 4).clamp(26, 40)), Fill(1)]);
         let below = Layout::vertical([Length(graph_height(console, body.height)), Fill(1)]);
@@ -54,21 +62,36 @@ impl Areas {
             areas.graph = graph;
             [lists, areas.preview] = beside.areas(rest);
         }
-        if areas.preview.width >= TWO_STREAMS && console.sibling().is_some() {
+        if areas.preview.width >= TWO_STREAMS && console.sibling().is_some() && !console.wants_checks() {
             [areas.preview, areas.sibling] = Layout::horizontal([Fill(1); 2]).areas(areas.preview);
         }
         let questions = console.runs.questions().take(50).count() as u16;
         let inbox = (2 + (2 * questions).max(1)).min(lists.height / 2);
         [areas.runs, areas.inbox] = Layout::vertical([Fill(1), Length(inbox)]).areas(lists);
-        areas
+        areas.with_side_panes(console)
+    }
+
+    fn with_side_panes(mut self, console: &Console) -> Self {
+        if self.preview.width >= WITH_CHECKS && console.wants_checks() {
+            [self.preview, self.checks] = Layout::horizontal([Fill(4), Fill(3)]).areas(self.preview);
+        }
+        if self.graph.width >= WITH_HEARTBEAT && console.has_heartbeat() {
+            [self.graph, self.heartbeat] = Layout::horizontal([Fill(1), Length(HEARTBEAT)]).areas(self.graph);
+        }
+        self
     }
 }
 
 /// Borders, headings, and two rows for each step of the tallest column, if that leaves room for the text.
 fn graph_height(console: &Console, available: u16) -> u16 {
     let (diagram, half) = (&console.graph.diagram, (available / 2).max(9));
-    if console.graph.outline.is_some() {
-        return half;
+    match &console.graph.outline {
+        Some(table) if table.is_table && !console.has_heartbeat() => {
+            let rows = table.unfolded(&console.graph.selected).len().min(100) as u16;
+            return (rows + 3).max(available / 4).min(half);
+        }
+        Some(_) => return half,
+        None => {}
     }
     let extra = (usize::from(diagram.has_sections()) + console.iterations().len().min(5)) as u16;
     let wanted = 3 + 2 * diagram.height().min(100) as u16 + 2 * u16::from(available > 30);

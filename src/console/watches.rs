@@ -60,8 +60,13 @@ fn wanted(console: &Console) -> HashSet<PathBuf> {
     let active = runs.followed.keys().chain(runs.questions().map(|(folder, _)| folder));
     let logs = active.flat_map(|folder| [folder.internal(), folder.commands()]);
     let themes = console.library.folders(Shelf::Themes);
-    let pagers =
-        [&console.preview.pager, &console.preview.activity, &console.sibling_stream, &console.inbox.evidence];
+    let pagers = [
+        &console.preview.pager,
+        &console.preview.activity,
+        &console.sibling_stream,
+        &console.checks,
+        &console.inbox.evidence,
+    ];
     // What is still to be made shows first as a change in the nearest folder that exists.
     let awaited = pagers.into_iter().filter_map(|pager| pager.path()?.parent()).chain([runs.dir.dir()]);
     let nearest = awaited.filter_map(|folder| folder.ancestors().find(|folder| folder.is_dir()));

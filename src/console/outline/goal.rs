@@ -31,7 +31,7 @@ pub fn outline(view: &View) -> Outline {
     let mut entry = |step: &PlannedStep| {
         let output = || (step.output.iter().map(|name| (Role::Muted, name.clone())).collect(), Vec::new());
         let (text, points) = told.remove(step.key.as_str()).unwrap_or_else(output);
-        Entry { key: step.key.clone(), name: step.role.clone(), text, points }
+        Entry { key: step.key.clone(), name: step.role.clone(), text, points, ..Entry::default() }
     };
     let group = |stage: &Stage| Group {
         heading: heading(view, stage),
@@ -47,7 +47,8 @@ pub fn outline(view: &View) -> Outline {
     }
     Outline {
         name: "Board",
-        record: ("Transcript", "transcript.md"),
+        record: Some(("Transcript", "transcript.md")),
+        is_table: false,
         groups: stages.iter().map(group).collect(),
         standing: view
             .stages

@@ -1,12 +1,17 @@
 //! A run that reads better from top to bottom than as a graph: groups of steps, each with what came of it.
 
 mod goal;
+mod heartbeat;
 mod river;
+pub mod tasks;
 
 pub use self::goal::{verdict, votes};
+pub use self::heartbeat::countdown;
+use super::glyphs::{self, Mark};
 use super::theme::Role;
 use crate::formats::artifact_name::INPUT;
 use crate::store::event::{Kind, State};
+use crate::store::fact::Task;
 use crate::store::view::View;
 
 /// Pieces of one line, each in its role.
@@ -16,10 +21,12 @@ pub type Phrase = Vec<(Role, String)>;
 pub struct Outline {
     pub name: &'static str,
     /// The tab, and the file, in which the run keeps its own record.
-    pub record: (&'static str, &'static str),
+    pub record: Option<(&'static str, &'static str)>,
     pub groups: Vec<Group>,
     /// For the lower border.
     pub standing: Phrase,
+    /// Each entry is one row, which may unfold into its parts.
+    pub is_table: bool,
 }
 
 #[derive(Debug, Default)]
@@ -29,13 +36,38 @@ pub struct Group {
     pub entries: Vec<Entry>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     /// A step's key or a file's name. Anything else is work from before this run.
     pub key: String,
     pub name: String,
     pub text: Phrase,
     pub points: Vec<String>,
+    /// The rest is for a table. A step or a task needs no mark of its own.
+    pub mark: Option<Mark>,
+    pub indent: &'static str,
+    /// The attempt that it stands for.
+    pub task: Option<Task>,
+    /// A file of the run that is no artifact.
+    pub file: Option<String>,
+    pub parts: Vec<Entry>,
+}
+
+impl Entry {
+    fn file(key: &str, name: &str, text: &str) -> Self {
+        Self {
+            key: key.to_owned(),
+            name: name.to_owned(),
+            text: vec![(Role::Muted, text.to_owned())],
+            ..Self::default()
+        }
+    }
+
+    /// A row that only holds others, if there are any.
+    fn folder(name: &str, parts: Vec<Self>) -> Option<Self> {
+        let row = Self::file(&format!("{name}/"), &format!("{name} ({})", parts.len()), "");
+        (!parts.is_empty()).then_some(Self { mark: Some((glyphs::MORE_RIGHT, Role::Muted)), parts, ..row })
+    }
 }
 
 impl Outline {
@@ -43,15 +75,15 @@ impl Outline {
     pub fn of(view: &View) -> Option<Self> {
         let mut outline = match view.kind {
             Kind::River => river::outline(view),
-            Kind::Graph | Kind::Work | Kind::Autodev | Kind::Panes => return None,
+            Kind::Graph | Kind::Panes => return None,
+            // Drafting the context files has steps, and never a task.
+            Kind::Work if view.workflow == "context" => return None,
+            Kind::Work => return Some(tasks::outline(view)),
+            Kind::Autodev => return Some(heartbeat::outline(view)),
             Kind::Goal => goal::outline(view),
         };
-        let file = |key: &str, name: &str, text: &str| {
-            let text = vec![(Role::Muted, text.to_owned())];
-            let entries =
-                vec![Entry { key: key.to_owned(), name: name.to_owned(), text, points: Vec::new() }];
-            Group { heading: Phrase::new(), entries }
-        };
+        let file =
+            |key, name, text| Group { heading: Phrase::new(), entries: vec![Entry::file(key, name, text)] };
         outline.groups.retain(|group| !group.entries.is_empty());
         outline.groups.insert(0, file(INPUT, "goal", &view.title));
         outline.groups.extend(result(view).map(|name| file(name, "result", name)));
@@ -60,6 +92,18 @@ impl Outline {
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.groups.iter().flat_map(|group| &group.entries)
+    }
+
+    /// The rows of a table, each with whether it is a part. Parts show while one of them is selected.
+    pub fn unfolded(&self, selected: &str) -> Vec<(&Entry, bool)> {
+        let mut rows = Vec::new();
+        for entry in self.entries() {
+            rows.push((entry, false));
+            if entry.parts.iter().any(|part| part.key == selected) {
+                rows.extend(entry.parts.iter().map(|part| (part, true)));
+            }
+        }
+        rows
     }
 
     pub fn group_of(&self, key: &str) -> Option<usize> {

@@ -25,7 +25,8 @@ pub fn outline(view: &View) -> Outline {
     let cords = cords.map(|cords| Cords { legs: cords.legs.max(last), ..*cords });
     Outline {
         name: "Journal",
-        record: ("Journal", "journal.md"),
+        record: Some(("Journal", "journal.md")),
+        is_table: false,
         groups: legs.into_values().map(|leg| group(view, leg)).collect(),
         standing: cords.as_ref().map(distances).unwrap_or_default(),
     }
@@ -46,7 +47,7 @@ fn group(view: &View, leg: &Leg) -> Group {
     let entries = parts.into_iter().filter_map(|(name, text, points)| {
         let key = format!("leg-{}/{name}", leg.number);
         let happened = view.steps.contains_key(&key) || (name != "accept" && !text.is_empty());
-        happened.then(|| Entry { key, name: name.to_owned(), text, points })
+        happened.then(|| Entry { key, name: name.to_owned(), text, points, ..Entry::default() })
     });
 
     let mut heading = vec![(Role::Heading, format!("Leg {:<2} ", leg.number))];

@@ -2,7 +2,7 @@
 
 use super::Console;
 use crate::console::diagram::Diagram;
-use crate::console::outline::Outline;
+use crate::console::outline::{Entry, Outline};
 use crate::store::fact::{Fact, Iteration};
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
@@ -18,6 +18,8 @@ pub struct Graph {
     pub is_stale: bool,
     /// A key in the diagram or the outline.
     pub selected: String,
+    /// The selected row of a table.
+    pub entry: Option<Entry>,
     /// The operator moved the selection, so it no longer follows the running step.
     pub pinned: bool,
 }
@@ -45,7 +47,7 @@ impl Console {
 
     /// None while a file is selected.
     pub fn step(&self) -> Option<&Step> {
-        self.runs.current()?.view.steps.get(&self.graph.selected)
+        self.runs.current()?.view.steps.get(&self.graph.selected).or_else(|| self.step_of_task())
     }
 
     pub fn is_following(&self) -> bool {

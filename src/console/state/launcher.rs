@@ -14,15 +14,30 @@ pub struct Form {
     /// Starts it with the text on stdin.
     command: &'static [&'static str],
     pub takes_workflow: bool,
+    /// The first has the keyboard until the operator moves on.
+    pub fields: &'static [Field],
     /// Text that starts with this is for this form, whichever is chosen.
     trigger: Option<&'static str>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Text,
+    Interval,
+    Budget,
+}
+
+pub const PLANNED: &str = "planned work";
+const USUAL: &[Field] = &[Field::Text, Field::Budget];
+
 #[rustfmt::skip]
 pub const FORMS: &[Form] = &[
-    Form { name: "graph", invitation: "What should the agents work on?", command: &["run", "--input", "-"], takes_workflow: true, trigger: None },
-    Form { name: "river", invitation: "What should the river find out?", command: &["river", "-"], takes_workflow: false, trigger: None },
-    Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, trigger: Some("GOAL:") },
+    Form { name: "graph", invitation: "What should the agents work on?", command: &["run", "--input", "-"], takes_workflow: true, fields: USUAL, trigger: None },
+    Form { name: "river", invitation: "What should the river find out?", command: &["river", "-"], takes_workflow: false, fields: USUAL, trigger: None },
+    Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: USUAL, trigger: Some("GOAL:") },
+    Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: USUAL, trigger: None },
+    Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: USUAL, trigger: None },
+    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: &[Field::Interval, Field::Budget], trigger: None },
 ];
 
 pub struct Launcher {
@@ -31,6 +46,10 @@ pub struct Launcher {
     /// The command that `plan` is about.
     pub previewed: Vec<String>,
     pub input: TextArea<'static>,
+    pub interval: TextArea<'static>,
+    pub budget: TextArea<'static>,
+    /// An index into the form's fields.
+    pub field: usize,
     /// None leaves the choice to the router.
     pub workflows: Vec<Option<String>>,
     pub workflow: Option<String>,
@@ -46,9 +65,35 @@ pub struct Launcher {
 #[derive(Debug, Deserialize)]
 pub struct Plan {
     pub description: Option<String>,
+    #[serde(default)]
     pub stages: Vec<Stage>,
+    /// Only autodev has one, and what is skipped and the gates with it.
+    pub queue: Option<Vec<Queued>>,
+    #[serde(default)]
+    pub skipped: Vec<Skipped>,
+    #[serde(default)]
+    pub gates: Vec<PlannedGate>,
     pub agents: Vec<PlannedAgent>,
     pub notices: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Queued {
+    pub priority: String,
+    pub title: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Skipped {
+    pub file: String,
+    pub reason: String,
+    pub finished: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct PlannedGate {
+    pub id: String,
+    pub status: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -60,18 +105,67 @@ pub struct PlannedAgent {
     pub billing: Option<String>,
 }
 
+impl Form {
+    pub fn takes_text(&self) -> bool {
+        self.fields.contains(&Field::Text)
+    }
+}
+
+impl Field {
+    /// The option that it sets, and what it means to leave it empty.
+    pub fn option(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::Text => None,
+            Self::Interval => Some(("interval", "as set; or 10m")),
+            Self::Budget => Some(("budget", "as set; or 50k")),
+        }
+    }
+}
+
 impl Launcher {
     pub fn form(&self) -> &'static Form {
         let opening = self.input.lines().iter().map(|line| line.trim_start()).find(|line| !line.is_empty());
         let is_triggered =
             |form: &&Form| opening.zip(form.trigger).is_some_and(|(text, word)| text.starts_with(word));
-        FORMS.iter().find(is_triggered).unwrap_or(&FORMS[self.chosen])
+        let chosen = &FORMS[self.chosen];
+        FORMS.iter().find(is_triggered).filter(|_| chosen.takes_text()).unwrap_or(chosen)
+    }
+
+    /// The field that has the keyboard.
+    pub fn focus(&self) -> Field {
+        self.form().fields[self.field]
+    }
+
+    pub fn editor(&self, field: Field) -> &TextArea<'static> {
+        match field {
+            Field::Text => &self.input,
+            Field::Interval => &self.interval,
+            Field::Budget => &self.budget,
+        }
+    }
+
+    pub fn editor_mut(&mut self, field: Field) -> &mut TextArea<'static> {
+        match field {
+            Field::Text => &mut self.input,
+            Field::Interval => &mut self.interval,
+            Field::Budget => &mut self.budget,
+        }
     }
 
     pub fn command(&self) -> Vec<String> {
         let form = self.form();
         let workflow = self.workflow.iter().filter(|_| form.takes_workflow).flat_map(|name| ["--", name]);
-        form.command.iter().copied().chain(workflow).map(str::to_owned).collect()
+        let flags = form.fields.iter().filter_map(|field| {
+            let (name, value) = (field.option()?.0, self.editor(*field).lines().concat());
+            (!value.trim().is_empty()).then(|| format!("--{name}={}", value.trim()))
+        });
+        form.command
+            .iter()
+            .copied()
+            .map(str::to_owned)
+            .chain(flags)
+            .chain(workflow.map(str::to_owned))
+            .collect()
     }
 }
 
@@ -79,6 +173,9 @@ impl Default for Launcher {
     fn default() -> Self {
         Self {
             input: editor(""),
+            interval: TextArea::default(),
+            budget: TextArea::default(),
+            field: 0,
             chosen: 0,
             previewed: Vec::new(),
             workflows: Vec::new(),

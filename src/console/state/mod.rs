@@ -6,6 +6,7 @@ pub mod launcher;
 pub mod preview;
 pub mod runs;
 mod sibling;
+mod tasks;
 
 use jiff::Timestamp;
 use ratatui::style::Style;
@@ -45,6 +46,8 @@ pub struct Console {
     pub graph: graph::Graph,
     pub preview: preview::Preview,
     pub sibling_stream: Pager,
+    /// The gate output or setback beside a task's change.
+    pub checks: Pager,
     pub inbox: inbox::Inbox,
     pub launcher: launcher::Launcher,
     /// For the loop to start.
@@ -96,6 +99,7 @@ impl Console {
             graph: Default::default(),
             preview: Default::default(),
             sibling_stream: Default::default(),
+            checks: Default::default(),
             inbox: Default::default(),
             launcher: Default::default(),
             jobs: Vec::new(),
@@ -132,6 +136,11 @@ impl Console {
             Action::Resume => can_resume,
             Action::Step => can_resume || self.offers(Action::Continue),
             Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
+            Action::Replan => {
+                run.is_some_and(|run| run.view.result["path"] == "A" && run.view.state != State::Done)
+                    && !self.launcher.starting
+            }
+            Action::Unfold => self.graph.entry.as_ref().is_some_and(|entry| !entry.parts.is_empty()),
             Action::Notices => !self.notices().is_empty(),
             Action::Follow => run.is_some() && !self.is_following(),
             Action::WriteNote => self.question().is_some() && self.options().is_empty(),

@@ -25,10 +25,14 @@ pub struct Preview {
 pub enum Tab {
     #[default]
     Artifact,
+    /// Of a task.
+    Checks,
     Output,
     Prompt,
     /// The run's journal or transcript, whatever step is selected.
     Record,
+    /// The heartbeat, where it has no pane of its own.
+    Ticks,
 }
 
 /// An artifact as it was on disk at one moment. It is hashed once for each.
@@ -41,22 +45,38 @@ pub struct Inspection {
 
 impl Console {
     pub fn tabs(&self) -> Vec<(Tab, &'static str)> {
-        let record = self.graph.outline.as_ref().map(|outline| (Tab::Record, outline.record.0));
-        [(Tab::Artifact, "Artifact"), (Tab::Output, "Output"), (Tab::Prompt, "Prompt")]
-            .into_iter()
+        let record = self.graph.outline.as_ref().and_then(|outline| Some((Tab::Record, outline.record?.0)));
+        let own: &[_] = match self.task() {
+            Some(_) => &[(Tab::Artifact, "Change"), (Tab::Checks, "Checks")],
+            None => &[(Tab::Artifact, "Artifact")],
+        };
+        let ticks =
+            (self.has_heartbeat() && self.areas.heartbeat.is_empty()).then_some((Tab::Ticks, "Ticks"));
+        own.iter()
+            .copied()
+            .chain([(Tab::Output, "Output"), (Tab::Prompt, "Prompt")])
             .chain(record)
+            .chain(ticks)
             .collect()
+    }
+
+    pub fn has_heartbeat(&self) -> bool {
+        self.runs.current().is_some_and(|run| run.view.heartbeat.is_some())
     }
 
     /// The file on view, unless it is a step's.
     pub fn document(&self) -> Option<&str> {
         let (view, selected) = (&self.runs.current()?.view, self.graph.selected.as_str());
-        let record = self.graph.outline.as_ref().map(|outline| outline.record.1);
+        let record = self.graph.outline.as_ref().and_then(|outline| Some(outline.record?.1));
+        let diff = self.task().and_then(|task| task.diff.as_deref());
         match self.step() {
             _ if self.preview.tab == Tab::Record => record,
+            _ if self.preview.tab == Tab::Artifact && diff.is_some() => diff,
             Some(_) => None,
-            None if view.artifacts.contains_key(selected) => Some(selected),
-            None => record,
+            None if view.artifacts.contains_key(selected) || view.plans.contains_key(selected) => {
+                Some(selected)
+            }
+            None => self.graph.entry.as_ref().and_then(|entry| entry.file.as_deref()).or(record),
         }
     }
 
@@ -71,10 +91,13 @@ impl Console {
 
     pub fn is_streaming(&self) -> bool {
         match self.preview.tab {
-            Tab::Prompt => false,
+            Tab::Prompt | Tab::Ticks => false,
+            Tab::Checks => self.is_gating(),
             Tab::Record => {
                 self.runs.current().is_some_and(|run| run.has_runner && run.view.state == State::Running)
             }
+            _ if self.document().is_some() => false,
+
             _ => self.step().is_some_and(|step| step.state == StepState::Running),
         }
     }

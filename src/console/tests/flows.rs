@@ -9,11 +9,11 @@ use crate::console::state::inbox::GUARD;
 use crate::store::fact::*;
 
 impl Scripted {
-    fn tell(&mut self, fact: Fact) {
+    pub(super) fn tell(&mut self, fact: Fact) {
         self.log(Event::Told { key: format!("fact-{}", self.seq), fact });
     }
 
-    fn write(&mut self, name: &str, text: &str) -> FileHash {
+    pub(super) fn write(&mut self, name: &str, text: &str) -> FileHash {
         let file = publish_bytes(&self.folder, name, text.as_bytes()).unwrap();
         self.log(Event::Wrote { key: None, file: file.clone() });
         file

@@ -3,6 +3,7 @@
 mod answering;
 mod flows;
 mod screens;
+mod tasks;
 
 use std::fs;
 use std::io::Write;

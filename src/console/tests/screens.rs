@@ -161,7 +161,7 @@ fn wide_text_keeps_the_borders_straight_at_every_size() {
 pub fn holds_together(desk: &mut Desk, presses: &[&str]) {
     for keys in presses {
         desk.press(keys);
-        for width in 0..130 {
+        for width in (0..130).chain(150..161) {
             let height = [24, 0, 3, 16, 1, 9, 40, 2, 5, 12, 4][usize::from(width) % 11];
             let rows = rows(&desk.draw(width, height));
             let screen = rows.join("\n");

@@ -1,6 +1,7 @@
 //! Which step is selected: the running one, until the operator moves.
 
 use super::moved;
+use super::tasks::{move_in_table, row_to_follow};
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
 use crate::console::outline::{Outline, result};
@@ -26,7 +27,23 @@ impl Console {
                 .into_iter()
                 .for_each(|file| graph.diagram.conclude(file));
         }
-        if !graph.pinned {
+        if let Some(table) = graph.outline.as_ref().filter(|outline| outline.is_table) {
+            let row = |key: &str| {
+                table
+                    .unfolded(key)
+                    .into_iter()
+                    .find(|(entry, _)| entry.key == key)
+                    .map(|(entry, _)| entry.clone())
+            };
+            // The row of a plan goes when its task begins.
+            graph.pinned &= row(&graph.selected).is_some();
+            if !graph.pinned {
+                let step = step_to_follow(view, &graph.selected);
+                graph.selected =
+                    row_to_follow(view, table, &graph.selected, step).unwrap_or_default().to_owned();
+            }
+            graph.entry = row(&graph.selected);
+        } else if !graph.pinned {
             let step = || step_to_follow(view, &graph.selected).map(|step| step.key.as_str());
             let author = author.filter(|_| graph.outline.is_none());
             graph.selected = author.or(result(view)).or_else(step).unwrap_or(INPUT).to_owned();
@@ -45,6 +62,7 @@ impl Console {
         let target = match (action, &graph.outline) {
             (Action::Open, _) => return self.focus = Pane::Preview,
             (Action::Back, _) => return self.focus = Pane::Runs,
+            (_, Some(table)) if table.is_table => move_in_table(table, &graph.selected, action),
             (_, Some(outline)) => move_in_outline(outline, &graph.selected, action),
             (_, None) => move_in_diagram(&graph.diagram, &graph.selected, action),
         };

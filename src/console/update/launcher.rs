@@ -1,16 +1,19 @@
 //! Choosing a kind of run, previewing it and starting it.
 
-use ratatui_textarea::TextArea;
+use ratatui_textarea::{CursorMove, TextArea};
 
 use super::cycle;
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
 use crate::console::jobs::Job;
-use crate::console::state::launcher::{FORMS, Launcher, Plan};
+use crate::console::state::launcher::{FORMS, Field, Launcher, PLANNED, Plan};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::console::theme::Role;
+use crate::formats::artifact_name::INPUT;
 use crate::formats::library::Shelf;
 use crate::store::folder::RunFolder;
+use crate::text::{decode, inert};
+use ratatui::style::Style;
 
 impl Launcher {
     pub fn planned(&mut self, command: &[String], plan: Result<Plan, String>) {
@@ -27,16 +30,37 @@ impl Console {
         let named = self.library.names(Shelf::Workflows).into_iter().map(Some);
         launcher.workflows = [None].into_iter().chain(named).collect();
         launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 0);
-        launcher.input.set_placeholder_style(self.theme[Role::Muted]);
+        launcher.field = 0;
         launcher.previewed.clear();
         self.preview_launch();
         self.open_dialog(Dialog::Launcher);
     }
 
+    /// Stops the selected run, and offers its text as a planned one.
+    pub(super) fn replan(&mut self) {
+        let Some(run) = self.runs.current().map(|run| run.folder.clone()) else { return };
+        let text = match std::fs::read(run.join(INPUT)) {
+            Ok(bytes) => inert(&decode(&bytes)),
+            Err(error) => return self.toast = Some(Toast::Trouble(format!("cannot read {INPUT}: {error}"))),
+        };
+        self.jobs.extend(self.offers(Action::Stop).then_some(Job::Stop(run)));
+        self.launcher.chosen = FORMS.iter().position(|form| form.name == PLANNED).unwrap_or(0);
+        // As an edit, so that a draft that was there can be brought back by undoing it.
+        self.launcher.input.select_all();
+        self.launcher.input.insert_str(text.trim_end());
+        self.open_launcher();
+    }
+
     /// The text is left alone while a run is being made from it.
     pub(super) fn edit_input(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
         if !self.launcher.starting {
-            edit(&mut self.launcher.input);
+            let field = self.launcher.focus();
+            let editor = self.launcher.editor_mut(field);
+            edit(editor);
+            if field != Field::Text && editor.lines().len() > 1 {
+                *editor = TextArea::from([editor.lines().concat()]);
+                editor.move_cursor(CursorMove::End);
+            }
             self.preview_launch();
         }
     }
@@ -45,8 +69,11 @@ impl Console {
         let launcher = &mut self.launcher;
         match action {
             Action::Back => self.dialog = None,
-            Action::NextKind => launcher.chosen = (launcher.chosen + 1) % FORMS.len(),
-            Action::PreviousKind => launcher.chosen = (launcher.chosen + FORMS.len() - 1) % FORMS.len(),
+            Action::NextField => launcher.field = (launcher.field + 1) % launcher.form().fields.len(),
+            Action::NextKind => (launcher.chosen, launcher.field) = ((launcher.chosen + 1) % FORMS.len(), 0),
+            Action::PreviousKind => {
+                (launcher.chosen, launcher.field) = ((launcher.chosen + FORMS.len() - 1) % FORMS.len(), 0)
+            }
             Action::NextWorkflow => launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 1),
             Action::PreviousWorkflow => {
                 launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, -1)
@@ -59,17 +86,25 @@ impl Console {
 
     fn preview_launch(&mut self) {
         let launcher = &mut self.launcher;
+        let (form, focus) = (launcher.form(), launcher.focus());
+        for field in form.fields {
+            let editor = launcher.editor_mut(*field);
+            editor.set_placeholder_text(field.option().map_or(form.invitation, |(_, unset)| unset));
+            editor.set_placeholder_style(self.theme[Role::Muted]);
+            editor.set_cursor_line_style(Style::new());
+            editor.set_cursor_style(if *field == focus { Style::new().reversed() } else { Style::new() });
+        }
         let command = launcher.command();
         if command != launcher.previewed {
-            launcher.input.set_placeholder_text(launcher.form().invitation);
             (launcher.plan, launcher.refusal, launcher.previewed) = (None, None, command.clone());
             self.jobs.push(Job::Plan { command });
         }
     }
 
     fn launch(&mut self) {
-        let input = self.launcher.input.lines().join("\n");
-        if input.trim().is_empty() {
+        let takes_text = self.launcher.form().takes_text();
+        let input = if takes_text { self.launcher.input.lines().join("\n") } else { String::new() };
+        if takes_text && input.trim().is_empty() {
             return self.toast = Some(Toast::News("Write what the agents should work on first".to_owned()));
         }
         (self.launcher.starting, self.launcher.refusal) = (true, None);
@@ -81,7 +116,9 @@ impl Console {
         let is_open = self.dialog == Some(Dialog::Launcher);
         match result {
             Ok(run) => {
-                self.launcher.input = Launcher::default().input;
+                if self.launcher.form().takes_text() {
+                    self.launcher.input = Launcher::default().input;
+                }
                 // An operator who has moved on is left where they are.
                 if is_open {
                     self.dialog = None;

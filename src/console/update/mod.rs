@@ -7,6 +7,7 @@ mod launcher;
 mod preview;
 mod runs;
 mod sibling;
+mod tasks;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -18,9 +19,12 @@ use ratatui::layout::Rect;
 use super::actions::{Action, Scope, bindings, key_name};
 use super::jobs::Outcome;
 use super::layout::Areas;
+use super::outline::countdown;
+use super::state::preview::Tab;
 use super::state::{Console, Dialog, Pane, Toast};
 use super::theme::Theme;
 use super::view::dialogs;
+use super::view::runs::in_view;
 use crate::formats::library::Shelf;
 use crate::store::folder::RunFolder;
 use crate::store::view::StepState;
@@ -71,6 +75,7 @@ impl Console {
         self.areas = Areas::of(self, screen);
         self.settle_preview();
         self.settle_sibling();
+        self.settle_checks();
         self.settle_inbox();
         self.dialog_scroll = self.dialog_scroll.min(dialogs::hidden_rows(self));
     }
@@ -81,10 +86,22 @@ impl Console {
             return Some(Duration::ZERO);
         }
         let mut steps = self.runs.live().flat_map(|run| run.view.steps.values().rev());
-        let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying));
+        let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying))
+            || self.shows_countdown();
         let arming = self.inbox.armed_at.filter(|_| !self.inbox.armed);
         let arming = arming.map(|at| at.saturating_duration_since(Instant::now()));
         arming.into_iter().chain(clock.then_some(Duration::from_secs(1))).min()
+    }
+
+    fn shows_countdown(&self) -> bool {
+        let selected = self
+            .runs
+            .selected
+            .iter()
+            .filter(|_| !self.areas.graph.is_empty() || self.preview.tab == Tab::Ticks);
+        let listed = in_view(self).into_iter().map(|entry| &entry.folder);
+        let mut on_screen = selected.chain(listed).filter_map(|folder| self.runs.followed.get(folder));
+        on_screen.any(|run| countdown(&run.view, self.now).is_some())
     }
 
     fn settle_theme(&mut self) {
@@ -98,6 +115,7 @@ impl Console {
         (self.theme, self.theme_problems) = (theme, problems);
         self.preview.pager.restyle();
         self.sibling_stream.restyle();
+        self.checks.restyle();
         self.inbox.evidence.restyle();
     }
 
@@ -146,6 +164,8 @@ impl Console {
             (Action::Help, _) => self.open_dialog(Dialog::Help),
             (Action::Notices, _) => self.open_dialog(Dialog::Notices),
             (Action::New, _) => self.open_launcher(),
+            (Action::Replan, _) => self.replan(),
+            (Action::Unfold, _) => self.act_in_graph(Action::Right),
             (Action::Inbox, _) => self.open_inbox(),
             (Action::Filter, _) => (self.focus, self.runs.filtering) = (Pane::Runs, true),
             (Action::Zoom, _) => self.zoomed = !self.zoomed,

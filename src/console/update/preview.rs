@@ -3,11 +3,11 @@
 use super::cycle;
 use crate::console::actions::Action;
 use crate::console::jobs::Job;
-use crate::console::layout::{inside, preview_parts};
+use crate::console::layout::{Areas, inside, preview_parts};
 use crate::console::reader::pager::{Format, stamp};
 use crate::console::state::preview::{Inspection, Tab};
 use crate::console::state::{Console, Pane};
-use crate::console::view::banner;
+use crate::console::view::{banner, checks};
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
 use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
@@ -15,8 +15,9 @@ use crate::store::view::{Step, StepState};
 
 impl Console {
     pub(super) fn settle_preview(&mut self) {
-        if self.preview.tab == Tab::Record && self.graph.outline.is_none() {
+        if !self.tabs().iter().any(|(tab, _)| *tab == self.preview.tab) {
             self.preview.tab = Tab::Artifact;
+            self.areas = Areas::of(self, self.areas.header.union(self.areas.footer));
         }
         let (tab, area) = (self.preview.tab, self.areas.preview);
         let folder = self.runs.current().map(|run| run.folder.clone()).filter(|_| !area.is_empty());
@@ -24,15 +25,23 @@ impl Console {
             .step()
             .filter(|step| step.state != StepState::Pending && tab != Tab::Record)
             .and_then(Step::call);
-        let placed = |(name, format): (String, Format)| Some((folder.as_ref()?.join(name), format));
+        let is_plan = |name: &str| self.runs.current().is_some_and(|run| run.view.plans.contains_key(name));
+        let placed = |(name, format): (String, Format)| {
+            let run = folder.as_ref()?;
+            Some((if is_plan(&name) { self.library.project.join(name) } else { run.join(name) }, format))
+        };
         let source = self.previewed_file(call.as_deref()).and_then(placed);
         let activity = call.as_ref().filter(|_| tab == Tab::Output).map(|call| format!("{call}/{ACTIVITY}"));
         let activity = activity.and_then(|name| placed((name, Format::Plain)));
 
         // A hidden preview keeps its place, for when it is shown again.
         if let Some(folder) = &folder {
-            let subject =
-                Some((folder.clone(), self.document().map(str::to_owned).or(call), self.shown_tab()));
+            let checks = self.checks_file().filter(|_| tab == Tab::Checks).map(|(name, _)| name);
+            let subject = Some((
+                folder.clone(),
+                checks.or(self.document().map(str::to_owned)).or(call),
+                self.shown_tab(),
+            ));
             let streaming = self.is_streaming();
             if subject == self.preview.subject {
                 self.preview.pager.replace(source);
@@ -48,7 +57,12 @@ impl Console {
         self.preview.activity.show(activity, true);
         self.inspect_artifact();
 
-        self.preview.banner = banner::rows(self, usize::from(inside(area).width));
+        let width = usize::from(inside(area).width);
+        self.preview.banner = match tab {
+            Tab::Checks => checks::rows(self, width),
+            Tab::Ticks => Vec::new(),
+            _ => banner::rows(self, width),
+        };
         let [_, text, mut activity] = preview_parts(area, self.preview.banner.len(), has_activity);
         activity.height = activity.height.saturating_sub(1);
         self.preview.pager.settle(text.as_size(), &self.theme);
@@ -67,6 +81,11 @@ impl Console {
     /// Named from the run folder.
     fn previewed_file(&self, call: Option<&str>) -> Option<(String, Format)> {
         let tab = self.shown_tab();
+        match self.preview.tab {
+            Tab::Checks => return self.checks_file(),
+            Tab::Ticks => return None,
+            _ => {}
+        }
         if let Some(name) = self.document() {
             let is_raw = matches!(tab, Tab::Output | Tab::Prompt);
             return Some((name.to_owned(), if is_raw { Format::Plain } else { Format::of(name) }));
@@ -85,9 +104,12 @@ impl Console {
     /// The selected file, or the selected step's artifact unless a later step has replaced it.
     fn artifact(&self) -> Option<&FileHash> {
         let (artifacts, selected) = (&self.runs.current()?.view.artifacts, &self.graph.selected);
+        if let Some(diff) = self.task().and_then(|task| task.diff.as_ref()) {
+            return Some(&artifacts.get(diff)?.file);
+        }
         let Some(step) = self.step() else { return Some(&artifacts.get(selected)?.file) };
         let artifact = artifacts.get(step.finish.as_ref()?.artifact.as_ref()?)?;
-        artifact.author.as_ref().is_none_or(|author| author == selected).then_some(&artifact.file)
+        artifact.author.as_ref().is_none_or(|author| *author == step.key).then_some(&artifact.file)
     }
 
     fn inspect_artifact(&mut self) {

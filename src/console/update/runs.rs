@@ -32,7 +32,10 @@ impl RunList {
             let name = name.filter(|name| !name.as_encoded_bytes().starts_with(b"."));
             match selected.or_else(|| Some(RunFolder::at(self.dir.dir().join(name?)))) {
                 // A step's stream is the pager's business.
-                Some(run) if path.starts_with(run.join(".run/steps")) => {}
+                Some(run)
+                    if [".run/steps", ".run/shell"]
+                        .iter()
+                        .any(|streams| path.starts_with(run.join(streams))) => {}
                 Some(run) => drop(self.stale.insert(run)),
                 None => self.listing_is_stale |= self.dir.dir().starts_with(path),
             }

@@ -39,6 +39,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
                 .filter(|_| !is_explained)
                 .into_iter()
                 .chain(of_step)
+                .chain(about_plan(console, run))
                 .chain(about_artifact(console)),
         );
     }
@@ -114,6 +115,15 @@ fn about_step(console: &Console, step: &Step) -> Option<Remark> {
         }
         _ => None,
     }
+}
+
+fn about_plan(console: &Console, run: &Run) -> Option<Remark> {
+    let why = run.view.plans.get(&console.graph.selected)?.held.as_ref()?;
+    Some((
+        (glyphs::SKIPPED, Role::Attention),
+        format!("Skipped: {}", one_line(why, CAUSE_WIDTH)),
+        String::new(),
+    ))
 }
 
 fn about_artifact(console: &Console) -> Option<Remark> {

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, caption, cost, dotted, first_shown, fitted, say, title, tokens};
 use super::diagram::Drawing;
-use super::{iterations, outline};
+use super::{iterations, outline, tasks};
 use crate::console::diagram::Column;
 use crate::console::glyphs;
 use crate::console::state::{Console, Pane};
@@ -38,7 +38,9 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         is_focused: console.focus == Pane::Graph,
         now: console.now,
     };
-    if let Some(outline) = &console.graph.outline {
+    if let Some(table) = console.graph.outline.as_ref().filter(|outline| outline.is_table) {
+        tasks::draw(console, view, table, area, buffer);
+    } else if let Some(outline) = &console.graph.outline {
         outline::draw(console, view, outline, area, buffer);
     } else {
         let spare = usize::from(inner.height)
@@ -103,7 +105,7 @@ fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
     let state =
         if view.paused && view.state == State::Running { "pausing".to_owned() } else { word(view.state) };
     let done = view.steps.values().filter(|step| step.state == StepState::Done).count();
-    let progress = if view.state == State::Done {
+    let progress = if view.state == State::Done || !view.tasks.is_empty() || view.heartbeat.is_some() {
         String::new()
     } else {
         format!("{done} of {} done", view.steps.len())

@@ -9,6 +9,7 @@ use ratatui::widgets::Widget;
 
 use super::chrome::{Panel, clear, dotted, fade, marked, put, put_rows};
 use super::diagram::Drawing;
+use super::queue;
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain, wrap};
@@ -36,12 +37,16 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         now: console.now,
     };
     let listing = listing(console, stages, width);
+
     let drawn = if drawing.fits(inside(area)) { launcher.diagram.height() + 3 } else { listing.len() + 2 };
     let names = u16::from(launcher.form().takes_workflow);
     let wanted =
         2 + usize::from(names) + description.len() + if stages.is_empty() { 1 } else { drawn } + notes.len();
-    let [input, plan] =
-        Layout::vertical([Fill(1), Length(wanted.min(usize::from(area.height) * 8 / 10) as u16)]).areas(area);
+    let heights = match launcher.form().takes_text() {
+        true => [Fill(1), Length(wanted.min(usize::from(area.height) * 8 / 10) as u16)],
+        false => [Length(3), Fill(1)],
+    };
+    let [input, plan] = Layout::vertical(heights).areas(area);
 
     let state = theme.span(Role::Running, if launcher.starting { "starting…" } else { "" });
     let heading = Span::styled("New run", theme[Role::Title].patch(theme[Role::Focus]));
@@ -53,27 +58,48 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     });
     let heading: Line = [heading, Span::raw("  ")].into_iter().chain(kinds).collect();
     let inner = Panel::new(theme, Role::Focus, heading).note(state).draw(input, buffer);
-    if !inner.is_empty() {
-        launcher.input.render(inner, buffer);
-    }
+    draw_fields(console, inner, buffer);
 
     let steps = stages.iter().flat_map(|stage| &stage.lanes).flatten().count();
     let steps = (steps > 0).then(|| counted(steps, "step"));
-    let inner = Panel::new(theme, Role::Border, "Workflow")
-        .note(theme.span(Role::Muted, steps.unwrap_or_default()))
-        .draw(plan, buffer);
+    let inner =
+        Panel::new(theme, Role::Border, if launcher.form().takes_text() { "Workflow" } else { "Queue" })
+            .note(theme.span(Role::Muted, steps.unwrap_or_default()))
+            .draw(plan, buffer);
     let rows = |rows: &[Row]| Length(rows.len().min(usize::from(inner.height.saturating_sub(1))) as u16);
     let [names, about, graph, below] =
         Layout::vertical([Length(names), rows(&description), Fill(1), rows(&notes)]).areas(inner);
     put(&workflows(console, width), names, buffer);
     put_rows(&description, about, buffer);
-    if !stages.is_empty() && drawing.fits(graph) {
+    if let Some(plan) = planned.filter(|plan| plan.queue.is_some()) {
+        queue::draw(theme, plan, graph, buffer);
+    } else if !stages.is_empty() && drawing.fits(graph) {
         drawing.draw(graph, buffer);
     } else {
         let gap = u16::from(usize::from(graph.height) > listing.len());
         put_rows(&listing, Rect { y: graph.y + gap, height: graph.height - gap, ..graph }, buffer);
     }
     put_rows(&notes, below, buffer);
+}
+
+/// The text, with the options in a row below it.
+fn draw_fields(console: &Console, area: Rect, buffer: &mut Buffer) {
+    const VALUE_WIDTH: u16 = 20;
+    let (theme, launcher) = (&console.theme, &console.launcher);
+    let [text, mut row] = Layout::vertical([Fill(1), Length(1)]).areas(area);
+    for field in launcher.form().fields {
+        let mut place = text;
+        if let Some((name, _)) = field.option() {
+            let label;
+            [label, place, row] =
+                Layout::horizontal([Length(name.len() as u16 + 1), Length(VALUE_WIDTH), Fill(1)]).areas(row);
+            let role = if *field == launcher.focus() { Role::Focus } else { Role::Title };
+            put(&theme.span(role, name).into(), label, buffer);
+        }
+        if !place.is_empty() {
+            launcher.editor(*field).render(place, buffer);
+        }
+    }
 }
 
 /// For a graph too big to draw: a line for each section, or else for each turn.

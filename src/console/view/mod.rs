@@ -1,6 +1,7 @@
 //! Drawing. Nothing here changes the state or reads the disk.
 
 pub mod banner;
+pub mod checks;
 mod chrome;
 mod diagram;
 pub mod dialogs;
@@ -8,14 +9,17 @@ mod edges;
 mod footer;
 mod graph;
 mod header;
+mod heartbeat;
 pub mod inbox;
 mod iterations;
 mod launcher;
 mod outline;
 mod picker;
 mod preview;
-mod runs;
+mod queue;
+pub mod runs;
 mod sibling;
+mod tasks;
 mod welcome;
 
 use ratatui::buffer::Buffer;
@@ -35,6 +39,8 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
         (graph::draw, areas.graph),
         (preview::draw, areas.preview),
         (sibling::draw, areas.sibling),
+        (checks::draw, areas.checks),
+        (heartbeat::draw, areas.heartbeat),
         (inbox::draw_question, areas.question),
     ];
     let mut parts: Vec<(Draw, Rect)> =

@@ -6,8 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title};
+use super::heartbeat;
 use crate::console::glyphs;
-use crate::console::layout::preview_parts;
+use crate::console::layout::{inside, preview_parts};
+use crate::console::state::preview::Tab;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::view::StepState;
@@ -18,6 +20,9 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let tabs = tabs(console);
     let room = usize::from(area.width).saturating_sub(tabs.width() + 7);
     Panel::of(console, Pane::Preview, tabs).note(about(console, room)).draw(area, buffer);
+    if preview.tab == Tab::Ticks {
+        return heartbeat::draw_inside(console, inside(area), buffer);
+    }
     let [banner, text, activity] =
         preview_parts(area, preview.banner.len(), !preview.activity.rows.is_empty());
     put_rows(&preview.banner, banner, buffer);
@@ -53,6 +58,9 @@ fn tabs(console: &Console) -> Line<'static> {
 /// Whose text it is, in as much detail as fits.
 fn about(console: &Console, room: usize) -> Line<'static> {
     let theme = &console.theme;
+    if matches!(console.preview.tab, Tab::Checks | Tab::Ticks) {
+        return Line::default();
+    }
     let Some(step) = console.step().filter(|_| console.document().is_none()) else {
         return theme.span(Role::Muted, one_line(console.document().unwrap_or_default(), 48)).into();
     };
@@ -71,6 +79,8 @@ fn about(console: &Console, room: usize) -> Line<'static> {
 
 fn why_empty(console: &Console) -> &'static str {
     match console.step().map(|step| step.state) {
+        _ if console.preview.tab == Tab::Checks => "",
+        None if console.task().is_some() => "No agent has worked on this task.",
         _ if console.document().is_some() => "Nothing is written here yet.",
         None => "",
         Some(StepState::Pending) => "This step has not started.",

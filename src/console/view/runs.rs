@@ -8,10 +8,12 @@ use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, cost, dotted, first_shown, put, put_right, say, select, thumb, title, tokens};
 use crate::console::glyphs;
+use crate::console::layout::inside;
+use crate::console::outline::countdown;
 use crate::console::state::runs::Entry;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
-use crate::store::event::State;
+use crate::store::event::{Kind, State};
 use crate::store::view::{StepState, word};
 use crate::text::{clock, one_line};
 
@@ -34,9 +36,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         return say(theme, Role::Muted, "No run matches.", inner, buffer);
     }
 
-    let height = if inner.height >= 16 || 2 * shown.len() <= usize::from(inner.height) { 2 } else { 1 };
-    let room = usize::from(inner.height / height);
-    let first = first_shown(selected.unwrap_or(0), shown.len(), room);
+    let (height, room, first) = window(console, &shown);
     for (place, entry) in shown.iter().skip(first).take(room).enumerate() {
         let item = Rect { y: inner.y + place as u16 * height, height, ..inner };
         draw_entry(console, entry, item, buffer);
@@ -46,6 +46,21 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     }
     let progress = (shown.len() > room).then(|| first as f64 / (shown.len() - room) as f64);
     thumb(theme, progress, area, buffer);
+}
+
+/// The rows of an entry, how many entries fit, and the first of them.
+fn window(console: &Console, shown: &[&Entry]) -> (u16, usize, usize) {
+    let rows = inside(console.areas.runs).height;
+    let height = if rows >= 16 || 2 * shown.len() <= usize::from(rows) { 2 } else { 1 };
+    let selected = shown.iter().position(|entry| Some(&entry.folder) == console.runs.selected.as_ref());
+    let room = usize::from(rows / height);
+    (height, room, first_shown(selected.unwrap_or(0), shown.len(), room))
+}
+
+pub fn in_view(console: &Console) -> Vec<&Entry> {
+    let shown = console.runs.shown();
+    let (_, room, first) = window(console, &shown);
+    shown.into_iter().skip(first).take(room).collect()
 }
 
 fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer) {
@@ -60,6 +75,13 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
                 State::Waiting if !status.questions.is_empty() => (String::new(), "needs you".to_owned()),
                 State::Done => (age(since(status.updated_at)), word(state)),
                 _ => (String::new(), word(state)),
+            };
+            let view = console.runs.followed.get(&entry.folder).map(|run| &run.view);
+            let brief = match view.and_then(|view| countdown(view, console.now)) {
+                Some(left) => format!("next {}", clock(left)),
+                // A heartbeat's steps have no end to count towards.
+                None if status.kind == Kind::Autodev && state == State::Running => String::new(),
+                None => brief,
             };
             let spend = status.spend();
             let spent = spend.cost_usd().map_or_else(|| tokens(&spend), |_| cost(&spend));

@@ -1,0 +1,153 @@
+//! The tasks of a `work` run, each of which unfolds into its attempts, steps and gates.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Entry, Group, Outline, Phrase};
+use crate::console::glyphs::{self, Mark};
+use crate::console::theme::Role;
+use crate::formats::artifact_name::INPUT;
+use crate::store::fact::{Fact, GateRun, GateState, Task, TaskState};
+use crate::store::view::{Step, StepState, View, is_under};
+
+pub fn outline(view: &View) -> Outline {
+    let (before, tasks) = (other_steps(view).map(|step| of_step(step, "")), entries(view));
+    let request = Entry::file(INPUT, "request", &view.title);
+    let request = view.artifacts.contains_key(INPUT).then_some(request);
+    let is_report = |name: &&String| *name != INPUT && !view.tasks.contains_key(owner(name));
+    let reports = view.artifacts.keys().filter(is_report).map(|name| Entry::file(name, name, "")).collect();
+    let entries = request.into_iter().chain(before).chain(tasks).chain(Entry::folder("reports", reports));
+    table("Tasks", entries.collect(), tally(view, Vec::new()))
+}
+
+pub(super) fn table(name: &'static str, entries: Vec<Entry>, standing: Phrase) -> Outline {
+    let groups = vec![Group { heading: Phrase::new(), entries }];
+    Outline { name, record: None, groups, standing, is_table: true }
+}
+
+/// One for each task, in the order in which they were first told.
+pub(super) fn entries(view: &View) -> Vec<Entry> {
+    let mut attempts: HashMap<&str, BTreeMap<u32, &Task>> = HashMap::new();
+    for fact in view.facts.values() {
+        if let Fact::Task(task) = fact {
+            attempts.entry(&task.key).or_default().insert(task.attempt, task);
+        }
+    }
+    let mut steps: HashMap<&str, Vec<&Step>> = HashMap::new();
+    view.steps.values().for_each(|step| steps.entry(owner(&step.key)).or_default().push(step));
+
+    let entry = |task: &Task| {
+        let mut steps = steps.remove(task.key.as_str()).unwrap_or_default();
+        let mut told = attempts.remove(task.key.as_str()).unwrap_or_default();
+        told.insert(task.attempt, task);
+        let mut parts = Vec::new();
+        for attempt in told.into_values().rev().filter(|attempt| attempt.attempt > 0) {
+            let (key, name) = (attempt_key(attempt), format!("attempt {}", attempt.attempt));
+            let own: Vec<&Step> = steps.extract_if(.., |step| is_under(&step.key, &key)).collect();
+            parts.push(Entry { key, name, task: Some(attempt.clone()), ..Entry::default() });
+            let mut own = own.into_iter().map(|step| of_step(step, "  "));
+            parts.extend(own.next().into_iter().chain(attempt.gates.iter().map(of_gate)).chain(own));
+        }
+        parts.extend(steps.into_iter().map(|step| of_step(step, "")));
+        let (key, name) = (task.key.clone(), task.title.clone());
+        Entry { key, name, task: Some(task.clone()), parts, ..Entry::default() }
+    };
+    view.tasks.values().map(entry).collect()
+}
+
+/// The steps of no task, such as the planner's.
+pub(super) fn other_steps(view: &View) -> impl Iterator<Item = &Step> {
+    let is_awaited = |step: &Step| step.state == StepState::Pending && step.key.contains("/attempt-");
+    view.steps.values().filter(move |step| !view.tasks.contains_key(owner(&step.key)) && !is_awaited(step))
+}
+
+pub(super) fn of_step(step: &Step, indent: &'static str) -> Entry {
+    let text = step.model.iter().map(|model| (Role::Muted, model.clone())).collect();
+    Entry { key: step.key.clone(), name: step.role.clone(), text, indent, ..Entry::default() }
+}
+
+fn of_gate(gate: &GateRun) -> Entry {
+    let (mark, file) = (Some(glyphs::of_gate(gate.state)), Some(gate.log.clone()));
+    Entry { mark, file, indent: "  ", ..Entry::file(&gate.log, &format!("gate {}", gate.id), "") }
+}
+
+/// What has landed and what needs the operator, then `more`. Counts of nothing are left out.
+pub(super) fn tally(view: &View, more: Vec<(usize, Role, &str)>) -> Phrase {
+    let in_state = |state| view.tasks.values().filter(|task| task.state == state).count();
+    let questions = view.open_questions().count();
+    let counts = [
+        (in_state(TaskState::Landed), Role::Success, "landed"),
+        (in_state(TaskState::Done), Role::Success, "done"),
+        (questions, Role::Attention, if questions == 1 { "needs you" } else { "need you" }),
+    ];
+    let counts = counts.into_iter().chain(more).filter(|(count, ..)| *count > 0);
+    let dot = (Role::Muted, format!(" {} ", glyphs::DOT));
+    counts.flat_map(|(count, role, what)| [dot.clone(), (role, format!("{count} {what}"))]).skip(1).collect()
+}
+
+/// The key of the task that a step or a file would belong to.
+pub fn owner(key: &str) -> &str {
+    key.split('/').next().unwrap_or(key)
+}
+
+pub fn attempt_key(task: &Task) -> String {
+    format!("{}/attempt-{}", task.key, task.attempt)
+}
+
+pub fn is_busy(task: &Task) -> bool {
+    matches!(task.state, TaskState::Working | TaskState::Gating | TaskState::Validating | TaskState::Landing)
+}
+
+/// Whether a question about this attempt is open.
+pub fn is_asked(view: &View, task: &Task) -> bool {
+    view.open_questions().any(|asked| is_under(&asked.question.key, &attempt_key(task)))
+}
+
+pub fn mark(view: &View, task: &Task) -> Mark {
+    match task.state {
+        _ if is_asked(view, task) => (glyphs::QUESTION, Role::Attention),
+        TaskState::Pending => glyphs::of_step(StepState::Pending),
+        TaskState::Waiting => (glyphs::HELD, Role::Attention),
+        TaskState::Landed | TaskState::Done => glyphs::of_step(StepState::Done),
+        TaskState::Failed => glyphs::of_step(StepState::Failed),
+        TaskState::Skipped => (glyphs::STOPPED, Role::Muted),
+        _ if view.closed => glyphs::of_step(StepState::Interrupted),
+        _ => glyphs::of_step(StepState::Running),
+    }
+}
+
+/// How the attempt stands with the worker, the gates, the validator and the landing.
+pub fn way(view: &View, task: &Task) -> [Mark; 4] {
+    let reached = match task.state {
+        TaskState::Pending | TaskState::Working => 0,
+        TaskState::Gating => 1,
+        TaskState::Validating => 2,
+        TaskState::Landed => 4,
+        _ if task.gates.iter().any(|gate| gate.state == GateState::Failed) => 1,
+        _ if task.verdict.as_ref().is_some_and(|verdict| verdict.pass) => 3,
+        _ if view.steps.contains_key(&format!("{}/validator", attempt_key(task))) => 2,
+        _ => 0,
+    };
+    let here = match task.state {
+        _ if task.setback.is_some() => glyphs::of_step(StepState::Failed),
+        _ => mark(view, task),
+    };
+    std::array::from_fn(|station| match station.cmp(&reached) {
+        std::cmp::Ordering::Less => glyphs::of_step(StepState::Done),
+        std::cmp::Ordering::Equal => here,
+        std::cmp::Ordering::Greater => glyphs::of_step(StepState::Pending),
+    })
+}
+
+/// The gate whose output says most: the one that runs, else one that failed, else the last.
+pub fn telling_gate(task: &Task) -> Option<&GateRun> {
+    let first_in = |state| task.gates.iter().find(|gate| gate.state == state);
+    [GateState::Running, GateState::Failed, GateState::Warned]
+        .into_iter()
+        .find_map(first_in)
+        .or(task.gates.last())
+}
+
+/// As git shows it.
+pub fn short_commit(task: &Task) -> Option<String> {
+    task.commit.as_ref().map(|commit| commit.chars().take(7).collect())
+}

@@ -1,0 +1,57 @@
+//! Moving through a table of tasks, following the one at work, and reading its checks.
+
+use super::moved;
+use crate::console::actions::Action;
+use crate::console::layout::{inside, preview_parts};
+use crate::console::outline::Outline;
+use crate::console::outline::tasks::{is_asked, is_busy, owner};
+use crate::console::state::Console;
+use crate::console::view::checks;
+use crate::store::fact::{Task, TaskState};
+use crate::store::view::{Step, StepState, View};
+
+impl Console {
+    pub(super) fn settle_checks(&mut self) {
+        let area = self.areas.checks;
+        let file = self.runs.current().zip(self.checks_file()).filter(|_| !area.is_empty());
+        let source = file.map(|(run, (name, format))| (run.folder.join(name), format));
+        let is_log = self.task().is_some_and(|task| task.setback.is_none());
+        let [_, text, _] =
+            preview_parts(area, checks::rows(self, usize::from(inside(area).width)).len(), false);
+        self.checks.show(source, is_log);
+        self.checks.settle(text.as_size(), &self.theme);
+    }
+}
+
+/// Up and down go by the rows on view. Right unfolds a row, and left folds it.
+pub fn move_in_table(outline: &Outline, selected: &str, action: Action) -> Option<String> {
+    let rows = outline.unfolded(selected);
+    let index = rows.iter().position(|(entry, _)| entry.key == selected).unwrap_or(0);
+    let entry = match action {
+        Action::Right => rows.get(index)?.0.parts.first()?,
+        Action::Left => rows.get(..=index)?.iter().rfind(|(_, is_part)| !is_part)?.0,
+        _ => rows.get(moved(index, rows.len(), action))?.0,
+    };
+    Some(entry.key.clone())
+}
+
+/// The row that most wants watching. A task at work is not left for another.
+pub fn row_to_follow<'a>(
+    view: &'a View,
+    outline: &'a Outline,
+    selected: &str,
+    step: Option<&'a Step>,
+) -> Option<&'a str> {
+    let tasks = || outline.entries().filter_map(|entry| entry.task.as_ref());
+    let row_of = |step: &'a Step| view.tasks.get(owner(&step.key)).map_or(&step.key, |task| &task.key);
+    let busy =
+        view.tasks.get(selected).filter(|task| is_busy(task)).or_else(|| tasks().find(|task| is_busy(task)));
+    let key = |task: &'a Task| &task.key;
+    busy.map(key)
+        .or_else(|| step.filter(|step| step.state != StepState::Done).map(row_of))
+        .or_else(|| tasks().find(|task| is_asked(view, task)).map(key))
+        .or_else(|| step.map(row_of).filter(|row| outline.entries().any(|entry| entry.key == **row)))
+        .or_else(|| tasks().find(|task| task.state == TaskState::Landed).map(key))
+        .or_else(|| outline.entries().next().map(|entry| &entry.key))
+        .map(String::as_str)
+}

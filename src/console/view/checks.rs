@@ -1,0 +1,110 @@
+//! What stands between a task's change and the branch: its gates and its validator, and what they said.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::chrome::{Panel, fitted, marked, put_cursor, put_rows, thumb};
+use crate::console::glyphs::{self, Mark};
+use crate::console::layout::{inside, preview_parts};
+use crate::console::outline::Phrase;
+use crate::console::outline::tasks::{attempt_key, short_commit, telling_gate, way};
+use crate::console::reader::wrap::{Row, plain, wrap};
+use crate::console::state::Console;
+use crate::console::theme::Role;
+use crate::store::fact::TaskState;
+use crate::text::one_line;
+
+/// All of them, in full, are in the validator's reply.
+const FINDINGS: usize = 5;
+const FINDING_WIDTH: usize = 240;
+
+pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
+    let theme = &console.theme;
+    let attempt =
+        console.task().filter(|task| task.attempt > 0).map(|task| format!("attempt {}", task.attempt));
+    Panel::new(theme, Role::Border, "Checks")
+        .note(theme.span(Role::Muted, attempt.unwrap_or_default()))
+        .draw(area, buffer);
+    let rows = rows(console, usize::from(inside(area).width));
+    let [above, text, _] = preview_parts(area, rows.len(), false);
+    put_rows(&rows, above, buffer);
+    put_rows(&console.checks.rows, text, buffer);
+    thumb(theme, console.checks.progress, area, buffer);
+    if console.is_gating() {
+        put_cursor(theme, &console.checks.rows, text, buffer);
+    }
+}
+
+/// The attempt's way, then the heading of the text that follows it.
+pub fn rows(console: &Console, width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let Some((run, task)) = console.runs.current().zip(console.task()) else { return Vec::new() };
+    let view = &run.view;
+    if task.attempt == 0 {
+        let why = if task.detail.is_empty() { "No attempt has been made yet." } else { &task.detail };
+        return plain(why, theme[Role::Muted], width);
+    }
+    let model = |role: &str| {
+        let step = view.steps.get(&format!("{}/{role}", attempt_key(task)));
+        (Role::Muted, step.and_then(|step| step.model.clone()).unwrap_or_default())
+    };
+    let station = |(glyph, role): Mark, name: &str, said: Phrase| {
+        let lead = fitted(theme, &[(role, format!("{glyph} ")), (Role::Title, format!("{name:<11}"))], width);
+        let (margin, mut lead) = (lead.width(), Some(lead));
+        let mut rows = wrap(&fitted(theme, &said, 4 * width).spans, width.saturating_sub(margin));
+        rows.resize(rows.len().max(1), Row::default());
+        let hang = |row: Row| {
+            lead.take().unwrap_or_else(|| " ".repeat(margin).into()).into_iter().chain(row).collect()
+        };
+        rows.into_iter().map(hang).collect::<Vec<Row>>()
+    };
+    let [worker, gates, validator, landing] = way(view, task);
+    let mut each_gate: Phrase = Vec::new();
+    for gate in &task.gates {
+        let (glyph, role) = glyphs::of_gate(gate.state);
+        each_gate.push((role, format!("{glyph} {}  ", gate.id)));
+    }
+    if task.gates.is_empty() && gates.1 == Role::Success {
+        each_gate.push((Role::Attention, "there are none".to_owned()));
+    }
+    let score = task.verdict.iter().map(|verdict| {
+        (if verdict.pass { Role::Success } else { Role::Failure }, format!("{}/10  ", verdict.score))
+    });
+    let waiting = (task.state == TaskState::Waiting).then(|| (Role::Attention, task.detail.clone()));
+    let landed = short_commit(task).map(|commit| (Role::Success, commit)).or(waiting);
+    let mut rows = [
+        station(worker, "worker", vec![model("worker")]),
+        station(gates, "gates", each_gate),
+        station(validator, "validator", score.chain([model("validator")]).collect()),
+        station(landing, "landing", landed.into_iter().collect()),
+    ]
+    .concat();
+
+    let heading = |name: &str| fitted(theme, &[(Role::Heading, name.to_owned())], width);
+    let findings = task.verdict.as_ref().map_or(&[][..], |verdict| &verdict.findings);
+    // A setback has its own heading, and the findings in it.
+    if task.setback.is_some() {
+        rows.push(Row::default());
+        return rows;
+    }
+    if !findings.is_empty() {
+        rows.extend([Row::default(), heading("Findings")]);
+        let bullet = theme.span(Role::Accent, glyphs::BULLET);
+        for finding in findings.iter().take(FINDINGS) {
+            rows.extend(marked(bullet.clone(), &one_line(finding, FINDING_WIDTH), Style::new(), width));
+        }
+        let more = findings.len().saturating_sub(FINDINGS);
+        rows.extend(
+            (more > 0).then(|| {
+                theme.span(Role::Muted, format!("  and {more} more in the validator's reply")).into()
+            }),
+        );
+    }
+    rows.extend(
+        telling_gate(task)
+            .into_iter()
+            .flat_map(|gate| [Row::default(), heading(&format!("Gate {}", gate.id))]),
+    );
+    rows
+}
