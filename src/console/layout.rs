@@ -50,8 +50,11 @@ impl Areas {
         let beside = Layout::horizontal([Length((body.width / 4).clamp(26, 40)), Fill(1)]);
         let below = Layout::vertical([Length(graph_height(console, body.height)), Fill(1)]);
         let [mut lists, main] = beside.areas(body);
-        let is_review = console.question().is_some_and(|(_, question)| question.kind == QuestionKind::Review);
-        if console.focus == Pane::Inbox && is_review && body.width < WIDE {
+        let has_tasks = console.runs.current().is_some_and(|run| !run.view.tasks.is_empty());
+        let needs_width = console
+            .question()
+            .is_some_and(|(_, question)| has_tasks || question.kind == QuestionKind::Review);
+        if console.focus == Pane::Inbox && needs_width && body.width < WIDE {
             return Self { question: body, ..areas };
         } else if console.focus == Pane::Inbox {
             areas.question = main;
@@ -86,9 +89,10 @@ impl Areas {
 fn graph_height(console: &Console, available: u16) -> u16 {
     let (diagram, half) = (&console.graph.diagram, (available / 2).max(9));
     match &console.graph.outline {
-        Some(table) if table.is_table && !console.has_heartbeat() => {
+        Some(table) if table.is_table => {
             let rows = table.unfolded(&console.graph.selected).len().min(100) as u16;
-            return (rows + 3).max(available / 4).min(half);
+            return if console.has_heartbeat() { (rows + 5).max(16) } else { (rows + 3).max(available / 4) }
+                .min(half);
         }
         Some(_) => return half,
         None => {}

@@ -51,7 +51,8 @@ pub fn outline(view: &View) -> Outline {
 fn listed(plans: &[&Plan], mark: Mark, fate: &str) -> Vec<Entry> {
     let entry = |plan: &&Plan| {
         let priority = plan.priority.map(|priority| format!(", P{priority}")).unwrap_or_default();
-        let why = plan.held.clone().unwrap_or_else(|| format!("{fate}{priority}"));
+        let why =
+            plan.held.as_ref().map_or_else(|| format!("{fate}{priority}"), |why| format!("{fate}: {why}"));
         let name = plan.title.as_deref().or(plan.file.rsplit('/').next()).unwrap_or_default();
         Entry { mark: Some(mark), ..Entry::file(&plan.file, name, &why) }
     };

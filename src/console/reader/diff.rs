@@ -14,7 +14,20 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
         let mut starts = ["--- ", "+++ ", "@@"].into_iter().zip(at..);
         starts.all(|(start, at)| lines.get(at).is_some_and(|line| line.starts_with(start)))
     };
+    // Git names a file three times and hashes it, which would fill a small pane before any change shows.
+    let mut in_header = false;
     let lay_out = |(at, line): (usize, &&str)| {
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            in_header = true;
+            let halves = names.strip_prefix("a/").and_then(|names| names.split_once(" b/"));
+            let name = halves.filter(|(old, new)| old == new).map_or(names, |(name, _)| name);
+            let gap = (at > 0).then(Row::default);
+            return gap.into_iter().chain(wrap(&[theme.span(Role::Title, name)], width)).collect();
+        }
+        in_header &= !line.starts_with("@@");
+        if in_header && ["index ", "--- ", "+++ "].iter().any(|start| line.starts_with(start)) {
+            return Vec::new();
+        }
         let role = match line.as_bytes().first() {
             _ if names_files(at) || at.checked_sub(1).is_some_and(names_files) => {
                 return wrap(&[theme.span(Role::Title, *line)], width);
@@ -53,5 +66,13 @@ mod tests {
             ("+ three", Role::Success),
         ];
         assert_eq!(seen, expected.map(|(text, role)| (text.to_owned(), theme[role])));
+    }
+
+    #[test]
+    fn of_a_git_header_only_the_name_and_the_mode_show() {
+        let patch =
+            "diff --git a/x b/x\nold mode 100644\nindex 1..2\n--- a/x\n+++ b/x\n@@ -1 +0,0 @@\n--- note\n";
+        let rows: Vec<String> = render(patch, &Theme::colourless(), 40).iter().map(Row::to_string).collect();
+        assert_eq!(rows, ["x", "old mode 100644", "@@ -1 +0,0 @@", "- -- note"]);
     }
 }

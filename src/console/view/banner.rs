@@ -5,6 +5,7 @@ use ratatui::style::Style;
 use super::chrome::marked;
 use crate::console::actions::{Action, key_of};
 use crate::console::glyphs::{self, Mark};
+use crate::console::outline::tasks::{is_asked, owner};
 use crate::console::reader::wrap::Row;
 use crate::console::state::Console;
 use crate::console::theme::Role;
@@ -35,7 +36,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
         let is_explained = run.view.state == State::Failed
             && console.step().is_some_and(|step| step.state == StepState::Failed);
         remarks.extend(
-            about_run(run)
+            about_run(console, run)
                 .filter(|_| !is_explained)
                 .into_iter()
                 .chain(of_step)
@@ -52,7 +53,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     rows
 }
 
-fn about_run(run: &Run) -> Option<Remark> {
+fn about_run(console: &Console, run: &Run) -> Option<Remark> {
     let resume = format!("Press {} to resume; finished steps are kept.", key_of(Action::Resume));
     let said = |what: &str| match &run.view.message {
         Some(message) => format!("{what}: {}", one_line(message, CAUSE_WIDTH)),
@@ -60,6 +61,11 @@ fn about_run(run: &Run) -> Option<Remark> {
     };
     if let Some(asked) = run.open_questions().next() {
         let next = format!("Press {} to answer.", key_of(Action::Inbox));
+        // The table says which task a question is about, which leaves the room to the change.
+        if let Some(task) = console.task().filter(|_| run.view.tasks.contains_key(owner(&asked.question.key)))
+        {
+            return is_asked(&run.view, task).then(|| (glyphs::of_run(State::Waiting), next, String::new()));
+        }
         return Some((
             glyphs::of_run(State::Waiting),
             one_line(asked.question.headline(), CAUSE_WIDTH),

@@ -18,6 +18,8 @@ use crate::text::one_line;
 /// All of them, in full, are in the validator's reply.
 const FINDINGS: usize = 5;
 const FINDING_WIDTH: usize = 240;
+/// A pane no taller than this has no row to spare for a gap.
+const SHORT: u16 = 16;
 
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
@@ -83,13 +85,14 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
 
     let heading = |name: &str| fitted(theme, &[(Role::Heading, name.to_owned())], width);
     let findings = task.verdict.as_ref().map_or(&[][..], |verdict| &verdict.findings);
+    let gap = (console.areas.preview.height > SHORT).then(Row::default);
     // A setback has its own heading, and the findings in it.
     if task.setback.is_some() {
-        rows.push(Row::default());
+        rows.extend(gap);
         return rows;
     }
     if !findings.is_empty() {
-        rows.extend([Row::default(), heading("Findings")]);
+        rows.extend(gap.clone().into_iter().chain([heading("Findings")]));
         let bullet = theme.span(Role::Accent, glyphs::BULLET);
         for finding in findings.iter().take(FINDINGS) {
             rows.extend(marked(bullet.clone(), &one_line(finding, FINDING_WIDTH), Style::new(), width));
@@ -104,7 +107,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     rows.extend(
         telling_gate(task)
             .into_iter()
-            .flat_map(|gate| [Row::default(), heading(&format!("Gate {}", gate.id))]),
+            .flat_map(|gate| gap.clone().into_iter().chain([heading(&format!("Gate {}", gate.id))])),
     );
     rows
 }

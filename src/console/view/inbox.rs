@@ -123,7 +123,13 @@ pub fn draw_question(console: &Console, area: Rect, buffer: &mut Buffer) {
 fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mut Buffer) {
     let (theme, inbox) = (&console.theme, &console.inbox);
     let file = question.evidence.get(inbox.evidence_index);
-    let name = theme.span(Role::Muted, file.map(|file| one_line(&file.name, 40)).unwrap_or_default());
+    let name = theme.span(
+        Role::Muted,
+        file.map(|file| {
+            one_line(file.name.find("/attempt-").map_or(&file.name, |at| &file.name[at + 1..]), 40)
+        })
+        .unwrap_or_default(),
+    );
     let tab = |(index, name): (usize, &'static str)| match index == inbox.evidence_index {
         true => Span::styled(name, theme[Role::Title].underlined()),
         false => theme.span(Role::Muted, name),
