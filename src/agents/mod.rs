@@ -1,5 +1,6 @@
 //! The back ends, and the processes that they start.
 
+mod acp;
 mod call;
 mod claude;
 mod command;
@@ -39,6 +40,7 @@ impl Executor for Local {
         Box::pin(async move {
             let mut call = Call::new(request, link);
             let ended = match call.request.agent.backend {
+                Backend::Acp => acp::run(&mut call).await,
                 Backend::Command => command::run(&mut call).await,
                 Backend::Claude => claude::run(&mut call).await,
                 Backend::Openai => openai::run(&mut call, &self.clients).await,

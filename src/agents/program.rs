@@ -40,6 +40,11 @@ const CHUNK: usize = 64 * 1024;
 pub trait Listener: Send {
     /// An empty chunk is the end of the stream. A failure ends the program at once.
     fn hear(&mut self, stdout: &[u8], call: &mut Call) -> Result<Progress, Failure>;
+
+    /// Does the next thing that is not a reaction to stdout, such as writing to stdin. Must be safe to cancel.
+    fn speak(&mut self, _: &mut Call) -> impl Future<Output = Result<(), Failure>> + Send {
+        std::future::pending()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -150,6 +155,7 @@ impl Running {
             tokio::select! {
                 chunk = self.stdout.read(), if self.stdout.is_open() => self.progress = listener.hear(chunk, call)?,
                 chunk = self.stderr.read(), if self.stderr.is_open() => call.transcript.write(Channel::Stderr, chunk)?,
+                spoken = listener.speak(call) => spoken?,
                 exit = self.child.wait(), if self.exit.is_none() => {
                     let lost = |error| failure(FailureKind::Transient, format!("lost the agent: {error}"), SEE_ACTIVITY);
                     self.exit = Some(exit.map_err(lost)?);

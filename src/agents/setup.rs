@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
+use super::acp;
 use crate::problem::{Problem, Result};
 use crate::settings::{Agent, Backend};
 
@@ -16,6 +17,7 @@ const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 /// Refuses an agent that could not even be started.
 pub fn check(agent: &Agent, project: &Path) -> Result<()> {
     match agent.backend {
+        Backend::Acp => program(agent, project).and_then(|_| acp::check(agent))?,
         Backend::Command | Backend::Claude => drop(program(agent, project)?),
         Backend::Openai => drop(base_url(agent)?),
     }
@@ -30,15 +32,16 @@ pub fn detect(project: &Path) -> Vec<Agent> {
     openai.api_key_env = Some(OPENAI_KEY.to_owned());
     openai.base_url = variable(&openai, "OPENAI_BASE_URL");
     openai.model = variable(&openai, "OPENAI_MODEL").or_else(|| Some(OPENAI_MODEL.to_owned()));
-    let found =
-        [program(&claude, project).is_ok().then_some(claude), api_key(&openai).is_ok().then_some(openai)];
-    found.into_iter().flatten().collect()
+    let programs =
+        [claude].into_iter().chain(acp::usual_agents()).filter(|agent| program(agent, project).is_ok());
+    programs.chain(api_key(&openai).is_ok().then_some(openai)).collect()
 }
 
 /// Who charges for the agent's work.
 pub fn billing(agent: &Agent) -> String {
     match agent.backend {
-        Backend::Command => "billed however its program is".to_owned(),
+        Backend::Acp if let Some(billing) = acp::billing(agent) => billing.to_owned(),
+        Backend::Acp | Backend::Command => "billed however its program is".to_owned(),
         Backend::Claude => match variable(agent, ANTHROPIC_KEY) {
             Some(_) => format!("billed per token to the key in {ANTHROPIC_KEY}, not to a subscription"),
             None => "billed to the account that Claude Code uses".to_owned(),

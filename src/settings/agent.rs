@@ -30,26 +30,31 @@ pub struct Agent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
+    Acp,
     Command,
     Openai,
     Claude,
 }
 
-const BACKENDS: &[(&str, Backend)] =
-    &[("command", Backend::Command), ("openai", Backend::Openai), ("claude", Backend::Claude)];
+const BACKENDS: &[(&str, Backend)] = &[
+    ("command", Backend::Command),
+    ("openai", Backend::Openai),
+    ("claude", Backend::Claude),
+    ("acp", Backend::Acp),
+];
 
 impl Backend {
     /// The keys that it takes beside `type`.
     fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Command | Self::Claude => &["command", "model", "env", "price"],
+            Self::Acp | Self::Command | Self::Claude => &["command", "model", "env", "price"],
             Self::Openai => &["model", "base_url", "api_key_env", "price"],
         }
     }
 
     fn required_key(self) -> Option<&'static str> {
         match self {
-            Self::Command => Some("command"),
+            Self::Acp | Self::Command => Some("command"),
             Self::Openai => Some("model"),
             Self::Claude => None,
         }
