@@ -48,7 +48,9 @@ pub fn row_to_follow<'a>(
         view.tasks.get(selected).filter(|task| is_busy(task)).or_else(|| tasks().find(|task| is_busy(task)));
     let key = |task: &'a Task| &task.key;
     busy.map(key)
-        .or_else(|| step.filter(|step| step.state != StepState::Done).map(row_of))
+        .or_else(|| {
+            step.filter(|step| !matches!(step.state, StepState::Done | StepState::Failed)).map(row_of)
+        })
         .or_else(|| tasks().find(|task| is_asked(view, task)).map(key))
         .or_else(|| step.map(row_of).filter(|row| outline.entries().any(|entry| entry.key == **row)))
         .or_else(|| tasks().find(|task| task.state == TaskState::Landed).map(key))

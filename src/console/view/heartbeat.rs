@@ -61,14 +61,14 @@ pub fn summary(console: &Console, view: &View) -> Option<Vec<Phrase>> {
     let signs = Signs::of(console, view)?;
     let label = |name: &str| vec![(Role::Muted, name.to_owned())];
     Some(vec![
-        [label("tick   "), signs.pulse(10), label("   workers "), signs.workers()].concat(),
+        [label("tick   "), signs.pulse(8), label("   workers "), signs.workers()].concat(),
         [
             label("budget "),
-            signs.budget(10),
+            signs.budget(8),
             label("   breaker "),
             signs.breaker(),
             label("   burn "),
-            signs.burn(8),
+            signs.burn(6),
         ]
         .concat(),
     ])
@@ -153,7 +153,7 @@ impl<'a> Signs<'a> {
             _ if most == 0 => (Role::Muted, "off".to_owned()),
             _ if has_tripped => (Role::Failure, "tripped".to_owned()),
             bad if bad == 0 || bad >= most => (Role::Success, "ok".to_owned()),
-            bad => (Role::Attention, format!("{bad} of {most} bad ticks")),
+            bad => (Role::Attention, format!("{bad} of {most} bad")),
         }]
     }
 

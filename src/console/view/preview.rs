@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title};
 use super::heartbeat;
+use crate::console::actions::Action;
 use crate::console::glyphs;
 use crate::console::layout::{inside, preview_parts};
 use crate::console::state::preview::Tab;
@@ -80,6 +81,9 @@ fn about(console: &Console, room: usize) -> Line<'static> {
 fn why_empty(console: &Console) -> &'static str {
     match console.step().map(|step| step.state) {
         _ if console.preview.tab == Tab::Checks => "",
+        None if console.task().is_none() && console.offers(Action::Unfold) => {
+            "Unfold this row to read what is in it."
+        }
         None if console.task().is_some() => "No agent has worked on this task.",
         _ if console.document().is_some() => "Nothing is written here yet.",
         None => "",
