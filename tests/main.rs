@@ -8,6 +8,7 @@ mod common;
 mod console;
 mod convergence;
 mod crashes;
+mod forks;
 mod goal;
 mod graphs;
 mod limits;

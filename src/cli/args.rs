@@ -66,6 +66,8 @@ pub enum Command {
     Autodev(Autodev),
     /// Go on with a run that is not done
     Resume(Resume),
+    /// Start a new run that keeps what came before a step and runs on from it
+    Fork(Fork),
     /// List the project's runs
     List,
     /// Show a run's state, steps and open questions
@@ -86,6 +88,13 @@ pub enum Command {
     Answer(Answer),
     /// Hold a run before its next step
     Pause { run: String },
+    /// Send a note to a run's later steps
+    Steer {
+        run: String,
+        /// The note, or - to read it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// Stop a run and end its agents
     Stop { run: String },
     /// Check a run's log and artifacts for damage and edits
@@ -290,6 +299,22 @@ pub struct Resume {
     /// A river's new cap on legs
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_legs: Option<u32>,
+    #[command(flatten)]
+    pub attendance: Attendance,
+}
+
+#[derive(Debug, Args)]
+pub struct Fork {
+    pub run: String,
+    /// The key of the step that runs again
+    #[arg(long, value_name = "STEP")]
+    pub at: String,
+    /// Replace an artifact's text in the fork with that of FILE, or of stdin for -
+    #[arg(long, value_name = "ARTIFACT=FILE")]
+    pub edit: Vec<String>,
+    /// Hold before each step
+    #[arg(long)]
+    pub step: bool,
     #[command(flatten)]
     pub attendance: Attendance,
 }

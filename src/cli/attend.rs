@@ -30,7 +30,7 @@ impl Attendance {
         Limits { tokens: self.budget, usd: self.budget_usd, ..Limits::default() }
     }
 
-    fn is_headless(&self, json: bool) -> bool {
+    pub fn is_headless(&self, json: bool) -> bool {
         !self.detach && (self.headless || self.wait || json || !has_terminal())
     }
 }

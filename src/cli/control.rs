@@ -1,9 +1,9 @@
-//! The commands that act on a run: `answer`, `pause` and `stop`. Each returns once a living runner has obeyed.
+//! The commands that act on a run: `answer`, `pause`, `steer` and `stop`. Each returns once a living runner has obeyed.
 
 use super::args::Answer;
 use super::output::{self, say};
 use super::project::Project;
-use super::{Exit, attend, follow};
+use super::{Exit, attend, follow, launch};
 use crate::engine::Seat;
 use crate::problem::{Result, refuse};
 use crate::process;
@@ -38,6 +38,21 @@ pub fn pause(project: &Project, name: &str, json: bool) -> Result<Exit> {
         "No runner lives; the next resume will hold before its first step."
     };
     commands::send(&run.folder, &Command::Pause)?;
+    until_taken(&mut run)?;
+    Ok(confirm(&run, words, json))
+}
+
+pub fn steer(project: &Project, name: &str, text: &str, json: bool) -> Result<Exit> {
+    let mut run = project.open_run(Some(name))?;
+    if process::inside_step() {
+        return refuse("an agent's step cannot steer a run", "leave it to the operator");
+    }
+    let words = if run.has_runner {
+        "The note reaches every step that starts from now on."
+    } else {
+        "No runner lives; the note reaches the steps of the next resume."
+    };
+    commands::steer(&run, &launch::text_or_stdin(text)?)?;
     until_taken(&mut run)?;
     Ok(confirm(&run, words, json))
 }

@@ -88,11 +88,15 @@ fn terms(project: &Project, choices: Choices) -> Result<Terms> {
 }
 
 /// The argument itself, or what is on stdin if it is `-`.
-fn text_of(argument: &str, start: &Start) -> Result<String> {
+pub fn text_or_stdin(argument: &str) -> Result<String> {
     match argument {
-        STDIN => filled(Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT)?.text, start),
-        text => filled(text.to_owned(), start),
+        STDIN => Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT).map(|source| source.text),
+        text => Ok(text.to_owned()),
     }
+}
+
+fn text_of(argument: &str, start: &Start) -> Result<String> {
+    filled(text_or_stdin(argument)?, start)
 }
 
 fn filled(text: String, start: &Start) -> Result<String> {

@@ -8,6 +8,7 @@ mod control;
 mod demo;
 mod doctor;
 mod follow;
+mod fork;
 mod init;
 mod launch;
 mod logs;
@@ -73,18 +74,20 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Work(work) => launch::work(&project()?, &work, json),
         Command::Autodev(flags) => autodev::run(&project()?, &flags, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
+        Command::Fork(fork) => fork::run(&project()?, &fork, json),
+        Command::Steer { run, text } => control::steer(&Project::despite_faults()?, &run, &text, json),
         Command::List => report::list(&project()?, json),
         Command::Status { run } => report::status(&project()?, run.as_deref(), json),
         Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
         Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),
         Command::Inbox => report::inbox(&project()?, json),
-        Command::Answer(answer) => control::answer(&project()?, answer, json),
-        Command::Pause { run } => control::pause(&project()?, &run, json),
-        Command::Stop { run } => control::stop(&project()?, &run, json),
+        Command::Answer(answer) => control::answer(&Project::despite_faults()?, answer, json),
+        Command::Pause { run } => control::pause(&Project::despite_faults()?, &run, json),
+        Command::Stop { run } => control::stop(&Project::despite_faults()?, &run, json),
         Command::Verify { run } => verify::run(&project()?, &run, json),
         Command::Validate { files } => validate::run(&files, json),
         Command::Clean => clean::run(&project()?, json),
-        Command::Init => init::run(),
+        Command::Init => init::run(json),
         Command::Doctor => doctor::run(&project()?, json),
         Command::Runner { folder } => attend::serve(&project()?, folder),
         Command::ScriptedAgent => demo::agent::reply(),

@@ -64,6 +64,7 @@ pub fn line(record: &Record, view: &View) -> Option<String> {
         Event::Parked { agent, until: time } => {
             format!("‖ {agent} has reached a usage limit, which resets in {}", until(*time))
         }
+        Event::Steered { text } => format!("· your note: {}", one_line(text, 200)),
         Event::Paused => "‖ paused".to_owned(),
         Event::Unpaused => "· going on".to_owned(),
         Event::Notice { text } => format!("· {text}"),

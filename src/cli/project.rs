@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use super::Exit;
+use super::output::tell;
 use crate::console;
 use crate::formats::library::Library;
 use crate::problem::{IoContext, Result, refuse};
@@ -27,12 +28,23 @@ impl Project {
         Self::of(Library::for_project(folder))
     }
 
+    /// A typo in the settings must not keep the operator from a run that is under way.
+    pub fn despite_faults() -> Result<Self> {
+        let library = library_here()?;
+        let (loaded, faults) = settings::load_despite_faults(&library);
+        faults.iter().for_each(|fault| tell(format!("warning: {fault}")));
+        Ok(Self::with(library, loaded))
+    }
+
     fn of(library: Library) -> Result<Self> {
-        let loaded = settings::load(&library)?;
+        settings::load(&library).map(|loaded| Self::with(library, loaded))
+    }
+
+    fn with(library: Library, loaded: Loaded) -> Self {
         let runs = library.project.join(&loaded.settings.runs_dir);
         // A run has one spelling, since its processes are found by it.
         let runs = Runs::at(runs.canonicalize().unwrap_or(runs));
-        Ok(Self { library, loaded, runs })
+        Self { library, loaded, runs }
     }
 
     pub fn root(&self) -> &Path {

@@ -14,6 +14,8 @@ use crate::store::run::Run;
 pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let attendance = &resume.attendance;
     let folder = project.runs.find(resume.run.as_deref().or(resume.workflow_dir.as_deref()))?;
+    // With no console to press a key in, asking again is what lets a held step through.
+    let steps_on = resume.step && attendance.is_headless(json);
     let Some(mut seat) = Seat::take(&folder)? else {
         if attendance.agent.is_some() {
             return refuse(
@@ -35,6 +37,9 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
         if resume.step != run.view.paused {
             commands::send(&run.folder, if resume.step { &Command::Pause } else { &Command::Unpause })?;
         }
+        if steps_on && run.view.state == State::Paused {
+            commands::send(&run.folder, &Command::Step)?;
+        }
         if run.view.state != State::Running {
             commands::send(&run.folder, &Command::Recheck)?;
         }
@@ -51,19 +56,14 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let project = if is_foreign { Project::at(launched_in)? } else { project };
 
     let limits = limits(resume, seat.view().kind)?;
-    let needs = Program::load(seat.view().kind, seat.definition())?.needs();
-    let told = seat.view().notices.len();
-    seat.reopen(
-        &project.library,
-        project.loaded.settings.clone(),
-        attendance.agent.as_deref(),
-        &needs,
-        limits,
-    )?;
+    let (told, was_held) = (seat.view().notices.len(), seat.view().state == State::Paused);
+    reopen(&project, &mut seat, attendance.agent.as_deref(), limits)?;
     seat.view().notices[told..].iter().for_each(|notice| tell(format!("note: {notice}")));
-
     if resume.step {
         seat.pause()?;
+    }
+    if steps_on && was_held {
+        commands::send(&folder, &Command::Step)?;
     }
     attend::seated(&project, seat, attendance, json)
 }
@@ -77,4 +77,9 @@ fn limits(resume: &Resume, kind: Kind) -> Result<Limits> {
         return refuse("--max-ticks is for autodev, and this is another kind of run", "leave it out");
     }
     Ok(Limits { max_legs: resume.max_legs, max_ticks: resume.max_ticks, ..resume.attendance.limits() })
+}
+
+pub fn reopen(project: &Project, seat: &mut Seat, agent: Option<&str>, limits: Limits) -> Result<()> {
+    let needs = Program::load(seat.view().kind, seat.definition())?.needs();
+    seat.reopen(&project.library, project.loaded.settings.clone(), agent, &needs, limits)
 }

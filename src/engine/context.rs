@@ -181,6 +181,11 @@ impl Context {
         self.cancelled()
     }
 
+    /// The id that this run shares with its forks and parents.
+    pub fn origin(&self) -> String {
+        self.view().origin(&self.folder)
+    }
+
     pub(super) fn view(&self) -> Ref<'_, View> {
         Ref::map(self.ledger.borrow(), Ledger::view)
     }

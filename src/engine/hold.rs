@@ -28,9 +28,12 @@ impl Context {
     ) -> Flow<(SemaphorePermit<'_>, Dispatch, T)> {
         let slot = self.hold.slots.acquire().await.expect("the slots are never closed");
         self.refuse_if_ending().await?;
-        if !self.may_go() {
+        while !self.may_go() {
             self.record(Event::Held(prepare().await?.0))?;
-            self.until_commanded(|| self.may_go().then_some(())).await;
+            // A new note is written into the prompt on view.
+            let notes = self.view().steering.len();
+            let is_free = || !self.view().paused || self.hold.released.get() > 0;
+            self.until_commanded(|| (is_free() || self.view().steering.len() > notes).then_some(())).await;
             self.refuse_if_ending().await?;
         }
         // Prepared after any hold, since the operator may have changed an input meanwhile.

@@ -42,6 +42,10 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn inherit(&mut self, record: Record) -> Result<()> {
+        self.writer.inherit(record).map(|record| self.view.apply(&record))
+    }
+
     pub fn notice(&mut self, text: String) -> Result<()> {
         if self.view.notices.contains(&text) { Ok(()) } else { self.record(Event::Notice { text }) }
     }

@@ -215,6 +215,7 @@ impl Context {
                 }
                 Command::Step if paused => self.hold.released.update(|released| released + 1),
                 Command::Limit(limits) => self.record(Event::Limited(*limits))?,
+                Command::Steer { text } => self.record(Event::Steered { text: text.clone() })?,
                 Command::Stop => self.end_now(&Halt::by_operator()),
                 Command::Recheck => self.edited.update(|edited| edited || self.has_edits()),
                 Command::Pause | Command::Unpause | Command::Step => {}

@@ -13,7 +13,7 @@ use super::prompts;
 use super::roster::{Need, Roster};
 use crate::agents::sandbox;
 use crate::formats::library::Library;
-use crate::problem::{Result, refuse};
+use crate::problem::Result;
 use crate::process;
 use crate::settings::Settings;
 use crate::store::artifacts::publish_bytes;
@@ -90,9 +90,7 @@ impl Seat {
         frozen.extend(prompts::overrides(library)?);
 
         let (folder, lock) = runs.create(&launch.title, |folder| {
-            let Some(lock) = RunLock::take(folder)? else {
-                return refuse("a new run is locked", "try again");
-            };
+            let lock = RunLock::of_new(folder)?;
             let mut ledger = Ledger::create(folder)?;
             let (title, workflow) = (launch.title.clone(), launch.workflow);
             ledger.record(Event::Created { format: FORMAT, kind: launch.kind, title, workflow })?;
@@ -155,7 +153,11 @@ impl Seat {
         limits: Limits,
     ) -> Result<()> {
         let frozen = self.settings(&current)?;
-        let roster = if self.view().state == State::Failed || agent.is_some() {
+        let recast = self.view().fork.as_ref().and_then(|fork| fork.agent.clone());
+        let knows_all_agents = recast.as_ref().is_none_or(|name| frozen.agents.contains_key(name));
+        let needs: &[Need] =
+            &[needs, recast.map(|name| Need { agent: Some(name), ..Need::role("") }).as_slice()].concat();
+        let roster = if self.view().state == State::Failed || agent.is_some() || !knows_all_agents {
             let launched_with = self.definition().json::<Origin>(ORIGIN)?.agent;
             let kept = launched_with.as_deref().filter(|name| current.agents.contains_key(*name));
             Roster::new(current, &library.project, agent.or(kept))?

@@ -27,7 +27,14 @@ impl Context {
 
     /// The step's own agent, or while that is parked the first fallback that can stand in. Waits if none can.
     pub(super) async fn available_agent(&self, step: &Step) -> Flow<&Agent> {
-        let own = cast(&self.settings, &Need { agent: step.agent.clone(), ..Need::role(&step.role) })?;
+        let recast = self
+            .view()
+            .fork
+            .as_ref()
+            .filter(|fork| fork.step == step.key)
+            .and_then(|fork| fork.agent.clone());
+        let own =
+            cast(&self.settings, &Need { agent: recast.or(step.agent.clone()), ..Need::role(&step.role) })?;
         let can_stand_in = |agent: &&Agent| {
             let rivals = [&step.unlike, &step.fallback_unlike];
             (step.access != Access::Write || agents::has_tools(agent))

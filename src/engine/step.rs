@@ -39,6 +39,8 @@ pub struct Step {
     pub output: Option<String>,
     pub access: Access,
     pub web: bool,
+    /// A field of the verdict, as a JSON pointer into its schema, and the words that the agent is offered for it.
+    pub offered: Option<(&'static str, Vec<String>)>,
     /// The worktree that the agent starts in, in place of the project.
     pub workdir: Option<PathBuf>,
     /// A model that must not be the one to answer.
@@ -80,7 +82,13 @@ impl Context {
         T: DeserializeOwned + JsonSchema,
     {
         let read = |reply: &str, prompt: &str| reply::extract(reply, prompt, &check);
-        let finish = self.finish(&step, Some(&Shape { schema: reply::schema::<T>(), read: &read })).await?;
+        let mut schema = reply::schema::<T>();
+        if let Some((pointer, words)) = &step.offered
+            && let Some(field) = schema.pointer_mut(pointer)
+        {
+            field["enum"] = json!(words);
+        }
+        let finish = self.finish(&step, Some(&Shape { schema, read: &read })).await?;
         decode(&step.key, &finish.value.unwrap_or_default())
     }
 
@@ -194,7 +202,10 @@ impl Context {
         values["sees_project"] = (step.access != Access::None && has_tools).into();
         values["web"] = (step.web && has_tools).into();
         values["schema"] = shape.map(|shape| shape.schema.to_string()).into();
-        let prompt = self.prompts.render(step.template, &values)?;
+        let mut prompt = self.prompts.render(step.template, &values)?;
+        if let notes @ [_, ..] = &self.view().steering[..] {
+            prompt = self.prompts.render("steering", &json!({ "prompt": prompt, "notes": notes }))?;
+        }
         if prompt.len() as u64 > PROMPT_LIMIT.bytes() {
             return Err(too_long());
         }

@@ -34,6 +34,12 @@ pub struct InForce {
 }
 
 pub fn load(library: &Library) -> Result<Loaded> {
+    let (loaded, problems) = load_despite_faults(library);
+    Problems::or(problems, loaded)
+}
+
+/// All that could be read, and what could not.
+pub fn load_despite_faults(library: &Library) -> (Loaded, Vec<Problem>) {
     let mut loaded = Loaded::default();
     let mut problems =
         loaded.lay(user_file(library).and_then(|path| read_if_present(&path)), Loaded::overlay);
@@ -43,7 +49,7 @@ pub fn load(library: &Library) -> Result<Loaded> {
     }
     problems.extend(loaded.lay(read_if_present(&library.project.join(PROJECT_FILE)), Loaded::overlay));
     problems.extend(loaded.names_without_agents());
-    Problems::or(problems, loaded)
+    (loaded, problems)
 }
 
 /// Checks `source` as the user's file if it is that one, else as the project's. The other file only

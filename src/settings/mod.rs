@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::agent::{Agent, Backend};
 pub use self::autodev::{Autodev, Surface, parse_tokens};
 pub use self::duration::parse_duration;
-pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load};
+pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
 pub use self::worktree::WorktreeSetup;
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.

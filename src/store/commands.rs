@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::artifacts::first_changed;
-use super::event::{Answer, Command};
+use super::event::{Answer, Command, State};
 use super::folder::RunFolder;
 use super::run::Run;
 use crate::problem::{IoContext, Result, refuse, suggest};
@@ -58,6 +58,16 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
         Some(logged) if *logged != answer => already(),
         _ => Ok(()),
     }
+}
+
+pub fn steer(run: &Run, text: &str) -> Result<()> {
+    if run.view.state == State::Done {
+        return refuse("the run is done, so no step would read the note", "fork it, and steer the fork");
+    }
+    if text.trim().is_empty() {
+        return refuse("the note is empty", "say what later steps should know");
+    }
+    send(&run.folder, &Command::Steer { text: text.trim().to_owned() })
 }
 
 /// The waiting commands, oldest first, each with its file.

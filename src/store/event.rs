@@ -109,6 +109,12 @@ pub enum Event {
         state: Value,
         keep: Vec<String>,
     },
+    /// All before this was taken over from another run.
+    Forked(Fork),
+    /// A note from the operator for every later step.
+    Steered {
+        text: String,
+    },
     Paused,
     Unpaused,
     /// The runner lives, but nothing can happen until the operator acts.
@@ -163,6 +169,18 @@ pub enum Isolation {
     #[default]
     Prompt,
     Sandbox,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fork {
+    /// The parent's id.
+    pub from: String,
+    /// The id of the run at the root of all its forks.
+    pub origin: String,
+    /// The step that runs again.
+    pub step: String,
+    /// That step's agent, if the operator chose one.
+    pub agent: Option<String>,
 }
 
 /// Caps for the whole run, which a resume may raise.
@@ -347,5 +365,8 @@ pub enum Command {
     Stop,
     /// Look for artifacts that were edited by hand.
     Recheck,
+    Steer {
+        text: String,
+    },
     Limit(Limits),
 }

@@ -66,7 +66,9 @@ impl View {
                 self.artifacts.insert(file.name.clone(), Artifact { file: file.clone(), author: None });
             }
             Event::Asked(question) => {
-                self.questions_asked += 1;
+                // A fork takes over only some of its parent's questions, so their numbers may have gaps.
+                self.questions_asked =
+                    self.questions_asked.max(question.id.trim_start_matches('q').parse().unwrap_or(0));
                 let asked = Asked { question: question.clone(), answer: None, withdrawn: false };
                 self.questions.insert(question.id.clone(), asked);
             }
@@ -86,6 +88,13 @@ impl View {
                 self.checkpoint = Some(state.clone());
                 self.forget_all_but(keep);
             }
+            Event::Forked(fork) => {
+                self.lose_runner();
+                // What was kept has been paid for by the parent.
+                (self.spend, self.settled) = Default::default();
+                (self.fork, self.created_at) = (Some(fork.clone()), at);
+            }
+            Event::Steered { text } => self.steering.push(text.clone()),
             Event::Paused => self.paused = true,
             Event::Unpaused => self.paused = false,
             Event::Idle { state } => self.state = *state,

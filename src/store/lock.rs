@@ -26,6 +26,12 @@ impl RunLock {
         }
     }
 
+    /// For a folder that nobody else knows of yet.
+    pub fn of_new(folder: &RunFolder) -> Result<Self> {
+        let path = folder.lock();
+        File::create(&path).and_then(|file| file.lock().map(|()| Self(file))).doing("lock", &path)
+    }
+
     /// Notes this process's id in the file, for people. Whether a runner lives is never read from it.
     pub fn sign(&self) {
         let _ = writeln!(&self.0, "{}", std::process::id());

@@ -131,11 +131,20 @@ impl LogWriter {
 
     /// Appends the event, and syncs it unless losing it in a power cut would lose nothing.
     pub fn append(&mut self, event: Event) -> Result<Record> {
-        let record =
-            Record { seq: self.head.seq + 1, at: Timestamp::now(), prev: self.head.hash.clone(), event };
+        let needs_sync = !matches!(event, Event::Started(_) | Event::Held(_) | Event::Idle { .. });
+        self.write(event, Timestamp::now(), needs_sync)
+    }
+
+    /// Appends another log's event with its time. The next `append` syncs it.
+    pub fn inherit(&mut self, record: Record) -> Result<Record> {
+        self.write(record.event, record.at, false)
+    }
+
+    fn write(&mut self, event: Event, at: Timestamp, needs_sync: bool) -> Result<Record> {
+        let record = Record { seq: self.head.seq + 1, at, prev: self.head.hash.clone(), event };
         let mut line = serde_json::to_vec(&record).expect("events have only text keys");
         line.push(b'\n');
-        let needs_sync = !matches!(record.event, Event::Started(_) | Event::Held(_) | Event::Idle { .. });
+
         let written =
             self.file.write_all(&line).and_then(|()| if needs_sync { self.file.sync_data() } else { Ok(()) });
         if written.is_err() {

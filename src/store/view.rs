@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{
-    Answer, Failure, FileHash, Finish, Isolation, Kind, Limits, Question, Stage, Stall, State, Usage,
+    Answer, Failure, FileHash, Finish, Fork, Isolation, Kind, Limits, Question, Stage, Stall, State, Usage,
 };
 use super::fact::{Fact, Heartbeat, Pane, Plan, Task};
-use super::folder::call_name;
+use super::folder::{RunFolder, call_name};
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -61,6 +61,9 @@ pub struct View {
     pub panes: IndexMap<String, Pane>,
     pub limits: Limits,
     pub notices: Vec<String>,
+    pub fork: Option<Fork>,
+    /// The operator's notes, oldest first.
+    pub steering: Vec<String>,
     pub result: Value,
 }
 
@@ -161,6 +164,11 @@ impl Spend {
 impl View {
     pub fn open_questions(&self) -> impl Iterator<Item = &Asked> {
         self.questions.values().filter(|asked| asked.is_open())
+    }
+
+    /// The id that this run shares with its forks and parents.
+    pub fn origin(&self, folder: &RunFolder) -> String {
+        self.fork.as_ref().map_or_else(|| folder.id(), |fork| fork.origin.clone())
     }
 
     /// The question that stands for `key`, open or answered.

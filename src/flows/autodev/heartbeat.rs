@@ -211,7 +211,7 @@ impl<'a> Heart<'a> {
             (number, night.succeeded + succeeded, night.failed + failed);
         night.breaker = if succeeded > 0 { 0 } else { night.breaker + u32::from(failed > 0) };
         if ctx.told(&key).is_none() {
-            let (ended_at, tokens) = (Timestamp::now(), ctx.tokens() - picked.tokens);
+            let (ended_at, tokens) = (Timestamp::now(), ctx.tokens().saturating_sub(picked.tokens));
             let took = ended_at.duration_since(picked.at).try_into().unwrap_or_default();
             let (queued, breaker) = (picked.queued, night.breaker);
             ctx.tell(
@@ -323,7 +323,14 @@ impl<'a> Heart<'a> {
 
     fn forget(&mut self, file: &str) -> Flow {
         Claims::of(&self.ctx.folder).release(file);
-        let Some(task) = self.night.books.open.remove(file).and_then(|open| self.ctx.task(&open.task)) else {
+        let Some(task) = self
+            .night
+            .books
+            .open
+            .remove(file)
+            .and_then(|open| self.ctx.task(&open.task))
+            .filter(|task| task.commit.is_none())
+        else {
             return Ok(());
         };
         let (key, detail) = (format!("{}/dropped", task.key), "its plan has changed or gone".to_owned());

@@ -96,10 +96,12 @@ impl<'a> Meeting<'a> {
         self.transcript.exchange(&round.epics(), "epics", &bullets(&epics)).await?;
 
         let team = company.0.iter().filter(|persona| !persona.is_chief());
+        let names = team.clone().map(|one| one.name.clone()).collect();
         let team: Vec<Value> =
             team.map(|one| json!({ "name": one.name, "about": one_line(&one.text, 220) })).collect();
         let values = json!({ "round": round.0, "epics": epics, "team": team, "most": MAX_ITEMS });
         let step = self.step(&round.items(), "goal-items", &last_review(round), values);
+        let step = Step { offered: Some(("/properties/items/items/properties/agent", names)), ..step };
         let Items { items } = self.ctx.verdict(step, |items: &Items| items.check(company)).await?;
         let (mut work, mut told, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         for (number, item) in (1..).zip(items) {

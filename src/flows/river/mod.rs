@@ -87,6 +87,8 @@ impl River {
             Some(terms) => Some(Workshop::open(ctx, terms).await?),
             None => None,
         };
-        Course::new(ctx, self.journal.as_deref(), spikes).run().await
+        // A fork goes on in its own copy: the journal outside has its parent's later legs.
+        let outside = self.journal.as_deref().filter(|_| ctx.origin() == ctx.folder.id());
+        Course::new(ctx, outside, spikes).run().await
     }
 }

@@ -12,6 +12,7 @@ use crate::store::fact::TaskState;
 use crate::text::one_line;
 use crate::workspace::landing::{Landing, land};
 
+const TASK_TRAILER: &str = "Watchdeck-Task";
 /// How long the user's own git work is waited out before they are asked. A lock may also be stale.
 const PATIENCE: Duration = Duration::from_secs(600);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -25,7 +26,7 @@ enum Staged {
         commit: String,
     },
     Conflict(Vec<String>),
-    /// Another run has landed the same plan.
+    /// Another run has landed the same plan, or a fork the same task.
     Overtaken,
 }
 
@@ -115,9 +116,9 @@ impl Attempt<'_> {
     async fn stage(&self, base: &str, candidate: &Candidate, message: &str) -> Flow<Staged> {
         let repository = &self.shop.repository;
         let tip = repository.tip(&self.shop.terms.branch).await?;
-        if let Some(plan) = &self.task.plan
-            && repository.trailers(&self.shop.terms.branch, PLAN_TRAILER).await?.contains(plan)
-        {
+        let (trailer, stamp) =
+            self.task.plan.clone().map_or_else(|| (TASK_TRAILER, self.stamp()), |plan| (PLAN_TRAILER, plan));
+        if repository.trailers(&self.shop.terms.branch, trailer).await?.contains(&stamp) {
             return Ok(Staged::Overtaken);
         }
         let tree = if tip == base {
@@ -149,11 +150,16 @@ impl Attempt<'_> {
         }
     }
 
+    /// The same in a run and its forks.
+    fn stamp(&self) -> String {
+        format!("{}/{}", self.shop.ctx.origin(), self.task.key)
+    }
+
     /// No agent's words are in it, so none can forge a trailer.
     fn message(&self, landed: &Landed) -> String {
         let trailers = [
             ("Watchdeck-Run", Some(self.shop.ctx.folder.id())),
-            ("Watchdeck-Task", Some(self.task.key.clone())),
+            (TASK_TRAILER, Some(self.stamp())),
             ("Watchdeck-Worker", Some(landed.worker.clone())),
             ("Watchdeck-Validator", Some(format!("{} ({}/10)", landed.validator, landed.score))),
             (PLAN_TRAILER, self.task.plan.clone()),
