@@ -1,6 +1,7 @@
 //! watchdeck: a terminal console and engine for AI agents that work while you are away.
 
 mod agents;
+mod bell;
 mod cli;
 mod console;
 mod engine;

@@ -3,6 +3,7 @@
 mod acp;
 mod autodev;
 mod backends;
+mod brief;
 mod commands;
 mod common;
 mod console;

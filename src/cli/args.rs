@@ -71,7 +71,14 @@ pub enum Command {
     /// List the project's runs
     List,
     /// Show a run's state, steps and open questions
-    Status { run: Option<String> },
+    Status {
+        run: Option<String>,
+        /// One short line for a status bar: of all the project's runs, unless one is named
+        #[arg(long, conflicts_with = "json")]
+        tmux: bool,
+    },
+    /// Show what needs you, what landed, what failed and what it cost
+    Brief { run: Option<String> },
     /// Open the console on a run; with no terminal, follow it
     Attach { run: Option<String> },
     /// Print a run's events, or one step's output

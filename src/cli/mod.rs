@@ -3,6 +3,7 @@
 mod args;
 mod attend;
 mod autodev;
+mod brief;
 mod clean;
 mod control;
 mod demo;
@@ -77,7 +78,9 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Fork(fork) => fork::run(&project()?, &fork, json),
         Command::Steer { run, text } => control::steer(&Project::despite_faults()?, &run, &text, json),
         Command::List => report::list(&project()?, json),
-        Command::Status { run } => report::status(&project()?, run.as_deref(), json),
+        Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
+        Command::Status { run, tmux: true } => brief::tmux_segment(&project()?, run.as_deref()),
+        Command::Status { run, tmux: false } => report::status(&project()?, run.as_deref(), json),
         Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
         Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),
         Command::Inbox => report::inbox(&project()?, json),

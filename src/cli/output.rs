@@ -1,11 +1,12 @@
 //! All that the commands print passes here, so that no escape sequence reaches the terminal
 //! and a closed pipe is no panic.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
+use crate::bell;
 use crate::problem::Problems;
 use crate::text::inert;
 
@@ -17,6 +18,13 @@ pub fn say(line: impl AsRef<str>) {
 /// A line on stderr.
 pub fn tell(line: impl AsRef<str>) {
     let _ = io::stderr().write_all((inert(line.as_ref()) + "\n").as_bytes());
+}
+
+/// The bell and a desktop notification, if stderr is a terminal.
+pub fn ring(title: &str, text: &str) {
+    if io::stderr().is_terminal() {
+        let _ = io::stderr().write_all(bell::ring(title, text).as_bytes());
+    }
 }
 
 pub fn problems(problems: &Problems) {

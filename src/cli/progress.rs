@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::output::tell;
+use super::output::{ring, tell};
+use crate::store::alert::Alert;
 use crate::store::event::{Event, FailureKind, Record};
 use crate::store::fact::{Fact, GateState, Task, TaskState, Tick};
 use crate::store::view::{Spend, View, word};
@@ -15,6 +16,9 @@ pub fn tell_of(record: &Record, view: &View) {
         && let Some(line) = line(record, view)
     {
         tell(line);
+    }
+    if let Some(alert) = Alert::of(record, view) {
+        ring(&view.title, &alert.text);
     }
 }
 

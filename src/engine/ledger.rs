@@ -1,6 +1,11 @@
 //! The log and its fold, kept in step. Nothing is acted on before it is recorded here.
 
+use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::notify;
 use crate::problem::Result;
+use crate::store::brief::{Brief, History};
 use crate::store::event::{Event, Record, State};
 use crate::store::folder::RunFolder;
 use crate::store::log::{Head, LogReader, LogWriter};
@@ -11,24 +16,33 @@ use crate::store::view::View;
 pub type Observer = Box<dyn FnMut(&Record, &View)>;
 
 pub struct Ledger {
+    folder: RunFolder,
     writer: LogWriter,
     view: View,
+    history: History,
     pub observer: Observer,
+    /// To the `notify` program, until the run is closed.
+    pub hook: Option<UnboundedSender<Value>>,
 }
 
 impl Ledger {
     pub fn create(folder: &RunFolder) -> Result<Self> {
-        Self::after(folder, Head::default(), View::default())
+        Self::after(folder, Head::default(), View::default(), History::default())
     }
 
     pub fn open(folder: &RunFolder) -> Result<Self> {
         let (mut reader, mut view) = (LogReader::new(folder.log()), View::default());
-        reader.read(|record| view.apply(&record))?;
-        Self::after(folder, reader.head().clone(), view)
+        let mut history = History::default();
+        reader.read(|record| {
+            view.apply(&record);
+            history.learn(&record, &view);
+        })?;
+        Self::after(folder, reader.head().clone(), view, history)
     }
 
-    fn after(folder: &RunFolder, head: Head, view: View) -> Result<Self> {
-        Ok(Self { writer: LogWriter::open(&folder.log(), head)?, view, observer: Box::new(|_, _| {}) })
+    fn after(folder: &RunFolder, head: Head, view: View, history: History) -> Result<Self> {
+        let writer = LogWriter::open(&folder.log(), head)?;
+        Ok(Self { folder: folder.clone(), writer, view, history, observer: Box::new(|_, _| {}), hook: None })
     }
 
     pub fn view(&self) -> &View {
@@ -38,7 +52,20 @@ impl Ledger {
     pub fn record(&mut self, event: Event) -> Result<()> {
         let record = self.writer.append(event)?;
         self.view.apply(&record);
+        self.history.learn(&record, &self.view);
         (self.observer)(&record, &self.view);
+        let is_lull = matches!(
+            record.event,
+            Event::Idle { .. } | Event::Sleeping { .. } | Event::Parked { .. } | Event::Asked(_)
+        );
+        if is_lull || self.view.closed {
+            Brief::of(&self.folder, &self.view, &self.history, self.view.open_questions()).write();
+        }
+        if let Some(hook) = &self.hook
+            && let Some(message) = notify::message(&self.folder, &record, &self.view)
+        {
+            let _ = hook.send(message);
+        }
         Ok(())
     }
 
@@ -50,15 +77,21 @@ impl Ledger {
         if self.view.notices.contains(&text) { Ok(()) } else { self.record(Event::Notice { text }) }
     }
 
-    pub fn close(
-        &mut self,
-        folder: &RunFolder,
-        state: State,
-        reason: Option<String>,
-        message: Option<String>,
-    ) -> Result<()> {
-        self.record(Event::Closed { state, reason, message })?;
-        Summary::write(folder, &self.view, self.writer.head());
+    /// A notice from outside the flow, which leaves a run at rest or closed as it was.
+    pub fn aside(&mut self, text: String) -> Result<()> {
+        let state = self.view.state;
+        self.notice(text)?;
+        if self.view.closed {
+            Summary::write(&self.folder, &self.view, self.writer.head());
+        }
+        if self.view.state == state { Ok(()) } else { self.record(Event::Idle { state }) }
+    }
+
+    pub fn close(&mut self, state: State, reason: Option<String>, message: Option<String>) -> Result<()> {
+        let closed = self.record(Event::Closed { state, reason, message });
+        self.hook = None;
+        closed?;
+        Summary::write(&self.folder, &self.view, self.writer.head());
         Ok(())
     }
 }

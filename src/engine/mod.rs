@@ -10,6 +10,7 @@ mod fork;
 mod halt;
 mod hold;
 mod ledger;
+mod notify;
 mod prompts;
 mod reply;
 mod roster;

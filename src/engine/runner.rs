@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Wake, Waker};
 
+use futures_util::future::maybe_done;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::context::Context;
@@ -63,6 +64,8 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     let prompts = Prompts::load(seat.definition())?;
     seat.lock.sign();
     seat.ledger.observer = runner.observer;
+    let (hook, messages) = mpsc::unbounded_channel();
+    seat.ledger.hook = Some(hook);
     if seat.ledger.view().steps.values().any(|step| step.attempts > 0) {
         process::end_leftovers(seat.folder.path()).await;
     }
@@ -86,11 +89,32 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     };
     tracing::info!(pid = std::process::id(), "runner started");
 
+    let mut notifying = Box::pin(maybe_done(ctx.notify(messages)));
+    let closed = tokio::select! {
+        biased;
+        closed = drive_and_close(&ctx, &flow, &mut outside, runner.patience) => closed,
+        never = async { notifying.as_mut().await; std::future::pending().await } => never,
+    };
+    if !ctx.settings.notify.is_empty() {
+        // The program hears of the end once the run is closed, so that it finds the brief and the final state.
+        tokio::select! {
+            () = notifying => {}
+            _ = outside.interrupt.recv() => {}
+            _ = outside.terminate.recv() => {}
+        }
+        process::end_leftovers(ctx.folder.path()).await;
+    }
+    closed
+}
+
+async fn drive_and_close(
+    ctx: &Context,
+    flow: &impl AsyncFn(&Context) -> Flow,
+    outside: &mut Outside,
+    patience: Patience,
+) -> Result<()> {
     let (state, reason, message) = loop {
-        match drive(&ctx, &flow, &mut outside, runner.patience)
-            .await
-            .unwrap_or_else(|h| Turnout::Ended(Err(h)))
-        {
+        match drive(ctx, flow, outside, patience).await.unwrap_or_else(|h| Turnout::Ended(Err(h))) {
             Turnout::Replay => {}
             Turnout::Left(state) => break (state, None, None),
             Turnout::Ended(Ok(())) => break (State::Done, None, None),
@@ -104,7 +128,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     ctx.cancel.cancel();
     process::end_leftovers(ctx.folder.path()).await;
     tracing::info!(?state, reason, "runner left");
-    ctx.ledger.borrow_mut().close(&ctx.folder, state, reason, message)
+    ctx.ledger.borrow_mut().close(state, reason, message)
 }
 
 async fn drive(

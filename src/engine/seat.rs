@@ -194,7 +194,7 @@ impl Seat {
         process::end_leftovers(self.folder.path()).await;
         if !matches!(self.view().state, State::Done | State::Failed | State::Stopped) {
             let Halt { state, reason, message } = Halt::by_operator();
-            self.ledger.close(&self.folder, state, Some(reason), message)?;
+            self.ledger.close(state, Some(reason), message)?;
             self.announce();
         }
         for (path, _) in

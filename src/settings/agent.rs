@@ -153,7 +153,7 @@ impl Agent {
     }
 }
 
-fn command(node: Node<'_>) -> Vec<String> {
+pub(super) fn command(node: Node<'_>) -> Vec<String> {
     let mut words = node.list();
     let program = words.next().or_else(|| node.refuse("`command` is an empty list", "name a program in it"));
     let program = program.and_then(Node::text);

@@ -33,6 +33,7 @@ pub const KEYS: &[Key] = &[
     key!(sandbox, |node| node.choice(SANDBOXES), |sandbox| name_in(SANDBOXES, sandbox).to_owned()),
     key!(worktree, WorktreeSetup::read, WorktreeSetup::summary),
     key!(protected, globs, |globs| format!("[{}]", globs.join(", "))),
+    key!(notify, program, |words| words.first().map_or("none", String::as_str).to_owned()),
     key!(theme, |node| node.text().map(Into::into), Clone::clone),
 ];
 
@@ -69,6 +70,11 @@ pub fn globs(node: Node<'_>) -> Option<Vec<String>> {
         item.parsed("a glob such as `db/**`", |text| globset::Glob::new(text).ok().map(|_| text.to_owned()))
     };
     Some(node.list().filter_map(glob).collect())
+}
+
+/// An empty list lets a project turn off the user's.
+fn program(node: Node<'_>) -> Option<Vec<String>> {
+    Some(if node.list().next().is_none() { Vec::new() } else { super::agent::command(node) })
 }
 
 fn time_limit(node: Node<'_>) -> Option<Duration> {

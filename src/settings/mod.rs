@@ -40,6 +40,8 @@ pub struct Settings {
     pub worktree: WorktreeSetup,
     /// More globs whose change needs approval.
     pub protected: Vec<String>,
+    /// A program and its arguments, or nothing.
+    pub notify: Vec<String>,
     pub theme: String,
     pub autodev: Autodev,
 }
@@ -66,6 +68,7 @@ impl Default for Settings {
             gates: IndexMap::new(),
             worktree: WorktreeSetup::default(),
             protected: Vec::new(),
+            notify: Vec::new(),
             theme: "auto".to_owned(),
             autodev: Autodev::default(),
         }

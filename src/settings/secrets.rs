@@ -5,9 +5,10 @@ use reqwest::Url;
 use super::Settings;
 
 impl Settings {
-    /// With `env` values blank, and each `base_url` without its user, password and query.
+    /// With `env` values blank, no arguments of `notify`, and each `base_url` without its user, password and query.
     pub fn without_secrets(&self) -> Self {
         let mut settings = self.clone();
+        settings.notify.truncate(1);
         for agent in settings.agents.values_mut() {
             agent.env.values_mut().for_each(String::clear);
             agent.base_url = agent.base_url.as_deref().map(without_credentials);
@@ -18,6 +19,8 @@ impl Settings {
     /// Gives frozen settings the secrets of today's agents of the same name and type. An agent that has
     /// gone gets no `env`, since a blank value would hide an inherited one.
     pub fn restore_secrets(&mut self, current: &Self) {
+        // How the operator is reached today, whatever it was at launch.
+        self.notify.clone_from(&current.notify);
         for (name, agent) in &mut self.agents {
             let today = current.agents.get(name).filter(|today| today.backend == agent.backend);
             agent.env = today.map(|today| today.env.clone()).unwrap_or_default();

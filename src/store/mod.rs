@@ -1,6 +1,8 @@
 //! The run folder, which is the truth about a run: its log, the view folded from it, and its commands.
 
+pub mod alert;
 pub mod artifacts;
+pub mod brief;
 pub mod commands;
 pub mod event;
 pub mod fact;

@@ -20,7 +20,7 @@ use super::view::{Spend, StepState, View};
 use crate::problem::Result;
 
 /// The fields of `result` that name a file.
-const PATH_FIELDS: [&str; 4] = ["final", "journalPath", "report", "transcript"];
+pub(super) const PATH_FIELDS: [&str; 4] = ["final", "journalPath", "report", "transcript"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
