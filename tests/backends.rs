@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use crate::common::model_server::{ModelServer, delta, finish, refusal, stream};
 use crate::common::{Bench, Ran, executable, is_alive, wait_until};
 
-const QUICK: &[&str] = &["run", "quick", "--prompt", "Rust or Go?", "--json"];
-const FINAL: &str = "FINAL-summary.md";
-const OUTPUT: &str = ".run/steps/01/1/output.md";
-const ACTIVITY: &str = ".run/steps/01/1/activity.log";
+pub const DETACHED: &[&str] = &["run", "quick", "--prompt", "Rust or Go?", "--detach"];
+pub const QUICK: &[&str] = &["run", "quick", "--prompt", "Rust or Go?", "--json"];
+pub const FINAL: &str = "FINAL-summary.md";
+pub const OUTPUT: &str = ".run/steps/01/1/output.md";
+pub const ACTIVITY: &str = ".run/steps/01/1/activity.log";
 const KEY: &str = "sk-test-0123456789";
 
 fn openai(base_url: &str, retries: u32) -> Bench {
@@ -122,7 +123,7 @@ fn openai_names_a_server_that_it_cannot_reach_and_a_key_that_is_not_set() {
 fn openai_is_stopped_while_the_server_is_silent() {
     let server = ModelServer::answering(&[]);
     let bench = openai(&server.base_url, 0);
-    run_with_key(&bench, &["run", "quick", "--prompt", "Rust or Go?", "--detach"]).exits(0);
+    run_with_key(&bench, DETACHED).exits(0);
     wait_until("the server was asked", || !server.asked().is_empty());
     bench.run(&["stop", bench.run_dir().to_str().unwrap()]).exits(0);
     assert_eq!(bench.status()["state"], "stopped");
@@ -152,7 +153,7 @@ fn result(text: &str) -> Value {
     json!({"type": "result", "subtype": "success", "is_error": false, "result": text, "usage": usage, "total_cost_usd": 0.25})
 }
 
-const LINGER: &str = r#"while [ -d "$HOME" ]; do sleep 0.2; done"#;
+pub const LINGER: &str = r#"while [ -d "$HOME" ]; do sleep 0.2; done"#;
 
 #[test]
 fn claude_is_found_and_its_result_is_the_reply() {
@@ -225,4 +226,42 @@ fn claude_gets_the_tools_of_the_steps_access() {
         let arguments = fs::read_to_string(bench.home.join("arguments")).unwrap();
         assert!(arguments.contains("[--strict-mcp-config]") && arguments.ends_with(tools), "{arguments}");
     }
+}
+
+#[test]
+fn claude_at_its_limit_is_parked_until_the_reset() {
+    let reset = jiff::Timestamp::now().as_second() + 7200;
+    let limit =
+        json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": reset}});
+    let failed =
+        |said: String| json!({"type": "result", "is_error": true, "api_error_status": 429, "result": said});
+    for events in [
+        vec![limit, failed("A wording of the future".into())],
+        vec![failed(format!("Claude AI usage limit reached|{reset}"))],
+    ] {
+        let bench = claude(&events, "exit 1");
+        bench.run(DETACHED).exits(0);
+        assert_parked_until(&bench, reset);
+    }
+}
+
+#[test]
+fn openai_at_its_limit_is_parked_until_the_reset() {
+    let reset = jiff::Timestamp::now().as_second() + 7200;
+    let body = json!({"error": {"type": "usage_limit_reached", "resets_at": reset}});
+    let bench = openai(&ModelServer::answering(&[format!("HTTP/1.1 429 No\r\n\r\n{body}")]).base_url, 0);
+    run_with_key(&bench, DETACHED).exits(0);
+    assert_parked_until(&bench, reset);
+}
+
+/// `reset` is in seconds since 1970.
+pub fn assert_parked_until(bench: &Bench, reset: i64) {
+    let until = || {
+        let log = bench.artifact(".run/events.jsonl");
+        let mut events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        events.find_map(|event| event["until"].as_str()?.parse::<jiff::Timestamp>().ok())
+    };
+    wait_until("the agent is parked", || until().is_some());
+    // The engine adds the wait to its own, later, reading of the clock.
+    assert!((0..300).contains(&(until().unwrap().as_second() - reset)), "{:?}", until());
 }

@@ -1,14 +1,17 @@
 //! The integration tests, in one binary so that they are linked once.
 
 mod acp;
+mod anthropic;
 mod autodev;
 mod backends;
 mod brief;
+mod codex;
 mod commands;
 mod common;
 mod console;
 mod convergence;
 mod crashes;
+mod detection;
 mod forks;
 mod goal;
 mod graphs;

@@ -84,6 +84,10 @@ impl Call {
         usage
     }
 
+    pub fn estimated_output(&self) -> u64 {
+        self.transcript.generated().div_ceil(BYTES_PER_TOKEN)
+    }
+
     fn estimate(&self) -> Usage {
         if !self.prompted {
             return Usage::default();
@@ -91,7 +95,7 @@ impl Call {
         let prompt = fs::metadata(self.prompt_path()).map_or(0, |file| file.len());
         Usage {
             input: prompt.div_ceil(BYTES_PER_TOKEN),
-            output: self.transcript.generated().div_ceil(BYTES_PER_TOKEN),
+            output: self.estimated_output(),
             estimated: true,
             ..Usage::default()
         }

@@ -10,14 +10,15 @@ use std::{io, iter};
 
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use reqwest::header::RETRY_AFTER;
+use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 
 use super::call::failure;
 use super::json_lines::LONGEST_MIB;
-use super::refusal;
+use super::transcript::LIMIT_MIB;
+use super::{refusal, reset};
 use crate::store::event::{Failure, FailureKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -52,6 +53,7 @@ fn new_client(url: &Url) -> reqwest::Result<Client> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut builder = Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(Policy::custom(within_server))
         .user_agent(concat!("watchdeck/", env!("CARGO_PKG_VERSION")));
     if url.scheme() == "http" {
         // Loading the system's certificates takes time, and fails where there are none.
@@ -64,11 +66,19 @@ fn new_client(url: &Url) -> reqwest::Result<Client> {
     builder.build()
 }
 
+/// A key in a header of the server's own would follow a redirect to anywhere.
+fn within_server(attempt: Attempt<'_>) -> Action {
+    let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+    if stays { Policy::default().redirect(attempt) } else { attempt.stop() }
+}
+
 /// An answer with a failing status.
 pub struct Refusal {
     pub status: StatusCode,
     pub body: String,
     pub retry_after: Option<Duration>,
+    /// The headers say that a subscription's allowance is spent.
+    pub at_limit: bool,
 }
 
 impl Refusal {
@@ -76,6 +86,9 @@ impl Refusal {
         let message = error_message(&serde_json::from_str(&self.body).unwrap_or_default());
         let cause =
             format!("{} answered {}: {}", shown(url), self.status, message.as_ref().unwrap_or(&self.body));
+        if self.at_limit {
+            return failure(FailureKind::UsageLimit, cause, refusal::AWAIT_RESET);
+        }
         let log_in = "check the key in the variable that the agent's `api_key_env` names";
         refusal::classify(Some(self.status.as_u16()), &self.body, cause, log_in)
     }
@@ -104,21 +117,36 @@ pub async fn open(request: RequestBuilder, url: &Url) -> Result<Result<Events, R
     {
         body.extend_from_slice(&chunk);
     }
-    let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-    Ok(Err(Refusal {
-        status: response.status(),
-        body: String::from_utf8_lossy(&body).into_owned(),
-        retry_after: header.and_then(|header| retry_after(header, Timestamp::now())),
-    }))
+    let (status, body) = (response.status(), String::from_utf8_lossy(&body).into_owned());
+    let header = |name: &str| response.headers().get(name)?.to_str().ok();
+    let at_limit = status == 429 && header("anthropic-ratelimit-unified-status") == Some("rejected");
+    let retry_after = header("anthropic-ratelimit-unified-reset")
+        .filter(|_| at_limit)
+        .and_then(|second| reset::at_second(second.parse().ok()?))
+        .or_else(|| reset_in(&body))
+        .or_else(|| retry_after(header("retry-after")?, Timestamp::now()));
+    Ok(Err(Refusal { status, body, retry_after, at_limit }))
+}
+
+/// How OpenAI states the reset of a usage limit.
+fn reset_in(body: &str) -> Option<Duration> {
+    let error = &serde_json::from_str::<Value>(body).ok()?["error"];
+    let at = || reset::at_second(error["resets_at"].as_i64()?);
+    error["resets_in_seconds"].as_u64().map(Duration::from_secs).or_else(at)
 }
 
 fn events(response: Response) -> Events {
     let since_event = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&since_event);
+    let mut received = 0;
     let bytes = response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error.without_url())))?;
         if counter.fetch_add(chunk.len(), Ordering::Relaxed) > LONGEST_MIB << 20 {
             return Err(io::Error::other(format!("one event passed the limit of {LONGEST_MIB} MiB")));
+        }
+        received += chunk.len() as u64;
+        if received > LIMIT_MIB << 20 {
+            return Err(io::Error::other(format!("it passed the limit of {LIMIT_MIB} MiB")));
         }
         Ok(chunk)
     });

@@ -50,6 +50,11 @@ impl JsonLines {
     }
 }
 
+/// The string in `value`; empty if it is anything else.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -1,15 +1,19 @@
 //! The back ends, and the processes that they start.
 
 mod acp;
+mod anthropic;
 mod call;
 mod claude;
+mod codex;
 mod command;
+mod conversation;
 mod http;
 mod json_lines;
 mod openai;
 mod program;
 mod refusal;
 mod request;
+mod reset;
 pub mod sandbox;
 mod secrets;
 mod setup;
@@ -20,7 +24,7 @@ use futures_util::future::BoxFuture;
 use self::call::Call;
 
 pub use self::request::{Executor, Link, Order, Outcome, Report, Request};
-pub use self::setup::{billing, check, detect, has_tools, knows_cost};
+pub use self::setup::{billing, check, detect, has_tools, knows_cost, overriding_key};
 use crate::settings::Backend;
 
 /// Executes steps on this machine.
@@ -43,6 +47,8 @@ impl Executor for Local {
                 Backend::Acp => acp::run(&mut call).await,
                 Backend::Command => command::run(&mut call).await,
                 Backend::Claude => claude::run(&mut call).await,
+                Backend::Codex => codex::run(&mut call).await,
+                Backend::Anthropic => anthropic::run(&mut call, &self.clients).await,
                 Backend::Openai => openai::run(&mut call, &self.clients).await,
             };
             call.into_outcome(ended)

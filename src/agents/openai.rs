@@ -167,6 +167,7 @@ mod tests {
             status: status.try_into().unwrap(),
             body: "no".into(),
             retry_after: None,
+            at_limit: false,
         };
         let mut body = json!({"stream": true, "response_format": {}});
         let dropped = [401, 429, 400, 400].map(|status| drop_refused_field(&mut body, &refusal(status)));

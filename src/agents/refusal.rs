@@ -3,6 +3,8 @@
 use super::call::failure;
 use crate::store::event::{Failure, FailureKind};
 
+pub const AWAIT_RESET: &str = "resume the run once the limit has reset";
+
 const NO_CREDIT: &[&str] = &["insufficient_quota", "billing_error", "credit balance"];
 const TOO_LONG: &[&str] =
     &["context_length", "context length", "context size", "context window", "prompt is too long"];
@@ -16,8 +18,10 @@ pub fn classify(status: Option<u16>, error: &str, cause: String, log_in: &str) -
         _ if status == Some(402) || says(NO_CREDIT) => {
             (FailureKind::Agent, "add credit to the account, or use another agent")
         }
-        _ if says(&["usage_limit_reached"]) => {
-            (FailureKind::UsageLimit, "resume the run once the limit has reset")
+        _ if says(&["usage_limit_reached", "usage limit"])
+            || says(&["hit your", "limit reached"]) && says(&[" resets "]) =>
+        {
+            (FailureKind::UsageLimit, AWAIT_RESET)
         }
         _ if status == Some(413) || says(TOO_LONG) => {
             (FailureKind::Request, "shorten the input, or use a model with a larger context")
@@ -43,6 +47,7 @@ mod tests {
             (Some(429), "insufficient_quota", FailureKind::Agent),
             (Some(429), "usage_limit_reached", FailureKind::UsageLimit),
             (Some(429), "slow down", FailureKind::Transient),
+            (Some(429), "Rate limit reached for m. Please try again in 2s.", FailureKind::Transient),
             (Some(503), "", FailureKind::Transient),
             (None, "overloaded", FailureKind::Transient),
             (Some(500), "Context size has been exceeded", FailureKind::Request),

@@ -12,14 +12,16 @@ use crate::settings::{Agent, Backend};
 const OPENAI_URL: &str = "https://api.openai.com/v1";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
 const OPENAI_MODEL: &str = "gpt-5.5";
+const ANTHROPIC_URL: &str = "https://api.anthropic.com";
+const ANTHROPIC_MODEL: &str = "claude-sonnet-5-6";
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 
 /// Refuses an agent that could not even be started.
 pub fn check(agent: &Agent, project: &Path) -> Result<()> {
     match agent.backend {
         Backend::Acp => program(agent, project).and_then(|_| acp::check(agent))?,
-        Backend::Command | Backend::Claude => drop(program(agent, project)?),
-        Backend::Openai => drop(base_url(agent)?),
+        Backend::Command | Backend::Claude | Backend::Codex => drop(program(agent, project)?),
+        Backend::Openai | Backend::Anthropic => drop(base_url(agent)?),
     }
     api_key(agent)?;
     Ok(())
@@ -27,14 +29,32 @@ pub fn check(agent: &Agent, project: &Path) -> Result<()> {
 
 /// The agents that this machine offers, best first.
 pub fn detect(project: &Path) -> Vec<Agent> {
-    let claude = Agent::new("claude", Backend::Claude);
-    let mut openai = Agent::new("openai", Backend::Openai);
-    openai.api_key_env = Some(OPENAI_KEY.to_owned());
-    openai.base_url = variable(&openai, "OPENAI_BASE_URL");
-    openai.model = variable(&openai, "OPENAI_MODEL").or_else(|| Some(OPENAI_MODEL.to_owned()));
-    let programs =
-        [claude].into_iter().chain(acp::usual_agents()).filter(|agent| program(agent, project).is_ok());
-    programs.chain(api_key(&openai).is_ok().then_some(openai)).collect()
+    let mut found = vec![Agent::new("claude", Backend::Claude), Agent::new("codex", Backend::Codex)];
+    found.extend(acp::usual_agents());
+    found.retain(|agent| program(agent, project).is_ok());
+    // Alone, Claude Code can still have one of its models check another.
+    if matches!(&found[..], [only] if only.backend == Backend::Claude) {
+        let named =
+            |model: &str| Agent { model: Some(model.to_owned()), ..Agent::new(model, Backend::Claude) };
+        found.extend(["sonnet", "opus"].map(named));
+    }
+    let servers = [
+        server("anthropic", Backend::Anthropic, ANTHROPIC_MODEL),
+        server("openai", Backend::Openai, OPENAI_MODEL),
+    ];
+    found.extend(servers.into_iter().filter(|agent| api_key(agent).is_ok()));
+    found
+}
+
+/// A vendor's API, as the variables that start with its name describe it.
+fn server(vendor: &str, backend: Backend, usual_model: &str) -> Agent {
+    let (agent, prefix) = (Agent::new(vendor, backend), vendor.to_uppercase());
+    Agent {
+        api_key_env: Some(format!("{prefix}_API_KEY")),
+        base_url: variable(&agent, &format!("{prefix}_BASE_URL")),
+        model: variable(&agent, &format!("{prefix}_MODEL")).or_else(|| Some(usual_model.to_owned())),
+        ..agent
+    }
 }
 
 /// Who charges for the agent's work.
@@ -42,11 +62,12 @@ pub fn billing(agent: &Agent) -> String {
     match agent.backend {
         Backend::Acp if let Some(billing) = acp::billing(agent) => billing.to_owned(),
         Backend::Acp | Backend::Command => "billed however its program is".to_owned(),
-        Backend::Claude => match variable(agent, ANTHROPIC_KEY) {
-            Some(_) => format!("billed per token to the key in {ANTHROPIC_KEY}, not to a subscription"),
+        Backend::Claude | Backend::Codex => match overriding_key(agent) {
+            Some(key) => format!("billed per token to the key in {key}, not to a subscription"),
+            None if agent.backend == Backend::Codex => "billed to the account that Codex uses".to_owned(),
             None => "billed to the account that Claude Code uses".to_owned(),
         },
-        Backend::Openai => {
+        Backend::Openai | Backend::Anthropic => {
             let url = base_url(agent).ok();
             let host = url.as_ref().and_then(Url::host_str).unwrap_or("its server");
             match key_variable(agent) {
@@ -57,6 +78,16 @@ pub fn billing(agent: &Agent) -> String {
     }
 }
 
+/// The variable whose key the agent's program would use even where it is logged in to a subscription.
+pub fn overriding_key(agent: &Agent) -> Option<&'static str> {
+    let names: &[&str] = match agent.backend {
+        Backend::Claude => &["ANTHROPIC_AUTH_TOKEN", ANTHROPIC_KEY],
+        Backend::Codex => &["CODEX_API_KEY"],
+        _ => &[],
+    };
+    names.iter().copied().find(|name| variable(agent, name).is_some())
+}
+
 /// Whether its cost is sure to be known.
 pub fn knows_cost(agent: &Agent) -> bool {
     agent.price.is_some() || agent.backend == Backend::Claude
@@ -64,19 +95,22 @@ pub fn knows_cost(agent: &Agent) -> bool {
 
 /// Whether the agent can read and write files.
 pub fn has_tools(agent: &Agent) -> bool {
-    agent.backend != Backend::Openai
+    !matches!(agent.backend, Backend::Openai | Backend::Anthropic)
 }
 
 /// The variable as the agent would see it, unless it is blank.
-fn variable(agent: &Agent, name: &str) -> Option<String> {
+pub fn variable(agent: &Agent, name: &str) -> Option<String> {
     let value = agent.env.get(name).cloned().or_else(|| env::var(name).ok())?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
-/// OpenAI's key goes to another server only when the settings say so.
+/// A vendor's key goes to another server only when the settings say so.
 fn key_variable(agent: &Agent) -> Option<&str> {
-    let is_openai_itself = agent.backend == Backend::Openai && agent.base_url.is_none();
-    agent.api_key_env.as_deref().or(is_openai_itself.then_some(OPENAI_KEY))
+    agent.api_key_env.as_deref().or(match (agent.backend, &agent.base_url) {
+        (Backend::Openai, None) => Some(OPENAI_KEY),
+        (Backend::Anthropic, None) => Some(ANTHROPIC_KEY),
+        _ => None,
+    })
 }
 
 pub fn api_key(agent: &Agent) -> Result<Option<String>, Problem> {
@@ -93,7 +127,8 @@ pub fn api_key(agent: &Agent) -> Result<Option<String>, Problem> {
 }
 
 pub fn base_url(agent: &Agent) -> Result<Url, Problem> {
-    let given = agent.base_url.as_deref().unwrap_or(OPENAI_URL);
+    let usual = if agent.backend == Backend::Anthropic { ANTHROPIC_URL } else { OPENAI_URL };
+    let given = agent.base_url.as_deref().unwrap_or(usual);
     Url::parse(given).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
         Problem::new(
             format!("the `base_url` of agent `{}` is not an http or https address", agent.name),
@@ -107,6 +142,7 @@ pub fn program(agent: &Agent, project: &Path) -> Result<PathBuf, Problem> {
     let name = match (agent.command.first(), agent.backend) {
         (Some(name), _) => name,
         (None, Backend::Claude) => "claude",
+        (None, Backend::Codex) => "codex",
         (None, _) => {
             let cause = format!("agent `{}` has no `command`", agent.name);
             return Err(Problem::new(cause, "name its program, as in `command: [./agent.sh]`"));

@@ -11,7 +11,7 @@ use crate::store::event::{Failure, FailureKind};
 use crate::store::folder::{ACTIVITY, OUTPUT, REPLY};
 use crate::text;
 
-const LIMIT_MIB: u64 = 256;
+pub const LIMIT_MIB: u64 = 256;
 const STDERR_KEPT: usize = 2048;
 const STDERR_LINES: usize = 3;
 
@@ -61,11 +61,7 @@ impl Transcript {
     fn count(&mut self, channel: Channel, bytes: usize) -> Result<(), Failure> {
         self.received[channel as usize] += bytes as u64;
         if self.received.iter().sum::<u64>() > LIMIT_MIB << 20 {
-            return Err(failure(
-                FailureKind::Request,
-                format!("the agent's output passed the limit of {LIMIT_MIB} MiB for one attempt"),
-                "have the agent print less",
-            ));
+            return Err(too_much());
         }
         Ok(())
     }
@@ -126,6 +122,11 @@ impl Transcript {
             tail.lines().filter(|line| !line.trim().is_empty()).map(String::from).collect();
         lines.split_off(lines.len().saturating_sub(STDERR_LINES))
     }
+}
+
+pub fn too_much() -> Failure {
+    let cause = format!("the agent's output passed the limit of {LIMIT_MIB} MiB for one attempt");
+    failure(FailureKind::Request, cause, "have the agent print less")
 }
 
 /// A file that is made when there is something to put in it.

@@ -49,7 +49,6 @@ pub struct Roster {
 impl Roster {
     /// The configured agents, or else those found on this machine. `default` is the `--agent` flag.
     pub fn new(mut settings: Settings, project: &Path, default: Option<&str>) -> Result<Self> {
-        let mut notices = Vec::new();
         let detected = settings.agents.is_empty();
         if detected {
             settings.agents =
@@ -58,17 +57,19 @@ impl Roster {
         if settings.agents.is_empty() {
             return refuse(
                 "no agent is configured, and none was found on PATH or in the environment",
-                "install Claude Code, set OPENAI_API_KEY, or run `watchdeck init` and name an agent in \
-                 watchdeck.yaml; to look around first, run `watchdeck demo`",
+                "install Claude Code or Codex, set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `watchdeck init` \
+                 and name an agent in watchdeck.yaml; to look around first, run `watchdeck demo`",
             );
         }
         if let Some(name) = default {
             settings.roles.insert(DEFAULT_ROLE.to_owned(), name.to_owned());
         }
+        let mut notices = overridden_subscriptions(&settings);
         let agent = cast(&settings, &Need::role(DEFAULT_ROLE))?;
         if detected {
             let billing = agents::billing(agent);
             notices.push(format!("No agent is configured, so watchdeck chose `{}`: {billing}.", agent.name));
+            notices.extend(pair_up(&mut settings));
         }
         Ok(Self { settings, notices })
     }
@@ -133,6 +134,48 @@ impl Roster {
             )
         })
     }
+}
+
+/// A warning for each key in the environment that a program would use in place of its subscription.
+fn overridden_subscriptions(settings: &Settings) -> Vec<String> {
+    let mut users: IndexMap<&str, Vec<String>> = IndexMap::new();
+    for agent in settings.agents.values() {
+        if let Some(key) = agents::overriding_key(agent) {
+            users.entry(key).or_default().push(format!("`{}`", agent.name));
+        }
+    }
+    let warning = |(key, names): (&str, Vec<String>)| {
+        format!(
+            "{key} is set, so work on {} is billed per token to that key, not to a subscription. \
+             Unset it to use the subscription.",
+            names.join(", ")
+        )
+    };
+    users.into_iter().map(warning).collect()
+}
+
+/// Gives the worker and the validator different models among the detected agents, where `roles` leaves them open.
+fn pair_up(settings: &mut Settings) -> Option<String> {
+    let Settings { agents: found, roles, .. } = settings;
+    let [worker, validator] = ["worker", "validator"].map(|role| roles.get(role));
+    if roles.contains_key(DEFAULT_ROLE) || worker.and(validator).is_some() {
+        return None;
+    }
+    // A program's default model may be either of its named ones.
+    let is_distinct = |agent: &&Agent| {
+        agent.model.is_some()
+            || !found.values().any(|other| other.backend == agent.backend && other.model.is_some())
+    };
+    let other_than = |taken| found.values().filter(is_distinct).find(|agent| Some(&agent.name) != taken);
+    let worker = worker.map_or_else(|| other_than(validator), |name| found.get(name));
+    let worker = worker.filter(|agent| agents::has_tools(agent))?;
+    let validator = validator.map_or_else(|| other_than(Some(&worker.name)), |name| found.get(name))?;
+    let [said_of_worker, said_of_validator] =
+        [("worker", worker), ("validator", validator)].map(|(role, agent)| {
+            roles.insert(role.to_owned(), agent.name.clone());
+            format!("the {role} is `{}` ({})", agent.name, agents::billing(agent))
+        });
+    Some(format!("For work on code, {said_of_worker} and {said_of_validator}. `roles` changes that."))
 }
 
 /// The workflow's choice, else the role's (by its whole name, then without folders), else the default, else the first.

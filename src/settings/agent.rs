@@ -33,13 +33,17 @@ pub enum Backend {
     Acp,
     Command,
     Openai,
+    Anthropic,
     Claude,
+    Codex,
 }
 
 const BACKENDS: &[(&str, Backend)] = &[
     ("command", Backend::Command),
     ("openai", Backend::Openai),
+    ("anthropic", Backend::Anthropic),
     ("claude", Backend::Claude),
+    ("codex", Backend::Codex),
     ("acp", Backend::Acp),
 ];
 
@@ -47,16 +51,16 @@ impl Backend {
     /// The keys that it takes beside `type`.
     fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Acp | Self::Command | Self::Claude => &["command", "model", "env", "price"],
-            Self::Openai => &["model", "base_url", "api_key_env", "price"],
+            Self::Acp | Self::Command | Self::Claude | Self::Codex => &["command", "model", "env", "price"],
+            Self::Openai | Self::Anthropic => &["model", "base_url", "api_key_env", "price"],
         }
     }
 
     fn required_key(self) -> Option<&'static str> {
         match self {
             Self::Acp | Self::Command => Some("command"),
-            Self::Openai => Some("model"),
-            Self::Claude => None,
+            Self::Openai | Self::Anthropic => Some("model"),
+            Self::Claude | Self::Codex => None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A loopback Chat Completions server that gives prepared answers in order, and keeps what it was asked.
+//! A loopback model server that gives prepared answers in order, and keeps what it was asked.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};

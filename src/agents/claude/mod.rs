@@ -2,15 +2,13 @@
 
 mod stream;
 
-use std::fs::{self, File};
-use std::io::{self, Seek, Write};
-use std::path::Path;
-
 use serde_json::Value;
+use tokio::process::Command;
 
 use self::stream::Stream;
 use super::call::Call;
-use super::program;
+use super::conversation::{self, Dialect};
+use super::program::Progress;
 use super::request::Request;
 use crate::formats::Access;
 use crate::store::event::Failure;
@@ -20,16 +18,36 @@ const EDIT_TOOLS: &[&str] = &["Edit", "Write", "NotebookEdit"];
 const WEB_TOOLS: &[&str] = &["WebSearch", "WebFetch"];
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
-    let mut command = program::agent_command(&call.request)?;
-    command
-        .args(arguments(&call.request))
-        .stdin(prompt(&call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?);
-    // Otherwise `@path` anywhere in the prompt sends that file to the model, even with no tools.
-    command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-    let mut stream = Stream::default();
-    let ended = program::supervise(command, call, &mut stream).await;
+    let ended = conversation::hold(&mut Claude::default(), call).await;
     call.prompted = call.transcript.generated() > 0;
-    ended.and_then(|()| stream.closed())
+    ended
+}
+
+#[derive(Default)]
+struct Claude {
+    stream: Stream,
+}
+
+impl Dialect for Claude {
+    const NAME: &str = "Claude Code";
+
+    fn prepare(&mut self, command: &mut Command, call: &Call) {
+        command.args(arguments(&call.request));
+        // Otherwise `@path` anywhere in the prompt sends that file to the model, even with no tools.
+        command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+        if let Some(session) = self.id() {
+            command.args(["--resume", session]);
+            self.stream.resume();
+        }
+    }
+
+    fn event(&mut self, event: &Value, call: &mut Call) -> Result<Progress, Failure> {
+        self.stream.event(event, call)
+    }
+
+    fn id(&self) -> Option<&str> {
+        self.stream.session.as_deref()
+    }
 }
 
 fn arguments(request: &Request) -> Vec<String> {
@@ -63,19 +81,6 @@ fn without_dialect(mut schema: Value) -> String {
     schema.to_string()
 }
 
-/// A prompt that starts with `/` would be run as one of the program's own commands.
-fn prompt(path: &Path) -> io::Result<File> {
-    let prompt = fs::read(path)?;
-    if !crate::text::decode(&prompt).trim_start().starts_with('/') {
-        return File::open(path);
-    }
-    let mut guarded = tempfile::tempfile_in(path.parent().unwrap_or(path))?;
-    guarded.write_all(b"Your task:\n\n")?;
-    guarded.write_all(&prompt)?;
-    guarded.rewind()?;
-    Ok(guarded)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -105,15 +110,5 @@ mod tests {
         let expected = "--permission-mode acceptEdits --tools Read,Grep,Glob,Edit,Write,NotebookEdit,Bash \
                         --allowedTools Bash --model sonnet --json-schema {\"type\":\"object\"}";
         assert!(arguments(&request).join(" ").ends_with(expected));
-    }
-
-    #[test]
-    fn a_prompt_never_starts_with_a_slash() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("prompt");
-        for (given, sent) in [("a /usage", "a /usage"), ("\n /usage", "Your task:\n\n\n /usage")] {
-            fs::write(&path, given).unwrap();
-            assert_eq!(io::read_to_string(prompt(&path).unwrap()).unwrap(), sent);
-        }
     }
 }

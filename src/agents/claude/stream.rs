@@ -1,15 +1,12 @@
 //! Reads Claude Code's stream-json.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure};
-use crate::agents::json_lines::{JsonLines, LONGEST_MIB, Line};
-use crate::agents::program::{Listener, Progress};
-use crate::agents::refusal;
+use crate::agents::call::{Call, cut_off, failure};
+use crate::agents::json_lines::text;
+use crate::agents::program::Progress;
 use crate::agents::transcript::Channel;
+use crate::agents::{conversation, refusal, reset};
 use crate::store::event::{Failure, FailureKind, Usage};
 
 const LOG_IN: &str = "run `claude` and log in, or correct ANTHROPIC_API_KEY";
@@ -18,41 +15,29 @@ const SUBJECTS: &[&str] = &["command", "file_path", "notebook_path", "pattern", 
 
 #[derive(Default)]
 pub struct Stream {
-    lines: JsonLines,
+    pub session: Option<String>,
     /// The current block came as deltas, so its whole copy is a repeat.
     block_streamed: bool,
     /// A message stopped at the token limit. The program then asks for the rest, and its result is that rest alone.
     truncated: bool,
     /// The program's own name for the latest API error.
     error: String,
-    answered: bool,
-}
-
-impl Listener for Stream {
-    fn hear(&mut self, stdout: &[u8], call: &mut Call) -> Result<Progress, Failure> {
-        for line in self.lines.feed(stdout) {
-            match line {
-                Line::Json(event) => self.event(&event, call)?,
-                Line::Other(text) => call.transcript.note(&text)?,
-                Line::TooLong => {
-                    call.transcript.note(&format!("Skipped an event of over {LONGEST_MIB} MiB."))?
-                }
-            }
-        }
-        Ok(if self.answered { Progress::Answered } else { Progress::Working })
-    }
+    /// The limit that the server last said is spent. A call can still succeed then, on extra usage.
+    spent_limit: Option<Value>,
 }
 
 impl Stream {
-    /// Whether the program, now gone, gave its closing event.
-    pub fn closed(&self) -> Result<(), Failure> {
-        let unanswered = || failure(FailureKind::Transient, "Claude Code ended with no result", SEE_ACTIVITY);
-        self.answered.then_some(()).ok_or_else(unanswered)
+    /// Forgets where the interrupted process was.
+    pub fn resume(&mut self) {
+        *self = Self { session: self.session.take(), ..Self::default() };
     }
 
-    fn event(&mut self, event: &Value, call: &mut Call) -> Result<(), Failure> {
+    pub fn event(&mut self, event: &Value, call: &mut Call) -> Result<Progress, Failure> {
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => name_model(&event["model"], call),
+            ("system", "init") => {
+                name_model(&event["model"], call);
+                self.session = conversation::id(&event["session_id"]);
+            }
             ("system", "api_retry") => retry(event, call)?,
             ("stream_event", _) => self.partial(&event["event"], call)?,
             ("assistant", _) if event["error"].is_string() => {
@@ -64,11 +49,14 @@ impl Stream {
                     call.transcript.note(&format!("Failed: {}", text(&block["content"])))?;
                 }
             }
-            ("rate_limit_event", _) => call.retry_after = until_reset(&event["rate_limit_info"]),
-            ("result", _) => self.result(event, call)?,
+            ("rate_limit_event", _) => {
+                self.spent_limit =
+                    event.get("rate_limit_info").filter(|limit| limit["status"] == "rejected").cloned();
+            }
+            ("result", _) => return self.result(event, call).map(|()| Progress::Answered),
             _ => {}
         }
-        Ok(())
+        Ok(Progress::Working)
     }
 
     fn partial(&mut self, event: &Value, call: &mut Call) -> Result<(), Failure> {
@@ -141,18 +129,31 @@ impl Stream {
             return Err(cut_off(FailureKind::Request));
         }
         if result["is_error"] != false || text(&result["subtype"]).starts_with("error") {
-            let said = [&result["result"], &result["errors"][0], &result["subtype"]].map(text);
-            let said = said.into_iter().find(|said| !said.is_empty()).unwrap_or_default();
-            let codes = format!("{} {} {said}", self.error, text(&result["api_error"]));
-            let status = status(&result["api_error_status"], &self.error);
-            return Err(refusal::classify(status, &codes, format!("Claude Code failed: {said}"), LOG_IN));
+            return Err(self.failed(result, call));
         }
         call.final_text = match &result["structured_output"] {
             Value::Null => result["result"].as_str().map(str::to_owned),
             value => Some(value.to_string()),
         };
-        self.answered = true;
         Ok(())
+    }
+
+    fn failed(&self, result: &Value, call: &mut Call) -> Failure {
+        let said = [&result["result"], &result["errors"][0], &result["subtype"]].map(text);
+        let said = said.into_iter().find(|said| !said.is_empty()).unwrap_or_default();
+        let codes = format!("{} {} {said}", self.error, text(&result["api_error"]));
+        let status = status(&result["api_error_status"], &self.error);
+        let cause = format!("Claude Code failed: {said}");
+        let failure = match self.spent_limit {
+            Some(_) if status == Some(429) => failure(FailureKind::UsageLimit, cause, refusal::AWAIT_RESET),
+            _ => refusal::classify(status, &codes, cause, LOG_IN),
+        };
+        if failure.kind == FailureKind::UsageLimit {
+            let exact =
+                self.spent_limit.as_ref().and_then(|limit| reset::at_second(limit["resetsAt"].as_i64()?));
+            call.retry_after = exact.or_else(|| reset::stated_by(&call.request.agent, said));
+        }
+        failure
     }
 }
 
@@ -175,11 +176,6 @@ fn retry(event: &Value, call: &mut Call) -> Result<(), Failure> {
 fn status(reported: &Value, error: &str) -> Option<u16> {
     let reported = reported.as_u64().and_then(|status| status.try_into().ok());
     reported.or((error == "authentication_failed").then_some(401))
-}
-
-fn until_reset(limit: &Value) -> Option<Duration> {
-    let reset = limit["resetsAt"].as_u64().filter(|_| limit["status"] == "rejected")?;
-    reset.checked_sub(Timestamp::now().as_second().unsigned_abs()).map(Duration::from_secs)
 }
 
 fn name_model(name: &Value, call: &mut Call) {
@@ -216,8 +212,4 @@ fn prose(block: &Value) -> Option<(Channel, &str)> {
 
 fn blocks(message: &Value) -> impl Iterator<Item = &Value> {
     message["content"].as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
