@@ -30,8 +30,10 @@ def expect(holds: object, what: str, seen: object) -> None:
         raise Failed(f"expected: {what}\nseen: {seen}")
 
 
-def wait_until(holds: Callable[[], object], what: str, seen: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(
+    holds: Callable[[], object], what: str, seen: Callable[[], object], seconds: int = PATIENCE_SECONDS
+) -> None:
+    deadline = time.monotonic() + seconds
     while not holds():
         if time.monotonic() > deadline:
             raise Failed(f"waited in vain until: {what}\nseen: {seen()}")
@@ -130,15 +132,16 @@ class Bench:
         return self.run("run", "quick", "--prompt", prompt)
 
     def expect_clean_end(self) -> None:
-        wait_until(lambda: not other_processes(), "no process is left", other_processes)
+        wait_until(lambda: not other_processes(), "no process is left", other_processes, seconds=5)
         for path in self.project.glob("runs/**/*"):
             if path.is_file():
                 expect_no_key(path.read_text(), path)
 
     def stop_runs(self) -> None:
-        for status in json.loads(self.watchdeck("list", "--json")):
+        """For a check that failed half-way, whose own fault is the one to report."""
+        for status in json.loads(self.execute(str(self.binary), "list", "--json").stdout or "[]"):
             if status["state"] == "running":
-                self.watchdeck("stop", status["run"])
+                self.execute(str(self.binary), "stop", status["run"])
 
 
 def expect_no_key(text: str, place: object) -> None:

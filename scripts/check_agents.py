@@ -8,6 +8,7 @@ keys and an empty home, in a network namespace that has only loopback. Needs Lin
 import argparse
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -39,6 +40,8 @@ def passes(check: Check, program: Program, binary: Path) -> bool:
 def check_in_namespaces(checks: list[tuple[Check, Program]], binary: Path) -> None:
     if [name for _, name in socket.if_nameindex()] != ["lo"] or os.getpid() != 1:
         sys.exit("The checks are not in namespaces of their own, so none was run.")
+    # The first process of a namespace ignores a signal that it has no handler for.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     subprocess.run(["ip", "link", "set", "lo", "up"], env={"PATH": SEARCH_PATH}, check=True)
     results = [passes(check, program, binary) for check, program in checks]
     print(f"{sum(results)} of {len(results)} checks passed")
