@@ -347,3 +347,16 @@ fn the_launcher_previews_autodev_and_a_gate_streams_beside_the_diff() {
     std::fs::write(bench.home.join("go"), "").unwrap();
     terminal.wait_for("1 landed");
 }
+
+#[test]
+fn a_question_rings_in_the_console_and_in_a_headless_terminal_and_is_in_the_brief() {
+    const RING: &str = "\x07\x1b]9;watchdeck: Rust, or Go?: Needs you: ";
+    let bench = reviewed("echo Fine.");
+    let mut console = Terminal::open(&bench, &[]);
+    console.wait_for("No runs yet");
+    let headless = Terminal::open(&bench, &["run", "reviewed", "--prompt", "Rust; or Go?", "--headless"]);
+    wait_until("both have rung", || [&console, &headless].iter().all(|one| one.received().contains(RING)));
+    console.press("b");
+    console.wait_for("watchdeck answer");
+    assert_eq!(console.received().matches(RING).count(), 1);
+}

@@ -32,6 +32,8 @@ pub enum Action {
     NextField,
     Filter,
     Notices,
+    Brief,
+    Jump,
     Up,
     Down,
     Left,
@@ -102,6 +104,7 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::Step, &["."], &[S::Runs, S::Graph, S::Preview, S::Confirm], "step", "Run one step, then hold"),
         bind(A::Stop, &["x"], RUN, "stop", "Stop the run"),
         bind(A::Replan, &["P"], RUN, "plan it", "Stop a work run and plan it instead"),
+        bind(A::Jump, &["J"], RUN, "jump", "Jump to the watched pane in tmux"),
         bind(A::Notices, &["!"], RUN, "notices", "Read the notices"),
         bind(A::Filter, &["/"], RUN, "filter", "Filter the runs"),
     ]),
@@ -138,6 +141,7 @@ pub const TABLE: &[(&str, &[Binding])] = &[
     ("Looking", &[
         bind(A::Follow, &["f"], RUN, "follow", "Follow the running step again"),
         bind(A::NextTab, &["t"], RUN, "view", "Next tab of the preview"),
+        bind(A::Brief, &["b"], PANES, "brief", "Read the run's brief"),
         bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),
     ]),
     ("Console", &[
@@ -147,7 +151,7 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::Back, &["esc", "n", "q"], &[S::Confirm], "cancel", ""),
         bind(A::Back, &["esc"], &[S::Filter], "clear", ""),
         bind(A::Back, &["esc"], &[S::Launcher], "close", ""),
-        bind(A::Back, &["esc", "q", "?", "!", "enter"], &[S::Sheet], "close", ""),
+        bind(A::Back, &["esc", "q", "?", "!", "b", "enter"], &[S::Sheet], "close", ""),
         bind(A::Help, &["?"], PANES, "help", "This help"),
         bind(A::Suspend, &["ctrl-z"], ALL, "", "Suspend to the shell"),
         bind(A::Quit, &["q"], PANES, "quit", "Quit; runs go on"),

@@ -4,7 +4,7 @@ use ratatui::symbols::border;
 
 use super::theme::Role;
 use crate::store::event::State;
-use crate::store::fact::GateState;
+use crate::store::fact::{GateState, PaneState};
 use crate::store::view::{StepState, View, is_under};
 
 pub const DONE: &str = "✓";
@@ -64,6 +64,8 @@ pub fn sparkline(values: &[u64]) -> String {
 /// How a state looks.
 pub type Mark = (&'static str, Role);
 
+pub const STALLED: Mark = (WARNING, Role::Attention);
+
 pub fn of_run(state: State) -> Mark {
     match state {
         State::Running => (RUNNING, Role::Running),
@@ -98,10 +100,23 @@ pub fn of_gate(state: GateState) -> Mark {
     }
 }
 
+pub fn of_pane(state: PaneState) -> Mark {
+    match state {
+        PaneState::Active => (RUNNING, Role::Running),
+        PaneState::Waiting => (HELD, Role::Attention),
+        PaneState::Stale => STALLED,
+        PaneState::Orphaned => (FAILED, Role::Failure),
+        PaneState::Closed => (STOPPED, Role::Muted),
+    }
+}
+
 /// What is not a step, such as the input, is simply there.
 pub fn of_key(view: &View, key: &str) -> Mark {
     if view.open_questions().any(|asked| is_under(&asked.question.key, key)) {
         return (QUESTION, Role::Attention);
     }
-    of_step(view.steps.get(key).map_or(StepState::Done, |step| step.state))
+    match view.steps.get(key) {
+        Some(step) if step.stall.is_some() => STALLED,
+        step => of_step(step.map_or(StepState::Done, |step| step.state)),
+    }
 }

@@ -39,6 +39,11 @@ pub enum Job {
         input: String,
     },
     Inspect(Inspection),
+    Jump {
+        folder: RunFolder,
+        socket: String,
+        pane: String,
+    },
 }
 
 /// An error is the problem as the operator reads it.
@@ -98,6 +103,19 @@ impl Job {
                 report(Outcome::Launched(
                     printed.map(|path| RunFolder::at(path.trim_end_matches('\n').into())),
                 ));
+            }
+            Self::Jump { folder, socket, pane } => {
+                let switched =
+                    process::Command::new("tmux").args(["-S", socket, "switch-client", "-t", pane]).output();
+                let jumped = match switched {
+                    Ok(output) if output.status.success() => Ok(()),
+                    Ok(output) => Err(format!(
+                        "tmux cannot go there: {}",
+                        String::from_utf8_lossy(&output.stderr).trim()
+                    )),
+                    Err(error) => Err(format!("cannot start tmux: {error}")),
+                };
+                report(Outcome::Commanded(folder.clone(), jumped));
             }
             Self::Inspect(asked) => {
                 report(Outcome::Inspected(asked.clone(), condition(&asked.run, &asked.file)))

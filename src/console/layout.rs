@@ -94,6 +94,9 @@ fn graph_height(console: &Console, available: u16) -> u16 {
             return if console.has_heartbeat() { (rows + 5).max(16) } else { (rows + 3).max(available / 4) }
                 .min(half);
         }
+        Some(list) if console.watches_panes() => {
+            return (list.entries().take(100).count() as u16 + 3).min(half);
+        }
         Some(_) => return half,
         None => {}
     }

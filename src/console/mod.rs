@@ -80,6 +80,9 @@ fn serve(
             console.settle(frame.area(), Timestamp::now());
             view::draw(console, frame.area(), frame.buffer_mut());
         })?;
+        if let Some((title, text)) = console.runs.news.take() {
+            screen.ring(&title, &text)?;
+        }
         let drawn_at = Instant::now();
         console.drawn(drawn_at);
         watches.follow(console);

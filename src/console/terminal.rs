@@ -1,6 +1,6 @@
 //! Taking the terminal over and giving it back, however the console ends; and hearing from it.
 
-use std::io::{self, BufWriter, IsTerminal, Stdout};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
@@ -17,6 +17,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use super::update::Message;
+use crate::bell;
 use crate::problem::{Problem, Problems, Result, refuse};
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
@@ -50,6 +51,14 @@ impl Screen {
 
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
         self.surface.draw(render).map(drop).map_err(unusable)
+    }
+
+    pub fn ring(&mut self, title: &str, text: &str) -> Result<()> {
+        let terminal = self.surface.backend_mut();
+        terminal
+            .write_all(bell::ring(title, text).as_bytes())
+            .and_then(|()| terminal.flush())
+            .map_err(unusable)
     }
 
     /// Stops the process as Ctrl-Z would, and returns when the shell continues it.

@@ -2,6 +2,7 @@
 
 mod goal;
 mod heartbeat;
+pub mod panes;
 mod river;
 pub mod tasks;
 
@@ -43,8 +44,9 @@ pub struct Entry {
     pub name: String,
     pub text: Phrase,
     pub points: Vec<String>,
-    /// The rest is for a table. A step or a task needs no mark of its own.
+    /// A step or a task needs no mark of its own.
     pub mark: Option<Mark>,
+    /// The rest is for a table.
     pub indent: &'static str,
     /// The attempt that it stands for.
     pub task: Option<Task>,
@@ -75,7 +77,8 @@ impl Outline {
     pub fn of(view: &View) -> Option<Self> {
         let mut outline = match view.kind {
             Kind::River => river::outline(view),
-            Kind::Graph | Kind::Panes => return None,
+            Kind::Graph => return None,
+            Kind::Panes => return Some(panes::outline(view)),
             // Drafting the context files has steps, and never a task.
             Kind::Work if view.workflow == "context" => return None,
             Kind::Work => return Some(tasks::outline(view)),

@@ -3,7 +3,8 @@
 use super::Console;
 use crate::console::diagram::Diagram;
 use crate::console::outline::{Entry, Outline};
-use crate::store::fact::{Fact, Iteration};
+use crate::store::event::Kind;
+use crate::store::fact::{self, Fact, Iteration};
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
 
@@ -48,6 +49,15 @@ impl Console {
     /// None while a file is selected.
     pub fn step(&self) -> Option<&Step> {
         self.runs.current()?.view.steps.get(&self.graph.selected).or_else(|| self.step_of_task())
+    }
+
+    pub fn watches_panes(&self) -> bool {
+        self.runs.current().is_some_and(|run| run.view.kind == Kind::Panes)
+    }
+
+    /// The selected tmux pane.
+    pub fn watched_pane(&self) -> Option<&fact::Pane> {
+        self.runs.current()?.view.panes.get(&self.graph.selected)
     }
 
     pub fn is_following(&self) -> bool {

@@ -3,6 +3,7 @@
 pub mod graph;
 pub mod inbox;
 pub mod launcher;
+mod news;
 pub mod preview;
 pub mod runs;
 mod sibling;
@@ -19,7 +20,8 @@ use super::layout::Areas;
 use super::reader::pager::Pager;
 use super::theme::Theme;
 use crate::formats::library::Library;
-use crate::problem::Problems;
+use crate::problem::{Problems, Result};
+use crate::store::brief::{Brief, Briefing};
 use crate::store::event::State;
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
@@ -50,6 +52,8 @@ pub struct Console {
     pub checks: Pager,
     pub inbox: inbox::Inbox,
     pub launcher: launcher::Launcher,
+    /// Only while it is on view.
+    pub brief: Option<(Briefing, Result<Brief>)>,
     /// For the loop to start.
     pub jobs: Vec<Job>,
     pub suspending: bool,
@@ -68,6 +72,7 @@ pub enum Pane {
 pub enum Dialog {
     Help,
     Notices,
+    Brief,
     Launcher,
     Resume(RunFolder),
     Stop(RunFolder),
@@ -102,6 +107,7 @@ impl Console {
             checks: Default::default(),
             inbox: Default::default(),
             launcher: Default::default(),
+            brief: None,
             jobs: Vec::new(),
             suspending: false,
             quitting: false,
@@ -110,7 +116,7 @@ impl Console {
 
     pub fn scope(&self) -> Scope {
         match (&self.dialog, self.focus) {
-            (Some(Dialog::Help | Dialog::Notices), _) => Scope::Sheet,
+            (Some(Dialog::Help | Dialog::Notices | Dialog::Brief), _) => Scope::Sheet,
             (Some(Dialog::Launcher), _) => Scope::Launcher,
             (Some(Dialog::Resume(_) | Dialog::Stop(_)), _) => Scope::Confirm,
             (None, Pane::Runs) if self.runs.filtering => Scope::Filter,
@@ -141,6 +147,9 @@ impl Console {
                     && !self.launcher.starting
             }
             Action::Unfold => self.graph.entry.as_ref().is_some_and(|entry| !entry.parts.is_empty()),
+            Action::Brief => self.runs.selected.is_some(),
+            Action::Jump => self.watched_pane().is_some(),
+            Action::NextTab if self.watches_panes() => false,
             Action::Notices => !self.notices().is_empty(),
             Action::Follow => run.is_some() && !self.is_following(),
             Action::WriteNote => self.question().is_some() && self.options().is_empty(),

@@ -1,14 +1,18 @@
 //! The project's runs: a summary of each, and the whole fold of those that are live or selected.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
+use jiff::Timestamp;
+
+use super::news::News;
 use crate::problem::{Problems, Result};
 use crate::store::event::{Question, State};
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::runs::Runs;
 use crate::store::status::Status;
-use crate::store::view::word;
+use crate::store::view::{View, word};
 
 pub struct RunList {
     pub dir: Runs,
@@ -23,6 +27,7 @@ pub struct RunList {
     pub stale: BTreeSet<RunFolder>,
     /// Runs may have come or gone.
     pub listing_is_stale: bool,
+    pub news: News,
 }
 
 pub struct Entry {
@@ -43,6 +48,7 @@ impl RunList {
             filter: String::new(),
             filtering: false,
             listing_is_stale: true,
+            news: News::from_now(),
         }
     }
 
@@ -85,6 +91,12 @@ impl RunList {
             .iter()
             .flat_map(|entry| entry.questions().iter().map(|question| (&entry.folder, question)))
     }
+}
+
+/// The agents that a live run waits for, each with the time until its usage limit resets.
+pub fn parked(view: &View, now: Timestamp) -> impl Iterator<Item = (&str, Duration)> {
+    let agents = view.parked.iter().filter(move |(_, until)| !view.closed && **until > now);
+    agents.map(move |(agent, until)| (agent.as_str(), until.duration_since(now).unsigned_abs()))
 }
 
 /// A run is one entry, also when a link leads to the runs folder.

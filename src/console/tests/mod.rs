@@ -2,6 +2,7 @@
 
 mod answering;
 mod flows;
+mod overnight;
 mod screens;
 mod tasks;
 

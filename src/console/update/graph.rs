@@ -4,10 +4,12 @@ use super::moved;
 use super::tasks::{move_in_table, row_to_follow};
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
-use crate::console::outline::{Outline, result};
+use crate::console::outline::{Outline, panes, result};
 use crate::console::state::graph::Graph;
 use crate::console::state::{Console, Pane};
 use crate::formats::artifact_name::INPUT;
+use crate::store::event::Kind;
+use crate::store::fact::PaneState;
 use crate::store::view::{Step, StepState, View};
 
 impl Console {
@@ -43,6 +45,12 @@ impl Console {
                     row_to_follow(view, table, &graph.selected, step).unwrap_or_default().to_owned();
             }
             graph.entry = row(&graph.selected);
+        } else if view.kind == Kind::Panes {
+            graph.pinned &=
+                view.panes.get(&graph.selected).is_some_and(|pane| pane.state != PaneState::Closed);
+            if !graph.pinned {
+                graph.selected = panes::to_follow(view).map(|pane| pane.id.clone()).unwrap_or_default();
+            }
         } else if !graph.pinned {
             let step = || step_to_follow(view, &graph.selected).map(|step| step.key.as_str());
             let author = author.filter(|_| graph.outline.is_none());

@@ -1,9 +1,11 @@
 //! How messages change the state. Each key goes to the feature that has the keyboard.
 
+mod brief;
 mod control;
 mod graph;
 mod inbox;
 mod launcher;
+mod panes;
 mod preview;
 mod runs;
 mod sibling;
@@ -21,6 +23,7 @@ use super::jobs::Outcome;
 use super::layout::Areas;
 use super::outline::countdown;
 use super::state::preview::Tab;
+use super::state::runs::parked;
 use super::state::{Console, Dialog, Pane, Toast};
 use super::theme::Theme;
 use super::view::dialogs;
@@ -77,6 +80,7 @@ impl Console {
         self.settle_sibling();
         self.settle_checks();
         self.settle_inbox();
+        self.settle_brief();
         self.dialog_scroll = self.dialog_scroll.min(dialogs::hidden_rows(self));
     }
 
@@ -87,10 +91,17 @@ impl Console {
         }
         let mut steps = self.runs.live().flat_map(|run| run.view.steps.values().rev());
         let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying))
-            || self.shows_countdown();
+            || self.shows_countdown()
+            || self.runs.live().any(|run| parked(&run.view, self.now).next().is_some());
+        // How long a pane has been in its state is shown in minutes.
+        let minutes = self.watched_pane().is_some() && self.offers(Action::Pause);
         let arming = self.inbox.armed_at.filter(|_| !self.inbox.armed);
         let arming = arming.map(|at| at.saturating_duration_since(Instant::now()));
-        arming.into_iter().chain(clock.then_some(Duration::from_secs(1))).min()
+        arming
+            .into_iter()
+            .chain(clock.then_some(Duration::from_secs(1)))
+            .chain(minutes.then_some(Duration::from_secs(60)))
+            .min()
     }
 
     fn shows_countdown(&self) -> bool {
@@ -163,6 +174,8 @@ impl Console {
             }
             (Action::Help, _) => self.open_dialog(Dialog::Help),
             (Action::Notices, _) => self.open_dialog(Dialog::Notices),
+            (Action::Brief, _) => self.open_dialog(Dialog::Brief),
+            (Action::Jump, _) => self.jump(),
             (Action::New, _) => self.open_launcher(),
             (Action::Replan, _) => self.replan(),
             (Action::Unfold, _) => self.act_in_graph(Action::Right),

@@ -42,21 +42,27 @@ impl RunList {
         }
     }
 
-    /// Folds a run that is live or selected, from where it was left; of any other, reads the summary.
+    /// Folds a run that is live, selected or has news, from where it was left; of any other, reads the summary.
     fn read(&mut self, folder: &RunFolder, replanned: &mut bool) -> Result<Status> {
         let is_selected = self.selected.as_ref() == Some(folder);
         let known = self.followed.remove(folder);
         if known.is_none() && !is_selected {
             let status = Status::read(folder)?;
             // A runner that has just taken an ended run has logged nothing yet.
-            if status.state == State::Done || !has_runner(folder) {
+            let is_at_rest = status.state == State::Done || !has_runner(folder);
+            if is_at_rest && status.updated_at <= self.news.since {
                 return Ok(status);
             }
         }
         let mut run = known.unwrap_or_else(|| Run::unread(folder.clone()));
-        run.follow(|record, _| {
+        let was_live = run.has_runner && !run.view.closed;
+        run.follow(|record, view| {
+            self.news.hear(folder, record, view);
             *replanned |= is_selected && !matches!(record.event, Event::Started(_) | Event::Acted { .. });
         })?;
+        if was_live && run.view.state == State::Interrupted && run.view.reason.is_none() {
+            self.news.hear_of_death(&run.view);
+        }
         let status = Status::of(&run);
         self.followed.insert(folder.clone(), run);
         Ok(status)

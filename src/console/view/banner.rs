@@ -5,12 +5,14 @@ use ratatui::style::Style;
 use super::chrome::marked;
 use crate::console::actions::{Action, key_of};
 use crate::console::glyphs::{self, Mark};
+use crate::console::outline::panes::ladder;
 use crate::console::outline::tasks::{is_asked, owner};
 use crate::console::reader::wrap::Row;
 use crate::console::state::Console;
+use crate::console::state::runs::parked;
 use crate::console::theme::Role;
 use crate::store::artifacts::Condition;
-use crate::store::event::State;
+use crate::store::event::{FailureKind, State};
 use crate::store::run::Run;
 use crate::store::view::{Step, StepState};
 use crate::text::{clock, one_line};
@@ -39,6 +41,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
             about_run(console, run)
                 .filter(|_| !is_explained)
                 .into_iter()
+                .chain(about_limits(console, run))
                 .chain(of_step)
                 .chain(about_plan(console, run))
                 .chain(about_artifact(console)),
@@ -83,6 +86,14 @@ fn about_run(console: &Console, run: &Run) -> Option<Remark> {
     Some((glyphs::of_run(run.view.state), what, resume))
 }
 
+fn about_limits(console: &Console, run: &Run) -> Vec<Remark> {
+    let remark = |(agent, left)| {
+        let what = format!("{} is at a usage limit for another {}.", one_line(agent, 40), clock(left));
+        (glyphs::of_run(State::Paused), what, String::new())
+    };
+    parked(&run.view, console.now).map(remark).collect()
+}
+
 fn about_step(console: &Console, step: &Step) -> Option<Remark> {
     let mark = glyphs::of_step(step.state);
     let cause = step.failure.as_ref().map(|failure| one_line(&failure.cause, CAUSE_WIDTH));
@@ -99,6 +110,18 @@ fn about_step(console: &Console, step: &Step) -> Option<Remark> {
                 format!("Next: {}{again}", step.failure.as_ref()?.next),
             ))
         }
+        StepState::Running => {
+            let stall = step.stall.as_ref()?;
+            let quiet = clock(console.now.duration_since(stall.since).try_into().unwrap_or_default());
+            let rung: String = ladder(stall.rung).into_iter().map(|(_, piece)| piece).collect();
+            Some((
+                glyphs::STALLED,
+                format!("No progress for {quiet}  {rung}"),
+                one_line(&stall.detail, CAUSE_WIDTH),
+            ))
+        }
+        // That is said of the run.
+        StepState::Retrying if step.failure.as_ref()?.kind == FailureKind::UsageLimit => None,
         StepState::Retrying => {
             let wait = step.retry_at?.duration_since(console.now).try_into().unwrap_or_default();
             let next = if console.offers(Action::Resume) {

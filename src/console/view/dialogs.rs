@@ -1,10 +1,11 @@
-//! Dialogs that are only text: the help, the notices, and the questions before resuming and stopping.
+//! Dialogs that are only text: the help, the brief, the notices, and the questions before resuming and stopping.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::brief;
 use super::chrome::{Panel, fade, marked, put_rows, thumb};
 use crate::console::actions::{Action, Binding, TABLE, key_of};
 use crate::console::glyphs;
@@ -37,11 +38,12 @@ pub fn hidden_rows(console: &Console) -> usize {
 fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     let (theme, body, kind) = (&console.theme, console.areas.body, console.dialog.as_ref()?);
     let two_columns = *kind == Dialog::Help && usize::from(body.width) >= 2 * HELP_COLUMN + 4;
-    let outer = if two_columns { 2 * HELP_COLUMN as u16 + 4 } else { 66 };
+    let outer = if two_columns || *kind == Dialog::Brief { 2 * HELP_COLUMN as u16 + 4 } else { 66 };
     let width = usize::from(outer.min(body.width).saturating_sub(4));
     let (name, rows) = match kind {
         Dialog::Launcher => return None,
         Dialog::Help => ("Help", help(theme, two_columns)),
+        Dialog::Brief => ("Brief", brief::rows(console, width)),
         Dialog::Notices => {
             let notice = |notice: &String| {
                 marked(theme.span(Role::Attention, glyphs::WARNING), notice, Style::new(), width)

@@ -13,7 +13,7 @@ use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::State;
 use crate::store::view::{StepState, View, word};
-use crate::text::{counted, one_line};
+use crate::text::{count, counted, dollars, one_line};
 
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
@@ -51,8 +51,17 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         iterations::draw(console, Rect { y: inner.bottom() - rows, height: rows, ..inner }, buffer);
     }
 
-    let spent = if view.spend.tokens > 0 { format!("{} tokens", tokens(&view.spend)) } else { String::new() };
-    let facts = [one_line(&view.workflow, 20), spent, cost(&view.spend)];
+    let spent = match view.limits.tokens.filter(|cap| *cap > 0) {
+        Some(cap) => format!("{} of {} tokens", tokens(&view.spend), count(cap)),
+        None if view.spend.tokens > 0 => format!("{} tokens", tokens(&view.spend)),
+        None => String::new(),
+    };
+    let paid = match (cost(&view.spend), view.limits.usd.filter(|cap| *cap > 0.0)) {
+        (paid, Some(cap)) if paid.is_empty() => format!("up to {}", dollars(cap)),
+        (paid, Some(cap)) => format!("{paid} of {}", dollars(cap)),
+        (paid, None) => paid,
+    };
+    let facts = [one_line(&view.workflow, 20), spent, paid];
     let facts = dotted(theme, facts.map(|fact| theme.span(Role::Muted, fact)));
     let room = usize::from(area.width).saturating_sub(facts.width() + 8);
     if area.height > 2 {
@@ -105,7 +114,11 @@ fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
     let state =
         if view.paused && view.state == State::Running { "pausing".to_owned() } else { word(view.state) };
     let done = view.steps.values().filter(|step| step.state == StepState::Done).count();
-    let progress = if view.state == State::Done || !view.tasks.is_empty() || view.heartbeat.is_some() {
+    let progress = if view.state == State::Done
+        || !view.tasks.is_empty()
+        || view.heartbeat.is_some()
+        || console.watches_panes()
+    {
         String::new()
     } else {
         format!("{done} of {} done", view.steps.len())

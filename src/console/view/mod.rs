@@ -1,6 +1,7 @@
 //! Drawing. Nothing here changes the state or reads the disk.
 
 pub mod banner;
+mod brief;
 pub mod checks;
 mod chrome;
 mod diagram;
@@ -14,6 +15,7 @@ pub mod inbox;
 mod iterations;
 mod launcher;
 mod outline;
+mod panes;
 mod picker;
 mod preview;
 mod queue;
@@ -37,7 +39,7 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
         (runs::draw, areas.runs),
         (inbox::draw_list, areas.inbox),
         (graph::draw, areas.graph),
-        (preview::draw, areas.preview),
+        (if console.watches_panes() { panes::draw_preview } else { preview::draw }, areas.preview),
         (sibling::draw, areas.sibling),
         (checks::draw, areas.checks),
         (heartbeat::draw, areas.heartbeat),

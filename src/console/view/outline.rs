@@ -75,9 +75,10 @@ impl Sheet<'_> {
 
     fn entry<'a>(&self, entry: &'a Entry, is_indented: bool, wraps: bool) -> Vec<Placed<'a>> {
         let theme = &self.console.theme;
-        let (glyph, role) = glyphs::of_key(self.view, &entry.key);
+        let (glyph, role) = entry.mark.unwrap_or_else(|| glyphs::of_key(self.view, &entry.key));
         let (indent, name) = (if is_indented { "  " } else { "" }, one_line(&entry.name, NAME_WIDTH));
-        let gap = if is_indented { self.name_width.saturating_sub(name.width()) } else { 0 };
+        let is_aligned = is_indented || entry.mark.is_some();
+        let gap = if is_aligned { self.name_width.saturating_sub(name.width()) } else { 0 };
         let lead = Line::from(vec![
             theme.span(role, format!("{indent}{glyph} ")),
             theme.span(if role == Role::Muted { role } else { Role::Text }, name + &" ".repeat(gap + 2)),

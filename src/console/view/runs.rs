@@ -10,7 +10,7 @@ use super::chrome::{Panel, cost, dotted, first_shown, put, put_right, say, selec
 use crate::console::glyphs;
 use crate::console::layout::inside;
 use crate::console::outline::countdown;
-use crate::console::state::runs::Entry;
+use crate::console::state::runs::{Entry, parked};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::{Kind, State};
@@ -80,9 +80,13 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
             let brief = match view.and_then(|view| countdown(view, console.now)) {
                 Some(left) => format!("next {}", clock(left)),
                 // A heartbeat's steps have no end to count towards.
-                None if status.kind == Kind::Autodev && state == State::Running => String::new(),
+                None if matches!(status.kind, Kind::Autodev | Kind::Panes) && state == State::Running => {
+                    String::new()
+                }
                 None => brief,
             };
+            let reset = view.and_then(|view| parked(view, console.now).map(|(_, left)| left).min());
+            let brief = reset.map_or(brief, |left| format!("{} {}", glyphs::HELD, clock(left)));
             let spend = status.spend();
             let spent = spend.cost_usd().map_or_else(|| tokens(&spend), |_| cost(&spend));
             let spent = if spend.tokens > 0 { spent } else { String::new() };
@@ -105,7 +109,7 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
     };
     let name = one_line(
         &name,
-        usize::from(area.width).saturating_sub(2 + state.len() + usize::from(!state.is_empty())),
+        usize::from(area.width).saturating_sub(2 + state.chars().count() + usize::from(!state.is_empty())),
     );
     put(&Line::from(vec![theme.span(role, glyph), Span::raw(format!(" {name}"))]), area, buffer);
     put_right(&theme.span(Role::Muted, state).into(), area, buffer);

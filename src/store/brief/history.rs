@@ -130,7 +130,11 @@ impl History {
                 let (passed, warned) = (logs(GateState::Passed).count(), logs(GateState::Warned).count());
                 let proof = [
                     task.commit.as_ref().map(|commit| format!("commit {commit:.10}")),
-                    Some(format!("{} passed", counted(passed, "gate"))),
+                    Some(if task.gates.is_empty() {
+                        "no gates".to_owned()
+                    } else {
+                        format!("{} passed", counted(passed, "gate"))
+                    }),
                     (warned > 0).then(|| format!("{warned} failed without blocking")),
                     task.verdict.as_ref().map(|verdict| format!("validator's score {}", verdict.score)),
                     (task.attempt > 1).then(|| format!("on attempt {}", task.attempt)),

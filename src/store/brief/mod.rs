@@ -192,7 +192,7 @@ fn summary(view: &View, history: &History) -> String {
     let parts = [
         Some(view.workflow.clone()),
         Some(reason.map_or(state.clone(), |reason| format!("{state} ({reason})"))),
-        Some(format!("{} in, as of {date}", clock(took))),
+        Some(format!("as of {date}, {} after its start", clock(took))),
         (history.ticks > 0).then(|| counted(history.ticks as usize, "tick")),
         (history.retries > 0).then(|| format!("{} retried", counted(history.retries, "call"))),
         Some(format!("isolation {}", word(view.isolation))),

@@ -1,0 +1,47 @@
+//! The selected run's brief, as the rows of a sheet.
+
+use ratatui::style::Style;
+
+use super::chrome::marked;
+use crate::console::glyphs::{self, Mark};
+use crate::console::reader::wrap::{Row, plain};
+use crate::console::state::Console;
+use crate::console::theme::Role;
+use crate::store::brief::{Entry, Topic};
+
+pub fn rows(console: &Console, width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let brief = match &console.brief {
+        Some((_, Ok(brief))) => brief,
+        Some((_, Err(problems))) => return plain(&problems.to_string(), theme[Role::Failure], width),
+        None => return plain("No run is selected.", theme[Role::Muted], width),
+    };
+    let mut rows = plain(&brief.title, theme[Role::Title], width);
+    rows.extend(plain(&brief.summary, theme[Role::Muted], width));
+    for section in &brief.sections {
+        rows.extend([Row::default(), theme.span(Role::Heading, section.heading()).into()]);
+        for entry in &section.entries {
+            let (glyph, role) = mark(section.topic, entry);
+            rows.extend(marked(theme.span(role, glyph), &entry.headline(), Style::new(), width));
+            let below = [
+                (Role::Muted, entry.detail.clone()),
+                (Role::Accent, entry.evidence.join("  ")),
+                (Role::Code, entry.command.clone().unwrap_or_default()),
+            ];
+            rows.extend(below.iter().flat_map(|(role, text)| marked(" ".into(), text, theme[*role], width)));
+        }
+    }
+    rows
+}
+
+fn mark(topic: Topic, entry: &Entry) -> Mark {
+    match topic {
+        Topic::NeedsYou => (glyphs::QUESTION, Role::Attention),
+        Topic::Landed => (glyphs::DONE, Role::Success),
+        Topic::Failed if entry.mended => (glyphs::RETRYING, Role::Muted),
+        Topic::Failed => (glyphs::FAILED, Role::Failure),
+        Topic::Waits => (glyphs::HELD, Role::Attention),
+        Topic::Notices => (glyphs::WARNING, Role::Attention),
+        Topic::Results | Topic::Panes | Topic::Cost => (glyphs::BULLET, Role::Accent),
+    }
+}
