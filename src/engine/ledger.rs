@@ -70,7 +70,10 @@ impl Ledger {
     }
 
     pub fn inherit(&mut self, record: Record) -> Result<()> {
-        self.writer.inherit(record).map(|record| self.view.apply(&record))
+        let record = self.writer.inherit(record)?;
+        self.view.apply(&record);
+        self.history.learn(&record, &self.view);
+        Ok(())
     }
 
     pub fn notice(&mut self, text: String) -> Result<()> {

@@ -34,6 +34,7 @@ fn the_project_wins_and_each_value_knows_its_origin() {
         "sandbox = off (watchdeck.yaml:2)",
         "worktree = setup: none, copy: [] (default)",
         "protected = [] (default)",
+        "notify = none (default)",
         "theme = dark (config.yaml:2)",
     ];
     assert_eq!(
@@ -73,7 +74,7 @@ roles: {default: a, judge: nobody}";
         (8, "from 1 to"),
         (9, "leaves no time"),
         (10, "not a length of time"),
-        (11, "auto, off"),
+        (11, "auto, required, off"),
         (12, "`nobody`, which is not under `agents`"),
     ];
     assert_problems(layered("retrys: 1", project), &expected);
