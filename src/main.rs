@@ -10,6 +10,7 @@ mod formats;
 mod problem;
 mod process;
 mod settings;
+mod stall;
 mod store;
 mod text;
 mod workspace;

@@ -25,6 +25,7 @@ use self::call::Call;
 
 pub use self::request::{Executor, Link, Order, Outcome, Report, Request};
 pub use self::setup::{billing, check, detect, has_tools, knows_cost, overriding_key};
+pub use self::secrets::Secrets;
 use crate::settings::Backend;
 
 /// Executes steps on this machine.

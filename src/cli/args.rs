@@ -64,6 +64,8 @@ pub enum Command {
     Work(Work),
     /// Work through the project's plans tick by tick, or show their queue with `autodev status`
     Autodev(Autodev),
+    /// List tmux panes, or watch some for stalls and questions
+    Panes(Panes),
     /// Go on with a run that is not done
     Resume(Resume),
     /// Start a new run that keeps what came before a step and runs on from it
@@ -177,6 +179,25 @@ pub struct Start {
     pub dry_run: bool,
     #[command(flatten)]
     pub attendance: Attendance,
+}
+
+#[derive(Debug, Args)]
+pub struct Panes {
+    /// Watch a session (work), a window (work:1) or a pane (work:1.0, %3); may be repeated
+    #[arg(long, value_name = "TARGET", num_args = 1.., value_parser = NonEmptyStringValueParser::new())]
+    pub watch: Vec<String>,
+    /// Tell a pane to carry on when it offers to, or is stale
+    #[arg(long, requires = "watch")]
+    pub nudge: bool,
+    /// Run in the foreground, with progress on stderr (the default with no terminal)
+    #[arg(long, requires = "watch")]
+    pub headless: bool,
+    /// The same as --headless: watching goes on while questions are open
+    #[arg(long, requires = "watch")]
+    pub wait: bool,
+    /// Start a background runner, print the run folder and return
+    #[arg(long, requires = "watch", conflicts_with_all = ["headless", "wait"])]
+    pub detach: bool,
 }
 
 #[derive(Debug, Args)]

@@ -14,6 +14,7 @@ mod init;
 mod launch;
 mod logs;
 mod output;
+mod panes;
 mod progress;
 mod project;
 mod report;
@@ -74,6 +75,8 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Context(start) => launch::context(&project()?, &start, json),
         Command::Work(work) => launch::work(&project()?, &work, json),
         Command::Autodev(flags) => autodev::run(&project()?, &flags, json),
+        Command::Panes(flags) if flags.watch.is_empty() => panes::list(json),
+        Command::Panes(flags) => panes::watch(&project()?, &flags, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
         Command::Fork(fork) => fork::run(&project()?, &fork, json),
         Command::Steer { run, text } => control::steer(&Project::despite_faults()?, &run, &text, json),

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use super::output::{ring, tell};
 use crate::store::alert::Alert;
 use crate::store::event::{Event, FailureKind, Record};
-use crate::store::fact::{Fact, GateState, Task, TaskState, Tick};
+use crate::store::fact::{Fact, GateState, Pane, Task, TaskState, Tick};
 use crate::store::view::{Spend, View, word};
 use crate::text::{clock, count, dollars, one_line};
 
@@ -37,6 +37,12 @@ pub fn line(record: &Record, view: &View) -> Option<String> {
                 if step.attempt > 1 { format!(", attempt {}", step.attempt) } else { String::new() };
             format!("● {} {} on {}{model}{attempt}", step.key, step.role, step.agent)
         }
+        Event::Stalled { key, stall: Some(stall) } => {
+            format!("! {key} {}: {}", word(stall.rung), stall.detail)
+        }
+        Event::Stalled { key, stall: None } => format!("● {key} is no longer counted as stalled"),
+        Event::Burst { key, words } => format!("· {key} printed {words}"),
+        Event::Told { fact: Fact::Pane(pane), .. } => pane_line(pane, record.at),
         Event::Rejected { key, cause, .. } => format!("! {key} is asked again: {cause}"),
         Event::AttemptFailed { key, failure, .. }
             if matches!(failure.kind, FailureKind::Cancelled | FailureKind::UsageLimit) =>
@@ -87,6 +93,17 @@ fn tick_line(tick: &Tick, view: &View) -> String {
         clock(tick.took),
         tokens(view.spend)
     )
+}
+
+fn pane_line(pane: &Pane, at: Timestamp) -> String {
+    let detail = if pane.detail.is_empty() { String::new() } else { format!(": {}", pane.detail) };
+    let rung = pane
+        .stall
+        .as_ref()
+        .map_or(String::new(), |stall| format!("; {}: {}", word(stall.rung), stall.detail));
+    let burst = pane.burst.as_ref().filter(|(seen, _)| at.duration_since(*seen).as_secs() < 1);
+    let burst = burst.map_or(String::new(), |(_, words)| format!("; printed {words}"));
+    format!("· {} {} is {}{detail}{rung}{burst}", pane.id, pane.name, word(pane.state))
 }
 
 fn task_line(task: &Task) -> Option<String> {

@@ -18,7 +18,7 @@ use crate::store::view::is_under;
 use crate::text::one_line;
 
 /// Below a step's key: the questions that mean something only while it runs.
-const LIVE: &str = "live";
+pub(super) const LIVE: &str = "live";
 
 impl Context {
     pub(super) fn request(
@@ -50,6 +50,7 @@ impl Context {
         let ((reporter, reports), (orders, ordered)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (executor, cancel, key) = (self.executor.clone(), self.cancel.child_token(), request.key.clone());
         let link = Link { cancel: cancel.clone(), reports: reporter, orders: ordered };
+        let watched = request.clone();
         // A task of its own, so that a flood of output cannot starve the flow or the operator's commands.
         let mut task = tokio::spawn(async move { executor.execute(request, link).await });
         let outcome = tokio::select! {
@@ -58,6 +59,11 @@ impl Context {
             Err(halt) = self.attend(&key, reports, &orders) => {
                 self.end_now(&halt);
                 task.await
+            }
+            stalled = self.until_stalled(&watched, &orders) => {
+                let failure = stalled.inspect_err(|halt| self.end_now(halt)).ok();
+                cancel.cancel();
+                task.await.map(|outcome| Outcome { reply: outcome.reply.map_err(|own| failure.unwrap_or(own)), ..outcome })
             }
         };
         self.withdraw_live_questions(&key)?;

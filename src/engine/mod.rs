@@ -18,6 +18,7 @@ mod runner;
 mod seat;
 mod shell;
 mod show;
+mod stall;
 mod standby;
 mod step;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 pub mod autodev;
 pub mod goal;
 pub mod graph;
+pub mod panes;
 pub mod river;
 pub mod task;
 pub mod work;
@@ -10,6 +11,7 @@ pub mod work;
 use self::autodev::Autodev;
 use self::goal::Goal;
 use self::graph::Graph;
+use self::panes::Panes;
 use self::river::River;
 use self::work::Work;
 use crate::engine::{Context, Definition, Flow, Need};
@@ -22,6 +24,7 @@ pub enum Program {
     River(River),
     Goal(Goal),
     Work(Work),
+    Panes(Panes),
     Autodev(Box<Autodev>),
 }
 
@@ -31,7 +34,7 @@ impl Program {
             Kind::Graph => Graph::load(definition).map(Self::Graph),
             Kind::River => River::load(definition).map(Self::River),
             Kind::Goal => Goal::load(definition).map(Self::Goal),
-            Kind::Panes => crate::problem::refuse("this run watches panes", "upgrade watchdeck"),
+            Kind::Panes => Panes::load(definition).map(Self::Panes),
             Kind::Work => Work::load(definition).map(Self::Work),
             Kind::Autodev => Autodev::load(definition).map(Box::new).map(Self::Autodev),
         }
@@ -43,6 +46,7 @@ impl Program {
             Self::River(river) => river.needs(),
             Self::Goal(goal) => goal.needs(),
             Self::Work(work) => work.needs(),
+            Self::Panes(_) => Vec::new(),
             Self::Autodev(autodev) => autodev.needs(),
         }
     }
@@ -53,6 +57,7 @@ impl Program {
             Self::River(river) => river.run(ctx).await,
             Self::Goal(goal) => goal.run(ctx).await,
             Self::Work(work) => work.run(ctx).await,
+            Self::Panes(panes) => panes.run(ctx).await,
             Self::Autodev(autodev) => autodev.run(ctx).await,
         }
     }

@@ -6,6 +6,7 @@
 //! started here must stay in the runner's group.
 
 mod table;
+mod usage;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -18,7 +19,8 @@ use sha2::{Digest, Sha256};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::table::Process;
+pub use self::table::{Process, arguments};
+pub use self::usage::{cpu_below, cpu_of_call, foreground};
 
 pub const SANDBOX_PROGRAM: &str = "bwrap";
 pub const STEP: &str = "WATCHDECK_STEP";

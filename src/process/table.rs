@@ -1,8 +1,10 @@
 //! The machine's processes: from `/proc` on Linux, from `ps` elsewhere.
 
+use std::time::Duration;
+
 use rustix::process::{Pid, Signal, kill_process};
 
-pub use self::system::{adopt_orphans, all, children, find, has_variable};
+pub use self::system::{adopt_orphans, all, arguments, children, find, has_variable};
 
 /// Never, where there is no `/proc`.
 pub fn is_named(id: i32, name: &str) -> bool {
@@ -17,6 +19,11 @@ pub struct Process {
     /// With the id, this tells a process from a later one that reuses the id.
     pub started: u64,
     pub is_zombie: bool,
+    /// The group in the foreground of its terminal.
+    pub foreground: i32,
+    pub cpu: Duration,
+    /// Of the children that it has waited for. Only Linux tells.
+    pub reaped_cpu: Duration,
 }
 
 impl Process {
@@ -34,6 +41,7 @@ impl Process {
 #[cfg(target_os = "linux")]
 mod system {
     use std::fs;
+    use std::time::Duration;
 
     use rustix::process::{getpid, set_child_subreaper};
 
@@ -49,15 +57,31 @@ mod system {
         // The name comes first, in brackets, and may itself hold any byte.
         let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let fields: Vec<&str> = after_name.split_whitespace().take(20).collect();
-        let [state, parent, group, .., threads, _, started] = fields[..] else { return None };
+        let [state, parent, group, _, _, foreground, .., threads, _, started] = fields[..] else {
+            return None;
+        };
+        // In user mode and in the kernel, in hundredths of a second whatever the kernel's own rate.
+        let cpu = |first: usize| {
+            let ticks = fields.iter().skip(first).take(2).filter_map(|ticks| ticks.parse::<u64>().ok());
+            Duration::from_millis(10 * ticks.sum::<u64>())
+        };
         Some(Process {
             id,
             parent: parent.parse().ok()?,
             group: group.parse().ok()?,
             started: started.parse().ok()?,
+            foreground: foreground.parse().ok()?,
+            cpu: cpu(11),
+            reaped_cpu: cpu(13),
             // A process whose first thread has left shows as a zombie while the others run on.
             is_zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
         })
+    }
+
+    /// The program and its arguments.
+    pub fn arguments(id: i32) -> Vec<String> {
+        let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
+        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
     }
 
     /// Whether an entry of the process's environment starts with `prefix`.
@@ -88,6 +112,7 @@ mod system {
     use std::hash::{DefaultHasher, Hash, Hasher};
     use std::process::Command;
     use std::sync::{Mutex, PoisonError};
+    use std::time::Duration;
 
     use super::Process;
 
@@ -96,10 +121,12 @@ mod system {
 
     fn list(which: &[&str]) -> Vec<(Process, String)> {
         let mut ps = Command::new("/bin/ps");
-        ps.args(["-Eww", "-o", "pid=,ppid=,pgid=,stat=,lstart=,command="]).args(which).env("LC_ALL", "C");
+        ps.args(["-Eww", "-o", "pid=,ppid=,pgid=,stat=,lstart=,tpgid=,time=,command="])
+            .args(which)
+            .env("LC_ALL", "C");
         let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
         let parse = |line: &str| {
-            let fields: Vec<&str> = line.split_whitespace().take(9).collect();
+            let fields: Vec<&str> = line.split_whitespace().take(11).collect();
             let mut started = DefaultHasher::new();
             fields.get(4..9)?.hash(&mut started);
             let process = Process {
@@ -108,10 +135,27 @@ mod system {
                 group: fields[2].parse().ok()?,
                 started: started.finish(),
                 is_zombie: fields[3].starts_with('Z'),
+                foreground: fields.get(9)?.parse().ok()?,
+                cpu: cpu_time(fields.get(10)?).unwrap_or_default(),
+                reaped_cpu: Duration::ZERO,
             };
             Some((process, line.to_owned()))
         };
         String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
+    }
+
+    /// From `1:02.50`.
+    fn cpu_time(text: &str) -> Option<Duration> {
+        let seconds =
+            text.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
+        Duration::try_from_secs_f64(seconds).ok()
+    }
+
+    /// The program and its arguments, split at every space.
+    pub fn arguments(id: i32) -> Vec<String> {
+        let listing = Command::new("/bin/ps").args(["-ww", "-o", "command=", "-p", &id.to_string()]).output();
+        let line = listing.map(|output| output.stdout).unwrap_or_default();
+        String::from_utf8_lossy(&line).split_whitespace().map(str::to_owned).collect()
     }
 
     pub fn all() -> Vec<Process> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use super::{Sandbox, Settings, WorktreeSetup, parse_duration, parse_tokens};
+use super::{Sandbox, Settings, StaleMinutes, WorktreeSetup, parse_duration, parse_tokens};
 use crate::formats::yaml::Node;
 
 pub struct Key {
@@ -30,6 +30,12 @@ pub const KEYS: &[Key] = &[
     key!(retries, |node| node.whole(0..=1_000), ToString::to_string),
     key!(retry_delay, duration, |delay| format_duration(*delay).to_string()),
     key!(step_timeout, time_limit, |limit| format_duration(*limit).to_string()),
+    key!(stale_minutes, StaleMinutes::read, StaleMinutes::summary),
+    Key {
+        name: "panes",
+        read: |node, settings| settings.panes.overlay(node),
+        show: |settings| settings.panes.summary(),
+    },
     key!(sandbox, |node| node.choice(SANDBOXES), |sandbox| name_in(SANDBOXES, sandbox).to_owned()),
     key!(worktree, WorktreeSetup::read, WorktreeSetup::summary),
     key!(protected, globs, |globs| format!("[{}]", globs.join(", "))),
@@ -56,7 +62,7 @@ pub fn name_in<T: PartialEq>(choices: &[(&'static str, T)], value: &T) -> &'stat
     choices.iter().find(|(_, choice)| choice == value).map_or("", |(name, _)| name)
 }
 
-fn duration(node: Node<'_>) -> Option<Duration> {
+pub fn duration(node: Node<'_>) -> Option<Duration> {
     let next = "write a number and its unit, as in `30s`";
     parse_duration(node.text()?).map_err(|cause| node.report(format!("`{}`: {cause}", node.key()), next)).ok()
 }

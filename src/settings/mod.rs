@@ -5,6 +5,7 @@ mod autodev;
 mod duration;
 mod keys;
 mod layers;
+mod panes;
 mod secrets;
 mod worktree;
 
@@ -18,6 +19,7 @@ pub use self::agent::{Agent, Backend};
 pub use self::autodev::{Autodev, Surface, parse_tokens};
 pub use self::duration::parse_duration;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
+pub use self::panes::{Keywords, Panes, StaleMinutes};
 pub use self::worktree::WorktreeSetup;
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.
@@ -34,6 +36,8 @@ pub struct Settings {
     /// Doubles with each attempt.
     pub retry_delay: Duration,
     pub step_timeout: Duration,
+    pub stale_minutes: StaleMinutes,
+    pub panes: Panes,
     pub sandbox: Sandbox,
     /// Enforced, by id.
     pub gates: IndexMap<String, String>,
@@ -64,6 +68,8 @@ impl Default for Settings {
             retries: 2,
             retry_delay: Duration::from_secs(5),
             step_timeout: Duration::from_secs(2 * 3600),
+            stale_minutes: StaleMinutes::default(),
+            panes: Panes::default(),
             sandbox: Sandbox::Auto,
             gates: IndexMap::new(),
             worktree: WorktreeSetup::default(),

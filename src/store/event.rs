@@ -60,6 +60,11 @@ pub enum Event {
         key: String,
         stall: Option<Stall>,
     },
+    /// A running step printed a burst of keywords, such as `3 × error`.
+    Burst {
+        key: String,
+        words: String,
+    },
     /// A structured reply did not fit, and is asked for again within the same attempt.
     Rejected {
         key: String,

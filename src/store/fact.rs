@@ -230,7 +230,7 @@ pub struct Pane {
     pub preview: Vec<String>,
     /// Only while it is on the ladder.
     pub stall: Option<Stall>,
-    /// The latest burst of keywords, such as `3 × error`, and when it began.
+    /// The latest burst of keywords, such as `3 × error`, and when it was seen.
     pub burst: Option<(Timestamp, String)>,
     /// The key of the question about it that is open, for `View::question_for`.
     pub question: Option<String>,

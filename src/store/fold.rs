@@ -42,6 +42,7 @@ impl View {
             }
             Event::Parked { agent, until } => drop(self.parked.insert(agent.clone(), *until)),
             Event::Stalled { key, stall } => self.step(key).stall.clone_from(stall),
+            Event::Burst { .. } => {}
             Event::Rejected { key, usage, .. } => self.charge(key, usage).asked_again = true,
             Event::AttemptFailed { key, failure, usage, retry_at } => {
                 let step = self.charge(key, usage);

@@ -20,7 +20,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_watchdeck");
 /// All that the scripts in tests may run. No agent program of the machine can be found.
 const TOOLS: &[&str] = &[
     "sh", "cat", "date", "env", "git", "grep", "head", "ls", "mkdir", "mv", "ps", "rm", "sed", "setsid",
-    "sleep", "touch", "tr", "wc", "yes",
+    "sleep", "tmux", "touch", "tr", "wc", "yes",
 ];
 
 /// Only a hang takes this long.

@@ -1,0 +1,263 @@
+//! Watching a running call for a stall, and climbing the ladder: nudge, checkpoint, escalate, exit.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::ask::Ask;
+use super::call::LIVE;
+use super::context::Context;
+use super::halt::Flow;
+use crate::agents::{Order, Request};
+use crate::formats::Access;
+use crate::problem::Result;
+use crate::process;
+use crate::stall::{Classifier, CpuMeter, Finding, Sample, last_change};
+use crate::store::event::{Event, Failure, FailureKind, Rung, Stall};
+use crate::store::fact::Pane;
+use crate::store::folder::{ACTIVITY, OUTPUT};
+use crate::text::{clock, decode, one_line};
+use crate::workspace::{Repository, Worktrees};
+
+const SAMPLES_UNTIL_STALE: u32 = 12;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// Any longer, and a burst of keywords could not be told from a trickle.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const TAIL_BYTES: u64 = 16 * 1024;
+
+struct Watch<'a> {
+    ctx: &'a Context,
+    request: &'a Request,
+    orders: &'a UnboundedSender<Order>,
+    nudge: String,
+    began: Instant,
+    classifier: Classifier,
+    cpu: CpuMeter,
+    files_changed_at: Option<Timestamp>,
+    question: Option<Ask>,
+}
+
+impl Context {
+    /// Returns once the call should be ended, with the failure that it then has.
+    pub(super) async fn until_stalled(
+        &self,
+        request: &Request,
+        orders: &UnboundedSender<Order>,
+    ) -> Flow<Failure> {
+        let is_shell = request.call_dir.join(OUTPUT) == self.folder.join(Self::shell_log(&request.key));
+        let Some(stale_after) = self.settings.stale_minutes.span().filter(|_| !is_shell) else {
+            return std::future::pending().await;
+        };
+        if request.attempt > 1 {
+            // A runner that was killed may have left one.
+            self.withdraw_all(&question_prefix(request))?;
+        }
+        let began = Instant::now();
+        let pause = (stale_after / SAMPLES_UNTIL_STALE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        tokio::time::sleep(pause).await;
+
+        let nudge = self.nudge_text("nudge")?;
+        let mut classifier = Classifier::new(Some(stale_after), &self.settings.panes.keywords, &nudge);
+        classifier.observe(Sample::default(), Duration::ZERO);
+        let (cpu, files_changed_at, question) = Default::default();
+        let mut watch =
+            Watch { ctx: self, request, orders, nudge, began, classifier, cpu, files_changed_at, question };
+        loop {
+            if let Some(failure) = watch.look().await? {
+                return Ok(failure);
+            }
+            if let Some(failure) = watch.hear_operator(pause).await? {
+                return Ok(failure);
+            }
+        }
+    }
+
+    /// The template's text as one line, since a line feed would send half of it.
+    pub fn nudge_text(&self, template: &str) -> Flow<String> {
+        Ok(one_line(&self.prompts.render(template, &json!({}))?, 2000))
+    }
+
+    /// Withdraws the open questions whose keys start with `prefix`.
+    pub fn withdraw_all(&self, prefix: &str) -> Flow {
+        self.open_keys(prefix).iter().try_for_each(|key| self.withdraw(key))
+    }
+
+    /// The pane as the operator last saw it.
+    pub fn pane(&self, id: &str) -> Option<Pane> {
+        self.view().panes.get(id).cloned()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.view().paused
+    }
+
+    fn open_keys(&self, prefix: &str) -> Vec<String> {
+        let view = self.view();
+        view.open_questions()
+            .map(|asked| asked.question.key.clone())
+            .filter(|key| key.starts_with(prefix))
+            .collect()
+    }
+}
+
+impl Watch<'_> {
+    async fn look(&mut self) -> Flow<Option<Failure>> {
+        let (ctx, key, now) = (self.ctx, &self.request.key, self.began.elapsed());
+        if !ctx.open_keys(&format!("{key}/{LIVE}/permission")).is_empty() {
+            self.classifier.restart(now);
+            return self.step_down().map(|()| None);
+        }
+        let used = process::cpu_of_call(&self.request.run_dir, &self.request.call_dir);
+        let worked_at = self.cpu.worked_at(used, now).max(self.file_change(now).await);
+        let sample = Sample { text: &self.last_words(), worked_at, ..Sample::default() };
+        let finding = self.classifier.observe(sample, now);
+        if let Some(words) = finding.burst.clone() {
+            ctx.record(Event::Burst { key: key.clone(), words })?;
+        }
+        if finding.progressed {
+            self.step_down()?;
+        }
+        match finding.climbed {
+            Some(rung) => self.climb(rung, &finding).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Waits until the next sample is due, or the question is answered.
+    async fn hear_operator(&mut self, pause: Duration) -> Flow<Option<Failure>> {
+        let answer = async {
+            match self.question.clone() {
+                Some(ask) => self.ctx.ask(ask).await,
+                None => std::future::pending().await,
+            }
+        };
+        let Ok(answer) = tokio::time::timeout(pause, answer).await else { return Ok(None) };
+        if answer?.choice == "retry" {
+            return Ok(Some(stalled("the agent stalled, and you ended its attempt".to_owned())));
+        }
+        self.classifier.restart(self.began.elapsed());
+        self.step_down().map(|()| None)
+    }
+
+    async fn climb(&mut self, rung: Rung, finding: &Finding) -> Flow<Option<Failure>> {
+        let seen = format!("{}, no progress for {}", finding.reading.describe(), clock(finding.idle));
+        let deed = match rung {
+            Rung::Nudge if finding.may_nudge => {
+                // An agent that has left needs no nudge.
+                let _ = self.orders.send(Order::Nudge(self.nudge.clone()));
+                "nudged, if its back end can be".to_owned()
+            }
+            Rung::Nudge => "not nudged".to_owned(),
+            Rung::Checkpoint => self.checkpoint().await,
+            Rung::Escalate => {
+                self.question = Some(self.escalation(&seen));
+                "asking you".to_owned()
+            }
+            Rung::Exit => "ending the attempt".to_owned(),
+        };
+        let since = Timestamp::now().checked_sub(finding.idle).unwrap_or_default();
+        let stall = Some(Stall { rung, since, detail: format!("{seen}; {deed}") });
+        self.ctx.record(Event::Stalled { key: self.request.key.clone(), stall })?;
+        Ok((rung == Rung::Exit).then(|| stalled(format!("the agent stalled: it {seen}"))))
+    }
+
+    fn step_down(&mut self) -> Flow {
+        let key = self.request.key.clone();
+        self.question = None;
+        self.ctx.withdraw_all(&question_prefix(self.request))?;
+        let is_on_ladder = self.ctx.view().steps.get(&key).is_some_and(|step| step.stall.is_some());
+        if is_on_ladder { self.ctx.record(Event::Stalled { key, stall: None }) } else { Ok(()) }
+    }
+
+    fn escalation(&self, seen: &str) -> Ask {
+        let (key, view) = (&self.request.key, self.ctx.view());
+        let has_retries = view.steps.get(key).is_some_and(|step| step.failures < self.ctx.settings.retries);
+        let then = if has_retries { "starts another" } else { "fails the step, which has no retries left" };
+        Ask {
+            key: format!("{}{}", question_prefix(self.request), view.seq),
+            reason: format!("stalled:{key}"),
+            text: format!(
+                "Step {key} has stalled\n\nIt {seen}.\n\n**wait** starts the clock again. **retry** ends this \
+                 attempt and {then}, as will happen soon with no answer. **stop** stops the run."
+            ),
+            choices: &["wait", "retry", "stop"],
+            ..Ask::default()
+        }
+    }
+
+    /// Says what was saved. Failing to save is no reason to end the run.
+    async fn checkpoint(&self) -> String {
+        let files = [OUTPUT, ACTIVITY].map(|name| File::open(self.request.call_dir.join(name)));
+        let output = match files.iter().flatten().try_for_each(File::sync_all) {
+            Ok(()) => "output saved".to_owned(),
+            Err(error) => format!("output not saved: {error}"),
+        };
+        match self.commit_worktree().await {
+            Ok(None) => output,
+            Ok(Some(branch)) => format!("{output}, worktree committed to {branch}"),
+            Err(problems) => {
+                format!("{output}, worktree not committed: {}", one_line(&problems.to_string(), 200))
+            }
+        }
+    }
+
+    async fn commit_worktree(&self) -> Result<Option<String>> {
+        let Request { project, workdir, key, access, .. } = self.request;
+        if workdir == project || *access != Access::Write {
+            return Ok(None);
+        }
+        let repository = Repository::open(project).await?;
+        let mut worktrees = Worktrees::of(&repository)?.list().into_iter().map(|(_, worktree)| worktree);
+        let Some(worktree) = worktrees.find(|worktree| worktree.project() == *workdir) else {
+            return Ok(None);
+        };
+        let Some(tree) = worktree.snapshot().await? else { return Ok(None) };
+        let tip = repository.resolve(&format!("refs/heads/{}", worktree.branch)).await?;
+        let message = format!("Checkpoint of the stalled step {key}");
+        let commit = repository.commit(&tree, tip.as_deref().unwrap_or("HEAD"), &message).await?;
+        repository.keep(&worktree.branch, &commit).await?;
+        Ok(Some(worktree.branch))
+    }
+
+    /// When the worktree last changed, if that is news. It may be large, so it is walked only when that decides.
+    async fn file_change(&mut self, now: Duration) -> Option<Duration> {
+        let top = self.request.workdir.clone();
+        if top == self.request.project || !self.classifier.is_stale(now) {
+            return None;
+        }
+        let changed_at = tokio::task::spawn_blocking(move || last_change(&top)).await.ok()??;
+        let is_news = self.files_changed_at.replace(changed_at) != Some(changed_at);
+        let age = Timestamp::now().duration_since(changed_at).try_into().unwrap_or_default();
+        now.checked_sub(age).filter(|_| is_news)
+    }
+
+    /// The ends of the output and of the activity, the one that was written last at the end.
+    fn last_words(&self) -> String {
+        let mut files = [ACTIVITY, OUTPUT].map(|name| self.request.call_dir.join(name));
+        files.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
+        files.map(|path| last_lines(&path).unwrap_or_default()).join("\n")
+    }
+}
+
+/// A line that the limit cuts is left out, since half an old line would look like a new one.
+fn last_lines(path: &Path) -> std::io::Result<String> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
+    let cut = memchr::memchr2(b'\n', b'\r', bytes.trim_ascii_end()).filter(|_| skipped > 0);
+    Ok(decode(&bytes[cut.unwrap_or(0)..]))
+}
+
+fn question_prefix(request: &Request) -> String {
+    format!("{}/{LIVE}/stall-", request.key)
+}
+
+fn stalled(cause: String) -> Failure {
+    let next = "read the step's activity and resume; if it was only slow, raise `stale_minutes`";
+    Failure { kind: FailureKind::Timeout, cause, next: next.to_owned() }
+}

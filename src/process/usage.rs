@@ -1,0 +1,36 @@
+//! What an agent's descendants are doing. The agent's own CPU time never counts: an idle one ticks too.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::table::{self, Process};
+use super::{MARKER, digest, run_marker, with_relatives};
+
+/// The CPU time of all that the agent of a call has started.
+pub fn cpu_of_call(run_dir: &Path, call_dir: &Path) -> Duration {
+    let entry = format!("{MARKER}={}{}", run_marker(run_dir), digest(call_dir));
+    let mut members =
+        with_relatives(&table::all(), |process| table::has_variable(process.id, entry.as_bytes()));
+    members.sort_by_key(|member| (member.started, member.id));
+    let is_sandbox = |member: &&Process| {
+        table::arguments(member.id).first().is_some_and(|program| Path::new(program).ends_with("bwrap"))
+    };
+    let agent = members.iter().find(|member| !is_sandbox(member));
+    agent.map_or(Duration::ZERO, |agent| cpu_without(agent.id, &members))
+}
+
+/// The CPU time of all that the process `agent` has started.
+pub fn cpu_below(agent: i32) -> Duration {
+    cpu_without(agent, &with_relatives(&table::all(), |process| process.id == agent))
+}
+
+/// The process that leads the foreground of the terminal of the process `id`.
+pub fn foreground(id: i32) -> Option<Process> {
+    let process = table::find(id)?;
+    table::find(process.foreground).or(Some(process)).filter(|front| !front.is_zombie)
+}
+
+fn cpu_without(agent: i32, members: &[Process]) -> Duration {
+    let own = members.iter().filter(|member| member.id != agent).map(|member| member.cpu);
+    own.chain(members.iter().map(|member| member.reaped_cpu)).sum()
+}

@@ -1,0 +1,95 @@
+use std::time::Duration;
+
+use super::*;
+use crate::settings::Keywords;
+use crate::store::event::Rung;
+
+const NUDGE: &str = "Please carry on with your task. If something is in your way, say what it is.";
+
+fn classifier() -> Classifier {
+    Classifier::new(Some(Duration::from_secs(30)), &Keywords::default(), NUDGE)
+}
+
+fn show(classifier: &mut Classifier, text: &str, second: u64) -> Finding {
+    classifier.observe(Sample { text, ..Sample::default() }, Duration::from_secs(second))
+}
+
+/// The seconds at which rungs are reached in the first 70, with a sample each second.
+fn rungs(screen: impl Fn(u64) -> String) -> Vec<(u64, Rung)> {
+    let mut classifier = classifier();
+    (0..70)
+        .filter_map(|second| Some((second, show(&mut classifier, &screen(second), second).climbed?)))
+        .collect()
+}
+
+#[test]
+fn the_ladder_climbs_by_thirds_through_spinners_timers_repeats_and_echoes() {
+    let spinner = |second: u64| ["⠋", "⠙", "|", "/", "✻"][second as usize % 5];
+    let screens: [&dyn Fn(u64) -> String; 6] = [
+        &|_| String::new(),
+        &|s| format!("{} Thinking… ({}m {s}s · esc to interrupt)", spinner(s), s / 60),
+        &|s| format!("[12:00:{s:02}] waited {s} seconds{}", ".".repeat(s as usize % 4)),
+        &|s| (0..=s).map(|s| format!("\r{} busy {s}.5s", spinner(s))).collect(),
+        &|s| "no luck\n".repeat(s as usize + 1),
+        &|s| format!("ready\n> {}", if s > 30 { NUDGE } else { "" }),
+    ];
+    for screen in screens {
+        let ladder = [(30, Rung::Nudge), (40, Rung::Checkpoint), (50, Rung::Escalate), (60, Rung::Exit)];
+        assert_eq!(rungs(screen), ladder, "{}", screen(2));
+    }
+}
+
+#[test]
+fn progress_resets_the_ladder() {
+    assert_eq!(rungs(|second| format!("test {second} of 99")), []);
+    assert_eq!(rungs(|second| ".".repeat(second as usize)), []);
+    assert_eq!(
+        rungs(|second| format!("part {}", u8::from(second >= 35))),
+        [(30, Rung::Nudge), (65, Rung::Nudge)]
+    );
+}
+
+#[test]
+fn silent_work_is_quiet_and_a_rate_limit_is_waited_out() {
+    let (mut classifier, now) = (classifier(), Duration::from_secs(99));
+    let finding = classifier.observe(Sample { worked_at: Some(now), ..Sample::default() }, now);
+    assert_eq!((finding.reading, finding.climbed), (Reading::Quiet, None));
+    assert_eq!(rungs(|_| "429: rate limit reached".to_owned()), []);
+}
+
+#[test]
+fn only_an_offer_to_carry_on_may_be_nudged() {
+    for (text, cue) in [
+        ("Step one is in.\nShall I continue?\n│ > │\n? for shortcuts", Cue::Offer),
+        ("Would you like me to proceed with the next step?", Cue::Offer),
+        ("Should I continue or start again?", Cue::Question),
+        ("Should I proceed with the migration?", Cue::Question),
+        ("This drops the table.\nShall I proceed?", Cue::Question),
+        ("Which database do you use? Shall I go on?", Cue::Question),
+        ("Shall I continue? [y/N]", Cue::Permission),
+        ("Run it?\n❯ 1. Yes\n2. Yes, always\n3. No\nEsc to cancel", Cue::Permission),
+        ("You've hit your usage limit.", Cue::RateLimit),
+        ("Error: prompt is too long", Cue::FullContext),
+    ] {
+        let mut classifier = classifier();
+        show(&mut classifier, text, 0);
+        let finding = show(&mut classifier, text, 1);
+        assert_eq!(
+            (finding.reading, finding.may_nudge),
+            (Reading::Waiting(cue), cue == Cue::Offer),
+            "{text}"
+        );
+    }
+    assert!(!show(&mut classifier(), "Which one?\nsome\nunknown\nstatus\nbar", 0).may_nudge);
+}
+
+#[test]
+fn a_burst_of_keywords_in_new_lines_is_one_event() {
+    let mut classifier = classifier();
+    let mut burst = |text, second| show(&mut classifier, text, second).burst;
+    assert_eq!(burst("error a\nerror b\nerror c", 0), None);
+    assert_eq!(burst("error a\nerror d\nterrors", 1), None);
+    assert_eq!(burst("ERROR: e\nerror f", 40), None);
+    assert_eq!(burst("I am stuck", 50).as_deref(), Some("2 × error, 1 × stuck"));
+    assert_eq!(burst("error g\nerror h\nerror i", 60), None);
+}
