@@ -14,10 +14,8 @@ const HANGS_ONCE: &str = r#"[ "$WATCHDECK_ATTEMPT" = 1 ] && sleep 600; echo answ
 pub fn events(bench: &Bench, kind: &str) -> Vec<Value> {
     let run = bench.status()["run"].as_str().unwrap_or("none").to_owned();
     let log = bench.run(&["logs", &run, "--json"]).stdout;
-    log.lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|event| event["event"] == kind)
-        .collect()
+    let log: Vec<Value> = serde_json::from_str(&log).unwrap_or_default();
+    log.into_iter().filter(|event| event["event"] == kind).collect()
 }
 
 /// Waits for a question with this reason, and answers it.
