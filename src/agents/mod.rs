@@ -24,8 +24,8 @@ use futures_util::future::BoxFuture;
 use self::call::Call;
 
 pub use self::request::{Executor, Link, Order, Outcome, Report, Request};
-pub use self::setup::{billing, check, detect, has_tools, knows_cost, overriding_key};
 pub use self::secrets::Secrets;
+pub use self::setup::{billing, check, detect, has_tools, knows_cost, overriding_key};
 use crate::settings::Backend;
 
 /// Executes steps on this machine.

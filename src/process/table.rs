@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-pub use self::system::{adopt_orphans, all, arguments, children, find, has_variable};
+pub use self::system::{adopt_orphans, all, arguments, children, find, has_variable, queued};
 
 /// Never, where there is no `/proc`.
 pub fn is_named(id: i32, name: &str) -> bool {
@@ -78,6 +78,12 @@ mod system {
         })
     }
 
+    /// How long it has been ready to run, but had to wait for a core.
+    pub fn queued(id: i32) -> Duration {
+        let times = fs::read_to_string(format!("/proc/{id}/schedstat")).unwrap_or_default();
+        Duration::from_nanos(times.split(' ').nth(1).and_then(|time| time.parse().ok()).unwrap_or(0))
+    }
+
     /// The program and its arguments.
     pub fn arguments(id: i32) -> Vec<String> {
         let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
@@ -142,6 +148,10 @@ mod system {
             Some((process, line.to_owned()))
         };
         String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
+    }
+
+    pub fn queued(_: i32) -> Duration {
+        Duration::ZERO
     }
 
     /// From `1:02.50`.

@@ -30,7 +30,11 @@ pub fn foreground(id: i32) -> Option<Process> {
     table::find(process.foreground).or(Some(process)).filter(|front| !front.is_zombie)
 }
 
+/// Waiting for a core counts too: a build on a crowded machine gets little time, but is at work.
 fn cpu_without(agent: i32, members: &[Process]) -> Duration {
-    let own = members.iter().filter(|member| member.id != agent).map(|member| member.cpu);
+    let own = members
+        .iter()
+        .filter(|member| member.id != agent)
+        .map(|member| member.cpu + table::queued(member.id));
     own.chain(members.iter().map(|member| member.reaped_cpu)).sum()
 }
