@@ -13,10 +13,10 @@ pub fn plain(text: &str, nudge: &str) -> Vec<String> {
     let opening: String = nudge.chars().take(ECHO_CHARS).collect();
     let without_echo = |line: &str| {
         let line = inert(line).to_lowercase();
-        let echo = line.find(&opening).filter(|_| !opening.is_empty());
-        let line = line[..echo.unwrap_or(line.len())].trim_matches(|c: char| c.is_whitespace() || c == '│');
+        let line = line.trim_matches(|c: char| c.is_whitespace() || c == '│');
+        let opens_echo = !opening.is_empty() && line.contains(&opening);
         let is_wrapped_echo = line.contains(' ') && nudge.contains(line);
-        (!line.is_empty() && !is_wrapped_echo).then(|| line.to_owned())
+        (!line.is_empty() && !opens_echo && !is_wrapped_echo).then(|| line.to_owned())
     };
     text.split(['\n', '\r', '\x08']).filter_map(without_echo).collect()
 }
