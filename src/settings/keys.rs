@@ -40,6 +40,7 @@ pub const KEYS: &[Key] = &[
     key!(worktree, WorktreeSetup::read, WorktreeSetup::summary),
     key!(protected, globs, |globs| format!("[{}]", globs.join(", "))),
     key!(notify, program, |words| words.first().map_or("none", String::as_str).to_owned()),
+    key!(ascii, Node::flag, ToString::to_string),
     key!(theme, |node| node.text().map(Into::into), Clone::clone),
 ];
 

@@ -47,6 +47,8 @@ pub struct Settings {
     /// A program and its arguments, or nothing.
     pub notify: Vec<String>,
     pub theme: String,
+    /// The console draws no symbol beyond ASCII.
+    pub ascii: bool,
     pub autodev: Autodev,
 }
 
@@ -76,6 +78,7 @@ impl Default for Settings {
             protected: Vec::new(),
             notify: Vec::new(),
             theme: "auto".to_owned(),
+            ascii: false,
             autodev: Autodev::default(),
         }
     }

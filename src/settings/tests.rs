@@ -35,6 +35,7 @@ fn the_project_wins_and_each_value_knows_its_origin() {
         "worktree = setup: none, copy: [] (default)",
         "protected = [] (default)",
         "notify = none (default)",
+        "ascii = false (default)",
         "theme = dark (config.yaml:2)",
     ];
     assert_eq!(

@@ -2,10 +2,11 @@
 
 use std::mem::take;
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::highlight;
 use super::table::Table;
 use super::wrap::{Row, wrap};
 use crate::console::glyphs;
@@ -22,6 +23,7 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
         indents: Vec::new(),
         lists: Vec::new(),
         links: Vec::new(),
+        language: String::new(),
         table: None,
         wants_gap: false,
     };
@@ -48,6 +50,8 @@ struct Writer<'a> {
     /// The next number of each open list that has numbers.
     lists: Vec<Option<u64>>,
     links: Vec<String>,
+    /// Of the open code fence.
+    language: String,
     table: Option<Table>,
     wants_gap: bool,
 }
@@ -57,6 +61,14 @@ impl Writer<'_> {
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
+            Event::Text(text) if !self.language.is_empty() => {
+                match highlight::pieces(&self.language, &text) {
+                    Some(pieces) => self.inline.extend(
+                        pieces.into_iter().map(|(role, text)| self.theme.span(role, text.to_owned())),
+                    ),
+                    None => self.write(&text, Style::new()),
+                }
+            }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 self.write(&text, Style::new())
             }
@@ -90,7 +102,10 @@ impl Writer<'_> {
                 });
             }
             Tag::BlockQuote(_) => self.open_barred(glyphs::QUOTE, Role::Quote, Role::Quote),
-            Tag::CodeBlock(_) => {
+            Tag::CodeBlock(kind) => {
+                if let CodeBlockKind::Fenced(language) = kind {
+                    self.language = language.into_string();
+                }
                 self.open_barred(glyphs::line(glyphs::UP | glyphs::DOWN), Role::Border, Role::Code)
             }
             Tag::List(first) => {
@@ -133,6 +148,7 @@ impl Writer<'_> {
                 self.close_block();
             }
             TagEnd::BlockQuote(_) | TagEnd::CodeBlock => {
+                self.language.clear();
                 self.close_block();
                 self.styles.pop();
                 self.indents.pop();

@@ -1,6 +1,7 @@
 //! Text from files and agents, made into inert rows of a given width.
 
 mod diff;
+mod highlight;
 pub mod markdown;
 pub mod pager;
 mod structured;

@@ -29,6 +29,7 @@ use crate::store::view::Step;
 pub struct Console {
     pub library: Library,
     pub demo: bool,
+    pub ascii: bool,
     pub theme_name: String,
     pub theme: Theme,
     /// Why the theme that was asked for is not the one in use.
@@ -89,6 +90,7 @@ impl Console {
         Self {
             library: options.library,
             demo: options.demo,
+            ascii: options.settings.ascii,
             theme_name: options.settings.theme,
             theme: Theme::colourless(),
             theme_problems: None,

@@ -162,3 +162,16 @@ fn tasks_hold_together_at_every_size() {
         screens::holds_together(&mut desk, &["", "\tlz", "zt", "ttt", "Gn\t\t\t\t\t选"]);
     }
 }
+
+#[test]
+fn ascii_mode_draws_nothing_else_in_any_bundled_theme() {
+    for (theme, _) in crate::formats::library::Shelf::Themes.bundled() {
+        let mut desk = Desk::new();
+        (desk.console.ascii, desk.console.theme_name) = (true, theme.to_owned());
+        let _run = night(&desk, "plain words");
+        for screen in [desk.screen(80, 24), desk.screen(200, 60)] {
+            assert!(screen.is_ascii() && screen.contains("---+"), "{screen}");
+        }
+        assert_eq!(desk.console.theme_problems, None);
+    }
+}

@@ -1,5 +1,6 @@
 //! Drawing. Nothing here changes the state or reads the disk.
 
+mod ascii;
 pub mod banner;
 mod brief;
 pub mod checks;
@@ -57,5 +58,8 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
     parts.push((footer::draw, areas.footer));
     for (draw, area) in parts.into_iter().filter(|(_, area)| !area.is_empty()) {
         draw(console, area, buffer);
+    }
+    if console.ascii {
+        ascii::apply(buffer);
     }
 }
