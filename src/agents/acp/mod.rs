@@ -5,6 +5,8 @@ mod errors;
 mod meter;
 mod permission;
 mod session;
+#[cfg(test)]
+mod tests;
 mod turn;
 mod wire;
 
