@@ -130,6 +130,17 @@ fn a_bad_key_or_model_fails_at_once_and_a_rate_limit_is_tried_again() {
 }
 
 #[test]
+fn a_usage_limit_parks_the_step_until_the_stated_reset() {
+    let bench = fake(
+        r#"begin other; take; [ -e "$HOME/limited" ] && { say Hello; finish; exit; }; touch "$HOME/limited"
+fail '"code":-32603,"message":"Internal error","data":{"codexErrorInfo":"usageLimitExceeded","message":"Try again in 1 second."}'"#,
+    );
+    bench.run(&["run", "w.yaml", "--prompt", "Compare", "--detach"]).exits(0);
+    bench.wait_for_state("done");
+    assert!(bench.artifact(".run/events.jsonl").contains("\"parked\""));
+}
+
+#[test]
 fn a_request_beyond_the_access_is_a_question_whose_answer_serves_the_next_attempt() {
     // It gives up its turn when denied, as some programs do.
     let script = r#"begin other; take

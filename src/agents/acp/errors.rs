@@ -25,7 +25,7 @@ const STATUSES: &[(u16, &[&str])] = &[
     (404, &["model_not_found", "modelnotfound", "model not found"]),
     (413, &["contextwindowexceeded", "contextoverflow"]),
 ];
-const USAGE_LIMIT: &[&str] = &["usagelimitexceeded", "usage limit", "ve hit your", "daily quota"];
+const USAGE_LIMIT: &[&str] = &["usagelimitexceeded", "daily quota"];
 
 /// `error` is a JSON-RPC error, never a model's prose.
 pub fn classify(program: Program, method: &str, error: &Value) -> Failure {
@@ -75,7 +75,7 @@ mod tests {
             (-32603, "Internal error", json!({"errorKind": "billing_error"}), Agent),
             (429, "slow down", json!(null), Transient),
             (-32603, "Request rejected (429)", json!({"errorKind": "rate_limit"}), Transient),
-            (-32603, "You've hit your weekly limit", json!({"errorKind": "rate_limit"}), UsageLimit),
+            (-32603, "You've hit your limit · resets 2pm", json!({"errorKind": "rate_limit"}), UsageLimit),
             (-32603, "Internal error", json!({"codexErrorInfo": "usageLimitExceeded"}), UsageLimit),
             (429, "You have exhausted your daily quota on this model.", json!(null), UsageLimit),
             (-32603, "Internal error", json!({"codexErrorInfo": "contextWindowExceeded"}), Request),

@@ -13,6 +13,7 @@ use super::{Program, access, errors, items, meter, text};
 use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure};
 use crate::agents::program::{Listener, Progress};
 use crate::agents::request::{Order, Report};
+use crate::agents::reset;
 use crate::store::event::{Failure, FailureKind, Usage};
 
 const VERSION: u64 = 1;
@@ -109,7 +110,12 @@ impl Session {
                 format!("{}, with no answer to `{method}`", late.cause),
                 CHECK_COMMAND,
             )),
-            (Err(failure), _) => Err(failure),
+            (Err(failure), _) => {
+                if failure.kind == FailureKind::UsageLimit {
+                    call.retry_after = reset::stated_by(&call.request.agent, &failure.cause);
+                }
+                Err(failure)
+            }
             (Ok(()), preparing) => {
                 let Some(method) = self.awaited else {
                     call.final_text = Some(self.turn.reply);
