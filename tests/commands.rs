@@ -119,3 +119,20 @@ fn the_demo_runs_through_unattended_and_never_on_the_users_agents() {
     assert_eq!(bench.calls(), [""; 0]);
     assert!(!bench.project.join("runs").exists());
 }
+
+#[test]
+fn the_settings_schema_has_the_keys_that_are_read_and_no_other() {
+    let bench = Bench::new();
+    let schema = bench.run(&["schema", "settings"]).exits(0).json();
+    let mut known: Vec<&str> = schema["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+    let report = bench.run(&["doctor", "--json"]).json();
+    let keys = report["settings"].as_array().unwrap().iter().map(|set| set["key"].as_str().unwrap());
+    let mut read: Vec<&str> = keys.map(|key| key.split('.').next().unwrap()).collect();
+    for keys in [&mut known, &mut read] {
+        keys.sort_unstable();
+        keys.dedup();
+    }
+    assert_eq!(known, read);
+    assert_eq!(bench.run(&["schema", "workflow"]).exits(0).json()["required"], json!(["workflow"]));
+    bench.run(&["completions", "bash"]).exits(0).says(&["complete -F _watchdeck", "--max-legs"]);
+}

@@ -119,12 +119,22 @@ pub enum Command {
     Init,
     /// Show the settings in force and whether each agent is ready
     Doctor,
+    /// Print a JSON Schema, for an editor to check a file with
+    Schema { name: Schema },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// The background runner. Its stdin is the run's lock
     #[command(hide = true)]
     Runner { folder: PathBuf },
     /// The demo's agent
     #[command(hide = true)]
     ScriptedAgent,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Schema {
+    Settings,
+    Workflow,
 }
 
 /// How the operator attends a run.

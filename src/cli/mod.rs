@@ -19,6 +19,7 @@ mod progress;
 mod project;
 mod report;
 mod resume;
+mod tooling;
 mod validate;
 mod verify;
 
@@ -95,6 +96,8 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Clean => clean::run(&project()?, json),
         Command::Init => init::run(json),
         Command::Doctor => doctor::run(&project()?, json),
+        Command::Schema { name } => Ok(tooling::schema(name)),
+        Command::Completions { shell } => Ok(tooling::completions(shell)),
         Command::Runner { folder } => attend::serve(&project()?, folder),
         Command::ScriptedAgent => demo::agent::reply(),
     }
