@@ -15,7 +15,7 @@ use crate::store::event::{Failure, FailureKind, Usage};
 use crate::store::folder::PROMPT;
 use crate::text;
 
-const BYTES_PER_TOKEN: u64 = 4;
+pub const BYTES_PER_TOKEN: u64 = 4;
 const CAUSE_WIDTH: usize = 600;
 
 pub const SEE_ACTIVITY: &str = "read the step's activity, then resume the run";

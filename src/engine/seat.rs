@@ -162,7 +162,7 @@ impl Seat {
             let kept = launched_with.as_deref().filter(|name| current.agents.contains_key(*name));
             Roster::new(current, &library.project, agent.or(kept))?
         } else {
-            Roster { settings: frozen.clone(), notices: Vec::new() }
+            Roster::new(frozen.clone(), &library.project, None)?
         };
         roster.check(needs, limits.or(self.view().limits), &library.project)?;
 
@@ -179,8 +179,8 @@ impl Seat {
             let file = Frozen::json(&name, &roster.settings.without_secrets())?.write(&self.folder)?;
             self.ledger.record(Event::Defined { files: vec![file] })?;
             self.ledger.notice(format!("The run took up changed settings: {}.", definition_name(&name)))?;
-            roster.notices.into_iter().try_for_each(|text| self.ledger.notice(text))?;
         }
+        roster.notices.into_iter().try_for_each(|text| self.ledger.notice(text))?;
         self.announce();
         Ok(())
     }

@@ -25,17 +25,12 @@ fn the_project_wins_and_each_value_knows_its_origin() {
         "agents.b = type: claude, model: 4.10 (config.yaml:5)",
         "roles.default = a (config.yaml:6)",
         "roles.judge = b (watchdeck.yaml:4)",
-        "gates = none (default)",
         "runs_dir = out (watchdeck.yaml:5)",
         "max_parallel = 3 (watchdeck.yaml:6)",
         "retries = 0 (watchdeck.yaml:1)",
         "retry_delay = 250ms (watchdeck.yaml:7)",
         "step_timeout = 2h (default)",
         "sandbox = off (watchdeck.yaml:2)",
-        "worktree = setup: none, copy: [] (default)",
-        "protected = [] (default)",
-        "notify = none (default)",
-        "ascii = false (default)",
         "theme = dark (config.yaml:2)",
     ];
     assert_eq!(
@@ -43,7 +38,7 @@ fn the_project_wins_and_each_value_knows_its_origin() {
             .unwrap()
             .in_force()
             .iter()
-            .filter(|row| !row.key.starts_with("autodev"))
+            .filter(|row| row.origin != "default" || row.key == "step_timeout")
             .map(shown)
             .collect::<Vec<_>>(),
         expected

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::turn::Turn;
 use super::{Program, items};
+use crate::agents::call::BYTES_PER_TOKEN;
 use crate::store::event::Usage;
 
-const BYTES_PER_TOKEN: u64 = 4;
 const COUNTS: [&str; 6] =
     ["inputTokens", "cachedWriteTokens", "cachedReadTokens", "outputTokens", "thoughtTokens", "totalTokens"];
 

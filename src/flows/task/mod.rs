@@ -213,7 +213,7 @@ impl<'a> Workshop<'a> {
                 self.worktree(&task.key).branch
             ),
             choices: &["retry", "skip", STOP],
-            evidence: progress.lessons.iter().rev().filter(|name| name.ends_with(".md")).cloned().collect(),
+            evidence: progress.lessons.iter().rev().cloned().collect(),
             ..Ask::default()
         }
     }
