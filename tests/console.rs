@@ -163,7 +163,9 @@ fn escape_sequences_and_invalid_bytes_from_an_agent_never_reach_the_terminal() {
     terminal.press("t");
     bench.release("go");
     terminal.wait_for("✓ done");
-    let received = terminal.received();
+    let own_ring = "\x07\x1b]9;watchdeck: A title: The run is done\x1b\\";
+    wait_until("the console has rung", || terminal.received().contains(own_ring));
+    let received = terminal.received().replacen(own_ring, "", 1);
     assert!(received.contains("one\u{fffd}two"));
     assert_eq!(received.matches("\x1b[2J").count(), 1, "only the console clears its screen");
     assert!(!["\x1b]", "\x07", "\x1bc"].iter().any(|sequence| received.contains(sequence)));
