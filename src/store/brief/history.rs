@@ -92,14 +92,16 @@ impl History {
             }
             Event::Parked { agent, until } => {
                 // Steps that run side by side each report the same limit.
-                if self.last_reset.insert(agent.clone(), *until).is_none_or(|earlier| earlier <= at) {
+                let earlier = self.last_reset.insert(agent.clone(), *until);
+                if earlier.is_none_or(|earlier| earlier <= at) {
                     let span = until.duration_since(at).round(jiff::Unit::Second).unwrap_or_default();
-                    let entry = Entry::new(&format!("{agent} reached a usage limit")).because(&format!(
-                        "parked for {}, until {}",
-                        clock(span.unsigned_abs()),
-                        moment(*until)
-                    ));
-                    self.waits.push(agent, at, entry);
+                    let detail =
+                        format!("parked for {}, until {}", clock(span.unsigned_abs()), moment(*until));
+                    self.waits.push(
+                        agent,
+                        at,
+                        Entry::new(&format!("{agent} reached a usage limit")).because(&detail),
+                    );
                 }
             }
             Event::Told { fact: Fact::Tick(tick), .. } => self.ticks = tick.number,
