@@ -15,6 +15,7 @@ mod detection;
 mod forks;
 mod goal;
 mod graphs;
+mod input;
 mod limits;
 mod panes;
 mod plans;

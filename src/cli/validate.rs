@@ -51,6 +51,8 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
         Stack::parse(&source).map(|_| "stack")
     } else if path.file_name() == Path::new(gates::FILE).file_name() {
         gates::parse(&source).map(|_| "gate file")
+    } else if path.ends_with(console::KEYS_FILE) {
+        console::check_keys(&source, library).map(|()| "key file")
     } else if is_settings(&source) {
         settings::check(&source, library).map(|()| "settings file")
     } else {

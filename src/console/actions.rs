@@ -1,4 +1,6 @@
-//! The one table of actions, which feeds the keys, the footer and the help.
+//! The one table of actions, which feeds the keys, the footer, the help, the palette and docs/keys.md.
+
+use std::cell::Cell;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -16,6 +18,14 @@ pub enum Scope {
     Confirm,
     /// A dialog that is only read.
     Sheet,
+    Palette,
+    Search,
+}
+
+impl Scope {
+    pub fn is_text_field(self) -> bool {
+        matches!(self, Self::Filter | Self::Note | Self::Launcher | Self::Palette | Self::Search)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,9 +68,29 @@ pub enum Action {
     PreviousWorkflow,
     Launch,
     Accept,
+    Search,
+    NextMatch,
+    PreviousMatch,
+    EndSearch,
+    Copy,
+    Edit,
+    Palette,
     Help,
     Suspend,
     Quit,
+}
+
+impl Action {
+    pub fn needs_search(self) -> bool {
+        matches!(self, Self::NextMatch | Self::PreviousMatch | Self::EndSearch)
+    }
+
+    /// As `keys.yaml` spells it: `next-pane`.
+    pub fn name(self) -> String {
+        let spell =
+            |letter: char| letter.is_uppercase().then_some('-').into_iter().chain(letter.to_lowercase());
+        format!("{self:?}").chars().flat_map(spell).skip(1).collect()
+    }
 }
 
 pub struct Binding {
@@ -89,12 +119,26 @@ use {Action as A, Scope as S};
 const RUN: &[Scope] = &[S::Runs, S::Graph, S::Preview];
 const PANES: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox];
 const MOVING: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Sheet];
-const ALL: &[Scope] =
-    &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Filter, S::Note, S::Launcher, S::Confirm, S::Sheet];
+const ALL: &[Scope] = &[
+    S::Runs,
+    S::Graph,
+    S::Preview,
+    S::Inbox,
+    S::Filter,
+    S::Note,
+    S::Launcher,
+    S::Confirm,
+    S::Sheet,
+    S::Palette,
+    S::Search,
+];
+const TEXT: &[Scope] = &[S::Preview, S::Inbox];
+
+pub type Table = &'static [(&'static str, &'static [Binding])];
 
 /// By heading, in the order of the footer. Of two bindings of one key, the first that is on offer wins.
 #[rustfmt::skip]
-pub const TABLE: &[(&str, &[Binding])] = &[
+pub const TABLE: Table = &[
     ("Runs", &[
         bind(A::New, &["n"], RUN, "new", "Start a run"),
         bind(A::Inbox, &["i"], RUN, "inbox", "Open the inbox"),
@@ -106,7 +150,7 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::Replan, &["P"], RUN, "plan it", "Stop a work run and plan it instead"),
         bind(A::Jump, &["J"], RUN, "jump", "Jump to the watched pane in tmux"),
         bind(A::Notices, &["!"], RUN, "notices", "Read the notices"),
-        bind(A::Filter, &["/"], RUN, "filter", "Filter the runs"),
+        bind(A::Filter, &["/"], &[S::Runs], "filter", "Filter the list of runs"),
     ]),
     ("Inbox", &[
         bind(A::Tick, &["space"], &[S::Inbox], "tick", "Tick a name in a selection"),
@@ -114,6 +158,18 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::WriteNote, &["e"], &[S::Inbox], "note", "Write a note to go with the answer"),
         bind(A::Back, &["esc", "i"], &[S::Inbox], "back", ""),
         bind(A::Back, &["esc", "tab"], &[S::Note], "done with the note", ""),
+    ]),
+    ("Text", &[
+        bind(A::Search, &["/"], &[S::Graph, S::Preview, S::Inbox], "search", "Search the text"),
+        bind(A::NextMatch, &["n"], TEXT, "next", "Next match"),
+        bind(A::PreviousMatch, &["N"], TEXT, "previous", "Previous match"),
+        bind(A::EndSearch, &["esc"], TEXT, "end search", "End the search"),
+        bind(A::Copy, &["y"], PANES, "", "Copy the text, or the run's id"),
+        bind(A::Edit, &["o"], PANES, "", "Open the text in your editor"),
+        bind(A::Accept, &["enter"], &[S::Search], "keep the search", ""),
+        bind(A::Accept, &["enter"], &[S::Palette], "choose", ""),
+        bind(A::Back, &["esc"], &[S::Search, S::Palette], "cancel", ""),
+        bind(A::Back, &["ctrl-c"], &[S::Search, S::Palette], "", ""),
     ]),
     ("Launcher", &[
         bind(A::Launch, &["ctrl-s", "alt-enter"], &[S::Launcher], "start", "Start the run"),
@@ -152,7 +208,8 @@ pub const TABLE: &[(&str, &[Binding])] = &[
         bind(A::Back, &["esc"], &[S::Filter], "clear", ""),
         bind(A::Back, &["esc"], &[S::Launcher], "close", ""),
         bind(A::Back, &["esc", "q", "?", "!", "b", "enter"], &[S::Sheet], "close", ""),
-        bind(A::Help, &["?"], PANES, "help", "This help"),
+        bind(A::Palette, &[":"], PANES, "commands", "Find a command or a run by name"),
+        bind(A::Help, &["?"], PANES, "help", "List all keys"),
         bind(A::Suspend, &["ctrl-z"], ALL, "", "Suspend to the shell"),
         bind(A::Quit, &["q"], PANES, "quit", "Quit; runs go on"),
         bind(A::Back, &["ctrl-c"], &[S::Filter, S::Note, S::Launcher], "", ""),
@@ -160,14 +217,33 @@ pub const TABLE: &[(&str, &[Binding])] = &[
     ]),
 ];
 
+thread_local! {
+    /// Set once, as the console opens, on the thread that reads keys and draws.
+    static IN_USE: Cell<Table> = const { Cell::new(TABLE) };
+}
+
+/// `TABLE`, with the operator's own keys.
+pub fn table() -> Table {
+    IN_USE.get()
+}
+
+pub fn use_table(table: Table) {
+    IN_USE.set(table);
+}
+
 pub fn bindings(scope: Scope) -> impl Iterator<Item = &'static Binding> {
-    TABLE.iter().flat_map(|(_, group)| *group).filter(move |binding| binding.scopes.contains(&scope))
+    table().iter().flat_map(|(_, group)| *group).filter(move |binding| binding.scopes.contains(&scope))
 }
 
 /// The key that text on the screen names for `action`.
 pub fn key_of(action: Action) -> &'static str {
-    let mut all = TABLE.iter().flat_map(|(_, group)| *group);
+    let mut all = table().iter().flat_map(|(_, group)| *group);
     all.find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
+}
+
+/// The same, where a text field may keep that key for typing.
+pub fn key_in(scope: Scope, action: Action) -> &'static str {
+    bindings(scope).find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
 }
 
 /// A key for each choice: its first letter, or its number where that letter is taken.
@@ -176,7 +252,9 @@ pub fn choice_keys(choices: &[String]) -> Vec<String> {
     for (index, choice) in choices.iter().enumerate() {
         let letter = choice.chars().next().filter(char::is_ascii_lowercase).map(String::from);
         let is_free = |key: &String| {
-            !keys.contains(key) && !bindings(S::Inbox).any(|binding| binding.keys.contains(&key.as_str()))
+            // A search only borrows its keys, and nothing is answered while it lasts.
+            let mut lasting = bindings(S::Inbox).filter(|binding| !binding.action.needs_search());
+            !keys.contains(key) && !lasting.any(|binding| binding.keys.contains(&key.as_str()))
         };
         keys.push(letter.filter(is_free).unwrap_or_else(|| (index + 1).to_string()));
     }
@@ -189,6 +267,7 @@ pub fn key_name(key: KeyEvent) -> String {
         KeyCode::Char(' ') => "space".to_owned(),
         KeyCode::Char(character) => character.to_string(),
         KeyCode::BackTab => "shift-tab".to_owned(),
+        KeyCode::F(number) => format!("f{number}"),
         KeyCode::PageUp => "pgup".to_owned(),
         KeyCode::PageDown => "pgdn".to_owned(),
         other => format!("{other:?}").to_lowercase(),
@@ -200,18 +279,6 @@ pub fn key_name(key: KeyEvent) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_manual_lists_every_key() {
-        let listed = TABLE.iter().flat_map(|(_, group)| *group).filter(|binding| !binding.help.is_empty());
-        let table: String = listed
-            .map(|binding| format!("| `{}` | {} |\n", binding.keys.join("` `"), binding.help))
-            .collect();
-        assert!(
-            include_str!("../../docs/console.md").contains(&table),
-            "put this in docs/console.md:\n{table}"
-        );
-    }
 
     #[test]
     fn a_choice_whose_letter_is_taken_gets_its_number() {

@@ -4,9 +4,11 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, Stdio};
+use std::sync::Weak;
 use std::sync::mpsc::Sender;
 use std::thread::{self, JoinHandle};
 
+use super::reader::pager::search::{Found, Hunt};
 use super::state::inbox::QuestionId;
 use super::state::launcher::Plan;
 use super::state::preview::Inspection;
@@ -19,6 +21,7 @@ use crate::store::run::Run;
 
 #[derive(Debug, PartialEq)]
 pub enum Job {
+    Search(Box<Hunt>),
     Send(RunFolder, Command),
     Answer {
         question: QuestionId,
@@ -48,6 +51,7 @@ pub enum Job {
 
 /// An error is the problem as the operator reads it.
 pub enum Outcome {
+    Searched(Weak<()>, std::io::Result<Option<Found>>),
     Commanded(RunFolder, Result<(), String>),
     Answered { question: QuestionId, choice: String, recorded: Result<(), String> },
     Planned { command: Vec<String>, plan: Result<Plan, String> },
@@ -61,12 +65,13 @@ impl Job {
         thread::spawn(move || self.run(&project, |outcome| drop(sender.send(Message::Done(outcome)))))
     }
 
-    fn run(self, project: &Path, report: impl Fn(Outcome)) {
+    pub(super) fn run(self, project: &Path, report: impl Fn(Outcome)) {
         let send = |folder, command| commands::send(folder, command).map_err(|problems| problems.to_string());
         let on_run = |verb: &str, folder: &RunFolder, flags: &[&str]| {
             watchdeck(project, &[&[verb, &folder.path().to_string_lossy()], flags].concat(), "").map(drop)
         };
         match &self {
+            Self::Search(hunt) => report(Outcome::Searched(hunt.ticket.clone(), hunt.run())),
             Self::Send(folder, command) => report(Outcome::Commanded(folder.clone(), send(folder, command))),
             Self::Answer { question, choice, note } => {
                 let mut run = Run::unread(question.run.clone());

@@ -5,8 +5,10 @@
 
 mod actions;
 mod diagram;
+mod editor;
 mod glyphs;
 mod jobs;
+mod keymap;
 mod layout;
 mod outline;
 mod reader;
@@ -26,6 +28,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+pub use self::keymap::{FILE as KEYS_FILE, check as check_keys};
 use self::state::Console;
 use self::terminal::Screen;
 pub use self::theme::check as check_theme;
@@ -59,6 +62,7 @@ pub fn open(options: Options) -> Result<()> {
     let mut workers = Vec::new();
     let outcome = Screen::take(&sender)
         .and_then(|mut screen| serve(&mut console, &mut screen, &sender, &messages, &mut workers));
+    console.search.ticket = None;
     // An answer or a launch that was given just before quitting still counts.
     workers.into_iter().for_each(|worker| drop(worker.join()));
     // The terminal may be gone by now.
@@ -109,6 +113,13 @@ fn serve(
             console.update(message);
             if std::mem::take(&mut console.suspending) {
                 screen.suspend()?;
+            }
+            if let Some(text) = console.copying.take() {
+                screen.copy(&text)?;
+            }
+            if let Some(file) = console.editing.take() {
+                console.toast = editor::open(&file, screen)?;
+                console.update(Message::Changed(Vec::new()));
             }
         }
     }

@@ -3,24 +3,36 @@
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 use std::{panic, thread};
 
+use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 use rustix::event::{PollFd, PollFlags, poll};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH};
 use signal_hook::iterator::Signals;
+use signal_hook::low_level::{emulate_default_handler, raise};
 
 use super::update::Message;
 use crate::bell;
 use crate::problem::{Problem, Problems, Result, refuse};
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
+/// Another program has the terminal, and the signals that its keys send are meant for that one.
+static LENT: AtomicBool = AtomicBool::new(false);
+
+/// Buttons and the wheel only. crossterm's own command also reports every movement, each a wake-up.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+
+/// Asks the reader of input to rest: it drops the first once it does, and goes on when the second closes.
+type Rest = (Sender<()>, Receiver<()>);
 
 type Surface = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
@@ -28,6 +40,7 @@ type Surface = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 pub struct Screen {
     /// Never dropped: that would print, and so panic, once the terminal is closed.
     surface: ManuallyDrop<Surface>,
+    rests: Sender<Rest>,
 }
 
 impl Screen {
@@ -44,9 +57,9 @@ impl Screen {
             let _ = quit.send(Message::Quit);
         }));
         let surface = enter().inspect_err(|_| give_back()).map_err(unusable)?;
-        hear_input(sender.clone());
+        let rests = hear_input(sender.clone());
         hear_hangup(sender.clone());
-        Ok(Self { surface: ManuallyDrop::new(surface) })
+        Ok(Self { surface: ManuallyDrop::new(surface), rests })
     }
 
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
@@ -61,10 +74,30 @@ impl Screen {
             .map_err(unusable)
     }
 
+    /// Asks the terminal to put `text` on the clipboard (OSC 52).
+    pub fn copy(&mut self, text: &str) -> Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text)).map_err(unusable)
+    }
+
+    /// Gives the terminal, and all that is typed, to `guest` for as long as it runs.
+    pub fn lend<T>(&mut self, guest: impl FnOnce() -> T) -> Result<T> {
+        let ((resting, is_resting), (_until_return, wake)) = (mpsc::channel(), mpsc::channel());
+        let _ = self.rests.send((resting, wake));
+        // The reader is blocked until an event comes, and a resize is one that takes no input.
+        raise(SIGWINCH).map_err(unusable)?;
+        let _ = is_resting.recv();
+        LENT.store(true, Ordering::SeqCst);
+        give_back();
+        let outcome = guest();
+        *self.surface = enter().map_err(unusable)?;
+        LENT.store(false, Ordering::SeqCst);
+        Ok(outcome)
+    }
+
     /// Stops the process as Ctrl-Z would, and returns when the shell continues it.
     pub fn suspend(&mut self) -> Result<()> {
         give_back();
-        signal_hook::low_level::emulate_default_handler(SIGTSTP).map_err(unusable)?;
+        emulate_default_handler(SIGTSTP).map_err(unusable)?;
         // A new surface remembers nothing, so the next frame is drawn whole.
         *self.surface = enter().map_err(unusable)?;
         Ok(())
@@ -80,13 +113,25 @@ impl Drop for Screen {
 fn enter() -> io::Result<Surface> {
     TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)?;
+    execute!(
+        io::stdout(),
+        EnterAlternateScreen,
+        Clear(ClearType::All),
+        EnableBracketedPaste,
+        Print(MOUSE_ON)
+    )?;
     Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 * 1024, io::stdout())))
 }
 
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            io::stdout(),
+            Print(MOUSE_OFF),
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
         let _ = terminal::disable_raw_mode();
     }
 }
@@ -95,17 +140,29 @@ fn hear_signals(sender: Sender<Message>) -> io::Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGTSTP])?;
     thread::spawn(move || {
         for signal in signals.forever() {
-            let _ = sender.send(if signal == SIGTSTP { Message::Suspend } else { Message::Quit });
+            match (signal, LENT.load(Ordering::SeqCst)) {
+                (SIGINT | SIGQUIT, true) => {}
+                (SIGTSTP, true) => drop(emulate_default_handler(SIGTSTP)),
+                (SIGTSTP, false) => drop(sender.send(Message::Suspend)),
+                _ => drop(sender.send(Message::Quit)),
+            }
         }
     });
     Ok(())
 }
 
-fn hear_input(sender: Sender<Message>) {
+fn hear_input(sender: Sender<Message>) -> Sender<Rest> {
+    let (rests, asked) = mpsc::channel::<Rest>();
     thread::spawn(move || {
-        while event::read().is_ok_and(|event| sender.send(Message::Input(event, Instant::now())).is_ok()) {}
+        while event::read().is_ok_and(|event| sender.send(Message::Input(event, Instant::now())).is_ok()) {
+            if let Ok((resting, wake)) = asked.try_recv() {
+                drop(resting);
+                let _ = wake.recv();
+            }
+        }
         let _ = sender.send(Message::Quit);
     });
+    rests
 }
 
 /// A closed terminal does not always send SIGHUP, and crossterm would read its end forever.
@@ -152,7 +209,8 @@ mod tests {
             assert_eq!(child.wait().unwrap().success(), way == "error");
             assert_eq!(pty.master.get_termios(), before);
             let output = String::from_utf8_lossy(&output);
-            let (_, afterwards) = output.split_once("\x1b[?1049l\x1b[?25h").expect("it left its screen");
+            let (before, afterwards) = output.split_once("\x1b[?1049l\x1b[?25h").expect("it left its screen");
+            assert!(before.contains(MOUSE_OFF));
             assert_eq!(afterwards.contains("on purpose"), way == "panic", "{output}");
         }
     }

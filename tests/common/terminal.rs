@@ -104,6 +104,7 @@ impl Terminal {
         let screen = seen.parser.screen();
         let modes = format!("{:?}", self.device.as_ref().unwrap().master.get_termios());
         !(screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste())
+            && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
             && modes == self.modes_at_first
     }
 

@@ -4,6 +4,7 @@ mod diff;
 mod highlight;
 pub mod markdown;
 pub mod pager;
+pub mod query;
 mod structured;
 mod table;
 pub mod wrap;

@@ -1,5 +1,7 @@
 //! A window on a file of any size, which may be growing. Only the pages in view are read and laid out.
 
+pub mod search;
+
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;

@@ -4,8 +4,11 @@ pub mod graph;
 pub mod inbox;
 pub mod launcher;
 mod news;
+mod offer;
+pub mod palette;
 pub mod preview;
 pub mod runs;
+pub mod search;
 mod sibling;
 mod tasks;
 
@@ -16,6 +19,7 @@ use ratatui_textarea::{TextArea, WrapMode};
 use super::Options;
 use super::actions::{Action, Scope};
 use super::jobs::Job;
+use super::keymap;
 use super::layout::Areas;
 use super::reader::pager::Pager;
 use super::theme::Theme;
@@ -36,6 +40,8 @@ pub struct Console {
     pub theme_problems: Option<Problems>,
     /// The theme's file may have changed.
     pub theme_is_stale: bool,
+    /// Why a `keys.yaml` is not in use.
+    pub key_problems: Option<Problems>,
     pub now: Timestamp,
     pub areas: Areas,
     pub focus: Pane,
@@ -57,6 +63,12 @@ pub struct Console {
     pub brief: Option<(Briefing, Result<Brief>)>,
     /// For the loop to start.
     pub jobs: Vec<Job>,
+    pub palette: Option<palette::Palette>,
+    pub search: search::Search,
+    /// For the loop to put on the clipboard.
+    pub copying: Option<String>,
+    /// For the loop to open in the editor.
+    pub editing: Option<std::path::PathBuf>,
     pub suspending: bool,
     pub quitting: bool,
 }
@@ -87,6 +99,7 @@ pub enum Toast {
 
 impl Console {
     pub fn new(options: Options) -> Self {
+        let key_problems = keymap::load(&options.library);
         Self {
             library: options.library,
             demo: options.demo,
@@ -101,7 +114,8 @@ impl Console {
             zoomed: false,
             dialog: None,
             dialog_scroll: 0,
-            toast: None,
+            toast: key_problems.as_ref().map(|problems| Toast::Trouble(problems.to_string())),
+            key_problems,
             runs: runs::RunList::new(options.runs, options.focus),
             graph: Default::default(),
             preview: Default::default(),
@@ -111,6 +125,10 @@ impl Console {
             launcher: Default::default(),
             brief: None,
             jobs: Vec::new(),
+            palette: None,
+            search: Default::default(),
+            copying: None,
+            editing: None,
             suspending: false,
             quitting: false,
         }
@@ -118,6 +136,8 @@ impl Console {
 
     pub fn scope(&self) -> Scope {
         match (&self.dialog, self.focus) {
+            _ if self.palette.is_some() => Scope::Palette,
+            (None, _) if self.search.typing => Scope::Search,
             (Some(Dialog::Help | Dialog::Notices | Dialog::Brief), _) => Scope::Sheet,
             (Some(Dialog::Launcher), _) => Scope::Launcher,
             (Some(Dialog::Resume(_) | Dialog::Stop(_)), _) => Scope::Confirm,
@@ -164,6 +184,9 @@ impl Console {
             | Action::PreviousPane
             | Action::NextTab
             | Action::Zoom => !self.runs.entries.is_empty(),
+            Action::Copy if self.focus == Pane::Runs => self.runs.selected.is_some(),
+            Action::Search | Action::Copy | Action::Edit => self.shows_text(),
+            Action::NextMatch | Action::PreviousMatch | Action::EndSearch => self.is_searching(),
             Action::PageDown => self.dialog.is_some() || self.pager().progress.is_some(),
             _ => true,
         }
@@ -172,7 +195,7 @@ impl Console {
     /// What the operator should know about the console and the selected run.
     pub fn notices(&self) -> Vec<String> {
         let of_run = self.runs.current().into_iter().flat_map(|run| run.view.notices.iter().cloned());
-        self.theme_problems.iter().map(Problems::to_string).chain(of_run).collect()
+        self.theme_problems.iter().chain(&self.key_problems).map(Problems::to_string).chain(of_run).collect()
     }
 
     pub fn is_scripted(&self) -> bool {

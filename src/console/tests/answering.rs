@@ -5,7 +5,7 @@ use crate::console::jobs::Job;
 use crate::console::state::Pane;
 use crate::console::state::inbox::GUARD;
 
-fn answers(desk: &Desk) -> Vec<(&str, &str)> {
+pub(super) fn answers(desk: &Desk) -> Vec<(&str, &str)> {
     let answers = desk.console.jobs.iter().filter_map(|job| match job {
         Job::Answer { choice, note, .. } => Some((choice.as_str(), note.as_str())),
         _ => None,
@@ -14,7 +14,7 @@ fn answers(desk: &Desk) -> Vec<(&str, &str)> {
 }
 
 /// With a question on screen, and the moment from which a key answers it.
-fn asked() -> (Desk, Scripted, Instant) {
+pub(super) fn asked() -> (Desk, Scripted, Instant) {
     let mut desk = Desk::new();
     let mut run = desk.run("rust-or-go", "Rust or Go?", debate());
     let evidence = run.finish("argue-for", "Rust.");

@@ -19,7 +19,7 @@ impl Scripted {
         file
     }
 
-    fn put(
+    pub(super) fn put(
         &mut self,
         kind: QuestionKind,
         text: &str,
@@ -47,7 +47,7 @@ fn within(section: &str, label: &str, stage: Stage) -> Stage {
 }
 
 /// In these, `words` stands for whatever an agent may have said.
-fn looping(desk: &Desk, words: &str) -> Scripted {
+pub(super) fn looping(desk: &Desk, words: &str) -> Scripted {
     let pass = |n: u32| {
         let stage =
             stage(&n.to_string(), &[&(n - 1).to_string()], &[&format!("draft-{n}"), &format!("critic-{n}")]);
@@ -74,7 +74,7 @@ fn looping(desk: &Desk, words: &str) -> Scripted {
     run
 }
 
-fn river(desk: &Desk, words: &str) -> Scripted {
+pub(super) fn river(desk: &Desk, words: &str) -> Scripted {
     let stages = vec![stage("leg-2", &[], &["leg-2/probe leg-2/judge leg-2/steer"])];
     let mut run = desk.run_of(Kind::River, "river", "Why do merges stall?", stages);
     run.write("journal.md", "## Leg 1 — From an earlier run");
@@ -119,7 +119,7 @@ fn goal(desk: &Desk, words: &str) -> Scripted {
     run
 }
 
-fn review(desk: &Desk, words: &str) -> Scripted {
+pub(super) fn review(desk: &Desk, words: &str) -> Scripted {
     let mut run = goal(desk, words);
     let changes = format!("--- round 1\n+++ round 2\n@@ -1,2 +1,2 @@\n # Report\n-Soon.\n+{words}\n");
     let evidence =

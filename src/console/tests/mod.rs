@@ -2,7 +2,9 @@
 
 mod answering;
 mod flows;
+mod input;
 mod overnight;
+mod random;
 mod screens;
 mod tasks;
 
@@ -10,7 +12,7 @@ use std::fs;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event as Input, KeyCode};
+use crossterm::event::{Event as Input, KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;

@@ -20,7 +20,7 @@ fn gate(run: &Scripted, id: &str, state: GateState, output: &str) -> GateRun {
 }
 
 /// A task that the validator rejected, and whose second attempt is at the gates.
-fn work(desk: &Desk, words: &str) -> Scripted {
+pub(super) fn work(desk: &Desk, words: &str) -> Scripted {
     let mut run = desk.run_of(Kind::Work, "work", "Make shipping free", vec![]);
     run.log(Event::Result { key: "result".into(), value: json!({ "path": "A" }) });
     run.log(Event::Notice { text: "--allow-same-model: the validator may be the worker.".into() });
@@ -44,7 +44,7 @@ fn plan(name: &str, held: Option<&str>, finished: bool) -> Plan {
 }
 
 /// Asleep after three ticks, among 10,000 finished plans.
-fn night(desk: &Desk, words: &str) -> Scripted {
+pub(super) fn night(desk: &Desk, words: &str) -> Scripted {
     let mut run = desk.run_of(Kind::Autodev, "autodev", "Work through the plans", vec![]);
     run.log(Event::Limited(Limits { tokens: Some(5000), ..Limits::default() }));
     run.tell(Fact::Heartbeat(Heartbeat {

@@ -29,7 +29,8 @@ impl Inbox {
 }
 
 impl Console {
-    fn open_question(&mut self, question: Option<QuestionId>) {
+    pub(super) fn open_question(&mut self, question: Option<QuestionId>) {
+        self.search = Default::default();
         let inbox = &mut self.inbox;
         if let Some(question) = &question {
             inbox.notes.entry(question.subject()).or_insert_with(|| editor(""));
@@ -58,7 +59,10 @@ impl Console {
             Some((run.join(name), Format::of(name)))
         });
 
-        let is_covered = self.dialog.is_some() || matches!(self.toast, Some(Toast::Trouble(_)));
+        let is_covered = self.dialog.is_some()
+            || self.palette.is_some()
+            || self.is_searching()
+            || matches!(self.toast, Some(Toast::Trouble(_)));
         let inbox = &mut self.inbox;
         inbox.asked = asked.unwrap_or_default();
         inbox.evidence.show(evidence, false);
@@ -86,7 +90,10 @@ impl Console {
             return;
         };
         if self.inbox.answering || self.inbox.armed_at.is_none_or(|armed_at| typed_at < armed_at) {
-            self.toast = Some(Toast::News("That key came too soon to count as an answer".to_owned()));
+            self.toast = Some(Toast::News(match self.is_searching() {
+                true => format!("End the search with {} before you answer", key_of(Action::EndSearch)),
+                false => "That key came too soon to count as an answer".to_owned(),
+            }));
             return;
         }
         let (question, choice) = (QuestionId::of(run, question), question.choices[index].clone());
@@ -149,7 +156,7 @@ impl Console {
         }
     }
 
-    fn move_in_inbox(&mut self, action: Action) {
+    pub(super) fn move_in_inbox(&mut self, action: Action) {
         let all: Vec<QuestionId> =
             self.runs.questions().map(|(run, question)| QuestionId::of(run, question)).collect();
         let index = all.iter().position(|question| Some(question) == self.inbox.selected.as_ref());

@@ -2,14 +2,19 @@
 
 mod brief;
 mod control;
+mod export;
 mod graph;
 mod inbox;
 mod launcher;
+mod mouse;
+mod palette;
 mod panes;
 mod preview;
 mod runs;
+mod search;
 mod sibling;
 mod tasks;
+mod typing;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -18,7 +23,7 @@ use crossterm::event::{Event, KeyEvent, KeyEventKind};
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::actions::{Action, Scope, bindings, key_name};
+use super::actions::{Action, Scope, key_name};
 use super::jobs::Outcome;
 use super::layout::Areas;
 use super::outline::countdown;
@@ -49,6 +54,7 @@ impl Console {
         match message {
             Message::Input(Event::Key(key), at) if key.kind != KeyEventKind::Release => self.press(key, at),
             Message::Input(Event::Paste(text), _) => self.paste(&text),
+            Message::Input(Event::Mouse(event), _) => self.point(event),
             Message::Input(..) => {}
             Message::Changed(paths) => {
                 let mut themes = self.library.folders(Shelf::Themes);
@@ -64,6 +70,7 @@ impl Console {
             Message::Done(Outcome::Planned { command, plan }) => self.launcher.planned(&command, plan),
             Message::Done(Outcome::Launched(result)) => self.launched(result),
             Message::Done(Outcome::Inspected(inspection, condition)) => self.inspected(inspection, condition),
+            Message::Done(Outcome::Searched(ticket, found)) => self.searched(&ticket, found),
             Message::Suspend => self.act(Action::Suspend),
             Message::Quit => self.quitting = true,
         }
@@ -81,6 +88,7 @@ impl Console {
         self.settle_checks();
         self.settle_inbox();
         self.settle_brief();
+        self.settle_search();
         self.dialog_scroll = self.dialog_scroll.min(dialogs::hidden_rows(self));
     }
 
@@ -133,12 +141,10 @@ impl Console {
     fn press(&mut self, key: KeyEvent, at: Instant) {
         self.toast = None;
         let (scope, name) = (self.scope(), key_name(key));
-        let binding = bindings(scope)
-            .find(|binding| binding.keys.contains(&name.as_str()) && self.offers(binding.action));
-        match (binding, scope) {
-            (Some(binding), _) => self.act(binding.action),
+        match (self.action_for(&name), scope) {
+            (Some(action), _) => self.act(action),
             (None, Scope::Inbox) => self.choose(&name, at),
-            (None, Scope::Filter) => self.type_filter(key),
+            (None, Scope::Filter | Scope::Search | Scope::Palette) => self.type_in_line(key),
             (None, Scope::Note) => drop(self.inbox.note_mut().map(|note| note.input(key))),
             (None, Scope::Launcher) => self.edit_input(|input| input.input(key)),
             (None, _) => {}
@@ -154,7 +160,9 @@ impl Console {
         match self.scope() {
             Scope::Launcher => self.edit_input(|input| input.insert_str(text)),
             Scope::Note => drop(self.inbox.note_mut().map(|note| note.insert_str(text))),
-            Scope::Filter => self.edit_filter(|filter| filter.push_str(&text.replace(['\n', '\t'], " "))),
+            Scope::Filter | Scope::Search | Scope::Palette => {
+                self.edit_line(|line| line.push_str(&text.replace(['\n', '\t'], " ")))
+            }
             _ => self.toast = Some(Toast::News("Pasted text is ignored outside a text field".to_owned())),
         }
     }
@@ -166,6 +174,14 @@ impl Console {
                 self.suspending = true;
                 self.inbox.disarm();
             }
+            (_, Scope::Palette) => self.act_in_palette(action),
+            (_, Scope::Search)
+            | (Action::Search | Action::NextMatch | Action::PreviousMatch | Action::EndSearch, _) => {
+                self.act_in_search(action);
+            }
+            (Action::Palette, _) => self.open_palette(),
+            (Action::Copy, _) => self.copy(),
+            (Action::Edit, _) => self.edit(),
             (_, Scope::Launcher) => self.act_in_launcher(action),
             (_, Scope::Sheet) => self.act_in_sheet(action),
             (_, Scope::Confirm)

@@ -3,8 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-
 use super::moved;
 use crate::console::actions::Action;
 use crate::console::state::runs::{Entry, RunList, as_listed};
@@ -124,18 +122,6 @@ impl Console {
                 let target = shown.get(moved(index.unwrap_or(0), shown.len(), action));
                 self.runs.selected = target.map(|entry| entry.folder.clone());
             }
-        }
-    }
-
-    pub(super) fn type_filter(&mut self, key: KeyEvent) {
-        match key.code {
-            KeyCode::Char('u') if key.modifiers == KeyModifiers::CONTROL => self.edit_filter(String::clear),
-            KeyCode::Char(_) if key.modifiers.contains(KeyModifiers::CONTROL) => {}
-            KeyCode::Char(character) => self.edit_filter(|filter| filter.push(character)),
-            KeyCode::Backspace => self.edit_filter(|filter| _ = filter.pop()),
-            KeyCode::Up => self.act_in_runs(Action::Up),
-            KeyCode::Down => self.act_in_runs(Action::Down),
-            _ => {}
         }
     }
 

@@ -1,7 +1,7 @@
 //! What all panes share: borders, titles, rows, and how figures are put.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Widget};
@@ -13,6 +13,9 @@ use crate::console::state::{Console, Pane};
 use crate::console::theme::{Role, Theme};
 use crate::store::view::Spend;
 use crate::text::{clip, count, dollars, inert};
+
+/// Where each step or task was drawn, by its key.
+pub type Targets = Vec<(Rect, String)>;
 
 /// A bordered pane with a title on the left, and a note on the right where that fits.
 pub struct Panel<'a> {
@@ -172,6 +175,27 @@ pub fn highlight(theme: &Theme, area: Rect, buffer: &mut Buffer) {
         buffer.set_style(area, theme[Role::Text].not_dim());
     }
     buffer.set_style(area, selection);
+}
+
+/// A field of one line with its cursor. Of a long text, the end is shown.
+pub fn typed(theme: &Theme, lead: &'static str, text: &str, width: usize) -> Row {
+    let mut tails = text.char_indices().map(|(at, _)| &text[at..]);
+    let tail = tails.find(|tail| lead.len() + Span::raw(*tail).width() < width).unwrap_or_default();
+    Line::from(vec![
+        theme.span(Role::Accent, lead),
+        theme.span(Role::Title, tail.to_owned()),
+        theme.span(Role::Accent, glyphs::CURSOR),
+    ])
+}
+
+/// Which of the `names` is `at` that place, when they are the `dotted` title of `pane`.
+pub fn title_at<'a>(pane: Rect, names: impl IntoIterator<Item = &'a str>, at: Position) -> Option<usize> {
+    let mut end = usize::from(pane.x) + 1;
+    let reaches = |name: &str| {
+        end += Span::raw(name).width() + 3;
+        usize::from(at.x) < end
+    };
+    names.into_iter().position(reaches).filter(|_| at.y == pane.y)
 }
 
 /// The parts with a dot between each two.

@@ -7,7 +7,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{first_shown, highlight, put, put_right, tokens};
+use super::chrome::{Targets, first_shown, highlight, put, put_right, tokens};
 use super::edges::Plane;
 use crate::console::diagram::{Column, Diagram, Item};
 use crate::console::glyphs::{self};
@@ -60,10 +60,10 @@ impl Drawing<'_> {
     }
 
     /// The first row of `area` is for the sections, if there are any, and the next for the headings.
-    pub fn draw(&self, area: Rect, buffer: &mut Buffer) {
+    pub fn draw(&self, area: Rect, buffer: &mut Buffer) -> Targets {
         let columns = &self.diagram.columns;
         if area.is_empty() || columns.is_empty() {
-            return;
+            return Targets::new();
         }
         let (column, row) = self.selected.and_then(|key| self.diagram.find(key)).unwrap_or_default();
         let shown = self.columns_in_view(column, usize::from(area.width));
@@ -90,7 +90,7 @@ impl Drawing<'_> {
         let top = first_shown(selected_y, height, room);
 
         let mut plane = Plane::new(body, (0, top));
-        let mut x = 0;
+        let (mut x, mut targets) = (0, Targets::new());
         for index in shown.clone() {
             let (column, here) = (&columns[index], &placed[index - from]);
             if index > 0 {
@@ -114,6 +114,9 @@ impl Drawing<'_> {
                 let goes_on = goes_on(index);
                 for step in steps.by_ref().take(node.lanes.iter().map(Vec::len).sum()) {
                     let end = x + self.draw_step(&plane, x, column.width, step, buffer) + 1;
+                    let rows = (step.y..=step.y + usize::from(step.has_details))
+                        .filter_map(|y| plane.place(x, y, column.width));
+                    targets.extend(rows.map(|row| (row, step.item.key.clone())));
                     if step.is_last && goes_on {
                         plane.horizontal(end, x + column.width + 1, step.y);
                     }
@@ -134,6 +137,7 @@ impl Drawing<'_> {
         for (_, glyph, area) in hidden.into_iter().filter(|(is_hidden, ..)| *is_hidden) {
             put_right(&more(glyph), area, buffer);
         }
+        targets
     }
 
     /// A bracket over the columns of each phase or iteration.

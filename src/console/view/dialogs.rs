@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::brief;
 use super::chrome::{Panel, fade, marked, put_rows, thumb};
-use crate::console::actions::{Action, Binding, TABLE, key_of};
+use crate::console::actions::{Action, Binding, key_of, table};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain};
@@ -107,7 +107,7 @@ fn resume(console: &Console, folder: &RunFolder, width: usize) -> Vec<Row> {
 fn help(theme: &Theme, two_columns: bool) -> Vec<Row> {
     let entry = |binding: &Binding| {
         Line::from(vec![
-            theme.span(Role::Accent, format!("{:<18}", binding.keys.join(" "))),
+            theme.span(Role::Accent, format!("{:<17} ", binding.keys.join(" "))),
             Span::raw(binding.help),
         ])
     };
@@ -119,9 +119,9 @@ fn help(theme: &Theme, two_columns: bool) -> Vec<Row> {
         groups.iter().map(group).collect::<Vec<_>>().join(&Row::default())
     };
     if !two_columns {
-        return column(TABLE);
+        return column(table());
     }
-    let (left, right) = TABLE.split_at(TABLE.len() / 2);
+    let (left, right) = table().split_at(table().len() / 2);
     let (mut rows, right) = (column(left), column(right));
     rows.resize(rows.len().max(right.len()), Row::default());
     for (row, beside) in rows.iter_mut().zip(right) {

@@ -3,10 +3,12 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
 
 use super::chrome::{Panel, put, put_rows};
-use crate::console::actions::{Action, Binding, bindings};
+use super::search;
+use crate::console::actions::{Action, Binding};
 use crate::console::layout::inside;
 use crate::console::reader::wrap::plain;
 use crate::console::state::{Console, Toast};
@@ -18,21 +20,27 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     if let Some(Toast::News(news)) = &console.toast {
         return put(&theme.span(Role::Accent, format!(" {}", one_line(news, room))).into(), area, buffer);
     }
-    let mut hints: Vec<&Binding> = bindings(console.scope())
-        .filter(|binding| !binding.hint.is_empty() && console.offers(binding.action))
-        .collect();
-    let width =
-        |hints: &[&Binding]| hints.iter().map(|hint| hint.keys[0].len() + hint.hint.len() + 3).sum::<usize>();
-    while width(&hints) > room {
-        let is_spare = |hint: &&Binding| !matches!(hint.action, Action::Help | Action::Quit | Action::Back);
+    let mut line = search::prompt(console, room / 2);
+    let offered = console.keyed_offers().into_iter().filter(|(_, binding)| !binding.hint.is_empty());
+    let mut hints: Vec<(&str, &Binding)> =
+        offered.filter_map(|(key, binding)| Some((key?, binding))).collect();
+    let width = |hints: &[(&str, &Binding)]| {
+        hints.iter().map(|(key, binding)| key.width() + binding.hint.len() + 3).sum::<usize>()
+    };
+    while line.width() + width(&hints) > room {
+        use Action::{Back, EndSearch, Help, Palette, Quit};
+        let is_spare = |(_, binding): &(&str, &Binding)| match binding.action {
+            Palette | Quit => console.is_searching(),
+            action => !matches!(action, Help | Back | EndSearch),
+        };
         let Some(last) = hints.iter().rposition(is_spare) else { break };
         hints.remove(last);
     }
-    let spans = hints.iter().flat_map(|hint| {
-        let key = Span::styled(format!(" {}", hint.keys[0]), theme[Role::Accent].bold());
-        [key, theme.span(Role::Muted, format!(" {} ", hint.hint))]
-    });
-    put(&spans.collect::<Line>(), area, buffer);
+    line.extend(hints.iter().flat_map(|(key, binding)| {
+        let key = Span::styled(format!(" {key}"), theme[Role::Accent].bold());
+        [key, theme.span(Role::Muted, format!(" {} ", binding.hint))]
+    }));
+    put(&line, area, buffer);
 }
 
 /// A problem lies over the bottom of the panes, whole.

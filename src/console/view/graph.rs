@@ -1,14 +1,15 @@
 //! The graph pane: the selected run's diagram, with where the run stands.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, caption, cost, dotted, first_shown, fitted, say, title, tokens};
+use super::chrome::{Panel, Targets, caption, cost, dotted, first_shown, fitted, say, title, tokens};
 use super::diagram::Drawing;
 use super::{iterations, outline, tasks};
 use crate::console::diagram::Column;
 use crate::console::glyphs;
+use crate::console::layout::inside;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::State;
@@ -29,27 +30,8 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let standing = standing(console, view);
     let room = usize::from(area.width).saturating_sub(standing.width() + 16).max(12);
     let heading = dotted(theme, [name, Span::raw(one_line(&view.title, room))]);
-    let inner = Panel::of(console, Pane::Graph, heading).note(standing).draw(area, buffer);
-    let drawing = Drawing {
-        theme,
-        diagram: &console.graph.diagram,
-        view: Some(view),
-        selected: Some(&console.graph.selected),
-        is_focused: console.focus == Pane::Graph,
-        now: console.now,
-    };
-    if let Some(table) = console.graph.outline.as_ref().filter(|outline| outline.is_table) {
-        tasks::draw(console, view, table, area, buffer);
-    } else if let Some(outline) = &console.graph.outline {
-        outline::draw(console, view, outline, area, buffer);
-    } else {
-        let spare = usize::from(inner.height)
-            .saturating_sub(2 + console.graph.diagram.height())
-            .max(usize::from(inner.height / 3));
-        let rows = console.iterations().len().min(spare) as u16;
-        drawing.draw(Rect { height: inner.height - rows, ..inner }, buffer);
-        iterations::draw(console, Rect { y: inner.bottom() - rows, height: rows, ..inner }, buffer);
-    }
+    Panel::of(console, Pane::Graph, heading).note(standing).draw(area, buffer);
+    draw_steps(console, view, area, buffer);
 
     let spent = match view.limits.tokens.filter(|cap| *cap > 0) {
         Some(cap) => format!("{} of {} tokens", tokens(&view.spend), count(cap)),
@@ -76,6 +58,36 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
             buffer,
         );
     }
+}
+
+/// The key of the step or task that is drawn `at` that place.
+pub fn step_at(console: &Console, at: Position) -> Option<String> {
+    let area = console.areas.graph;
+    let targets = draw_steps(console, &console.runs.current()?.view, area, &mut Buffer::empty(area));
+    targets.into_iter().find(|(target, _)| target.contains(at)).map(|(_, key)| key)
+}
+
+fn draw_steps(console: &Console, view: &View, area: Rect, buffer: &mut Buffer) -> Targets {
+    match &console.graph.outline {
+        Some(table) if table.is_table => return tasks::draw(console, view, table, area, buffer),
+        Some(outline) => return outline::draw(console, view, outline, area, buffer),
+        None => {}
+    }
+    let drawing = Drawing {
+        theme: &console.theme,
+        diagram: &console.graph.diagram,
+        view: Some(view),
+        selected: Some(&console.graph.selected),
+        is_focused: console.focus == Pane::Graph,
+        now: console.now,
+    };
+    let inner = inside(area);
+    let spare = usize::from(inner.height)
+        .saturating_sub(2 + console.graph.diagram.height())
+        .max(usize::from(inner.height / 3));
+    let rows = console.iterations().len().min(spare) as u16;
+    iterations::draw(console, Rect { y: inner.bottom() - rows, height: rows, ..inner }, buffer);
+    drawing.draw(Rect { height: inner.height - rows, ..inner }, buffer)
 }
 
 /// One mark for each turn of a graph that may be too long to be seen whole.

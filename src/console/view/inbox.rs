@@ -1,23 +1,28 @@
 //! The open questions of all runs, and one of them with its evidence and choices.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, caption, dotted, first_shown, fitted, put, put_rows, say, select, thumb, title};
-use super::picker;
-use crate::console::actions::{Action, choice_keys, key_of};
+use super::chrome::{
+    Panel, caption, dotted, first_shown, fitted, put, put_rows, say, select, thumb, title, title_at,
+};
+use super::{picker, search};
+use crate::console::actions::{Action, Scope, choice_keys, key_in, key_of};
 use crate::console::glyphs;
-use crate::console::layout::question_parts;
+use crate::console::layout::{inside, question_parts};
 use crate::console::outline::{verdict, votes};
 use crate::console::reader::markdown;
 use crate::console::reader::wrap::Row;
+use crate::console::state::inbox::QuestionId;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::{Question, QuestionKind};
 use crate::store::view::word;
 use crate::text::one_line;
+
+const REVIEW_TABS: [&str; 3] = ["Report", "Verdicts", "Changes"];
 
 pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
@@ -30,11 +35,8 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
     if questions.is_empty() {
         return say(theme, Role::Muted, "Nothing needs you.", inner, buffer);
     }
-    let opened = console.inbox.selected.as_ref().filter(|_| console.focus == Pane::Inbox);
-    let selected =
-        questions.iter().position(|(run, question)| opened.is_some_and(|opened| opened.is(run, question)));
-    let (room, width) = (usize::from(inner.height / 2), usize::from(inner.width).saturating_sub(2));
-    let first = first_shown(selected.unwrap_or(0), questions.len(), room);
+    let (selected, first, room) = window(console, area);
+    let width = usize::from(inner.width).saturating_sub(2);
     for (place, (run, question)) in questions.iter().skip(first).take(room).enumerate() {
         let item = Rect { y: inner.y + 2 * place as u16, height: 2, ..inner };
         let headline =
@@ -48,6 +50,34 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
             select(theme, true, item.outer(Margin::new(1, 0)), buffer);
         }
     }
+}
+
+/// The opened question, the first in view, and how many fit.
+fn window(console: &Console, list: Rect) -> (Option<usize>, usize, usize) {
+    let opened = console.inbox.selected.as_ref().filter(|_| console.focus == Pane::Inbox);
+    let selected = console
+        .runs
+        .questions()
+        .position(|(run, question)| opened.is_some_and(|opened| opened.is(run, question)));
+    let room = usize::from(inside(list).height / 2);
+    (selected, first_shown(selected.unwrap_or(0), console.runs.questions().count(), room), room)
+}
+
+pub fn question_at(console: &Console, at: Position) -> Option<QuestionId> {
+    let (_, first, room) = window(console, console.areas.inbox);
+    let place = usize::from(at.y.checked_sub(console.areas.inbox.y + 1)? / 2);
+    let (run, question) = console.runs.questions().skip(first).take(room).nth(place)?;
+    Some(QuestionId::of(run, question))
+}
+
+/// The file that a click on the evidence's upper border asks for: a review's tab, or else the next.
+pub fn evidence_at(console: &Console, at: Position) -> Option<usize> {
+    let (inbox, (_, question)) = (&console.inbox, console.question()?);
+    let [_, pane, _] = question_parts(console.areas.question, inbox.asked.len(), inbox.note_rows());
+    let files = question.evidence.len();
+    let tab = title_at(pane, REVIEW_TABS.into_iter().take(files), at)
+        .filter(|_| question.kind == QuestionKind::Review);
+    tab.or((inbox.evidence_index + 1).checked_rem(files).filter(|_| at.y == pane.y))
 }
 
 /// What is asked; for a review, with each chief's verdict under the headline.
@@ -87,7 +117,7 @@ pub fn draw_question(console: &Console, area: Rect, buffer: &mut Buffer) {
         let inner = Panel::new(theme, Role::Border, "Question").draw(area, buffer);
         let closed = if inbox.selected.is_some() { "That question is no longer open.\n" } else { "" };
         let next = match console.runs.questions().next() {
-            _ if inbox.writing => format!("Press {} to leave the note.", key_of(Action::Back)),
+            _ if inbox.writing => format!("Press {} to leave the note.", key_in(Scope::Note, Action::Back)),
             Some(_) => format!("A question is waiting. Press {} to read it.", key_of(Action::Open)),
             None => "When a run needs a decision, it is asked here with its evidence.".to_owned(),
         };
@@ -136,7 +166,7 @@ fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mu
     };
     let heading = match (question.kind, question.evidence.len()) {
         (QuestionKind::Review, files @ 2..=3) => {
-            dotted(theme, ["Report", "Verdicts", "Changes"].into_iter().take(files).enumerate().map(tab))
+            dotted(theme, REVIEW_TABS.into_iter().take(files).enumerate().map(tab))
         }
         _ => dotted(theme, [Span::raw("Evidence"), name]),
     };
@@ -148,6 +178,7 @@ fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mu
     }
     let inner = panel.draw(area, buffer);
     put_rows(&inbox.evidence.rows, inner, buffer);
+    search::mark_matches(console, inner, buffer);
     thumb(theme, inbox.evidence.progress, area, buffer);
     if inbox.evidence.rows.is_empty() {
         let why = if file.is_some() {
@@ -165,6 +196,7 @@ fn draw_answer(console: &Console, question: &Question, area: Rect, buffer: &mut 
     let state = match (inbox.writing, is_ready) {
         (true, _) => "writing the note",
         (_, true) => "press a key",
+        _ if console.is_searching() => "end the search first",
         _ => "one moment…",
     };
     let panel = Panel::of(console, Pane::Inbox, title(console, Pane::Inbox, "Your answer"));

@@ -9,18 +9,20 @@ mod diagram;
 pub mod dialogs;
 mod edges;
 mod footer;
-mod graph;
+pub mod graph;
 mod header;
 mod heartbeat;
 pub mod inbox;
 mod iterations;
 mod launcher;
 mod outline;
+pub mod palette;
 mod panes;
 mod picker;
-mod preview;
+pub mod preview;
 mod queue;
 pub mod runs;
+mod search;
 mod sibling;
 mod tasks;
 mod welcome;
@@ -54,6 +56,7 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
         Some(_) => parts.push((dialogs::draw, areas.body)),
         None => {}
     }
+    parts.push((palette::draw, areas.body));
     parts.push((footer::draw_trouble, areas.body));
     parts.push((footer::draw, areas.footer));
     for (draw, area) in parts.into_iter().filter(|(_, area)| !area.is_empty()) {

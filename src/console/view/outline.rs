@@ -5,7 +5,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::chrome::{first_shown, fitted, put_right, put_rows, select, thumb};
+use super::chrome::{Targets, first_shown, fitted, put_right, put_rows, select, thumb};
 use crate::console::glyphs;
 use crate::console::layout::inside;
 use crate::console::outline::{Entry, Group, Outline};
@@ -31,7 +31,7 @@ struct Sheet<'a> {
 /// A row, and the entry that it begins.
 type Placed<'a> = (Row, Option<&'a Entry>);
 
-pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffer: &mut Buffer) {
+pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffer: &mut Buffer) -> Targets {
     let (theme, area, selected) = (&console.theme, inside(pane), &console.graph.selected);
     let room = usize::from(area.height);
     let name_width = outline.entries().map(|entry| entry.name.width()).max().unwrap_or(0).min(NAME_WIDTH);
@@ -63,6 +63,8 @@ pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffe
     }
     let hidden = rows.len().saturating_sub(room);
     thumb(theme, (hidden > 0).then(|| first as f64 / hidden as f64), pane, buffer);
+    let placed = area.rows().zip(rows.iter().skip(first));
+    placed.filter_map(|(place, (_, entry))| Some((place, (*entry)?.key.clone()))).collect()
 }
 
 impl Sheet<'_> {

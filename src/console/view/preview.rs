@@ -1,12 +1,12 @@
 //! The selected step's artifact, raw output or prompt.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title};
-use super::heartbeat;
+use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title, title_at};
+use super::{heartbeat, search};
 use crate::console::actions::Action;
 use crate::console::glyphs;
 use crate::console::layout::{inside, preview_parts};
@@ -28,6 +28,9 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         preview_parts(area, preview.banner.len(), !preview.activity.rows.is_empty());
     put_rows(&preview.banner, banner, buffer);
     put_rows(&preview.pager.rows, text, buffer);
+    if console.focus == Pane::Preview {
+        search::mark_matches(console, text, buffer);
+    }
     thumb(theme, preview.pager.progress, area, buffer);
 
     if preview.pager.rows.is_empty() {
@@ -42,6 +45,11 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         buffer.set_style(below, theme[Role::Muted]);
         put_rows(&preview.activity.rows, below, buffer);
     }
+}
+
+pub fn tab_at(console: &Console, at: Position) -> Option<Tab> {
+    let tabs = console.tabs();
+    title_at(console.areas.preview, tabs.iter().map(|(_, name)| *name), at).map(|index| tabs[index].0)
 }
 
 fn tabs(console: &Console) -> Line<'static> {

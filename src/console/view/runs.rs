@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Margin, Rect};
+use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, cost, dotted, first_shown, put, put_right, say, select, thumb, title, tokens};
@@ -14,6 +14,7 @@ use crate::console::state::runs::{Entry, parked};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::{Kind, State};
+use crate::store::folder::RunFolder;
 use crate::store::view::{StepState, word};
 use crate::text::{clock, one_line};
 
@@ -55,6 +56,12 @@ fn window(console: &Console, shown: &[&Entry]) -> (u16, usize, usize) {
     let selected = shown.iter().position(|entry| Some(&entry.folder) == console.runs.selected.as_ref());
     let room = usize::from(rows / height);
     (height, room, first_shown(selected.unwrap_or(0), shown.len(), room))
+}
+
+pub fn run_at(console: &Console, at: Position) -> Option<RunFolder> {
+    let (height, ..) = window(console, &console.runs.shown());
+    let place = at.y.checked_sub(console.areas.runs.y + 1)? / height;
+    in_view(console).get(usize::from(place)).map(|entry| entry.folder.clone())
 }
 
 pub fn in_view(console: &Console) -> Vec<&Entry> {

@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use unicode_width::UnicodeWidthStr;
 
-use super::chrome::{first_shown, fitted, put, put_rows, say, select, thumb};
+use super::chrome::{Targets, first_shown, fitted, put, put_rows, say, select, thumb};
 use super::heartbeat;
 use crate::console::glyphs;
 use crate::console::layout::inside;
@@ -20,7 +20,7 @@ use crate::text::clock;
 /// Room for names, even if all are short, so that unfolding a task seldom moves the columns.
 const NAMES: usize = 20;
 
-pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffer: &mut Buffer) {
+pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffer: &mut Buffer) -> Targets {
     let (theme, selected, width) = (&console.theme, &console.graph.selected, usize::from(inside(pane).width));
     let mut above =
         heartbeat::summary(console, view).filter(|_| console.areas.heartbeat.is_empty()).unwrap_or_default();
@@ -31,7 +31,7 @@ pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffe
 
     let (rows, room) = (outline.unfolded(selected), usize::from(area.height));
     if rows.is_empty() {
-        return say(theme, Role::Muted, "Nothing to do so far.", area, buffer);
+        say(theme, Role::Muted, "Nothing to do so far.", area, buffer);
     }
     let longest = outline.entries().map(|entry| entry.name.width()).max().unwrap_or(0);
     let names = (longest.max(NAMES) + 2).min(width * 9 / 20) as u16;
@@ -51,6 +51,7 @@ pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffe
     }
     let hidden = rows.len().saturating_sub(room);
     thumb(theme, (hidden > 0).then(|| first as f64 / hidden as f64), pane, buffer);
+    area.rows().zip(rows.iter().skip(first).map(|(entry, _)| entry.key.clone())).collect()
 }
 
 /// The notices that say that a safeguard is off. They stay on view, where others are only counted.
