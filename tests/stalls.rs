@@ -38,7 +38,7 @@ fn rungs(bench: &Bench) -> Vec<String> {
 /// Leaves a few seconds to answer in, between the question and the exit.
 fn asking(agent: &str) -> (Bench, std::process::Child) {
     let bench = Bench::with_agent(agent);
-    bench.settings("stale_minutes: 0.15\nretries: 1\nretry_delay: 0\n");
+    bench.settings("stale_minutes: 0.15\nretries: 0\n");
     let runner = bench.command(QUICK).spawn().unwrap();
     (bench, runner)
 }

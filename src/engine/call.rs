@@ -50,6 +50,8 @@ impl Context {
         let ((reporter, reports), (orders, ordered)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (executor, cancel, key) = (self.executor.clone(), self.cancel.child_token(), request.key.clone());
         let link = Link { cancel: cancel.clone(), reports: reporter, orders: ordered };
+        // If the flow is dropped while its agent waits on a question, the agent must not live on.
+        let _ends = cancel.clone().drop_guard();
         let watched = request.clone();
         // A task of its own, so that a flood of output cannot starve the flow or the operator's commands.
         let mut task = tokio::spawn(async move { executor.execute(request, link).await });

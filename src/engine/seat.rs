@@ -157,7 +157,9 @@ impl Seat {
         let knows_all_agents = recast.as_ref().is_none_or(|name| frozen.agents.contains_key(name));
         let needs: &[Need] =
             &[needs, recast.map(|name| Need { agent: Some(name), ..Need::role("") }).as_slice()].concat();
-        let roster = if self.view().state == State::Failed || agent.is_some() || !knows_all_agents {
+        let roster = if needs.is_empty() {
+            Roster { settings: frozen.clone(), notices: Vec::new() }
+        } else if self.view().state == State::Failed || agent.is_some() || !knows_all_agents {
             let launched_with = self.definition().json::<Origin>(ORIGIN)?.agent;
             let kept = launched_with.as_deref().filter(|name| current.agents.contains_key(*name));
             Roster::new(current, &library.project, agent.or(kept))?

@@ -138,7 +138,10 @@ impl Watch<'_> {
         };
         let Ok(answer) = tokio::time::timeout(pause, answer).await else { return Ok(None) };
         if answer?.choice == "retry" {
-            return Ok(Some(stalled("the agent stalled, and you ended its attempt".to_owned())));
+            return Ok(Some(Failure {
+                kind: FailureKind::Dismissed,
+                ..stalled("the agent stalled, and you ended its attempt".to_owned())
+            }));
         }
         self.classifier.restart(self.began.elapsed());
         self.step_down().map(|()| None)
@@ -176,14 +179,12 @@ impl Watch<'_> {
 
     fn escalation(&self, seen: &str) -> Ask {
         let (key, view) = (&self.request.key, self.ctx.view());
-        let has_retries = view.steps.get(key).is_some_and(|step| step.failures < self.ctx.settings.retries);
-        let then = if has_retries { "starts another" } else { "fails the step, which has no retries left" };
         Ask {
             key: format!("{}{}", question_prefix(self.request), view.seq),
             reason: format!("stalled:{key}"),
             text: format!(
                 "Step {key} has stalled\n\nIt {seen}.\n\n**wait** starts the clock again. **retry** ends this \
-                 attempt and {then}, as will happen soon with no answer. **stop** stops the run."
+                 attempt and starts another. **stop** stops the run. With no answer the attempt soon fails."
             ),
             choices: &["wait", "retry", "stop"],
             ..Ask::default()

@@ -240,6 +240,8 @@ impl Context {
             matches!(failure.kind, FailureKind::Agent | FailureKind::Request | FailureKind::Cancelled);
         let retry_at = if failure.kind == FailureKind::UsageLimit {
             Some(self.park(call.agent, retry_after)?)
+        } else if failure.kind == FailureKind::Dismissed {
+            Some(after(Duration::ZERO))
         } else {
             (!hopeless && earlier_failures < self.settings.retries).then(|| {
                 let backoff = self.settings.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures));

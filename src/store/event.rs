@@ -315,6 +315,8 @@ pub enum FailureKind {
     Agent,
     /// This request will never work: it is past a limit, or too long for the model.
     Request,
+    /// The operator asked for another attempt, which uses up no retry.
+    Dismissed,
     /// The run was stopped or interrupted.
     Cancelled,
 }

@@ -51,7 +51,8 @@ impl View {
                     step.state = StepState::Interrupted;
                 } else {
                     step.state = if retry_at.is_some() { StepState::Retrying } else { StepState::Failed };
-                    step.failures += u32::from(failure.kind != FailureKind::UsageLimit);
+                    step.failures +=
+                        u32::from(!matches!(failure.kind, FailureKind::UsageLimit | FailureKind::Dismissed));
                     step.failure = Some(failure.clone());
                 }
             }

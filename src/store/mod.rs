@@ -3,6 +3,7 @@
 pub mod alert;
 pub mod artifacts;
 pub mod brief;
+pub mod claims;
 pub mod commands;
 pub mod event;
 pub mod fact;

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::claims::Claims;
 use super::queue::{Books, Open, Queue, SetAside, Survey};
 use super::scan::{self, Plan};
 use super::stack::{Pass, Turnout};
@@ -17,6 +16,7 @@ use super::{Autodev, UNTIL_ROLE};
 use crate::engine::{Context, Flow, Halt, Step};
 use crate::flows::task::{Outcome, Workshop};
 use crate::problem::Problem;
+use crate::store::claims::Claims;
 use crate::store::event::State;
 use crate::store::fact::{self, Fact, TaskState};
 use crate::store::view::word;

@@ -1,6 +1,5 @@
 //! Autodev: a heartbeat that scans for plans, works through them, checks whether to end, and sleeps.
 
-mod claims;
 mod heartbeat;
 mod mark;
 mod queue;

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::claims::Claims;
 use super::scan::{self, Plan, Scan};
 use crate::engine::{Context, Flow};
 use crate::flows::task::{PLAN_TRAILER, Progress, Task, Workshop};
 use crate::settings;
 use crate::store::artifacts::sha256;
+use crate::store::claims::Claims;
 use crate::store::fact;
 
 /// A plan that this run has begun and not finished with.

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Setup;
-use super::claims::Claims;
 use super::mark::{Marked, mark_done};
 use super::queue::Open;
 use super::scan::Plan;
 use crate::engine::{Context, Flow, Step};
 use crate::flows::task::{Outcome, Task, Workshop};
 use crate::formats::stack::{self, Gives};
+use crate::store::claims::Claims;
 use crate::store::event::{PlannedStep, Stage};
 use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;

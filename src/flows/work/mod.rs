@@ -1,7 +1,6 @@
 //! `work`: one task, or a plan of many, through the transaction. `context` drafts the files that it reads.
 
 mod briefing;
-mod claim;
 mod drafting;
 mod machine;
 mod plan;
@@ -16,11 +15,12 @@ use serde::{Deserialize, Serialize};
 use self::machine::{Loaded, Route};
 use self::plan::{PlanFile, Planned};
 use super::task::{Task, Terms};
-use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
+use crate::engine::{Context, Definition, Flow, Frozen, Halt, Launch, Need};
 use crate::formats::library::{PROMPT, Source};
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, Result};
+use crate::store::claims::Claims;
 use crate::store::event::Kind;
 use crate::store::runs::Runs;
 
@@ -106,7 +106,12 @@ impl Work {
         }
         let rows = task_table::parse(&source)?;
         let file = PlanFile::new(path.canonicalize().doing("read", path)?, project);
-        claim::check(runs.dir(), &file)?;
+        if let Some(id) = Claims::before_launch(runs.dir()).rival(&file.name) {
+            let next = format!("go on with `watchdeck resume {id}`, or end it with `watchdeck stop {id}`");
+            return Err(Problem::new(format!("the run {id} is working on this plan"), next)
+                .in_file(&file.name)
+                .into());
+        }
         let terms = terms(vec![format!("./{}", globset::escape(&file.name))])?;
         let stages = match rows.is_empty() {
             true => vec![planner::stage(1)],
@@ -152,10 +157,22 @@ impl Work {
             Self::Direct(terms, direct) => machine::run(ctx, terms, direct).await,
             Self::Planned(terms, planned) => {
                 if let Some(file) = &planned.file {
-                    claim::take(ctx, file).await?;
+                    claim(ctx, file).await?;
                 }
                 machine::run(ctx, terms, planned).await
             }
         }
     }
+}
+
+/// Once another run has taken the plan, what this one knows of its rows is out of date, and it would do them again.
+async fn claim(ctx: &Context, file: &PlanFile) -> Flow {
+    let claims = Claims::of(&ctx.folder);
+    ctx.action("claim", async || Ok(claims.take(&file.name)?)).await?;
+    let Some(other) = claims.other_taker(&file.name) else { return Ok(()) };
+    let problem = Problem::new(
+        format!("the run {other} has taken this plan over"),
+        "start a new run: it leaves out what has landed",
+    );
+    Err(Halt::failed("plan_taken", problem.in_file(&file.name)))
 }
