@@ -48,7 +48,7 @@ impl Areas {
             return areas.with_side_panes(console);
         }
         let beside = Layout::horizontal([Length((body.width / 4).clamp(26, 40)), Fill(1)]);
-        let below = Layout::vertical([Length(graph_height(console, body.height)), Fill(1)]);
+        let below = Layout::vertical([Length(graph_height(console, body)), Fill(1)]);
         let [mut lists, main] = beside.areas(body);
         let has_tasks = console.runs.current().is_some_and(|run| !run.view.tasks.is_empty());
         let needs_width = console
@@ -69,7 +69,11 @@ impl Areas {
             [areas.preview, areas.sibling] = Layout::horizontal([Fill(1); 2]).areas(areas.preview);
         }
         let questions = console.runs.questions().take(50).count() as u16;
-        let inbox = (2 + (2 * questions).max(1)).min(lists.height / 2);
+        let runs = 2 + 2 * console.runs.entries.len().min(50) as u16;
+        let room = (lists.height / 2).max(lists.height.saturating_sub(runs));
+        // Short of two rows for each question, the inbox makes do with one.
+        let inbox =
+            if 2 + 2 * questions <= room { 2 + (2 * questions).max(1) } else { (2 + questions).min(room) };
         [areas.runs, areas.inbox] = Layout::vertical([Fill(1), Length(inbox)]).areas(lists);
         areas.with_side_panes(console)
     }
@@ -86,13 +90,18 @@ impl Areas {
 }
 
 /// Borders, headings, and two rows for each step of the tallest column, if that leaves room for the text.
-fn graph_height(console: &Console, available: u16) -> u16 {
+fn graph_height(console: &Console, body: Rect) -> u16 {
+    let available = body.height;
     let (diagram, half) = (&console.graph.diagram, (available / 2).max(9));
     match &console.graph.outline {
         Some(table) if table.is_table => {
             let rows = table.unfolded(&console.graph.selected).len().min(100) as u16;
-            return if console.has_heartbeat() { (rows + 5).max(16) } else { (rows + 3).max(available / 4) }
-                .min(half);
+            let wanted = match console.has_heartbeat() {
+                true if body.width >= WIDE => (rows + 5).max(16),
+                true => rows + 5,
+                false => (rows + 3).max(available / 4),
+            };
+            return wanted.min(half);
         }
         Some(list) if console.watches_panes() => {
             return (list.entries().take(100).count() as u16 + 3).min(half);

@@ -43,7 +43,7 @@ pub fn outline(view: &View) -> Outline {
     let counts = vec![
         (queue.len(), Role::Text, "queued"),
         (skipped.len(), Role::Muted, "skipped"),
-        (finished, Role::Muted, "finished"),
+        (finished, Role::Muted, "finished in all"),
     ];
     tasks::table("Plans", entries, tasks::tally(view, counts))
 }

@@ -28,9 +28,11 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         hints.iter().map(|(key, binding)| key.width() + binding.hint.len() + 3).sum::<usize>()
     };
     while line.width() + width(&hints) > room {
-        use Action::{Back, EndSearch, Help, Palette, Quit};
+        use Action::{Back, Brief, EndSearch, Help, Palette, Quit};
         let is_spare = |(_, binding): &(&str, &Binding)| match binding.action {
             Palette | Quit => console.is_searching(),
+            // It is what an operator comes back to a night's work for.
+            Brief => !console.has_heartbeat() || console.is_searching(),
             action => !matches!(action, Help | Back | EndSearch),
         };
         let Some(last) = hints.iter().rposition(is_spare) else { break };

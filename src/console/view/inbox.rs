@@ -35,10 +35,10 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
     if questions.is_empty() {
         return say(theme, Role::Muted, "Nothing needs you.", inner, buffer);
     }
-    let (selected, first, room) = window(console, area);
+    let (selected, first, room, height) = window(console, area);
     let width = usize::from(inner.width).saturating_sub(2);
     for (place, (run, question)) in questions.iter().skip(first).take(room).enumerate() {
-        let item = Rect { y: inner.y + 2 * place as u16, height: 2, ..inner };
+        let item = Rect { y: inner.y + height * place as u16, height, ..inner };
         let headline =
             Span::raw(format!(" {}", one_line(&question.headline().replace(['`', '*'], ""), width)));
         let rows = [
@@ -50,22 +50,26 @@ pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
             select(theme, true, item.outer(Margin::new(1, 0)), buffer);
         }
     }
+    let hidden = questions.len().saturating_sub(room);
+    thumb(theme, (hidden > 0).then(|| first as f64 / hidden as f64), area, buffer);
 }
 
-/// The opened question, the first in view, and how many fit.
-fn window(console: &Console, list: Rect) -> (Option<usize>, usize, usize) {
+/// The opened question, the first in view, how many fit, and the rows of each.
+fn window(console: &Console, list: Rect) -> (Option<usize>, usize, usize, u16) {
     let opened = console.inbox.selected.as_ref().filter(|_| console.focus == Pane::Inbox);
     let selected = console
         .runs
         .questions()
         .position(|(run, question)| opened.is_some_and(|opened| opened.is(run, question)));
-    let room = usize::from(inside(list).height / 2);
-    (selected, first_shown(selected.unwrap_or(0), console.runs.questions().count(), room), room)
+    let (rows, count) = (inside(list).height, console.runs.questions().count());
+    let height = if 2 * count <= usize::from(rows) { 2 } else { 1 };
+    let room = usize::from(rows / height);
+    (selected, first_shown(selected.unwrap_or(0), count, room), room, height)
 }
 
 pub fn question_at(console: &Console, at: Position) -> Option<QuestionId> {
-    let (_, first, room) = window(console, console.areas.inbox);
-    let place = usize::from(at.y.checked_sub(console.areas.inbox.y + 1)? / 2);
+    let (_, first, room, height) = window(console, console.areas.inbox);
+    let place = usize::from(at.y.checked_sub(console.areas.inbox.y + 1)? / height);
     let (run, question) = console.runs.questions().skip(first).take(room).nth(place)?;
     Some(QuestionId::of(run, question))
 }
@@ -180,6 +184,16 @@ fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mu
     put_rows(&inbox.evidence.rows, inner, buffer);
     search::mark_matches(console, inner, buffer);
     thumb(theme, inbox.evidence.progress, area, buffer);
+    if inbox.evidence.progress.is_some_and(|progress| progress < 1.0) {
+        let more = theme.span(Role::Muted, format!("{} for more", key_of(Action::PageDown)));
+        caption(
+            theme,
+            Line::default(),
+            more.into(),
+            Rect { y: area.bottom() - 1, height: 1, ..area },
+            buffer,
+        );
+    }
     if inbox.evidence.rows.is_empty() {
         let why = if file.is_some() {
             "The file is empty or missing."
@@ -197,6 +211,7 @@ fn draw_answer(console: &Console, question: &Question, area: Rect, buffer: &mut 
         (true, _) => "writing the note",
         (_, true) => "press a key",
         _ if console.is_searching() => "end the search first",
+        _ if console.palette.is_some() => "",
         _ => "one moment…",
     };
     let panel = Panel::of(console, Pane::Inbox, title(console, Pane::Inbox, "Your answer"));
