@@ -28,7 +28,7 @@ fn a_run_started_elsewhere_appears_and_streams() {
     terminal.wait_for("First words of 01.");
     terminal.press("t");
     terminal.wait_for("reading the files");
-    terminal.press("tt");
+    terminal.press("ttt");
     bench.release("go");
     terminal.wait_for("Last words.");
     terminal.wait_for("✓ done");
@@ -361,4 +361,27 @@ fn a_question_rings_in_the_console_and_in_a_headless_terminal_and_is_in_the_brie
     console.press("b");
     console.wait_for("watchdeck answer");
     assert_eq!(console.received().matches(RING).count(), 1);
+}
+
+#[test]
+fn a_run_is_scrubbed_and_forked_and_the_fork_is_steered_and_stepped() {
+    let bench = Bench::with_agent("echo \"Words of $WATCHDECK_STEP.\"");
+    bench.run(&["run", "base", "--prompt", "Rust or Go?"]).exits(0);
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("Words of 02.");
+    terminal.press("[[[");
+    terminal.wait_for("The agent was still at work");
+    assert!(!terminal.text().contains("Words of 02."));
+
+    terminal.press("f");
+    terminal.wait_for("2 steps kept");
+    terminal.press("eOr Zig? \x13h\r");
+    terminal.wait_for("Held: test will get this prompt");
+    terminal.press("sMention hiring.\x13");
+    terminal.wait_for("steered");
+    terminal.press(".");
+    terminal.wait_for("✓ done");
+    assert_eq!(bench.calls()[3..], ["02"]);
+    let prompt = bench.prompt("02");
+    assert!(prompt.contains("Or Zig? ") && prompt.contains("Mention hiring."), "{prompt}");
 }

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::Exit;
 use super::output::{self, say, tell};
 use super::project::Project;
-use super::{Exit, progress};
 use crate::problem::Result;
 use crate::store::event::{Kind, Question, State};
+use crate::store::narration;
 use crate::store::run::Run;
 use crate::store::status::Status;
 use crate::store::view::word;
@@ -21,7 +22,7 @@ pub fn list(project: &Project, json: bool) -> Result<Exit> {
     } else {
         let rows = statuses.iter().map(|status| {
             let (tokens, cost) =
-                (progress::tokens(status.spend()), status.cost_usd.map_or("unknown".to_owned(), dollars));
+                (narration::tokens(status.spend()), status.cost_usd.map_or("unknown".to_owned(), dollars));
             [
                 status.run.clone(),
                 word(status.kind),
@@ -80,7 +81,7 @@ pub fn status(project: &Project, name: Option<&str>, json: bool) -> Result<Exit>
     output::table(run.view.steps.values().map(|step| {
         let agent = step.model.clone().or(step.agent.clone()).unwrap_or_default();
         let took = step.elapsed(now).map(clock).unwrap_or_default();
-        let tokens = if step.attempts > 0 { progress::tokens(step.spend) } else { String::new() };
+        let tokens = if step.attempts > 0 { narration::tokens(step.spend) } else { String::new() };
         [
             step.key.clone(),
             step.role.clone(),
@@ -113,9 +114,9 @@ fn standing(run: &Run, status: &Status) -> String {
     let unpriced = if status.cost_usd.is_none() && status.tokens > 0 { ", cost unknown" } else { "" };
     let mut lines = vec![format!(
         "{}: {done} of {}, {}{unpriced}",
-        progress::verdict(&word(status.state), status.reason.as_deref()),
+        narration::verdict(&word(status.state), status.reason.as_deref()),
         counted(status.steps.len(), "step"),
-        progress::spend(status.spend()),
+        narration::spend(status.spend()),
     )];
     if status.kind == Kind::Autodev {
         lines.extend(closing_summary(status));

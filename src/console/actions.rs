@@ -14,6 +14,10 @@ pub enum Scope {
     Filter,
     Note,
     Launcher,
+    Fork,
+    /// The text of an input, in the fork's dialog.
+    ForkInput,
+    Steer,
     /// A dialog that asks before it acts.
     Confirm,
     /// A dialog that is only read.
@@ -24,7 +28,16 @@ pub enum Scope {
 
 impl Scope {
     pub fn is_text_field(self) -> bool {
-        matches!(self, Self::Filter | Self::Note | Self::Launcher | Self::Palette | Self::Search)
+        matches!(
+            self,
+            Self::ForkInput
+                | Self::Steer
+                | Self::Filter
+                | Self::Note
+                | Self::Launcher
+                | Self::Palette
+                | Self::Search
+        )
     }
 }
 
@@ -38,6 +51,20 @@ pub enum Action {
     Resume,
     Stop,
     Replan,
+    History,
+    Earlier,
+    Later,
+    FarEarlier,
+    FarLater,
+    Present,
+    Fork,
+    NextAgent,
+    NextInput,
+    EditInput,
+    UndoEdit,
+    Hold,
+    Steer,
+    Send,
     Unfold,
     NextField,
     Filter,
@@ -127,6 +154,9 @@ const ALL: &[Scope] = &[
     S::Filter,
     S::Note,
     S::Launcher,
+    S::Fork,
+    S::ForkInput,
+    S::Steer,
     S::Confirm,
     S::Sheet,
     S::Palette,
@@ -149,6 +179,14 @@ pub const TABLE: Table = &[
         bind(A::Stop, &["x"], RUN, "stop", "Stop the run"),
         bind(A::Replan, &["P"], RUN, "plan it", "Stop a work run and plan it instead"),
         bind(A::Jump, &["J"], RUN, "jump", "Jump to the watched pane in tmux"),
+        bind(A::History, &["["], RUN, "history", "Look back through the run's history"),
+        bind(A::Earlier, &["["], RUN, "earlier", "See the run one event earlier"),
+        bind(A::Later, &["]"], RUN, "later", "One event later"),
+        bind(A::FarEarlier, &["{"], RUN, "", "A tenth of the run earlier"),
+        bind(A::FarLater, &["}"], RUN, "", "A tenth of the run later"),
+        bind(A::Present, &["esc", "end"], RUN, "now", "Return from the past to now"),
+        bind(A::Fork, &["f"], RUN, "fork", "Fork from the selected step"),
+        bind(A::Steer, &["s"], RUN, "steer", "Steer later steps with a note"),
         bind(A::Notices, &["!"], RUN, "notices", "Read the notices"),
         bind(A::Filter, &["/"], &[S::Runs], "filter", "Filter the list of runs"),
     ]),
@@ -179,6 +217,18 @@ pub const TABLE: Table = &[
         bind(A::NextWorkflow, &["ctrl-n", "pgdn"], &[S::Launcher], "workflow", "Next workflow"),
         bind(A::PreviousWorkflow, &["ctrl-p", "pgup"], &[S::Launcher], "", "Previous workflow"),
     ]),
+    ("Forking and steering", &[
+        bind(A::Accept, &["enter"], &[S::Fork], "fork", ""),
+        bind(A::NextAgent, &["a"], &[S::Fork], "agent", "Next agent for the fork"),
+        bind(A::NextInput, &["i"], &[S::Fork], "input", "Next input of the step"),
+        bind(A::EditInput, &["e"], &[S::Fork], "edit", "Edit that input for the fork"),
+        bind(A::UndoEdit, &["u"], &[S::Fork], "undo the edit", "Undo that edit"),
+        bind(A::Hold, &["h"], &[S::Fork], "hold", "Hold the fork before each step"),
+        bind(A::Back, &["esc", "ctrl-c"], &[S::Fork], "cancel", ""),
+        bind(A::Back, &["esc", "ctrl-s", "ctrl-c"], &[S::ForkInput], "done editing", ""),
+        bind(A::Send, &["ctrl-s", "alt-enter"], &[S::Steer], "send", "Send the note"),
+        bind(A::Back, &["esc", "ctrl-c"], &[S::Steer], "close", ""),
+    ]),
     ("Moving", &[
         bind(A::Unfold, &["right", "l"], &[S::Graph], "unfold", "Unfold a task; left folds it"),
         bind(A::NextPane, &["tab"], RUN, "pane", "Next pane"),
@@ -195,7 +245,7 @@ pub const TABLE: Table = &[
         bind(A::Back, &["esc"], RUN, "", "Go back"),
     ]),
     ("Looking", &[
-        bind(A::Follow, &["f"], RUN, "follow", "Follow the running step again"),
+        bind(A::Follow, &["F"], RUN, "follow", "Follow the running step again"),
         bind(A::NextTab, &["t"], RUN, "view", "Next tab of the preview"),
         bind(A::Brief, &["b"], PANES, "brief", "Read the run's brief"),
         bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),

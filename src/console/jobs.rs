@@ -8,6 +8,7 @@ use std::sync::Weak;
 use std::sync::mpsc::Sender;
 use std::thread::{self, JoinHandle};
 
+use super::errands::{Errand, Report};
 use super::reader::pager::search::{Found, Hunt};
 use super::state::inbox::QuestionId;
 use super::state::launcher::Plan;
@@ -47,6 +48,7 @@ pub enum Job {
         socket: String,
         pane: String,
     },
+    Errand(Errand),
 }
 
 /// An error is the problem as the operator reads it.
@@ -57,6 +59,7 @@ pub enum Outcome {
     Planned { command: Vec<String>, plan: Result<Plan, String> },
     Launched(Result<RunFolder, String>),
     Inspected(Inspection, Condition),
+    Errand(Box<Report>),
 }
 
 impl Job {
@@ -95,6 +98,7 @@ impl Job {
                 };
                 report(Outcome::Commanded(folder.clone(), resumed));
             }
+            Self::Errand(errand) => report(Outcome::Errand(errand.run(project))),
             Self::Stop(folder) => report(Outcome::Commanded(folder.clone(), on_run("stop", folder, &[]))),
             Self::Plan { command } => {
                 let plan =
@@ -136,7 +140,7 @@ fn flagged<'a>(command: &'a [String], flags: &[&'a str]) -> Vec<&'a str> {
 }
 
 /// Runs this program's own command line: its stdout, or else its complaint.
-fn watchdeck(project: &Path, arguments: &[&str], input: &str) -> Result<String, String> {
+pub fn watchdeck(project: &Path, arguments: &[&str], input: &str) -> Result<String, String> {
     let run = || {
         let mut command = process::Command::new(std::env::current_exe()?);
         // In a group of its own, so that closing the terminal does not cut a launch short.

@@ -22,6 +22,8 @@ const WITH_HEARTBEAT: u16 = HEARTBEAT + 68;
 pub struct Areas {
     pub header: Rect,
     pub body: Rect,
+    /// Only in the past.
+    pub timeline: Rect,
     pub footer: Rect,
     pub runs: Rect,
     pub inbox: Rect,
@@ -36,8 +38,10 @@ pub struct Areas {
 
 impl Areas {
     pub fn of(console: &Console, screen: Rect) -> Self {
-        let [header, body, footer] = Layout::vertical([Length(1), Fill(1), Length(1)]).areas(screen);
-        let mut areas = Self { header, body, footer, ..Self::default() };
+        let bar = Length(if console.is_in_past() { 2 } else { 0 });
+        let [header, body, timeline, footer] =
+            Layout::vertical([Length(1), Fill(1), bar, Length(1)]).areas(screen);
+        let mut areas = Self { header, body, timeline, footer, ..Self::default() };
         if console.zoomed || body.width < 60 || body.height < 14 {
             *match console.focus {
                 Pane::Runs => &mut areas.runs,
@@ -68,7 +72,7 @@ impl Areas {
         if areas.preview.width >= TWO_STREAMS && console.sibling().is_some() && !console.wants_checks() {
             [areas.preview, areas.sibling] = Layout::horizontal([Fill(1); 2]).areas(areas.preview);
         }
-        let questions = console.runs.questions().take(50).count() as u16;
+        let questions = console.listed_questions().len().min(50) as u16;
         let runs = 2 + 2 * console.runs.entries.len().min(50) as u16;
         let room = (lists.height / 2).max(lists.height.saturating_sub(runs));
         // Short of two rows for each question, the inbox makes do with one.

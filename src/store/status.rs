@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::artifacts::sha256;
 use super::commands::pending_answers;
-use super::event::{Answer, Isolation, Kind, Question, State};
+use super::event::{Answer, Fork, Isolation, Kind, Question, State};
 use super::folder::RunFolder;
 use super::lock::has_runner;
 use super::log::Head;
@@ -44,6 +44,8 @@ pub struct Status {
     pub notices: Vec<String>,
     /// The agents that wait for a usage limit to reset, each with the time.
     pub parked: IndexMap<String, Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Fork>,
     pub result: Value,
 }
 
@@ -137,6 +139,7 @@ impl Status {
             steps: steps.collect(),
             questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
             notices: view.notices.clone(),
+            fork: view.fork.clone(),
             parked: view.parked.clone(),
             result: if view.result.is_null() {
                 Value::Object(Default::default())

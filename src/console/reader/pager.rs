@@ -157,6 +157,15 @@ impl Pager {
         self.progress = Some(progress).filter(|_| !at_end || self.top != Place::default());
     }
 
+    /// In place of `settle`, for rows that come from no file.
+    pub fn settle_rows(&mut self, rows: Vec<Row>, size: Size) {
+        let hidden = rows.len().saturating_sub(usize::from(size.height));
+        let top = if std::mem::take(&mut self.following) { hidden } else { self.top.row };
+        self.top.row = top.saturating_add_signed(std::mem::take(&mut self.nudge)).min(hidden);
+        (self.size, self.progress) = (size, (hidden > 0).then(|| self.top.row as f64 / hidden as f64));
+        self.rows = rows.into_iter().skip(self.top.row).take(usize::from(size.height)).collect();
+    }
+
     fn length(&self) -> u64 {
         self.stamp.map_or(0, |(length, _)| length)
     }

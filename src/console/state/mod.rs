@@ -1,5 +1,6 @@
 //! All that the console knows. Drawing needs nothing else.
 
+pub mod course;
 pub mod graph;
 pub mod inbox;
 pub mod launcher;
@@ -11,6 +12,7 @@ pub mod runs;
 pub mod search;
 mod sibling;
 mod tasks;
+pub mod timeline;
 
 use jiff::Timestamp;
 use ratatui::style::Style;
@@ -52,6 +54,8 @@ pub struct Console {
     /// Stays until the next key, so it needs no timer.
     pub toast: Option<Toast>,
     pub runs: runs::RunList,
+    pub travel: timeline::Travel,
+    pub course: course::Course,
     pub graph: graph::Graph,
     pub preview: preview::Preview,
     pub sibling_stream: Pager,
@@ -87,6 +91,8 @@ pub enum Dialog {
     Notices,
     Brief,
     Launcher,
+    Fork,
+    Steer(RunFolder),
     Resume(RunFolder),
     Stop(RunFolder),
 }
@@ -117,6 +123,11 @@ impl Console {
             toast: key_problems.as_ref().map(|problems| Toast::Trouble(problems.to_string())),
             key_problems,
             runs: runs::RunList::new(options.runs, options.focus),
+            travel: Default::default(),
+            course: course::Course {
+                agents: options.settings.agents.into_keys().collect(),
+                ..Default::default()
+            },
             graph: Default::default(),
             preview: Default::default(),
             sibling_stream: Default::default(),
@@ -139,6 +150,11 @@ impl Console {
             _ if self.palette.is_some() => Scope::Palette,
             (None, _) if self.search.typing => Scope::Search,
             (Some(Dialog::Help | Dialog::Notices | Dialog::Brief), _) => Scope::Sheet,
+            (Some(Dialog::Fork), _) if self.course.fork.as_ref().is_some_and(|fork| fork.is_editing) => {
+                Scope::ForkInput
+            }
+            (Some(Dialog::Fork), _) => Scope::Fork,
+            (Some(Dialog::Steer(_)), _) => Scope::Steer,
             (Some(Dialog::Launcher), _) => Scope::Launcher,
             (Some(Dialog::Resume(_) | Dialog::Stop(_)), _) => Scope::Confirm,
             (None, Pane::Runs) if self.runs.filtering => Scope::Filter,
@@ -152,6 +168,9 @@ impl Console {
 
     /// Whether the action would do anything now. Its key and its place in the footer depend on that.
     pub fn offers(&self, action: Action) -> bool {
+        if let Some(is_offered) = self.offers_in_time(action).or_else(|| self.offers_of_course(action)) {
+            return is_offered;
+        }
         let run = self.runs.current();
         let live = run.filter(|run| run.has_runner);
         let can_resume = run.is_some_and(|run| !run.has_runner && run.view.state != State::Done);

@@ -29,6 +29,7 @@ pub enum Tab {
     Checks,
     Output,
     Prompt,
+    Provenance,
     /// The run's journal or transcript, whatever step is selected.
     Record,
     /// The heartbeat, where it has no pane of its own.
@@ -57,6 +58,7 @@ impl Console {
             .chain([(Tab::Output, "Output"), (Tab::Prompt, "Prompt")])
             .chain(record)
             .chain(ticks)
+            .chain([(Tab::Provenance, "Provenance")])
             .collect()
     }
 
@@ -91,7 +93,8 @@ impl Console {
 
     pub fn is_streaming(&self) -> bool {
         match self.preview.tab {
-            Tab::Prompt | Tab::Ticks => false,
+            _ if self.runs.past.is_some() => false,
+            Tab::Prompt | Tab::Provenance | Tab::Ticks => false,
             Tab::Checks => self.is_gating(),
             Tab::Record => {
                 self.runs.current().is_some_and(|run| run.has_runner && run.view.state == State::Running)

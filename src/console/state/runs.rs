@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::news::News;
+use super::timeline::Past;
 use crate::problem::{Problems, Result};
 use crate::store::event::{Question, State};
 use crate::store::folder::RunFolder;
@@ -20,6 +21,10 @@ pub struct RunList {
     pub entries: Vec<Entry>,
     pub followed: HashMap<RunFolder, Run>,
     pub selected: Option<RunFolder>,
+    /// Stands in for the selected run while the operator is in its timeline.
+    pub past: Option<Past>,
+    /// Long logs that a job is folding, each with whether it has changed since.
+    pub reading: HashMap<RunFolder, bool>,
     pub filter: String,
     /// The filter has the keyboard.
     pub filtering: bool,
@@ -45,6 +50,8 @@ impl RunList {
             followed: HashMap::new(),
             stale: selected.iter().cloned().collect(),
             selected,
+            past: None,
+            reading: HashMap::new(),
             filter: String::new(),
             filtering: false,
             listing_is_stale: true,
@@ -54,7 +61,8 @@ impl RunList {
 
     /// The selected run, unless it is damaged.
     pub fn current(&self) -> Option<&Run> {
-        self.followed.get(self.selected.as_ref()?)
+        let live = self.followed.get(self.selected.as_ref()?)?;
+        Some(self.past.as_ref().map(|past| &past.run).filter(|run| run.folder == live.folder).unwrap_or(live))
     }
 
     /// Why the selected run cannot be read.

@@ -159,7 +159,7 @@ fn a_river_shows_its_legs_and_rests_on_its_result() {
     run.write("answer.md", "Widen the queue.");
     run.log(Event::Result { key: "result".into(), value: json!({ "final": "answer.md" }) });
     run.log(Event::Closed { state: State::Done, reason: None, message: None });
-    desk.press("f");
+    desk.press("F");
     assert!(desk.screen(80, 24).contains("Widen the queue."));
 }
 

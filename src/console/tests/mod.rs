@@ -2,6 +2,7 @@
 
 mod answering;
 mod flows;
+mod history;
 mod input;
 mod overnight;
 mod random;
@@ -18,6 +19,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use unicode_width::UnicodeWidthStr;
 
+use super::jobs::{Job, Outcome};
 use super::state::Console;
 use super::update::Message;
 use super::{Options, view};
@@ -89,10 +91,22 @@ impl Desk {
         buffer
     }
 
-    /// After reading the disk again.
+    /// After reading the disk again, and doing the errands that the screen needs.
     fn screen(&mut self, width: u16, height: u16) -> String {
         self.console.update(Message::Changed(Vec::new()));
-        rows(&self.draw(width, height)).join("\n")
+        loop {
+            let screen = rows(&self.draw(width, height)).join("\n");
+            let errands: Vec<Job> =
+                self.console.jobs.extract_if(.., |job| matches!(job, Job::Errand(_))).collect();
+            if errands.is_empty() {
+                return screen;
+            }
+            for job in errands {
+                let Job::Errand(errand) = job else { continue };
+                let report = errand.run(&self.console.library.project);
+                self.console.update(Message::Done(Outcome::Errand(report)));
+            }
+        }
     }
 
     fn press_at(&mut self, key: char, at: Instant) {

@@ -54,7 +54,8 @@ impl Console {
         } else if !graph.pinned {
             let step = || step_to_follow(view, &graph.selected).map(|step| step.key.as_str());
             let author = author.filter(|_| graph.outline.is_none());
-            graph.selected = author.or(result(view)).or_else(step).unwrap_or(INPUT).to_owned();
+            let told_of = self.runs.past.as_ref().and_then(|past| past.moment.step.as_deref());
+            graph.selected = told_of.or(author).or(result(view)).or_else(step).unwrap_or(INPUT).to_owned();
         }
     }
 

@@ -9,7 +9,6 @@ use super::{cycle, moved};
 use crate::console::actions::{Action, choice_keys, key_of};
 use crate::console::jobs::Job;
 use crate::console::layout::{inside, question_parts};
-use crate::console::reader::pager::Format;
 use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
 use crate::console::state::{Console, Pane, Toast, editor};
 use crate::console::view::inbox::asked_rows;
@@ -54,10 +53,9 @@ impl Console {
         let question = self.question().filter(|_| !area.is_empty());
         let width = usize::from(inside(area).width);
         let asked = question.map(|(_, question)| asked_rows(self, question, width));
-        let evidence = question.and_then(|(run, question)| {
-            let name = &question.evidence.get(self.inbox.evidence_index)?.name;
-            Some((run.join(name), Format::of(name)))
-        });
+        let has_evidence = question.is_some_and(|(_, question)| !question.evidence.is_empty());
+        let evidence = has_evidence.then(|| self.evidence_file()).flatten();
+        let is_awaited = has_evidence && evidence.is_none();
 
         let is_covered = self.dialog.is_some()
             || self.palette.is_some()
@@ -68,7 +66,8 @@ impl Console {
         inbox.evidence.show(evidence, false);
         let [_, evidence, _] = question_parts(area, inbox.asked.len(), inbox.note_rows());
         inbox.evidence.settle(inside(evidence).as_size(), &self.theme);
-        inbox.on_screen = !inbox.asked.is_empty() && !inside(evidence).is_empty() && !is_covered;
+        inbox.on_screen =
+            !inbox.asked.is_empty() && !inside(evidence).is_empty() && !is_covered && !is_awaited;
         if !inbox.on_screen {
             inbox.disarm();
         }

@@ -2,6 +2,7 @@
 
 mod brief;
 mod control;
+mod course;
 mod export;
 mod graph;
 mod inbox;
@@ -10,10 +11,12 @@ mod mouse;
 mod palette;
 mod panes;
 mod preview;
+mod reading;
 mod runs;
 mod search;
 mod sibling;
 mod tasks;
+mod timeline;
 mod typing;
 
 use std::path::PathBuf;
@@ -71,6 +74,7 @@ impl Console {
             Message::Done(Outcome::Launched(result)) => self.launched(result),
             Message::Done(Outcome::Inspected(inspection, condition)) => self.inspected(inspection, condition),
             Message::Done(Outcome::Searched(ticket, found)) => self.searched(&ticket, found),
+            Message::Done(Outcome::Errand(report)) => self.take_report(*report),
             Message::Suspend => self.act(Action::Suspend),
             Message::Quit => self.quitting = true,
         }
@@ -81,6 +85,7 @@ impl Console {
         self.now = now;
         self.settle_theme();
         self.settle_runs();
+        self.settle_timeline();
         self.settle_graph();
         self.areas = Areas::of(self, screen);
         self.settle_preview();
@@ -100,7 +105,7 @@ impl Console {
         let mut steps = self.runs.live().flat_map(|run| run.view.steps.values().rev());
         let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying))
             || self.shows_countdown()
-            || self.runs.live().any(|run| parked(&run.view, self.now).next().is_some());
+            || self.runs.live().any(|run| parked(&run.view, self.travel.present).next().is_some());
         // How long a pane has been in its state is shown in minutes.
         let minutes = self.watched_pane().is_some() && self.offers(Action::Pause);
         let arming = self.inbox.armed_at.filter(|_| !self.inbox.armed);
@@ -120,7 +125,7 @@ impl Console {
             .filter(|_| !self.areas.graph.is_empty() || self.preview.tab == Tab::Ticks);
         let listed = in_view(self).into_iter().map(|entry| &entry.folder);
         let mut on_screen = selected.chain(listed).filter_map(|folder| self.runs.followed.get(folder));
-        on_screen.any(|run| countdown(&run.view, self.now).is_some())
+        on_screen.any(|run| countdown(&run.view, self.travel.present).is_some())
     }
 
     fn settle_theme(&mut self) {
@@ -147,7 +152,8 @@ impl Console {
             (None, Scope::Filter | Scope::Search | Scope::Palette) => self.type_in_line(key),
             (None, Scope::Note) => drop(self.inbox.note_mut().map(|note| note.input(key))),
             (None, Scope::Launcher) => self.edit_input(|input| input.input(key)),
-            (None, _) => {}
+            (None, Scope::ForkInput | Scope::Steer) => drop(self.draft_mut().map(|draft| draft.input(key))),
+            (None, _) => self.explain_idle_key(),
         }
         if scope == Scope::Inbox && (name.chars().count() == 1 || name == "space") {
             self.inbox.hold_off(at);
@@ -159,6 +165,7 @@ impl Console {
         let text = inert(&text.replace("\r\n", "\n").replace('\r', "\n"));
         match self.scope() {
             Scope::Launcher => self.edit_input(|input| input.insert_str(text)),
+            Scope::ForkInput | Scope::Steer => drop(self.draft_mut().map(|draft| draft.insert_str(text))),
             Scope::Note => drop(self.inbox.note_mut().map(|note| note.insert_str(text))),
             Scope::Filter | Scope::Search | Scope::Palette => {
                 self.edit_line(|line| line.push_str(&text.replace(['\n', '\t'], " ")))
@@ -183,6 +190,8 @@ impl Console {
             (Action::Copy, _) => self.copy(),
             (Action::Edit, _) => self.edit(),
             (_, Scope::Launcher) => self.act_in_launcher(action),
+            (_, Scope::Fork | Scope::ForkInput) => self.act_in_fork(action),
+            (_, Scope::Steer) => self.act_in_steering(action),
             (_, Scope::Sheet) => self.act_in_sheet(action),
             (_, Scope::Confirm)
             | (Action::Pause | Action::Continue | Action::Step | Action::Resume | Action::Stop, _) => {
@@ -193,6 +202,13 @@ impl Console {
             (Action::Brief, _) => self.open_dialog(Dialog::Brief),
             (Action::Jump, _) => self.jump(),
             (Action::New, _) => self.open_launcher(),
+            (
+                Action::History | Action::Earlier | Action::Later | Action::FarEarlier | Action::FarLater,
+                _,
+            ) => self.scrub(action),
+            (Action::Present, _) => self.return_to_present(),
+            (Action::Fork, _) => self.open_fork(),
+            (Action::Steer, _) => self.open_steering(),
             (Action::Replan, _) => self.replan(),
             (Action::Unfold, _) => self.act_in_graph(Action::Right),
             (Action::Inbox, _) => self.open_inbox(),

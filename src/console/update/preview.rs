@@ -7,7 +7,7 @@ use crate::console::layout::{Areas, inside, preview_parts};
 use crate::console::reader::pager::{Format, stamp};
 use crate::console::state::preview::{Inspection, Tab};
 use crate::console::state::{Console, Pane};
-use crate::console::view::{banner, checks};
+use crate::console::view::{banner, checks, provenance};
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
 use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
@@ -25,11 +25,8 @@ impl Console {
             .step()
             .filter(|step| step.state != StepState::Pending && tab != Tab::Record)
             .and_then(Step::call);
-        let is_plan = |name: &str| self.runs.current().is_some_and(|run| run.view.plans.contains_key(name));
-        let placed = |(name, format): (String, Format)| {
-            let run = folder.as_ref()?;
-            Some((if is_plan(&name) { self.library.project.join(name) } else { run.join(name) }, format))
-        };
+        let placed =
+            |(name, format): (String, Format)| Some((folder.as_ref().and(self.file_of_run(&name))?, format));
         let source = self.previewed_file(call.as_deref()).and_then(placed);
         let activity = call.as_ref().filter(|_| tab == Tab::Output).map(|call| format!("{call}/{ACTIVITY}"));
         let activity = activity.and_then(|name| placed((name, Format::Plain)));
@@ -60,18 +57,24 @@ impl Console {
         let width = usize::from(inside(area).width);
         self.preview.banner = match tab {
             Tab::Checks => checks::rows(self, width),
-            Tab::Ticks => Vec::new(),
+            Tab::Ticks | Tab::Provenance => Vec::new(),
             _ => banner::rows(self, width),
         };
         let [_, text, mut activity] = preview_parts(area, self.preview.banner.len(), has_activity);
         activity.height = activity.height.saturating_sub(1);
-        self.preview.pager.settle(text.as_size(), &self.theme);
+        match tab {
+            Tab::Provenance => self.preview.pager.settle_rows(provenance::rows(self, width), text.as_size()),
+            _ => self.preview.pager.settle(text.as_size(), &self.theme),
+        }
         self.preview.activity.settle(activity.as_size(), &self.theme);
     }
 
     /// A held step has only its prompt to show.
     fn shown_tab(&self) -> Tab {
-        if self.document().is_none() && self.step().is_some_and(|step| step.state == StepState::Held) {
+        if self.preview.tab != Tab::Provenance
+            && self.document().is_none()
+            && self.step().is_some_and(|step| step.state == StepState::Held)
+        {
             Tab::Prompt
         } else {
             self.preview.tab
@@ -83,7 +86,7 @@ impl Console {
         let tab = self.shown_tab();
         match self.preview.tab {
             Tab::Checks => return self.checks_file(),
-            Tab::Ticks => return None,
+            Tab::Ticks | Tab::Provenance => return None,
             _ => {}
         }
         if let Some(name) = self.document() {
@@ -102,7 +105,7 @@ impl Console {
     }
 
     /// The selected file, or the selected step's artifact unless a later step has replaced it.
-    fn artifact(&self) -> Option<&FileHash> {
+    pub fn artifact(&self) -> Option<&FileHash> {
         let (artifacts, selected) = (&self.runs.current()?.view.artifacts, &self.graph.selected);
         if let Some(diff) = self.task().and_then(|task| task.diff.as_ref()) {
             return Some(&artifacts.get(diff)?.file);
@@ -113,7 +116,8 @@ impl Console {
     }
 
     fn inspect_artifact(&mut self) {
-        let wanted = self.runs.current().zip(self.artifact()).map(|(run, file)| Inspection {
+        let live = self.runs.current().filter(|_| self.runs.past.is_none());
+        let wanted = live.zip(self.artifact()).map(|(run, file)| Inspection {
             run: run.folder.clone(),
             file: file.clone(),
             stamp: stamp(&run.folder.join(&file.name)),

@@ -79,6 +79,10 @@ impl RunList {
         self.entries.retain(|entry| !fresh.contains_key(&entry.folder));
         self.entries
             .extend(fresh.into_iter().filter_map(|(folder, status)| Some(Entry { folder, status: status? })));
+        self.sort();
+    }
+
+    pub(super) fn sort(&mut self) {
         let newest_first =
             |a: &Entry, b: &Entry| b.folder.path().as_os_str().cmp(a.folder.path().as_os_str());
         self.entries.sort_by(|a, b| a.rank().cmp(&b.rank()).then_with(|| newest_first(a, b)));
@@ -93,7 +97,10 @@ impl Console {
             let known: HashSet<RunFolder> = runs.entries.iter().map(|entry| entry.folder.clone()).collect();
             runs.stale.extend(listed.symmetric_difference(&known).cloned());
         }
-        let batch: Vec<RunFolder> = std::iter::from_fn(|| runs.stale.pop_last()).take(BATCH).collect();
+        let mut batch: Vec<RunFolder> = std::iter::from_fn(|| runs.stale.pop_last()).take(BATCH).collect();
+        self.tell_if_deleted(&batch);
+        let runs = &mut self.runs;
+        batch.retain(|run| !runs.defers(run, &mut self.jobs));
         if !batch.is_empty() {
             runs.reread(batch, &mut self.graph.is_stale);
         }
@@ -102,6 +109,8 @@ impl Console {
         }
         if let Some(selected) =
             runs.selected.clone().filter(|_| runs.current().is_none() && runs.damage().is_none())
+            && !runs.is_reading_selected()
+            && !runs.defers(&selected, &mut self.jobs)
         {
             runs.reread(vec![selected], &mut self.graph.is_stale);
         }

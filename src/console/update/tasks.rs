@@ -13,8 +13,8 @@ use crate::store::view::{Step, StepState, View};
 impl Console {
     pub(super) fn settle_checks(&mut self) {
         let area = self.areas.checks;
-        let file = self.runs.current().zip(self.checks_file()).filter(|_| !area.is_empty());
-        let source = file.map(|(run, (name, format))| (run.folder.join(name), format));
+        let file = self.checks_file().filter(|_| !area.is_empty());
+        let source = file.and_then(|(name, format)| Some((self.file_of_run(&name)?, format)));
         let is_log = self.task().is_some_and(|task| task.setback.is_none());
         let [_, text, _] =
             preview_parts(area, checks::rows(self, usize::from(inside(area).width)).len(), false);

@@ -50,6 +50,8 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     for ((glyph, role), what, next) in remarks {
         rows.extend(marked(theme.span(role, glyph), &what, theme[role], width));
+        // No key acts on the past.
+        let next = if console.is_in_past() && next.starts_with("Press") { String::new() } else { next };
         rows.extend(marked(" ".into(), &next, Style::new(), width));
     }
     rows.extend((!rows.is_empty()).then(Row::default));

@@ -41,7 +41,7 @@ fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     let outer = if two_columns || *kind == Dialog::Brief { 2 * HELP_COLUMN as u16 + 4 } else { 66 };
     let width = usize::from(outer.min(body.width).saturating_sub(4));
     let (name, rows) = match kind {
-        Dialog::Launcher => return None,
+        Dialog::Launcher | Dialog::Fork | Dialog::Steer(_) => return None,
         Dialog::Help => ("Help", help(theme, two_columns)),
         Dialog::Brief => ("Brief", brief::rows(console, width)),
         Dialog::Notices => {
@@ -68,11 +68,21 @@ fn name_of(console: &Console, run: &RunFolder, width: usize) -> Vec<Row> {
     vec![console.theme.span(Role::Title, one_line(console.runs.title(run), width)).into(), Row::default()]
 }
 
-fn keys(theme: &Theme, actions: &[(Action, &str)]) -> Vec<Row> {
+pub fn keys(theme: &Theme, actions: &[(Action, &str)]) -> Vec<Row> {
     let key = |(action, what): &(Action, &str)| {
         [theme.span(Role::Brand, format!(" {} ", key_of(*action))), Span::raw(format!(" {what}   "))]
     };
     vec![Row::default(), actions.iter().flat_map(key).collect()]
+}
+
+/// `2 steps kept: argue-for, argue-against`, or nothing if there are none.
+pub fn fate(theme: &Theme, like: StepState, what: &str, roles: &[String], width: usize) -> Vec<Row> {
+    if roles.is_empty() {
+        return Vec::new();
+    }
+    let (glyph, role) = glyphs::of_step(like);
+    let text = format!("{} {what}: {}", counted(roles.len(), "step"), roles.join(", "));
+    marked(theme.span(role, glyph), &one_line(&text, width * 3 / 2), Style::new(), width)
 }
 
 fn resume(console: &Console, folder: &RunFolder, width: usize) -> Vec<Row> {
@@ -84,18 +94,11 @@ fn resume(console: &Console, folder: &RunFolder, width: usize) -> Vec<Row> {
         (&[Interrupted, Failed, Retrying, Running], "to run again"),
         (&[Pending, Held], "still to run"),
     ];
-    for (states, fate) in groups {
+    for (states, what) in groups {
         let steps = console.runs.followed.get(folder).into_iter().flat_map(|run| run.view.steps.values());
-        let roles: Vec<&str> =
-            steps.filter(|step| states.contains(&step.state)).map(|step| step.role.as_str()).collect();
-        if !roles.is_empty() {
-            let (glyph, role) = glyphs::of_step(states[0]);
-            let text = one_line(
-                &format!("{} {fate}: {}", counted(roles.len(), "step"), roles.join(", ")),
-                width * 3 / 2,
-            );
-            rows.extend(marked(theme.span(role, glyph), &text, Style::new(), width));
-        }
+        let roles: Vec<String> =
+            steps.filter(|step| states.contains(&step.state)).map(|step| step.role.clone()).collect();
+        rows.extend(fate(theme, states[0], what, &roles, width));
     }
     rows.extend(keys(
         theme,

@@ -22,8 +22,13 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         title(console, Pane::Graph, console.graph.outline.as_ref().map_or("Graph", |outline| outline.name));
     let Some(run) = console.runs.current() else {
         let inner = Panel::of(console, Pane::Graph, name).draw(area, buffer);
-        let why =
-            if console.runs.damage().is_some() { "This run cannot be read." } else { "No run is selected." };
+        let why = if console.runs.damage().is_some() {
+            "This run cannot be read."
+        } else if !console.runs.reading.is_empty() {
+            "Reading the run…"
+        } else {
+            "No run is selected."
+        };
         return say(theme, Role::Muted, why, inner, buffer);
     };
     let view = &run.view;
@@ -43,7 +48,8 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         (paid, Some(cap)) => format!("{paid} of {}", dollars(cap)),
         (paid, None) => paid,
     };
-    let facts = [one_line(&view.workflow, 20), spent, paid];
+    let fork = view.fork.as_ref().map(|fork| format!("forked at {}", one_line(&fork.step, 12)));
+    let facts = [one_line(&view.workflow, 20), fork.unwrap_or_default(), spent, paid];
     let facts = dotted(theme, facts.map(|fact| theme.span(Role::Muted, fact)));
     let room = usize::from(area.width).saturating_sub(facts.width() + 8);
     if area.height > 2 {
@@ -139,6 +145,12 @@ fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
         0 => String::new(),
         notices => format!("{} {}", glyphs::WARNING, counted(notices, "notice")),
     };
-    let parts = [(Role::Attention, notices), (role, format!("{glyph} {state}")), (Role::Muted, progress)];
+    let steered = if view.steering.is_empty() { String::new() } else { "steered".to_owned() };
+    let parts = [
+        (Role::Attention, notices),
+        (Role::Accent, steered),
+        (role, format!("{glyph} {state}")),
+        (Role::Muted, progress),
+    ];
     dotted(theme, parts.map(|(role, part)| theme.span(role, part)))
 }

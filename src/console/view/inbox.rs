@@ -26,7 +26,7 @@ const REVIEW_TABS: [&str; 3] = ["Report", "Verdicts", "Changes"];
 
 pub fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
-    let questions: Vec<_> = console.runs.questions().collect();
+    let questions = console.listed_questions();
     let mut panel = Panel::of(console, Pane::Inbox, title(console, Pane::Inbox, "Inbox"));
     if !questions.is_empty() {
         panel = panel.note(theme.span(Role::Attention, format!("{} open", questions.len())));
@@ -195,7 +195,9 @@ fn draw_evidence(console: &Console, question: &Question, area: Rect, buffer: &mu
         );
     }
     if inbox.evidence.rows.is_empty() {
-        let why = if file.is_some() {
+        let why = if inbox.evidence.path().is_none() && file.is_some() {
+            "Comparing…"
+        } else if file.is_some() {
             "The file is empty or missing."
         } else {
             "No file comes with this question."

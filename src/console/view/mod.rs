@@ -5,6 +5,7 @@ pub mod banner;
 mod brief;
 pub mod checks;
 mod chrome;
+mod course;
 mod diagram;
 pub mod dialogs;
 mod edges;
@@ -20,11 +21,13 @@ pub mod palette;
 mod panes;
 mod picker;
 pub mod preview;
+pub mod provenance;
 mod queue;
 pub mod runs;
 mod search;
 mod sibling;
 mod tasks;
+mod timeline;
 mod welcome;
 
 use ratatui::buffer::Buffer;
@@ -48,10 +51,16 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
         (heartbeat::draw, areas.heartbeat),
         (inbox::draw_question, areas.question),
     ];
-    let mut parts: Vec<(Draw, Rect)> =
-        if console.runs.entries.is_empty() { vec![(welcome::draw, areas.body)] } else { panes.to_vec() };
+    let mut parts: Vec<(Draw, Rect)> = if console.runs.entries.is_empty() && console.runs.reading.is_empty() {
+        vec![(welcome::draw, areas.body)]
+    } else {
+        panes.to_vec()
+    };
     parts.push((header::draw, areas.header));
+    parts.push((timeline::draw, areas.timeline));
     match console.dialog {
+        Some(Dialog::Fork) => parts.push((course::draw_fork, areas.body)),
+        Some(Dialog::Steer(_)) => parts.push((course::draw_steering, areas.body)),
         Some(Dialog::Launcher) => parts.push((launcher::draw, areas.body)),
         Some(_) => parts.push((dialogs::draw, areas.body)),
         None => {}

@@ -5,7 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, dotted, put, put_cursor, put_rows, say, thumb, title, title_at};
+use super::chrome::{Panel, caption, dotted, put, put_cursor, put_rows, say, thumb, title, title_at};
 use super::{heartbeat, search};
 use crate::console::actions::Action;
 use crate::console::glyphs;
@@ -19,8 +19,11 @@ use crate::text::one_line;
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let (theme, preview) = (&console.theme, &console.preview);
     let tabs = tabs(console);
-    let room = usize::from(area.width).saturating_sub(tabs.width() + 7);
-    Panel::of(console, Pane::Preview, tabs).note(about(console, room)).draw(area, buffer);
+    let about = about(console, usize::from(area.width).saturating_sub(7));
+    let fits_above = tabs.width() + about.width() + 7 <= usize::from(area.width);
+    let (above, below) = if fits_above { (about, Line::default()) } else { (Line::default(), about) };
+    Panel::of(console, Pane::Preview, tabs).note(above).draw(area, buffer);
+    caption(theme, Line::default(), below, Rect { y: area.bottom() - 1, height: 1, ..area }, buffer);
     if preview.tab == Tab::Ticks {
         return heartbeat::draw_inside(console, inside(area), buffer);
     }
@@ -48,7 +51,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
 }
 
 pub fn tab_at(console: &Console, at: Position) -> Option<Tab> {
-    let tabs = console.tabs();
+    let tabs = fitting_tabs(console);
     title_at(console.areas.preview, tabs.iter().map(|(_, name)| *name), at).map(|index| tabs[index].0)
 }
 
@@ -61,7 +64,17 @@ fn tabs(console: &Console) -> Line<'static> {
             theme.span(Role::Muted, name)
         }
     };
-    dotted(theme, console.tabs().into_iter().map(tab))
+    dotted(theme, fitting_tabs(console).into_iter().map(tab))
+}
+
+/// As many as fit, with the one on view among them.
+fn fitting_tabs(console: &Console) -> Vec<(Tab, &'static str)> {
+    let (mut all, room) = (console.tabs(), usize::from(console.areas.preview.width));
+    while all.len() > 1 && all.iter().map(|(_, name)| name.len() + 3).sum::<usize>() >= room {
+        let is_last = all.last().is_some_and(|(tab, _)| *tab == console.preview.tab);
+        all.remove(if is_last { 0 } else { all.len() - 1 });
+    }
+    all
 }
 
 /// Whose text it is, in as much detail as fits.
@@ -93,6 +106,12 @@ fn why_empty(console: &Console) -> &'static str {
             "Unfold this row to read what is in it."
         }
         None if console.task().is_some() => "No agent has worked on this task.",
+        _ if console.runs.past.is_some() && console.document().is_some() => {
+            "No copy of this file is kept from that moment."
+        }
+        Some(StepState::Running) if console.runs.past.is_some() => {
+            "The agent was still at work. Its words show from the event that ends the step."
+        }
         _ if console.document().is_some() => "Nothing is written here yet.",
         None => "",
         Some(StepState::Pending) => "This step has not started.",

@@ -33,7 +33,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     if inner.is_empty() {
         return;
     }
-    if shown.is_empty() {
+    if shown.is_empty() && runs.reading.is_empty() {
         return say(theme, Role::Muted, "No run matches.", inner, buffer);
     }
 
@@ -72,11 +72,12 @@ pub fn in_view(console: &Console) -> Vec<&Entry> {
 
 fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
-    let ((glyph, role), name, state, details) = match &entry.status {
+    let (status, now) = console.listed(entry);
+    let ((glyph, role), name, state, details) = match status {
         Ok(status) => {
             let state = if status.questions.is_empty() { status.state } else { State::Waiting };
             let done = status.steps.iter().filter(|step| step.state == StepState::Done).count();
-            let since = |then| Duration::try_from(console.now.duration_since(then)).unwrap_or_default();
+            let since = |then| Duration::try_from(now.duration_since(then)).unwrap_or_default();
             let (brief, state_word) = match state {
                 State::Running => (format!("{done}/{}", status.steps.len()), clock(since(status.created_at))),
                 State::Waiting if !status.questions.is_empty() => (String::new(), "needs you".to_owned()),
@@ -84,7 +85,7 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
                 _ => (String::new(), word(state)),
             };
             let view = console.runs.followed.get(&entry.folder).map(|run| &run.view);
-            let brief = match view.and_then(|view| countdown(view, console.now)) {
+            let brief = match view.and_then(|view| countdown(view, console.travel.present)) {
                 Some(left) => format!("next {}", clock(left)),
                 // A heartbeat's steps have no end to count towards.
                 None if matches!(status.kind, Kind::Autodev | Kind::Panes) && state == State::Running => {
@@ -92,14 +93,15 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
                 }
                 None => brief,
             };
-            let reset = view.and_then(|view| parked(view, console.now).map(|(_, left)| left).min());
+            let reset =
+                view.and_then(|view| parked(view, console.travel.present).map(|(_, left)| left).min());
             let brief = reset.map_or(brief, |left| format!("{} {}", glyphs::HELD, clock(left)));
             let spend = status.spend();
             let spent = spend.cost_usd().map_or_else(|| tokens(&spend), |_| cost(&spend));
             let spent = if spend.tokens > 0 { spent } else { String::new() };
             (
                 glyphs::of_run(state),
-                status.title.clone(),
+                status.fork.as_ref().map_or(status.title.clone(), |_| format!("Fork: {}", status.title)),
                 brief,
                 vec![state_word, one_line(&status.workflow, 16), spent],
             )

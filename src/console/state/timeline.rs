@@ -1,0 +1,129 @@
+//! Where in the selected run's past the operator is, and what may be shown and done there.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+
+use super::Console;
+use super::course::DIFFERENCE;
+use super::runs::Entry;
+use crate::console::actions::Action;
+use crate::problem::Result;
+use crate::store::event::Question;
+use crate::store::fact::TaskState;
+use crate::store::folder::{PROMPT, RunFolder};
+use crate::store::run::Run;
+use crate::store::status::Status;
+use crate::store::timeline::{Moment, Timeline};
+use crate::store::view::{StepState, is_under};
+
+#[derive(Default)]
+pub struct Travel {
+    /// Read on the first trip, and kept while its run stays selected.
+    pub timeline: Option<(RunFolder, Arc<Mutex<Timeline>>)>,
+    /// The number of the trip that is under way. Any other is ignored when it arrives.
+    pub awaited: Option<u64>,
+    pub trips: u64,
+    /// Keys pressed since that trip left. They all go into the next one.
+    pub moves: Vec<Move>,
+    /// The real time, while the console's clock shows the past.
+    pub present: Timestamp,
+}
+
+/// The selected run as it was.
+pub struct Past {
+    pub run: Run,
+    pub status: Result<Status>,
+    pub moment: Moment,
+    pub index: usize,
+    pub total: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub is_back: bool,
+    pub is_far: bool,
+}
+
+impl Move {
+    /// `total` is the present. A jump stops at the last event rather than overshoot into it.
+    pub fn lead(self, index: usize, total: usize) -> usize {
+        let stride = if self.is_far { (total / 10).max(5) } else { 1 };
+        match self.is_back {
+            true => index.saturating_sub(stride),
+            false if index + 1 >= total => total,
+            false => (index + stride).min(total - 1),
+        }
+    }
+}
+
+impl Console {
+    /// From the first key on, before the past is on screen.
+    pub fn is_in_past(&self) -> bool {
+        self.runs.past.is_some() || self.travel.awaited.is_some() || !self.travel.moves.is_empty()
+    }
+
+    /// None where the timeline has no say.
+    pub(super) fn offers_in_time(&self, action: Action) -> Option<bool> {
+        use Action as A;
+        let (has_run, is_past) = (self.runs.current().is_some(), self.is_in_past());
+        match action {
+            A::History => Some(has_run && !is_past),
+            A::FarEarlier => Some(has_run),
+            A::Earlier | A::Later | A::FarLater | A::Present => Some(is_past),
+            A::Pause
+            | A::Continue
+            | A::Step
+            | A::Resume
+            | A::Stop
+            | A::Replan
+            | A::Jump
+            | A::Brief
+            | A::Steer
+                if is_past =>
+            {
+                Some(false)
+            }
+            // What is on view then is the run's own copy of a file, or no file of the run at all.
+            A::Edit if is_past || self.pager().path().is_some_and(|path| path.ends_with(DIFFERENCE)) => {
+                Some(false)
+            }
+            _ => None,
+        }
+    }
+
+    /// Where the selected run's file `name` is, as of the moment on view. None if no copy from then exists.
+    pub fn file_of_run(&self, name: &str) -> Option<PathBuf> {
+        let Run { folder, view, .. } = self.runs.current()?;
+        let is_plan = view.plans.contains_key(name);
+        if self.runs.past.is_none() {
+            return Some(if is_plan { self.library.project.join(name) } else { folder.join(name) });
+        }
+        if let Some(artifact) = view.artifacts.get(name) {
+            return Some(folder.version(&artifact.file.sha256));
+        }
+        // A stream does not record when each part came, so one that was still growing is not shown at all.
+        let running =
+            self.step().filter(|step| step.state == StepState::Running).and_then(|step| step.call());
+        let was_growing = running.is_some_and(|call| is_under(name, &call) && !name.ends_with(PROMPT))
+            || name.starts_with(".run/shell")
+                && self.task().is_some_and(|task| task.state == TaskState::Gating);
+        (name.starts_with(".run/") && !was_growing).then(|| folder.join(name))
+    }
+
+    /// A run in the list, with the time to tell its age by. Only the selected one goes into the past.
+    pub fn listed<'a>(&'a self, entry: &'a Entry) -> (&'a Result<Status>, Timestamp) {
+        match &self.runs.past {
+            Some(past) if past.run.folder == entry.folder => (&past.status, past.moment.at),
+            _ => (&entry.status, self.travel.present),
+        }
+    }
+
+    /// The open questions of all runs, with those of the selected run as of the moment on view.
+    pub fn listed_questions(&self) -> Vec<(&RunFolder, &Question)> {
+        let entries = self.runs.entries.iter();
+        let statuses = entries.filter_map(|entry| Some((&entry.folder, self.listed(entry).0.as_ref().ok()?)));
+        statuses.flat_map(|(run, status)| status.questions.iter().map(move |asked| (run, asked))).collect()
+    }
+}

@@ -1,0 +1,153 @@
+//! The dialogs that fork a run and steer one.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::chrome::{Panel, fade, fitted, marked, put_rows};
+use super::dialogs::{fate, keys};
+use crate::console::actions::{Action, key_of};
+use crate::console::glyphs;
+use crate::console::layout::{dialog, inside};
+use crate::console::reader::wrap::{Row, plain};
+use crate::console::state::course::{Fork, Prospect};
+use crate::console::state::{Console, Dialog};
+use crate::console::theme::{Role, Theme};
+use crate::store::view::StepState;
+use crate::text::{counted, one_line};
+
+const WIDTH: u16 = 80;
+/// How many commits or earlier notes are listed.
+const LATEST: usize = 3;
+
+pub fn draw_fork(console: &Console, body: Rect, buffer: &mut Buffer) {
+    let (theme, Some(fork)) = (&console.theme, &console.course.fork) else { return };
+    if let Some((input, editor)) = fork.chosen_input().zip(fork.editor.as_ref()).filter(|_| fork.is_editing) {
+        let heading = format!("{} in the fork", one_line(&input.name, 40));
+        let inner = open(console, &heading, "the original stays as it is", dialog(body, 124, 40), buffer);
+        return editor.render(inner, buffer);
+    }
+    let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
+    let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(&fork.run), width)).into()];
+    about.extend(plain("The fork is a new run. This one stays as it is.", theme[Role::Muted], width));
+    about.push(Row::default());
+    match &fork.prospect {
+        Some(prospect) => about.extend(outlook(theme, prospect, width)),
+        None => about.push(theme.span(Role::Muted, "Working out what is kept…").into()),
+    }
+    let controls = [
+        vec![Row::default()],
+        choices(console, fork, width),
+        keys(theme, &[(Action::Accept, "fork"), (Action::Back, "cancel")]),
+    ]
+    .concat();
+    let heading = format!("Fork from {} ({})", one_line(&fork.role, 24), one_line(&fork.step, 28));
+    let state = if console.course.is_busy { "starting…" } else { "" };
+    let inner = open(console, &heading, state, dialog(body, WIDTH, about.len() + controls.len() + 2), buffer);
+    let [above, below] = Layout::vertical([Fill(1), Length(controls.len() as u16)]).areas(inner);
+    put_rows(&about, above, buffer);
+    put_rows(&controls, below, buffer);
+}
+
+fn outlook(theme: &Theme, prospect: &Prospect, width: usize) -> Vec<Row> {
+    let mut rows = [
+        fate(theme, StepState::Done, "kept", &prospect.kept, width),
+        fate(theme, StepState::Retrying, "to run again", &prospect.again, width),
+        fate(theme, StepState::Pending, "still to run", &prospect.to_come, width),
+    ]
+    .concat();
+    let landed = &prospect.landed;
+    if !landed.is_empty() {
+        let latest = if landed.len() > LATEST { ". The latest" } else { "" };
+        let what = format!(
+            "{} landed, and will be neither undone nor repeated{latest}:",
+            counted(landed.len(), "commit")
+        );
+        rows.extend(marked(theme.span(Role::Attention, glyphs::WARNING), &what, Style::new(), width));
+    }
+    rows.extend(landed[landed.len().saturating_sub(LATEST)..].iter().map(|(commit, title)| {
+        fitted(theme, &[(Role::Accent, format!("  {commit:.10} ")), (Role::Text, title.clone())], width)
+    }));
+    rows
+}
+
+fn choices(console: &Console, fork: &Fork, width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let choice = |action, label: &str, value: &str, remark: &str| -> Row {
+        let key = theme.span(
+            if console.offers(action) { Role::Brand } else { Role::Muted },
+            format!(" {} ", key_of(action)),
+        );
+        let pieces = [
+            (Role::Text, format!(" {label:<7}")),
+            (Role::Title, value.to_owned()),
+            (Role::Muted, format!("  {remark}")),
+        ];
+        [key].into_iter().chain(fitted(theme, &pieces, width.saturating_sub(3)).spans).collect()
+    };
+    let mut rows = vec![match &fork.agent {
+        Some(agent) => choice(Action::NextAgent, "Agent", agent, "also for later steps that name no agent"),
+        None => {
+            let before = fork.agent_before.as_ref().map(|agent| format!("it ran on {agent}"));
+            choice(Action::NextAgent, "Agent", "unchanged", &before.unwrap_or_default())
+        }
+    }];
+    if let Some(input) = fork.chosen_input() {
+        let place = format!("{} of {}", fork.input + 1, fork.inputs().len());
+        rows.push(choice(Action::NextInput, "Input", &input.name, &place));
+        let undo = format!("kept steps do not see it; {} undoes it", key_of(Action::UndoEdit));
+        let (value, remark) = match (&input.text, fork.edit()) {
+            (None, _) => ("no", "too long for here; use `watchdeck fork --edit`"),
+            (_, None) => ("no", "change that input's text for the fork"),
+            (_, Some(_)) => ("edited", undo.as_str()),
+        };
+        rows.push(choice(Action::EditInput, "Edit", value, remark));
+    }
+    let (holds, remark) =
+        if fork.holds { ("yes", "it waits before each step") } else { ("no", "it runs without waiting") };
+    rows.push(choice(Action::Hold, "Hold", holds, remark));
+    rows
+}
+
+pub fn draw_steering(console: &Console, body: Rect, buffer: &mut Buffer) {
+    let (theme, Some(Dialog::Steer(folder))) = (&console.theme, &console.dialog) else { return };
+    let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
+    let run = console.runs.followed.get(folder);
+    let reach = match run.is_some_and(|run| run.has_runner) {
+        true => "Every step that starts from now on gets your note; those under way do not.",
+        false => "Every step gets your note once the run is resumed.",
+    };
+    let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(folder), width)).into()];
+    about.extend(plain(reach, theme[Role::Muted], width));
+    let notes = run.map_or(&[][..], |run| &run.view.steering);
+    about.extend(notes.iter().enumerate().skip(notes.len().saturating_sub(LATEST)).map(|(index, note)| {
+        fitted(theme, &[(Role::Accent, format!("Note {}  ", index + 1)), (Role::Text, note.clone())], width)
+    }));
+    about.push(Line::from(theme.span(Role::Border, glyphs::rule(width))));
+    let controls = keys(theme, &[(Action::Send, "send"), (Action::Back, "close; the text is kept")]);
+
+    let state = if console.course.is_busy { "sending…" } else { "" };
+    let inner = open(console, "Steer this run", state, dialog(body, WIDTH, about.len() + 10), buffer);
+    let [above, text, below] =
+        Layout::vertical([Length(about.len() as u16), Fill(1), Length(2)]).areas(inner);
+    put_rows(&about, above, buffer);
+    console
+        .course
+        .notes
+        .get(folder)
+        .filter(|_| !text.is_empty())
+        .into_iter()
+        .for_each(|note| note.render(text, buffer));
+    put_rows(&controls, below, buffer);
+}
+
+/// Returns the area inside.
+fn open(console: &Console, heading: &str, note: &str, area: Rect, buffer: &mut Buffer) -> Rect {
+    let theme = &console.theme;
+    fade(theme, console.areas.body, buffer);
+    let heading = Span::styled(heading, theme[Role::Title].patch(theme[Role::Focus]));
+    Panel::new(theme, Role::Focus, heading).note(theme.span(Role::Muted, note)).float(area, buffer)
+}

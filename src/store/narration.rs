@@ -1,0 +1,119 @@
+//! A run's events in words, one line each.
+
+use jiff::Timestamp;
+
+use super::event::{Event, FailureKind, Record};
+use super::fact::{Fact, GateState, Pane, Task, TaskState, Tick};
+use super::view::{Spend, View, word};
+use crate::text::{clock, count, dollars, one_line};
+
+/// A mark and the words after it. `view` is the one after `record`. Bookkeeping gets none.
+pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
+    let until = |time: Timestamp| {
+        clock(time.duration_since(record.at).round(jiff::Unit::Second).unwrap_or_default().unsigned_abs())
+    };
+    let text = match &record.event {
+        Event::Created { workflow, title, .. } => format!("· {workflow}: {title}"),
+        Event::Opened { isolation } => format!("· runner started, isolation {}", word(isolation)),
+        Event::Held(step) => format!("‖ {} {} is held", step.key, step.role),
+        Event::Started(step) => {
+            let model = step.model.as_ref().map_or(String::new(), |model| format!(" ({model})"));
+            let attempt =
+                if step.attempt > 1 { format!(", attempt {}", step.attempt) } else { String::new() };
+            format!("● {} {} on {}{model}{attempt}", step.key, step.role, step.agent)
+        }
+        Event::Stalled { key, stall: Some(stall) } => {
+            format!("! {key} {}: {}", word(stall.rung), stall.detail)
+        }
+        Event::Stalled { key, stall: None } => format!("● {key} is no longer counted as stalled"),
+        Event::Burst { key, words } => format!("· {key} printed {words}"),
+        Event::Told { fact: Fact::Pane(pane), .. } => pane_line(pane, record.at),
+        Event::Rejected { key, cause, .. } => format!("! {key} is asked again: {cause}"),
+        Event::AttemptFailed { key, failure, .. }
+            if matches!(failure.kind, FailureKind::Cancelled | FailureKind::UsageLimit) =>
+        {
+            format!("■ {key} was ended")
+        }
+        Event::AttemptFailed { key, failure, retry_at, .. } => {
+            let retry = retry_at.map_or(String::new(), |time| format!("; trying again in {}", until(time)));
+            format!("✗ {key}: {}{retry}", one_line(&failure.cause, 300))
+        }
+        Event::Finished(finish) => {
+            let step = view.steps.get(&finish.key)?;
+            let output = finish.artifact.as_ref().map_or(String::new(), |name| format!(" → {name}"));
+            let took = clock(step.elapsed(record.at).unwrap_or_default());
+            format!("✓ {} {}{output}  {took}, {}", step.key, step.role, spend(Spend::of(&finish.usage)))
+        }
+        Event::Asked(question) => {
+            format!("◆ {} {} [{}]", question.id, question.headline(), question.choices.join(", "))
+        }
+        Event::Answered(answer) => {
+            let note =
+                answer.note.as_ref().map_or(String::new(), |note| format!(": {}", one_line(note, 200)));
+            format!("◆ {} answered {}{note}", answer.question, answer.choice)
+        }
+        Event::Withdrawn { question } => format!("◆ {question} withdrawn"),
+        Event::Sleeping { until: time, .. } => format!("· sleeping {}", until(*time)),
+        Event::Told { fact: Fact::Tick(tick), .. } => tick_line(tick, view),
+        Event::Told { fact: Fact::Task(task), .. } => task_line(task)?,
+        Event::Parked { agent, until: time } => {
+            format!("‖ {agent} has reached a usage limit, which resets in {}", until(*time))
+        }
+        Event::Steered { text } => format!("· your note: {}", one_line(text, 200)),
+        Event::Paused => "‖ paused".to_owned(),
+        Event::Unpaused => "· going on".to_owned(),
+        Event::Notice { text } => format!("· {text}"),
+        Event::Closed { state, reason, .. } => format!("· {}", verdict(&word(state), reason.as_deref())),
+        _ => return None,
+    };
+    text.split_once(' ').map(|(mark, words)| (mark.to_owned(), words.to_owned()))
+}
+
+fn tick_line(tick: &Tick, view: &View) -> String {
+    let budget =
+        view.limits.tokens.filter(|cap| *cap > 0).map_or(String::new(), |cap| format!(" of {}", count(cap)));
+    let Tick { number, queued, succeeded, failed, waiting, .. } = tick;
+    format!(
+        "» tick {number}: {queued} queued, {succeeded} succeeded, {failed} failed, {waiting} waiting, {}, {}{budget} tokens",
+        clock(tick.took),
+        tokens(view.spend)
+    )
+}
+
+fn pane_line(pane: &Pane, at: Timestamp) -> String {
+    let detail = if pane.detail.is_empty() { String::new() } else { format!(": {}", pane.detail) };
+    let rung = pane
+        .stall
+        .as_ref()
+        .map_or(String::new(), |stall| format!("; {}: {}", word(stall.rung), stall.detail));
+    let burst = pane.burst.as_ref().filter(|(seen, _)| at.duration_since(*seen).as_secs() < 1);
+    let burst = burst.map_or(String::new(), |(_, words)| format!("; printed {words}"));
+    format!("· {} {} is {}{detail}{rung}{burst}", pane.id, pane.name, word(pane.state))
+}
+
+fn task_line(task: &Task) -> Option<String> {
+    let gate = task.gates.iter().find(|gate| gate.state == GateState::Running);
+    Some(match (task.state, gate) {
+        (TaskState::Gating, Some(gate)) => format!("● {} gate {}", task.key, gate.id),
+        (TaskState::Landed, _) => format!("✓ landed {:.10}: {}", task.commit.as_ref()?, task.title),
+        (TaskState::Failed, _) => format!("✗ {}, attempt {}: {}", task.title, task.attempt, task.detail),
+        (TaskState::Skipped, _) => format!("■ skipped {}: {}", task.title, task.detail),
+        _ => return None,
+    })
+}
+
+/// `failed (step_failed)`.
+pub fn verdict(state: &str, reason: Option<&str>) -> String {
+    reason.filter(|reason| *reason != state).map_or(state.to_owned(), |reason| format!("{state} ({reason})"))
+}
+
+/// `~1.2k tokens, $0.31`.
+pub fn spend(spend: Spend) -> String {
+    let cost = spend.cost_usd().map_or(String::new(), |usd| format!(", {}", dollars(usd)));
+    format!("{} tokens{cost}", tokens(spend))
+}
+
+/// An estimate is marked with `~`.
+pub fn tokens(spend: Spend) -> String {
+    format!("{}{}", if spend.estimated { "~" } else { "" }, count(spend.tokens))
+}
