@@ -15,11 +15,10 @@ impl Console {
         let at = Position::new(event.column, event.row);
         match event.kind {
             // A problem covers what would be hit.
-            MouseEventKind::Down(MouseButton::Left) => {
-                if !matches!(self.toast.take(), Some(Toast::Trouble(_))) {
-                    self.click(at);
-                }
-            }
+            MouseEventKind::Down(MouseButton::Left) => match self.toast.take() {
+                Some(Toast::Trouble(_)) => {}
+                _ => self.click(at),
+            },
             MouseEventKind::ScrollUp => self.wheel(at, Action::Up, -WHEEL_ROWS),
             MouseEventKind::ScrollDown => self.wheel(at, Action::Down, WHEEL_ROWS),
             _ => {}
