@@ -68,7 +68,7 @@ fn a_spinner_is_no_progress_and_the_agent_is_ended() {
 
 #[test]
 fn a_silent_agent_whose_build_runs_is_not_stale() {
-    let bench = Bench::with_agent("yes > /dev/null & sleep 5; echo built");
+    let bench = Bench::with_agent("yes > /dev/null & sleep 5; kill $!; echo built");
     bench.settings("stale_minutes: 0.03\nretries: 0\n");
     bench.run(QUICK).exits(0);
     assert_eq!(rungs(&bench), [""; 0]);
