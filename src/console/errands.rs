@@ -118,7 +118,12 @@ fn travel(trip: &Trip) -> Result<Option<Past>> {
     Ok(timeline.moments.get(index).map(|moment| {
         let mut run = Run::unread(trip.run.clone());
         run.view = timeline.view_at(moment);
-        run.has_runner = !run.view.closed && run.view.state != State::Done;
+        // A fork that no runner has taken yet is waiting to start, not interrupted.
+        let is_new_fork = run.view.opened_at < run.view.created_at;
+        if is_new_fork {
+            run.view.state = State::Paused;
+        }
+        run.has_runner = is_new_fork || !run.view.closed;
         Past { status: Ok(Status::of(&run)), run, moment: moment.clone(), index, total }
     }))
 }

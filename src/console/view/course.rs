@@ -91,7 +91,7 @@ fn choices(console: &Console, fork: &Fork, width: usize) -> Vec<Row> {
     let mut rows = vec![match &fork.agent {
         Some(agent) => choice(Action::NextAgent, "Agent", agent, "also for later steps that name no agent"),
         None => {
-            let before = fork.agent_before.as_ref().map(|agent| format!("it ran on {agent}"));
+            let before = fork.agent_before.as_ref().map(|agent| format!("this step had `{agent}`"));
             choice(Action::NextAgent, "Agent", "unchanged", &before.unwrap_or_default())
         }
     }];

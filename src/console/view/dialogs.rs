@@ -81,7 +81,12 @@ pub fn fate(theme: &Theme, like: StepState, what: &str, roles: &[String], width:
         return Vec::new();
     }
     let (glyph, role) = glyphs::of_step(like);
-    let text = format!("{} {what}: {}", counted(roles.len(), "step"), roles.join(", "));
+    let name = |alike: &[String]| match alike.len() {
+        1 => alike[0].clone(),
+        times => format!("{} ({times} times)", alike[0]),
+    };
+    let names: Vec<String> = roles.chunk_by(String::eq).map(name).collect();
+    let text = format!("{} {what}: {}", counted(roles.len(), "step"), names.join(", "));
     marked(theme.span(role, glyph), &one_line(&text, width * 3 / 2), Style::new(), width)
 }
 

@@ -61,7 +61,7 @@ fn window(console: &Console, list: Rect) -> (Option<usize>, usize, usize, u16) {
         .runs
         .questions()
         .position(|(run, question)| opened.is_some_and(|opened| opened.is(run, question)));
-    let (rows, count) = (inside(list).height, console.runs.questions().count());
+    let (rows, count) = (inside(list).height, console.listed_questions().len());
     let height = if 2 * count <= usize::from(rows) { 2 } else { 1 };
     let room = usize::from(rows / height);
     (selected, first_shown(selected.unwrap_or(0), count, room), room, height)
@@ -70,7 +70,7 @@ fn window(console: &Console, list: Rect) -> (Option<usize>, usize, usize, u16) {
 pub fn question_at(console: &Console, at: Position) -> Option<QuestionId> {
     let (_, first, room, height) = window(console, console.areas.inbox);
     let place = usize::from(at.y.checked_sub(console.areas.inbox.y + 1)? / height);
-    let (run, question) = console.runs.questions().skip(first).take(room).nth(place)?;
+    let (run, question) = console.listed_questions().into_iter().skip(first).take(room).nth(place)?;
     Some(QuestionId::of(run, question))
 }
 
