@@ -1,6 +1,7 @@
 //! The autodev heartbeat, on a real repository.
 
 use std::fs;
+use std::path::PathBuf;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -274,4 +275,39 @@ fn a_users_stack_and_profile_are_used_and_unknown_ones_refused() {
     autodev(&bench, &["--stack", "mine"]).exits(0);
     let prompt = bench.prompt(&bench.calls()[1]);
     assert!(prompt.contains("a sketch") && prompt.contains("Be brief.") && is_marked(&bench, "a"));
+}
+
+#[test]
+fn a_night_killed_again_and_again_lands_and_marks_each_plan_once() {
+    let worker = r#"[ $name/$try = flaky/1 ] && touch broken || rm -f broken
+case $name in left|right) grep -q $name notes.txt || { sed "2s/\$/ $name/" notes.txt > new; mv new notes.txt; }; esac"#;
+    for seed in 1..=2 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let bench = night(worker, "gates: { tests: test ! -e broken }", &["flaky", "left", "right"]);
+        plan(&bench, "then", "depends_on: left\r\n");
+        let log = PathBuf::from(bench.run(&["autodev", "0", "--detach"]).exits(0).stdout.trim())
+            .join(".run/events.jsonl");
+        let events = || {
+            fs::read_to_string(&log).unwrap().lines().flat_map(serde_json::from_str).collect::<Vec<Value>>()
+        };
+        let is_done = || events().iter().any(|event| event["state"] == "done");
+        while !is_done() {
+            let moment = events().len() + random.usize(1..15);
+            wait_until("the run has gone on", || events().len() >= moment || is_done());
+            bench.signal_runner(Signal::KILL);
+            wait_until("the runner is gone", || bench.status()["state"] != "running");
+            bench.run(&["resume", "--detach"]).exits(0);
+        }
+        let mut landed = bench.landed();
+        landed.sort();
+        assert_eq!(landed, ["flaky", "left", "right", "then"]);
+        assert!(landed.iter().all(|name| is_marked(&bench, name)));
+        let mut finished = Vec::new();
+        for event in events() {
+            assert!(event["event"] != "started" || !finished.contains(&event["key"]), "{event}");
+            finished.extend((event["event"] == "finished").then(|| event["key"].clone()));
+        }
+        assert_eq!(bench.status()["result"]["succeeded"], 4);
+        bench.run(&["verify", "autodev"]).exits(0);
+    }
 }

@@ -148,7 +148,8 @@ impl Bench {
         let lock = self.run_dir().join(".run/lock");
         let pid = || fs::read_to_string(&lock).ok()?.trim().parse().ok().and_then(Pid::from_raw);
         wait_until("the runner has named itself", || pid().is_some());
-        kill_process(pid().unwrap(), signal).unwrap();
+        // It may have just finished.
+        let _ = kill_process(pid().unwrap(), signal);
     }
 }
 
