@@ -12,6 +12,7 @@ use super::jobs::watchdeck;
 use super::state::course::{Comparison, DIFFERENCE, Input, Prospect};
 use super::state::timeline::{Move, Past};
 use crate::problem::{IoContext, Result};
+use crate::store::brief::{Brief, Briefing};
 use crate::store::commands;
 use crate::store::event::State;
 use crate::store::folder::RunFolder;
@@ -33,6 +34,7 @@ pub enum Errand {
         run: RunFolder,
         is_selected: bool,
     },
+    Brief(RunFolder),
     Travel(Trip),
     Foresee {
         run: RunFolder,
@@ -67,6 +69,7 @@ impl PartialEq for Trip {
 
 pub enum Report {
     Read(RunFolder, Result<(Status, Option<Run>)>),
+    Briefed(Briefing, Result<Brief>),
     /// No past means that the moves led back to the present.
     Arrived(u64, Result<Option<Past>>),
     Foreseen {
@@ -84,6 +87,11 @@ impl Errand {
     pub fn run(&self, project: &Path) -> Box<Report> {
         Box::new(match self {
             Self::Read { run, is_selected } => Report::Read(run.clone(), read(run, *is_selected)),
+            Self::Brief(run) => {
+                let mut briefing = Briefing::of(run.clone());
+                let brief = briefing.read();
+                Report::Briefed(briefing, brief)
+            }
             Self::Travel(trip) => Report::Arrived(trip.number, travel(trip)),
             Self::Foresee { run, step } => {
                 Report::Foreseen { run: run.clone(), step: step.clone(), prospect: foresee(run, step) }

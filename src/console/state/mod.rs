@@ -65,6 +65,8 @@ pub struct Console {
     pub launcher: launcher::Launcher,
     /// Only while it is on view.
     pub brief: Option<(Briefing, Result<Brief>)>,
+    /// A job is reading a long log for the brief.
+    pub is_reading_brief: bool,
     /// For the loop to start.
     pub jobs: Vec<Job>,
     pub palette: Option<palette::Palette>,
@@ -135,6 +137,7 @@ impl Console {
             inbox: Default::default(),
             launcher: Default::default(),
             brief: None,
+            is_reading_brief: false,
             jobs: Vec::new(),
             palette: None,
             search: Default::default(),

@@ -151,6 +151,9 @@ fn a_long_log_is_not_folded_by_the_loop() {
     run.log(Event::Acted { key: "long".into(), value: "x".repeat(1 << 20).into() });
     assert!(rows(&desk.draw(80, 24)).concat().contains("Reading the run…"));
     assert!(desk.after("", 80, 24).contains("argue-against"));
+    desk.press_at('b', std::time::Instant::now());
+    assert!(rows(&desk.draw(80, 24)).concat().contains("Reading the log…"));
+    assert!(!desk.after("", 80, 24).contains("Reading") && desk.console.brief.is_some());
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! Keeping the brief up to date while it is on view.
 
+use super::reading::is_long;
+use crate::console::errands::Errand;
+use crate::console::jobs::Job;
 use crate::console::state::{Console, Dialog};
-use crate::store::brief::Briefing;
+use crate::problem::Result;
+use crate::store::brief::{Brief, Briefing};
 
 impl Console {
     pub(super) fn settle_brief(&mut self) {
@@ -9,9 +13,21 @@ impl Console {
         let Some(folder) = self.runs.selected.as_ref().filter(|_| self.dialog == Some(Dialog::Brief)) else {
             return;
         };
-        let earlier = earlier.filter(|briefing| briefing.run.folder == *folder);
-        let mut briefing = earlier.unwrap_or_else(|| Briefing::of(folder.clone()));
+        let mut briefing = match earlier.filter(|briefing| briefing.run.folder == *folder) {
+            Some(briefing) => briefing,
+            None if is_long(folder) => {
+                if !std::mem::replace(&mut self.is_reading_brief, true) {
+                    self.jobs.push(Job::Errand(Errand::Brief(folder.clone())));
+                }
+                return;
+            }
+            None => Briefing::of(folder.clone()),
+        };
         let brief = briefing.read();
         self.brief = Some((briefing, brief));
+    }
+
+    pub(super) fn take_brief(&mut self, briefing: Briefing, brief: Result<Brief>) {
+        (self.brief, self.is_reading_brief) = (Some((briefing, brief)), false);
     }
 }

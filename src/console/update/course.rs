@@ -17,6 +17,7 @@ impl Console {
     pub(super) fn take_report(&mut self, report: Report) {
         match report {
             Report::Read(run, read) => self.take_reading(run, read),
+            Report::Briefed(briefing, brief) => self.take_brief(briefing, brief),
             Report::Arrived(trip, past) => self.arrived(trip, past),
             Report::Foreseen { run, step, prospect } => {
                 let fork = self.course.fork.as_mut().filter(|fork| fork.run == run && fork.step == step);

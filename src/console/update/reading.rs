@@ -15,6 +15,10 @@ use crate::text::one_line;
 /// About as much log as is folded in a few milliseconds.
 const LONG: u64 = 512 * 1024;
 
+pub(super) fn is_long(run: &RunFolder) -> bool {
+    fs::metadata(run.log()).is_ok_and(|log| log.len() > LONG)
+}
+
 impl RunList {
     /// Whether the run is left to a job, which this starts if none is under way.
     pub(super) fn defers(&mut self, run: &RunFolder, jobs: &mut Vec<Job>) -> bool {
@@ -22,8 +26,7 @@ impl RunList {
             *has_changed = true;
             return true;
         }
-        let is_long =
-            !self.followed.contains_key(run) && fs::metadata(run.log()).is_ok_and(|log| log.len() > LONG);
+        let is_long = !self.followed.contains_key(run) && is_long(run);
         if is_long {
             self.reading.insert(run.clone(), false);
             let is_selected = self.selected.as_ref() == Some(run);

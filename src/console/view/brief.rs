@@ -14,6 +14,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     let brief = match &console.brief {
         Some((_, Ok(brief))) => brief,
         Some((_, Err(problems))) => return plain(&problems.to_string(), theme[Role::Failure], width),
+        None if console.is_reading_brief => return plain("Reading the log…", theme[Role::Muted], width),
         None => return plain("No run is selected.", theme[Role::Muted], width),
     };
     let mut rows = plain(&brief.title, theme[Role::Title], width);

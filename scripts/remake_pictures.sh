@@ -1,5 +1,5 @@
 #!/bin/sh
-# Remakes assets/console.png from the demo. Needs tmux, and what screenshot.py needs.
+# Remakes the pictures in assets/ from the demo. Needs tmux, and what screenshot.py needs.
 set -eu
 cd "$(dirname "$0")/.."
 cargo build --quiet
@@ -16,12 +16,16 @@ shows() {
     exit 1
 }
 
-pane new-session -d -x 150 -y 38 \
+pane new-session -d -x 156 -y 38 \
     env -i HOME="$scratch" TMPDIR="$scratch" PATH="$PATH" LANG=C.UTF-8 TERM=tmux-256color \
     "$PWD/target/debug/watchdeck" demo
-shows "needs you"
-shows "Rust prototype"
-"${PYTHON:-python3}" scripts/screenshot.py "$scratch/socket" assets/console.png
+picture() { "${PYTHON:-python3}" scripts/screenshot.py "$scratch/socket" "assets/$1.png"; }
+shows "140 MB"
+picture console
+pane send-keys : autodev Enter
+shows "2 landed"
+shows "next"
+picture autodev
 # Quitting lets the demo end its runs.
 pane send-keys q
 while pane has-session 2>/dev/null; do sleep 0.1; done
