@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::artifacts::first_changed;
-use super::event::{Answer, Command, State};
+use super::event::{Answer, Command, Kind, State};
 use super::folder::RunFolder;
 use super::run::Run;
 use crate::problem::{IoContext, Result, refuse, suggest};
@@ -63,6 +63,9 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
 pub fn steer(run: &Run, text: &str) -> Result<()> {
     if run.view.state == State::Done {
         return refuse("the run is done, so no step would read the note", "fork it, and steer the fork");
+    }
+    if run.view.kind == Kind::Panes {
+        return refuse("a run that watches panes has no step to read a note", "type into the pane itself");
     }
     if text.trim().is_empty() {
         return refuse("the note is empty", "say what later steps should know");

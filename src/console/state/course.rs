@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::Console;
 use crate::console::actions::Action;
-use crate::store::event::{FileHash, State};
+use crate::store::event::{FileHash, Kind, State};
 use crate::store::folder::RunFolder;
 
 /// The file in a comparison's folder.
@@ -90,7 +90,9 @@ impl Console {
         let (run, fork) = (self.runs.current(), self.course.fork.as_ref());
         Some(match action {
             Action::Fork => run.is_some_and(|run| !run.view.steps.is_empty()),
-            Action::Steer => run.is_some_and(|run| run.view.state != State::Done),
+            Action::Steer => {
+                run.is_some_and(|run| run.view.state != State::Done && run.view.kind != Kind::Panes)
+            }
             Action::NextAgent => fork.is_some_and(|fork| fork.agents.len() > 1),
             Action::NextInput => fork.is_some_and(|fork| fork.inputs().len() > 1 && fork.edit().is_none()),
             Action::EditInput => fork.and_then(Fork::chosen_input).is_some_and(|input| input.text.is_some()),
