@@ -311,3 +311,22 @@ case $name in left|right) grep -q $name notes.txt || { sed "2s/\$/ $name/" notes
         bench.run(&["verify", "autodev"]).exits(0);
     }
 }
+
+#[test]
+fn a_plan_edited_while_it_is_open_is_held_to_its_new_terms() {
+    let bench = night("touch deps.lock", "protected: [deps.lock]", &["a"]);
+    autodev(&bench, &[]).exits(3);
+    plan(&bench, "a", "fitness_functions: ['false']\r\n");
+    bench.decide("protected", "approve", "");
+    bench.run(&["resume"]).exits(1);
+    assert_eq!(bench.landed(), [""; 0]);
+
+    let bench = night("await go", "", &["a"]);
+    bench.run(&["autodev", "--detach"]).exits(0);
+    wait_until("the worker runs", || bench.calls().len() == 1);
+    let blocked = bench.read(".lev/pm/plans/a.md").replace("ready", "blocked");
+    bench.write(".lev/pm/plans/a.md", &blocked);
+    bench.release("go");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!(bench.read(".lev/pm/plans/a.md"), blocked);
+}

@@ -122,3 +122,14 @@ fn a_typo_in_the_settings_does_not_keep_a_run_from_being_stopped() {
     bench.settings("retires: 1\n");
     bench.run(&["stop", "stop-me"]).exits(0).says(&["`retries`", "stopped"]);
 }
+
+#[test]
+fn a_fork_takes_over_the_plan_of_a_parent_that_has_ended() {
+    let bench = Bench::with_repository(r#"case $WATCHDECK_RUN in *_fork-*) touch made; esac"#, PASSES, "");
+    bench.write("plan.md", "| # | Task | Done | Valid |\n|---|---|---|---|\n| 1 | One | | |\n");
+    let parent = bench.run(&["work", "--plan-file", "plan.md", "--json"]).exits(3).json();
+    let parent = parent["run"].as_str().unwrap();
+    bench.run(&["stop", parent]).exits(0);
+    bench.run(&["fork", parent, "--at", "task-1/attempt-1/worker"]).exits(0);
+    assert_eq!(bench.landed(), ["One"]);
+}

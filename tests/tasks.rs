@@ -308,3 +308,40 @@ fn a_spike_is_thrown_away() {
     assert!(!worktree(&bench).starts_with(&bench.project) && !worktree(&bench).exists());
     assert_eq!(bench.git(&["status", "--short"]), "");
 }
+
+#[test]
+fn gates_pass_only_on_what_lands() {
+    let worker = r#"mkdir -p lib gen sub; echo x > gen/new; echo x > sub/made; git init -q sub; echo 'exit 0' > lib/check
+touch app; touch hidden; [ $try = 1 ] || echo lib > .gitignore"#;
+    let settings = "worktree: { setup: 'mkdir -p gen lib; echo \"test ! -e app || test -e hidden\" > lib/check' }\ngates: { g: sh lib/check }";
+    let bench = Bench::with_repository(worker, PASSES, settings);
+    bench.write(".gitignore", "lib\nhidden\n");
+    bench.commit_all();
+    bench.run(WORK).exits(0).says(&["attempt 1: the gate g failed"]);
+    assert_eq!(
+        bench.git(&["show", "--name-only", "--format="]),
+        ".gitignore\napp\ngen/new\nhidden\nsub/made"
+    );
+}
+
+#[test]
+fn a_validator_is_told_of_a_change_that_comes_back_unaltered() {
+    let validator = format!(
+        r#"if [ $try = 1 ]; then echo '{{"pass": false, "score": 2, "findings": ["rude"]}}'; else {PASSES}; fi"#
+    );
+    let bench = Bench::with_repository(GREETS, &validator, "");
+    bench.run(WORK).exits(0);
+    assert!(bench.prompt("task-1/attempt-2/validator").contains("findings to be wrong:\n\n- rude"));
+}
+
+#[test]
+fn a_branch_that_cannot_be_is_refused_and_one_that_has_gone_is_not_made_again() {
+    let bench =
+        Bench::with_repository(&format!("{GREETS}; touch deps.lock"), PASSES, "protected: [deps.lock]");
+    bench.run(&[WORK, &["--branch", "main/x"]].concat()).exits(2).says(&["beside `main`"]);
+    bench.run(&[WORK, &["--branch", "watchdeck"]].concat()).exits(2).says(&["no room"]);
+    bench.run(WORK).exits(3);
+    bench.git(&["branch", "--move", "trunk"]);
+    bench.decide("protected", "approve", "");
+    bench.run(&["resume"]).exits(1).says(&["`main` is gone"]);
+}

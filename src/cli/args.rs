@@ -276,7 +276,7 @@ pub struct Work {
     #[arg(long, value_name = "FILE", group = "planning", conflicts_with = "text")]
     pub plan_file: Option<PathBuf>,
     /// Carry out the planner's plan without asking you
-    #[arg(long, requires = "planning")]
+    #[arg(long)]
     pub auto_approve: bool,
     #[command(flatten)]
     pub landing: Landing,

@@ -67,8 +67,8 @@ impl Git {
         self
     }
 
-    pub fn path(mut self, path: &Path) -> Self {
-        self.command.arg(path);
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.command.arg(argument);
         self
     }
 

@@ -7,6 +7,9 @@ use super::git::{Git, items};
 use crate::problem::{Problem, Result, refuse};
 use crate::text::decode;
 
+/// Work that has not landed is on branches below this name.
+pub(super) const OWN_BRANCHES: &str = "watchdeck";
+
 #[derive(Clone, Debug)]
 pub struct Repository {
     /// The top of the checkout that holds the project.
@@ -71,28 +74,46 @@ impl Repository {
 
     /// The branch that work lands on: `named`, which need not exist yet, or else the one checked out.
     pub async fn target_branch(&self, named: Option<&str>) -> Result<String> {
-        let Some(name) = named else {
-            let head = self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
-            return match head.as_deref().and_then(|head| head.strip_prefix("refs/heads/")) {
-                Some(branch) => Ok(branch.to_owned()),
-                None => refuse("no branch is checked out", "check one out, or name one with --branch"),
-            };
+        let head = self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
+        let Some(name) = named.or(head.as_deref().and_then(|head| head.strip_prefix("refs/heads/"))) else {
+            return refuse("no branch is checked out", "check one out, or name one with --branch");
         };
         let is_valid = self.git().args(["check-ref-format", &full(name)]).answer().await?.is_some();
-        if is_valid && !name.starts_with('-') && name != "HEAD" {
-            Ok(name.to_owned())
-        } else {
-            refuse(format!("`{name}` cannot be a branch's name"), "choose another for --branch")
+        if !is_valid || name.starts_with('-') || name == "HEAD" {
+            return refuse(format!("`{name}` cannot be a branch's name"), "choose another for --branch");
+        }
+        // Git cannot have both `a` and `a/b`.
+        let branches =
+            self.git().args(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/"]).text().await?;
+        let is_below =
+            |one: &str, other: &str| one.strip_prefix(other).is_some_and(|rest| rest.starts_with('/'));
+        match branches
+            .lines()
+            .chain([name])
+            .find(|other| *other == OWN_BRANCHES || is_below(name, other) || is_below(other, name))
+        {
+            Some(OWN_BRANCHES) => refuse(
+                format!("a branch `{OWN_BRANCHES}` leaves no room for watchdeck's own, `{OWN_BRANCHES}/…`"),
+                "give it another name",
+            ),
+            Some(other) => refuse(
+                format!("there can be no branch `{name}` beside `{other}`"),
+                "choose another for --branch",
+            ),
+            None => Ok(name.to_owned()),
         }
     }
 
-    /// The branch's commit. One that does not exist is made at HEAD.
+    /// Makes the branch at HEAD, unless it exists.
+    pub async fn start_branch(&self, branch: &str) -> Result<()> {
+        self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await.map(drop)
+    }
+
     pub async fn tip(&self, branch: &str) -> Result<String> {
-        if self.resolve(&full(branch)).await?.is_none() {
-            // Whoever loses a race to make it reads the winner's below.
-            self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await?;
+        match self.resolve(&full(branch)).await? {
+            Some(tip) => Ok(tip),
+            None => refuse(format!("the branch `{branch}` is gone"), "bring it back, then resume the run"),
         }
-        self.git().args(["rev-parse", "--verify", &full(branch)]).text().await
     }
 
     pub async fn resolve(&self, name: &str) -> Result<Option<String>> {

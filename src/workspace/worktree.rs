@@ -4,6 +4,7 @@
 //! read-only. The clone's `.git` is there for the agent. The engine only ever looks at the files, through the
 //! project's repository and an index of its own, so nothing that an agent commits or configures there can mislead it.
 
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -12,9 +13,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::git::{Git, items};
-use super::repository::{Repository, full};
+use super::repository::{OWN_BRANCHES, Repository, full};
 use crate::problem::{IoContext, Result, refuse};
-use crate::store::artifacts::{replace_file, sha256};
+use crate::store::artifacts::{hash_file, replace_file, sha256};
 
 /// The worktrees of one project, a folder for each run.
 #[derive(Clone, Debug)]
@@ -32,12 +33,16 @@ pub struct Worktree {
     pub branch: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Record {
     /// What the files were last reset to.
     commit: String,
-    /// What was copied in or made by the setup command, and so is nobody's work.
-    furniture: Vec<PathBuf>,
+    /// The files that were copied in or made by the setup command, and so are nobody's work.
+    furniture: HashSet<PathBuf>,
+    /// What git ignores of all that the setup command and the gates have made.
+    caches: BTreeSet<PathBuf>,
+    /// The gates' programs with their hashes, since no diff shows a change to one that git does not hold.
+    seals: Vec<(PathBuf, String)>,
 }
 
 impl Worktrees {
@@ -75,7 +80,7 @@ impl Worktrees {
     /// `name` must be fit for a folder and a branch.
     pub fn get(&self, run: &str, name: &str) -> Worktree {
         let home = self.folder.join(run).join(name);
-        Worktree { repository: self.repository.clone(), home, branch: format!("watchdeck/{run}/{name}") }
+        Worktree { repository: self.repository.clone(), home, branch: format!("{OWN_BRANCHES}/{run}/{name}") }
     }
 
     /// All that exist, each with its run's id.
@@ -116,7 +121,7 @@ impl Worktree {
     /// Makes it anew at `commit`, with the project's files `copy` in it. It is ready once it is `furnished`.
     pub async fn create(&self, commit: &str, copy: &[String]) -> Result<()> {
         self.remove()?;
-        self.check_out(commit, &[]).await?;
+        self.check_out(&Record { commit: commit.to_owned(), ..Record::default() }).await?;
         fs::create_dir_all(self.project()).doing("create", &self.project())?;
         let project = self.repository.top.join(&self.repository.prefix);
         copy.iter().try_for_each(|name| {
@@ -125,25 +130,45 @@ impl Worktree {
     }
 
     /// Takes note of all that is there by now beyond `commit`, so that it is never taken for work.
-    pub async fn furnished(&self, commit: &str, copy: &[String]) -> Result<()> {
-        self.git().args(["read-tree", commit]).bytes().await?;
-        let made = self
-            .git()
-            .args(["ls-files", "-z", "--others", "--exclude-standard", "--directory"])
-            .bytes()
-            .await?;
+    pub async fn furnished(&self, commit: &str, copy: &[String], programs: &[&str]) -> Result<()> {
+        self.start_index(commit).await?;
+        // Named as well, in case a worker stops git from ignoring one.
         let copied = copy.iter().map(|name| Path::new(&self.repository.prefix).join(name));
-        let furniture: Vec<PathBuf> =
-            items(&made).map(|path| crate::text::decode(path).into()).chain(copied).collect();
-        self.check_out(commit, &furniture).await?;
-        self.write_record(&Record { commit: commit.to_owned(), furniture })
+        let furniture = self
+            .others(&[])
+            .await?
+            .into_iter()
+            .chain(copied)
+            .filter(|path| path.to_str().is_some())
+            .collect();
+        let mut record =
+            Record { commit: commit.to_owned(), furniture, caches: self.ignored().await?, seals: Vec::new() };
+        self.check_out(&record).await?;
+        let programs = programs.iter().map(|name| self.project().join(name)).filter(|path| path.is_file());
+        record.seals = programs.filter_map(|path| hash_file(&path).ok().map(|hash| (path, hash))).collect();
+        self.write_record(&record)
     }
 
-    /// Makes the files those of `commit`. Furniture and ignored files stay, and so do the times of unchanged ones.
+    /// Whether the gates' programs are as they were when it was furnished.
+    pub fn is_sealed(&self) -> bool {
+        let holds = |(path, sealed): &(PathBuf, String)| hash_file(path).is_ok_and(|hash| hash == *sealed);
+        self.record().is_some_and(|record| record.seals.iter().all(holds))
+    }
+
+    /// Makes the files those of `commit`. Furniture and caches stay, and so do the times of unchanged files.
+    /// Whatever else git ignores goes: it will not land, so no gate may pass because of it.
     pub async fn reset(&self, commit: &str) -> Result<()> {
-        let furniture = self.record().map(|record| record.furniture).unwrap_or_default();
-        self.check_out(commit, &furniture).await?;
-        self.write_record(&Record { commit: commit.to_owned(), furniture })
+        let record = Record { commit: commit.to_owned(), ..self.record().unwrap_or_default() };
+        self.check_out(&record).await?;
+        self.write_record(&record)
+    }
+
+    /// For after the gates, whose builds are worth keeping for the next time.
+    pub async fn keep_caches(&self) -> Result<()> {
+        let Some(mut record) = self.record() else { return Ok(()) };
+        self.start_index(&record.commit).await?;
+        record.caches.extend(self.ignored().await?);
+        self.write_record(&record)
     }
 
     /// The tree of the files as they are now, stored in the project's repository. `None` if the worktree is gone.
@@ -151,7 +176,15 @@ impl Worktree {
         let Some(record) = self.record().filter(|_| self.is_ready()) else { return Ok(None) };
         self.start_index(&record.commit).await?;
         self.git().args(["add", "--update"]).bytes().await?;
-        let new = self.untracked(&record.furniture).await?;
+        let mut new = self.untracked(&record).await?;
+        // Git lists a repository inside the files as a folder and would leave it out. Generators make them.
+        while let Some(nested) =
+            new.iter().map(|path| self.top().join(path).join(".git")).find(|git| git.exists())
+        {
+            let aside = tempfile::tempdir_in(&self.home).doing("write in", &self.home)?.keep();
+            fs::rename(&nested, aside.join("git")).doing("move", &nested)?;
+            new = self.untracked(&record).await?;
+        }
         let list: Vec<u8> =
             new.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
         self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).input(list).bytes().await?;
@@ -180,12 +213,21 @@ impl Worktree {
         Ok(())
     }
 
-    async fn check_out(&self, commit: &str, furniture: &[PathBuf]) -> Result<()> {
+    async fn check_out(&self, record: &Record) -> Result<()> {
+        let commit = &record.commit;
         fs::create_dir_all(self.top()).doing("create", &self.top())?;
         self.start_index(commit).await?;
         self.git().args(["update-index", "-q", "--refresh"]).said().await?;
         self.git().args(["read-tree", "--reset", "-u", commit]).bytes().await?;
-        for path in self.untracked(furniture).await?.into_iter().map(|path| self.top().join(path)) {
+        let is_known = |path: &PathBuf| {
+            record.caches.iter().any(|cache| path.starts_with(cache) || cache.starts_with(path))
+        };
+        let mut strays: Vec<PathBuf> =
+            self.ignored().await?.into_iter().filter(|path| !is_known(path)).collect();
+        strays.extend(self.untracked(record).await?);
+        for path in
+            strays.iter().map(|path| self.top().join(path)).filter(|path| path.symlink_metadata().is_ok())
+        {
             fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).doing("remove", &path)?;
         }
         self.lend_repository(commit).await
@@ -194,10 +236,7 @@ impl Worktree {
     /// Gives the files a `.git` of their own, with `commit` checked out and no way to push.
     async fn lend_repository(&self, commit: &str) -> Result<()> {
         let (own, draft) = (self.top().join(".git"), self.home.join("clone"));
-        let _ = fs::remove_file(&own);
-        for stale in [&own, &draft] {
-            let _ = fs::remove_dir_all(stale);
-        }
+        let _ = fs::remove_dir_all(&draft);
         let clone = [
             "clone",
             "--quiet",
@@ -208,12 +247,15 @@ impl Worktree {
             "--config=remote.origin.pushurl=/dev/null",
             "--",
         ];
-        Git::at(&self.home).args(clone).path(&self.repository.top).path(&draft).bytes().await?;
+        Git::at(&self.home).args(clone).arg(&self.repository.top).arg(&draft).bytes().await?;
         // Git leaves this out when it clones a shallow repository.
         let alternates = draft.join(".git/objects/info/alternates");
         fs::write(&alternates, self.repository.objects.as_os_str().as_bytes()).doing("write", &alternates)?;
         Git::at(&draft).args(["update-ref", "HEAD", commit]).bytes().await?;
         fs::rename(self.index(), draft.join(".git/index")).doing("write in", &draft)?;
+        // Submodules that the setup command fetched have their repositories in there.
+        let _ = fs::rename(own.join("modules"), draft.join(".git/modules"));
+        let _ = fs::remove_file(&own).or_else(|_| fs::remove_dir_all(&own));
         fs::rename(draft.join(".git"), &own).doing("create", &own)
     }
 
@@ -225,10 +267,26 @@ impl Worktree {
         self.git().args(["read-tree", commit]).bytes().await.map(drop)
     }
 
-    async fn untracked(&self, furniture: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let list = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).bytes().await?;
-        let paths = items(&list).map(|path| PathBuf::from(OsStr::from_bytes(path)));
-        Ok(paths.filter(|path| !furniture.iter().any(|kept| path.starts_with(kept))).collect())
+    async fn untracked(&self, record: &Record) -> Result<Vec<PathBuf>> {
+        let mut paths = self.others(&[]).await?;
+        paths.retain(|path| !record.furniture.contains(path));
+        Ok(paths)
+    }
+
+    /// A folder stands for all in it if all of that is ignored.
+    async fn ignored(&self) -> Result<BTreeSet<PathBuf>> {
+        Ok(self
+            .others(&["--ignored", "--directory"])
+            .await?
+            .into_iter()
+            .filter(|path| path.to_str().is_some())
+            .collect())
+    }
+
+    async fn others(&self, flags: &[&str]) -> Result<Vec<PathBuf>> {
+        let list = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]);
+        let list = flags.iter().fold(list, |git, flag| git.arg(flag)).bytes().await?;
+        Ok(items(&list).map(|path| PathBuf::from(OsStr::from_bytes(path))).collect())
     }
 
     fn git(&self) -> Git {

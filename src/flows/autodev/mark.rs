@@ -28,7 +28,7 @@ pub enum Marked {
 }
 
 /// Safe to repeat, from wherever an earlier call was cut short.
-pub fn mark_done(project: &Path, plan: &Plan) -> Result<Marked> {
+pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Result<Marked> {
     let path = project.join(&plan.file);
     let done_folder = plan.done_folder.as_ref().map(|folder| project.join(folder));
     let is_same = |document: &Document| Task::plan_stamp(&plan.file, &document.body) == plan.stamp;
@@ -44,8 +44,12 @@ pub fn mark_done(project: &Path, plan: &Plan) -> Result<Marked> {
         return Ok(Marked::ChangedMeanwhile);
     }
     let Some(status) = status_of(&document)? else { return Ok(Marked::ChangedMeanwhile) };
-    if standing(&status.word, &[]) != Standing::Finished {
-        replace(&path, &with_status_done(&path, &bytes, &status)?).doing("write", &path)?;
+    match standing(&status.word, ready_statuses) {
+        Standing::Finished => {}
+        Standing::Ready => {
+            replace(&path, &with_status_done(&path, &bytes, &status)?).doing("write", &path)?
+        }
+        _ => return Ok(Marked::ChangedMeanwhile),
     }
     if let Some(folder) = done_folder {
         file_away(&path, &folder).doing("move a finished plan into", &folder)?;

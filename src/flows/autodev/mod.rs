@@ -67,7 +67,8 @@ impl Setup {
 
     pub async fn agree(self, library: &Library, settings: &Settings, choices: Choices) -> Result<Autodev> {
         let (worker, validator) = (self.agent("worker"), self.agent("validator"));
-        let choices = Choices { plans: scan::globs(&self.settings), worker, validator, ..choices };
+        let until_cmd = self.ending.until_cmd.clone();
+        let choices = Choices { until_cmd, plans: scan::globs(&self.settings), worker, validator, ..choices };
         Ok(Autodev { terms: Terms::agree(&library.project, settings, choices).await?, setup: self })
     }
 

@@ -17,6 +17,8 @@ use crate::store::fact;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Open {
     pub stamp: String,
+    /// Of all that the task is held to, which is more than the body that `stamp` covers.
+    demands: String,
     pub task: String,
     pub progress: Progress,
 }
@@ -66,12 +68,12 @@ impl Books {
                 "{name}-{}",
                 &sha256(format!("{tick} {}", plan.stamp).as_bytes())[..6]
             ));
-            Open { stamp: plan.stamp.clone(), task, progress: Progress::default() }
+            Open { stamp: plan.stamp.clone(), demands: demands(plan), task, progress: Progress::default() }
         })
     }
 
     fn open_for(&self, plan: &Plan) -> Option<&Open> {
-        self.open.get(&plan.file).filter(|open| open.stamp == plan.stamp)
+        self.open.get(&plan.file).filter(|open| open.demands == demands(plan))
     }
 }
 
@@ -128,4 +130,8 @@ impl Queue<'_> {
         }
         ctx.tell_plans(shown).map(|()| survey)
     }
+}
+
+fn demands(plan: &Plan) -> String {
+    sha256(serde_json::json!([plan.stamp, plan.brief, plan.gates]).to_string().as_bytes())
 }

@@ -55,7 +55,9 @@ impl Pass<'_> {
     pub async fn run(&self, open: &mut Open) -> Flow<Turnout> {
         let (ctx, plan) = (self.ctx, self.plan);
         if !Claims::of(&ctx.folder).take(&plan.file)? {
-            return Ok(Turnout::Taken);
+            return ctx
+                .notice(format!("{} is left to another run, which has it.", plan.file))
+                .map(|()| Turnout::Taken);
         }
         let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
         let mut task = Task { key, title, brief, gates: plan.gates.clone(), plan: Some(plan.stamp.clone()) };
@@ -84,7 +86,7 @@ impl Pass<'_> {
         let outcome = self.shop.advance(&task, &mut open.progress).await?;
         if matches!(outcome, Outcome::Landed(_)) {
             // The trailer says that it is done, so a status line that cannot be rewritten stops nothing.
-            match mark_done(&ctx.project, plan) {
+            match mark_done(&ctx.project, plan, &self.setup.settings.ready_statuses) {
                 Ok(Marked::Done | Marked::Gone) => {}
                 Ok(Marked::ChangedMeanwhile) => ctx.notice(format!(
                     "{} was edited while its work landed, so it is not marked done.",

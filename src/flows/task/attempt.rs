@@ -231,10 +231,13 @@ impl<'a> Attempt<'a> {
         let (ctx, terms, key) = (self.shop.ctx, self.shop.terms, self.key(&format!("validator{round}")));
         self.show(&format!("validating{round}"), TaskState::Validating, "")?;
         self.need_worktree(&key, &candidate.commit).await?;
+        // Otherwise a worker could hand in the same change until one validator let it pass.
+        let rejected = self.progress.rejected.as_ref().filter(|(tree, _)| *tree == candidate.tree);
+        let rejected = rejected.map(|(_, findings)| json!({ "findings": findings }));
         let gates: String = checked.iter().map(Checked::markdown).collect();
         let step = Step {
             agent: terms.validator.clone(),
-            values: json!({ "task": self.task.brief, "gates": gates, "edited_tests": candidate.edited_tests }),
+            values: json!({ "task": self.task.brief, "gates": gates, "edited_tests": candidate.edited_tests, "rejected": rejected }),
             inputs: vec![candidate.patch.clone(), self.key("report.md")],
             unlike: (!terms.allow_same_model).then(|| worker.to_owned()),
             ..self.step("validator", "task-validator", &key)?
@@ -303,6 +306,12 @@ impl<'a> Attempt<'a> {
         let shown = fact::Task { state: TaskState::Waiting, detail: detail.to_owned(), ..self.shown.clone() };
         self.shop.ctx.tell(&format!("{key}/shown"), Fact::Task(shown))?;
         self.shop.ctx.peek(ask).await?.ok_or(Detour::Waiting(key))
+    }
+
+    /// The tree and the findings, if it was the validator that failed this attempt.
+    pub fn rejection(&self) -> Option<(String, Vec<String>)> {
+        let verdict = self.shown.verdict.as_ref().filter(|verdict| !verdict.pass)?;
+        Some((self.candidate.as_ref()?.tree.clone(), verdict.findings.clone()))
     }
 
     /// Writes down the setback. Returns the artifacts for the next worker, and the commit to build on.

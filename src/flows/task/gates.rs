@@ -74,6 +74,7 @@ impl Workshop<'_> {
             }
             // What the gates left behind is nobody's work.
             if !gates.is_empty() {
+                worktree.keep_caches().await?;
                 self.prepare(worktree, key, commit).await?;
             }
             Ok(done)

@@ -54,6 +54,8 @@ pub struct Progress {
     /// Artifacts for the next worker: what went wrong, and a patch that could not be carried.
     lessons: Vec<String>,
     notes: Vec<String>,
+    /// The tree that a validator last rejected, with its findings.
+    rejected: Option<(String, Vec<String>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +135,7 @@ impl Task {
 impl<'a> Workshop<'a> {
     pub async fn open(ctx: &'a Context, terms: &'a Terms) -> Flow<Self> {
         let repository = ctx.meanwhile(Repository::open(&ctx.project)).await?;
+        ctx.action("base/branch", async || Ok(repository.start_branch(&terms.branch).await?)).await?;
         Ok(Self {
             ctx,
             terms,
@@ -171,6 +174,7 @@ impl<'a> Workshop<'a> {
             }
             Err(Detour::Failed(setback)) => setback,
         };
+        progress.rejected = attempt.rejection().or(progress.rejected.take());
         let (lessons, carried) = attempt.give_up(&setback).await?;
         progress.lessons.retain(|name| name.ends_with(".md"));
         progress.lessons.drain(..progress.lessons.len().saturating_sub(STRIKES as usize - 1));
@@ -251,7 +255,7 @@ impl<'a> Workshop<'a> {
 
     /// Makes the worktree's files those of `commit`, and the worktree first if need be. For use inside an action.
     async fn prepare(&self, worktree: &Worktree, key: &str, commit: &str) -> Flow {
-        if worktree.is_ready() {
+        if worktree.is_ready() && worktree.is_sealed() {
             return Ok(worktree.reset(commit).await?);
         }
         worktree.create(commit, &self.terms.worktree.copy).await?;
@@ -268,6 +272,6 @@ impl<'a> Workshop<'a> {
                 ));
             }
         }
-        Ok(worktree.furnished(commit, &self.terms.worktree.copy).await?)
+        Ok(worktree.furnished(commit, &self.terms.worktree.copy, &self.terms.scripts()).await?)
     }
 }

@@ -10,7 +10,7 @@ use crate::formats::gates::{self, Gate};
 use crate::problem::Result;
 use crate::settings::{Settings, WorktreeSetup};
 use crate::workspace::Repository;
-use crate::workspace::protected::Protection;
+use crate::workspace::protected::{Protection, scripts};
 
 /// What the command line and the flow say.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,8 @@ pub struct Choices {
     pub allow_same_model: bool,
     /// Globs, from the project's folder, of the files that hold plans.
     pub plans: Vec<String>,
+    /// A command beside the gates by which the run is judged.
+    pub until_cmd: Option<String>,
     /// Agents, in place of the roles' own.
     pub worker: Option<String>,
     pub validator: Option<String>,
@@ -34,12 +36,13 @@ pub struct Terms {
     pub(super) validator: Option<String>,
     plans: Vec<String>,
     protected: Vec<String>,
+    until_cmd: Option<String>,
 }
 
 impl Terms {
     /// Refuses a project that is no git repository with a commit, or whose gates cannot be read.
     pub async fn agree(project: &Path, settings: &Settings, choices: Choices) -> Result<Self> {
-        let Choices { branch, allow_same_model, plans, worker, validator } = choices;
+        let Choices { branch, allow_same_model, plans, until_cmd, worker, validator } = choices;
         Ok(Self {
             gates: Self::gates(project, settings)?,
             branch: Repository::open(project).await?.target_branch(branch.as_deref()).await?,
@@ -48,6 +51,7 @@ impl Terms {
             worker,
             validator,
             plans,
+            until_cmd,
             protected: settings.protected.clone(),
         })
     }
@@ -79,12 +83,22 @@ impl Terms {
         notices.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
     }
 
+    pub(super) fn scripts(&self) -> Vec<&str> {
+        scripts(&self.gates.iter().filter_map(Gate::to_run).collect::<Vec<_>>())
+    }
+
     pub(super) fn protection<'a>(&'a self, task: &'a Task) -> Protection<'a> {
         let plans = self.plans.iter().map(|glob| (glob.as_str(), "a plan file"));
         let globs = plans
             .chain(self.protected.iter().map(|glob| (glob.as_str(), "listed under `protected`")))
             .collect();
         let commands = self.gates.iter().chain(&task.gates).filter_map(Gate::to_run);
-        Protection { globs, commands: commands.chain(self.worktree.setup.as_deref()).collect() }
+        Protection {
+            globs,
+            commands: commands
+                .chain(self.worktree.setup.as_deref())
+                .chain(self.until_cmd.as_deref())
+                .collect(),
+        }
     }
 }

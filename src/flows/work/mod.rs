@@ -168,7 +168,8 @@ impl Work {
 /// Once another run has taken the plan, what this one knows of its rows is out of date, and it would do them again.
 async fn claim(ctx: &Context, file: &PlanFile) -> Flow {
     let claims = Claims::of(&ctx.folder);
-    ctx.action("claim", async || Ok(claims.take(&file.name)?)).await?;
+    // By run, so that a fork makes its own claim.
+    ctx.action(&format!("claim/{}", ctx.folder.id()), async || Ok(claims.take(&file.name)?)).await?;
     let Some(other) = claims.other_taker(&file.name) else { return Ok(()) };
     let problem = Problem::new(
         format!("the run {other} has taken this plan over"),

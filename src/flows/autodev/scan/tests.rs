@@ -116,7 +116,7 @@ fn marking_keeps_every_other_byte_in_any_encoding() {
         symlink("../real.md", root.path().join("p/a.md")).unwrap();
         let plan = &scanned(&root, Some("p/done"), &[]).queue[0];
         assert_eq!(plan.stamp, Task::plan_stamp("p/a.md", "status: ready\n"));
-        assert_eq!(mark_done(root.path(), plan), Ok(Marked::Done));
+        assert_eq!(mark_done(root.path(), plan, &["Go on".into()]), Ok(Marked::Done));
         assert_eq!(fs::read(root.path().join("p/done/a.md")).unwrap(), encode(&text.replace("WORD", "done")));
         assert_eq!(fs::read(&real).unwrap(), encode(&text.replace("WORD", "done")));
         assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
@@ -135,7 +135,7 @@ fn marking_repeats_safely_and_overwrites_nothing() {
     let queue = scanned(&root, Some("p/done"), &[]).queue;
     fs::write(at("b.md"), "---\nstatus: open\n---\nMore\n").unwrap();
     fs::remove_file(at("c.md")).unwrap();
-    let marked = [0, 0, 1, 2].map(|n| mark_done(root.path(), &queue[n]).unwrap());
+    let marked = [0, 0, 1, 2].map(|n| mark_done(root.path(), &queue[n], &[]).unwrap());
     assert_eq!(marked, [Marked::Done, Marked::Done, Marked::ChangedMeanwhile, Marked::Gone]);
     for (name, part) in [("done/a.md", "id: old"), ("done/a-2.md", "status: done"), ("b.md", "status: open")]
     {
