@@ -244,3 +244,19 @@ fn neither_an_empty_name_nor_a_renamed_run_is_taken_for_another() {
     bench.run(&["run", "quick", "--prompt", "Second"]).exits(0);
     assert_eq!(bench.status()["title"], "Second");
 }
+
+#[test]
+fn a_lock_that_outlasts_its_killed_runner_is_not_taken_for_a_runner() {
+    let bench = Bench::with_agent("await go; echo fine");
+    bench.run(&["run", "quick", "--prompt", "x", "--detach"]).exits(0);
+    wait_until("the step runs", || bench.calls().len() == 1);
+    bench.signal_runner(Signal::KILL);
+    bench.wait_for_state("interrupted");
+    bench.release("go");
+    let lock = fs::File::open(bench.run_dir().join(".run/lock")).unwrap();
+    lock.lock().unwrap();
+    let resume = bench.command(&["resume"]).spawn().unwrap();
+    assert_eq!(bench.status()["state"], "running");
+    lock.unlock().unwrap();
+    Ran::of(resume.wait_with_output().unwrap()).exits(0);
+}

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,11 +20,12 @@ use crate::store::artifacts::publish_bytes;
 use crate::store::commands;
 use crate::store::event::{Command, Event, FORMAT, Isolation, Kind, Limits, Stage, State};
 use crate::store::folder::{RunFolder, definition_name};
-use crate::store::lock::RunLock;
+use crate::store::lock::{RunLock, has_runner, signer};
 use crate::store::runs::Runs;
 use crate::store::view::View;
 use crate::text::one_line;
 
+const LINGER_GLANCES: u32 = 600;
 const ORIGIN: &str = "origin.json";
 
 /// All that a flow needs in a new run's folder.
@@ -115,6 +116,13 @@ impl Seat {
 
     /// `None` if a runner lives.
     pub fn take(folder: &RunFolder) -> Result<Option<Self>> {
+        // A child that a killed runner was just starting shares its lock until it has become its own program.
+        for _ in 0..LINGER_GLANCES {
+            if !has_runner(folder) || signer(folder).is_none_or(process::is_alive) {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
         RunLock::take(folder)?.map(|lock| Self::holding(folder.clone(), lock)).transpose()
     }
 

@@ -112,6 +112,10 @@ pub async fn end_leftovers(run_dir: &Path) {
     end_all(&run_marker(run_dir), |_| if leaders().is_empty() { orphans() } else { Vec::new() }).await;
 }
 
+pub fn is_alive(id: i32) -> bool {
+    table::find(id).is_some_and(|process| !process.is_zombie)
+}
+
 /// Whether this process descends from an agent's step.
 pub fn inside_step() -> bool {
     let mut lineage = iter::successors(table::find(getpid().as_raw_pid()), |child| table::find(child.parent));

@@ -32,10 +32,15 @@ impl RunLock {
         File::create(&path).and_then(|file| file.lock().map(|()| Self(file))).doing("lock", &path)
     }
 
-    /// Notes this process's id in the file, for people. Whether a runner lives is never read from it.
+    /// Notes this process's id in the file.
     pub fn sign(&self) {
         let _ = writeln!(&self.0, "{}", std::process::id());
     }
+}
+
+/// The process id that the last runner signed with.
+pub fn signer(folder: &RunFolder) -> Option<i32> {
+    std::fs::read_to_string(folder.lock()).ok()?.trim().parse().ok()
 }
 
 pub fn has_runner(folder: &RunFolder) -> bool {
