@@ -10,6 +10,8 @@ use crate::text::one_line;
 
 /// Room for a model, a time and a count of tokens; and the most that a long name may take.
 const WIDTHS: (usize, usize) = (19, 26);
+/// A stage with more is folded.
+const MOST_LANES: usize = 12;
 
 #[derive(Debug, Default)]
 pub struct Diagram {
@@ -77,6 +79,22 @@ impl Diagram {
         let from = (0..self.columns.last().map_or(0, |column| column.nodes.len())).collect();
         let node = Node { lanes: vec![vec![Item { key: file.into(), name: "result".into() }]], from };
         self.columns.push(Column { width: 8, nodes: vec![node], ..Column::default() });
+    }
+
+    /// In each big stage, one row stands for all the lanes that have finished: that of the latest.
+    pub fn fold(&mut self, finished_in: impl Fn(&str) -> Option<u64>) {
+        let finished = |lane: &Vec<Item>| finished_in(&lane.last()?.key);
+        for node in self
+            .columns
+            .iter_mut()
+            .flat_map(|column| &mut column.nodes)
+            .filter(|node| node.lanes.len() > MOST_LANES)
+        {
+            let done: Vec<Vec<Item>> = node.lanes.extract_if(.., |lane| finished(lane).is_some()).collect();
+            let name = format!("{} done", done.len());
+            let latest = done.into_iter().max_by_key(finished).and_then(|mut lane| lane.pop());
+            node.lanes.splice(..0, latest.map(|item| vec![Item { name, ..item }]));
+        }
     }
 
     /// Leaves no room for what only a started run has to show.

@@ -17,6 +17,7 @@ pub struct Graph {
     pub outline: Option<Outline>,
     /// The run has gone on since those were made.
     pub is_stale: bool,
+    pub is_folded: bool,
     /// A key in the diagram or the outline.
     pub selected: String,
     /// The selected row of a table.

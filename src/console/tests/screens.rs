@@ -175,3 +175,20 @@ pub fn holds_together(desk: &mut Desk, presses: &[&str]) {
         }
     }
 }
+
+#[test]
+fn a_big_turn_folds_its_finished_steps_until_the_selection_is_moved() {
+    let keys: Vec<String> = (1..=14).map(|number| format!("part-{number:02}")).collect();
+    let lanes: Vec<&str> = keys.iter().map(String::as_str).collect();
+    let mut desk = Desk::new();
+    let mut run = desk.run("wide", "A wide turn", vec![stage("turn 1", &[], &lanes)]);
+    for key in &keys[..12] {
+        run.finish(key, "done");
+    }
+    run.start("part-13", "working");
+    let folded = desk.screen(130, 60);
+    assert!(folded.contains("✓ 12 done") && !folded.contains("part-03"), "{folded}");
+    desk.press("\tk");
+    let unfolded = desk.screen(130, 60);
+    assert!(!unfolded.contains("✓ 12 done") && unfolded.contains("part-03"), "{unfolded}");
+}

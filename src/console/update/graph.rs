@@ -21,9 +21,16 @@ impl Console {
         }
         let view = &run.view;
         let author = result(view).and_then(|name| view.artifacts[name].author.as_deref());
-        if std::mem::take(&mut graph.is_stale) {
+        // Folded only while the selection follows a live run, so that the operator can move to any step.
+        let folds = !graph.pinned && !view.closed && self.runs.past.is_none();
+        if std::mem::take(&mut graph.is_stale) | (std::mem::replace(&mut graph.is_folded, folds) != folds) {
             graph.outline = Outline::of(view);
             graph.diagram = Diagram::of(view.stages.values().filter(|_| graph.outline.is_none()));
+            if folds {
+                graph.diagram.fold(|key| {
+                    view.steps.get(key).filter(|step| step.finish.is_some()).map(|step| step.finished_in)
+                });
+            }
             result(view)
                 .filter(|_| author.is_none())
                 .into_iter()
