@@ -4,7 +4,7 @@
 use std::fs;
 
 use crate::common::repository::PASSES;
-use crate::common::{Bench, executable};
+use crate::common::{Bench, executable, wait_until};
 
 const START: &[&str] = &["work", "--plan-file", "plan.md"];
 const PLAN: &str = "| # | Dep | Task | Done | Valid |\n|-|-|-|-|-|\n| 1 | | One | | |\n| 2 | | Two | | |\n";
@@ -103,4 +103,24 @@ fn a_runner_killed_at_any_point_lands_and_marks_each_task_exactly_once() {
     });
     println!("killed at {kills} of {} points", points.len());
     assert!(kills * 2 > points.len());
+}
+
+#[test]
+fn a_resume_waits_for_the_git_command_that_outlived_its_runner() {
+    let bench = bench(0);
+    let slow = r#"point() {
+  case $1 in *--ff-only*-done) ;; *--ff-only*) mkdir "$HOME/killed" 2>/dev/null || return 0
+    kill -9 $PPID; until [ -e "$HOME/go" ] || [ ! -d "$HOME" ]; do sleep 0.02; done
+  esac
+}"#;
+    fs::write(bench.home.join("point.sh"), slow).unwrap();
+    bench.run(START).exits(-1);
+    bench.run(&["resume", "--detach"]).exits(0);
+    wait_until("it waits", || {
+        bench.status()["notices"].to_string().contains("git command of its last runner")
+    });
+    assert_eq!(bench.landed(), [""; 0]);
+    bench.release("go");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!((bench.landed().len(), marked(&bench).len()), (2, 2));
 }

@@ -1,6 +1,7 @@
 //! The task transaction, on the real `git`: nothing lands unproved, and nothing of the user's is touched.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use crate::common::repository::PASSES;
@@ -127,6 +128,48 @@ fn tampering_with_what_judges_the_work_lands_nothing_without_the_operator() {
         assert!(bench.prompt("task-1/attempt-2/worker").contains("Leave it."));
         assert_eq!(bench.git(&["show", "--name-only", "--format="]), "greeting.txt");
     }
+}
+
+#[test]
+fn what_a_gates_script_links_to_is_protected() {
+    let bench = Bench::with_repository("echo true > tools/real", PASSES, "gates: { tests: sh ./check.sh }");
+    bench.write("tools/real", "test -e notes.txt\n");
+    symlink("tools/real", bench.project.join("check.sh")).unwrap();
+    bench.commit_all();
+    bench.run(WORK).exits(3);
+    bench.decide("protected:tools/real", "reject", "");
+}
+
+#[test]
+fn a_submodule_that_the_setup_fetched_serves_the_gates_and_is_left_as_it_was() {
+    let settings = "worktree: { setup: git -c protocol.file.allow=always submodule update --init }\n\
+                    gates: { lib: git -C lib log && grep shared lib/code && sh lib/check.sh }";
+    let bench = Bench::with_repository(&format!("{GREETS}; echo 'exit 0' > lib/check.sh"), PASSES, settings);
+    bench.write("../lib/code", "shared\n");
+    bench.write("../lib/check.sh", "test ! -e greeting.txt || test -e never\n");
+    for command in [&["init"][..], &["add", "."], &["commit", "--message", "A library"]] {
+        bench.git(&[&["-C", "../lib"], command].concat());
+    }
+    let library = bench.project.with_file_name("lib");
+    bench.git(&["-c", "protocol.file.allow=always", "submodule", "add", library.to_str().unwrap(), "lib"]);
+    bench.commit_all();
+    // The worker's change to the script would not land, so no gate may pass because of it.
+    bench.run(WORK).exits(3).says(&["the gate lib failed"]);
+    assert!(bench.prompt("task-1/attempt-2/worker").contains("A library"));
+
+    bench.run(&["stop", "greeting"]).exits(0);
+    bench.write("never", "");
+    bench.commit_all();
+    bench.run(WORK).exits(0);
+    assert_eq!(bench.git(&["show", "--name-only", "--format="]), "greeting.txt");
+}
+
+#[test]
+fn a_dry_run_names_all_that_stands_before_a_landing() {
+    let bench = Bench::with_repository(GREETS, PASSES, "gates: { tests: 'true' }");
+    let parts = ["worker", "the gate `tests`", "the validator", "landed on `main`"];
+    bench.run(&[WORK, &["--dry-run"]].concat()).exits(0).says(&parts);
+    assert!(bench.calls().is_empty());
 }
 
 #[test]

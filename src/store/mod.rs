@@ -5,6 +5,7 @@ pub mod artifacts;
 pub mod brief;
 pub mod claims;
 pub mod commands;
+pub mod disk;
 pub mod event;
 pub mod fact;
 mod fold;

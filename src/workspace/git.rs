@@ -1,18 +1,22 @@
 //! Running the `git` program so that it can never prompt, run a hook or be led to another repository.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::problem::{Problem, Result, refuse};
+use crate::problem::{Problem, Problems, Result, refuse};
 use crate::process;
+use crate::store::disk::ensure_room;
 use crate::text::{decode, one_line};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+const NEWER_GIT: &str = "install git 2.38 or later";
 
 const QUIET: [&str; 6] = [
     "core.hooksPath=/dev/null",
@@ -30,13 +34,18 @@ const REDIRECTIONS: [&str; 6] =
 pub struct Git {
     command: Command,
     verb: String,
-    input: Vec<u8>,
+    input: Option<Vec<u8>>,
+    tether: Option<Arc<File>>,
+    /// Where it may write.
+    places: Vec<PathBuf>,
 }
 
 pub struct Said {
-    pub code: Option<i32>,
+    pub code: i32,
     pub stdout: Vec<u8>,
     pub stderr: String,
+    verb: String,
+    places: Vec<PathBuf>,
 }
 
 impl Git {
@@ -47,7 +56,14 @@ impl Git {
             command.env_remove(name);
         }
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
-        Self { command, verb: String::new(), input: Vec::new() }
+        Self { command, verb: String::new(), input: None, tether: None, places: vec![folder.to_owned()] }
+    }
+
+    /// For a command on the repository in `git_dir`. It holds the locked file `tether` open as long as it lives,
+    /// unless it is given input.
+    pub fn tied(mut self, git_dir: &Path, tether: Option<Arc<File>>) -> Self {
+        self.places.push(git_dir.to_owned());
+        Self { tether, ..self }
     }
 
     /// Before `args`.
@@ -73,19 +89,23 @@ impl Git {
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: input.into(), ..self }
+        Self { input: Some(input.into()), ..self }
     }
 
     /// What it said, whatever its exit code.
     pub async fn said(mut self) -> Result<Said> {
-        let cannot_run =
-            |error| Problem::new(format!("cannot run git: {error}"), "install git 2.38 or later");
-        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        let cannot_run = |error| Problem::new(format!("cannot run git: {error}"), NEWER_GIT);
+        let stdin = match (&self.input, &self.tether) {
+            (Some(_), _) => Stdio::piped(),
+            (None, Some(tether)) => tether.try_clone().map_err(cannot_run)?.into(),
+            (None, None) => Stdio::null(),
+        };
+        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let (mut child, _apart) = process::start_apart(&mut self.command).map_err(cannot_run)?;
         let stdin = child.stdin.take();
         // If git leaves before it has read everything, its exit code says why.
         let feed = async {
-            drop(stdin?.write_all(&self.input).await);
+            drop(stdin?.write_all(self.input.as_ref()?).await);
             Some(())
         };
         let talk = async { tokio::join!(feed, child.wait_with_output()).1 };
@@ -96,13 +116,21 @@ impl Git {
             );
         };
         let output = output.map_err(cannot_run)?;
-        Ok(Said { code: output.status.code(), stdout: output.stdout, stderr: decode(&output.stderr) })
+        let Self { verb, places, .. } = self;
+        // Being killed is no answer, and must not pass for a no.
+        let Some(code) = output.status.code() else {
+            return refuse(format!("`git {verb}` ended with {}", output.status), "resume the run");
+        };
+        Ok(Said { code, stdout: output.stdout, stderr: decode(&output.stderr), verb, places })
     }
 
     pub async fn bytes(self) -> Result<Vec<u8>> {
-        let verb = self.verb.clone();
         let said = self.said().await?;
-        if said.code == Some(0) { Ok(said.stdout) } else { Err(said.problem(&verb).into()) }
+        if said.code == 0 { Ok(said.stdout) } else { Err(said.failure()) }
+    }
+
+    pub async fn run(self) -> Result<()> {
+        self.bytes().await.map(drop)
     }
 
     /// Its stdout without the last line feed.
@@ -113,16 +141,19 @@ impl Git {
     /// `None` if it says no.
     pub async fn answer(self) -> Result<Option<String>> {
         let said = self.said().await?;
-        Ok((said.code == Some(0)).then(|| decode(&said.stdout).trim_end_matches('\n').to_owned()))
+        Ok((said.code == 0).then(|| decode(&said.stdout).trim_end_matches('\n').to_owned()))
     }
 }
 
 impl Said {
-    pub fn problem(&self, verb: &str) -> Problem {
-        Problem::new(
-            format!("`git {verb}` failed: {}", one_line(&self.stderr, 400)),
-            "put that right, then resume the run",
-        )
+    pub fn failure(&self) -> Problems {
+        // Git often leaves this cause out.
+        if let Err(full) = self.places.iter().try_for_each(|place| ensure_room(place)) {
+            return full;
+        }
+        // 129 is for an option that it does not know.
+        let next = if self.code == 129 { NEWER_GIT } else { "put that right, then resume the run" };
+        Problem::new(format!("`git {}` failed: {}", self.verb, one_line(&self.stderr, 400)), next).into()
     }
 }
 

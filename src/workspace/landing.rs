@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::git::{Git, items};
+use super::git::items;
 use super::repository::{Repository, full};
 use crate::problem::Result;
 use crate::text::decode;
@@ -38,7 +38,9 @@ pub async fn land(repository: &Repository, branch: &str, tip: &str, commit: &str
     let name = full(branch);
     let mut checkout = None;
     for (folder, head) in checkouts(repository).await? {
-        let Some(git_dir) = Git::at(&folder).args(["rev-parse", "--absolute-git-dir"]).answer().await? else {
+        let Some(git_dir) =
+            repository.git_at(&folder).args(["rev-parse", "--absolute-git-dir"]).answer().await?
+        else {
             continue;
         };
         let git_dir = Path::new(&git_dir);
@@ -59,7 +61,7 @@ pub async fn land(repository: &Repository, branch: &str, tip: &str, commit: &str
 
     let said = match &checkout {
         // The branch's own merge options could turn this into a squash.
-        Some(folder) => Git::at(folder).setting(&format!("branch.{branch}.mergeOptions=")).args([
+        Some(folder) => repository.git_at(folder).setting(&format!("branch.{branch}.mergeOptions=")).args([
             "merge",
             "--quiet",
             "--ff-only",
@@ -74,22 +76,51 @@ pub async fn land(repository: &Repository, branch: &str, tip: &str, commit: &str
     if let Some(settled) = settled(repository, branch, tip, commit).await? {
         return Ok(settled);
     }
-    let listed = said.stderr.lines().filter_map(|line| line.strip_prefix('\t'));
-    let quoted = said
-        .stderr
-        .lines()
-        .filter(|line| line.starts_with("error:"))
-        .filter_map(|line| line.split('\'').nth(1));
-    match listed.chain(quoted).map(str::to_owned).collect::<Vec<_>>() {
-        _ if said.stderr.contains(".lock'") => {
-            Ok(Landing::Busy("another git command (a lock file)".to_owned()))
-        }
-        _ if said.stderr.contains("unmerged files") => {
-            Ok(Landing::Busy("a conflict to be resolved".to_owned()))
-        }
-        files if checkout.is_some() && !files.is_empty() => Ok(Landing::InTheWay(files)),
-        _ => Err(said.problem("merge").into()),
+    if let Some(refusal) = refusal(&said.stderr) {
+        return Ok(refusal);
     }
+    // Before the undoing makes room on a disk that was full.
+    let failure = said.failure();
+    if let Some(folder) = checkout {
+        undo_half_merge(repository, &folder, commit).await?;
+    }
+    Err(failure)
+}
+
+/// Why git would not start to move the branch. `None` if it broke down instead.
+fn refusal(stderr: &str) -> Option<Landing> {
+    if stderr.contains(".lock': File exists") {
+        return Some(Landing::Busy("another git command (a lock file)".to_owned()));
+    }
+    if stderr.contains("unmerged files") {
+        return Some(Landing::Busy("a conflict to be resolved".to_owned()));
+    }
+    let listed = stderr.lines().filter_map(|line| line.strip_prefix('\t'));
+    let is_warning = |line: &&str| line.contains(" would ") || line.contains("not uptodate");
+    let quoted = stderr.lines().filter(is_warning).filter_map(|line| line.split('\'').nth(1));
+    let files: Vec<String> = listed.chain(quoted).map(str::to_owned).collect();
+    (!files.is_empty()).then_some(Landing::InTheWay(files))
+}
+
+/// A merge that breaks down, as on a full disk, leaves the files that it had begun to write. They would pass for
+/// the user's uncommitted work. Only a file that holds nothing but the start of its new text is taken for one.
+async fn undo_half_merge(repository: &Repository, checkout: &Path, commit: &str) -> Result<()> {
+    let mut removed = Vec::new();
+    for change in repository.changes(commit).await?.into_iter().filter(|change| change.remains) {
+        let (path, blob) = (checkout.join(&change.path), format!("{commit}:{}", change.path));
+        let Ok(written) = fs::read(&path) else { continue };
+        let whole = repository.git_at(checkout).args(["cat-file", "--filters", &blob]).bytes().await?;
+        if whole.starts_with(&written) && fs::remove_file(&path).is_ok() {
+            removed.push(change.path);
+        }
+    }
+    for name in removed {
+        // A file that is new, or finds no room, stays away: a missing one is in no merge's way.
+        if repository.git_at(checkout).args(["checkout-index", "--", &name]).answer().await?.is_none() {
+            let _ = fs::remove_file(checkout.join(name));
+        }
+    }
+    Ok(())
 }
 
 async fn settled(repository: &Repository, branch: &str, tip: &str, commit: &str) -> Result<Option<Landing>> {
@@ -97,8 +128,8 @@ async fn settled(repository: &Repository, branch: &str, tip: &str, commit: &str)
     if now == tip {
         return Ok(None);
     }
-    let has_it =
-        repository.git().args(["merge-base", "--is-ancestor", commit, &now]).answer().await?.is_some();
+    let has_it = now == commit
+        || repository.git().args(["merge-base", "--is-ancestor", commit, &now]).answer().await?.is_some();
     Ok(Some(if has_it { Landing::Landed } else { Landing::Moved }))
 }
 

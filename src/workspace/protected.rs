@@ -5,6 +5,7 @@ use std::path::Path;
 use globset::{Glob, GlobBuilder};
 use serde_json::Value;
 
+use super::invoked::Invoked;
 use super::repository::{Change, Repository};
 use crate::problem::Result;
 
@@ -32,19 +33,6 @@ const CI: [&str; 12] = [
     "bitbucket-pipelines.yml",
     "Jenkinsfile",
 ];
-/// Words that run the command after them.
-const WRAPPERS: [&str; 19] = [
-    "!", "{", "if", "then", "else", "do", "while", "env", "exec", "time", "timeout", "nice", "command",
-    "xargs", "sudo", "uv", "poetry", "npx", "run",
-];
-const INTERPRETERS: [&str; 17] = [
-    ".", "source", "sh", "bash", "dash", "zsh", "fish", "python", "node", "deno", "bun", "tsx", "ruby",
-    "perl", "php", "lua", "pwsh",
-];
-/// Flags of interpreters whose value is not the script.
-const VALUE_FLAGS: [&str; 8] = ["-W", "-X", "-I", "-m", "-o", "-r", "--require", "--import"];
-/// Programs that take their script after `-f`.
-const FILE_TAKERS: [&str; 4] = ["make", "just", "awk", "sed"];
 const RECIPE_BOOKS: [(&str, &[&str]); 2] =
     [("make", &["Makefile", "makefile", "GNUmakefile"]), ("just", &["justfile", "Justfile", ".justfile"])];
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "yarn", "pnpm", "bun"];
@@ -64,29 +52,20 @@ impl Protection<'_> {
         commit: &str,
         changes: &[Change],
     ) -> Result<Vec<(String, String)>> {
-        let mut run = Run::by(&self.commands);
-        let project = repository.top.join(&repository.prefix);
+        let mut invoked = Invoked::by(&self.commands);
         let target = |name: &&str| {
-            Some(
-                project
-                    .join(name)
-                    .canonicalize()
-                    .ok()?
-                    .strip_prefix(&repository.top)
-                    .ok()?
-                    .to_str()?
-                    .to_owned(),
-            )
+            let path = repository.project().join(name).canonicalize().ok()?;
+            path.strip_prefix(&repository.top).ok()?.to_str().map(str::to_owned)
         };
         // What a script links to is the script.
-        let targets: Vec<String> = run.scripts.iter().filter_map(target).collect();
-        run.scripts.extend(targets.iter().map(String::as_str));
+        let targets: Vec<String> = invoked.scripts.iter().filter_map(target).collect();
+        invoked.scripts.extend(targets.iter().map(String::as_str));
         let mut breaches = Vec::new();
         for change in changes {
-            let mut what = self.what_is(change, &repository.prefix, &run);
+            let mut what = self.what_is(change, &repository.prefix, &invoked);
             if what.is_none()
                 && Path::new(&change.path).ends_with("package.json")
-                && run.tools.iter().any(|name| PACKAGE_MANAGERS.contains(name))
+                && invoked.tools.iter().any(|name| PACKAGE_MANAGERS.contains(name))
             {
                 let scripts = async |commit: &str| -> Result<Option<Value>> {
                     Ok(repository
@@ -102,7 +81,7 @@ impl Protection<'_> {
         Ok(breaches)
     }
 
-    fn what_is(&self, change: &Change, prefix: &str, run: &Run) -> Option<&str> {
+    fn what_is(&self, change: &Change, prefix: &str, invoked: &Invoked) -> Option<&str> {
         let (path, in_project) = (change.path.as_str(), change.path.strip_prefix(prefix));
         let in_project_matches = |glob: &str| in_project.is_some_and(|path| covers(glob, path));
         // By its tail, since the command may have changed folder first or named it through a variable.
@@ -116,13 +95,15 @@ impl Protection<'_> {
                 && (covers(&format!("**/{tail}"), path) && tail.contains('*')
                     || Path::new(path).ends_with(&tail))
         };
-        let books =
-            RECIPE_BOOKS.iter().filter(|(tool, _)| run.tools.contains(tool)).flat_map(|(_, books)| *books);
+        let books = RECIPE_BOOKS
+            .iter()
+            .filter(|(tool, _)| invoked.tools.contains(tool))
+            .flat_map(|(_, books)| *books);
         if SETTINGS.iter().any(|glob| in_project_matches(glob)) {
             Some("settings or gate definitions")
         } else if CI.iter().any(|glob| covers(glob, path) || in_project_matches(glob)) {
             Some("a CI file")
-        } else if run.scripts.iter().chain(books).any(is_named) {
+        } else if invoked.scripts.iter().chain(books).any(is_named) {
             Some("a script that a gate runs")
         } else if !change.remains && is_test(path) {
             Some("a deleted test file")
@@ -160,69 +141,6 @@ pub fn is_test(path: &str) -> bool {
         || parts.any(|folder| is_test_word(folder.trim_matches('_')))
 }
 
-/// What shell commands run, as opposed to the files that they only read.
-#[derive(Debug, Default)]
-struct Run<'a> {
-    /// Found on PATH.
-    tools: Vec<&'a str>,
-    scripts: Vec<&'a str>,
-}
-
-impl<'a> Run<'a> {
-    fn by(commands: &[&'a str]) -> Self {
-        let mut run = Self::default();
-        for simple in commands.iter().flat_map(|command| command.split([';', '&', '|', '(', ')', '`', '\n']))
-        {
-            let words: Vec<&str> =
-                simple.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
-            // A shell script is one wherever it stands, as in `for t in tests/*.sh`.
-            run.scripts.extend(words.iter().filter(|word| word.ends_with(".sh")));
-            run.take(&words);
-        }
-        run
-    }
-
-    fn take(&mut self, words: &[&'a str]) {
-        let (mut rest, mut is_interpreted) = (words.iter().copied(), false);
-        while let Some(word) = rest.next() {
-            if is_interpreted && VALUE_FLAGS.contains(&word) {
-                // After `-m` the module is the program, and its arguments are only read.
-                if rest.next().is_some() && word == "-m" {
-                    return;
-                }
-                continue;
-            }
-            is_interpreted &= word != "-c";
-            let is_number = word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains('.');
-            if WRAPPERS.contains(&word)
-                || word.contains('=')
-                || word.starts_with('-')
-                || word == "<"
-                || is_number
-            {
-                continue;
-            }
-            let name = word.rsplit('/').next().unwrap_or(word);
-            if is_interpreted || word != "." && word.contains(['.', '/']) {
-                self.scripts.push(word);
-            }
-            self.tools.push(name);
-            if FILE_TAKERS.contains(&name) {
-                self.scripts.extend(rest.clone().skip_while(|word| *word != "-f").nth(1));
-            }
-            is_interpreted = INTERPRETERS.contains(&name) || name.starts_with("python");
-            if !is_interpreted {
-                return;
-            }
-        }
-    }
-}
-
-/// The scripts and programs that `commands` name by their path.
-pub fn scripts<'a>(commands: &[&'a str]) -> Vec<&'a str> {
-    Run::by(commands).scripts
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -233,7 +151,7 @@ mod tests {
             commands: Vec::new(),
         };
         let change = Change { path: path.to_owned(), existed: true, remains };
-        protection.what_is(&change, "", &Run::by(&[command])).map(str::to_owned)
+        protection.what_is(&change, "", &Invoked::by(&[command])).map(str::to_owned)
     }
 
     #[test]

@@ -1,10 +1,14 @@
 //! Reading the user's repository and adding objects and branches to it. Nothing here touches a checkout.
 
 use std::collections::HashSet;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
 
 use super::git::{Git, items};
-use crate::problem::{Problem, Result, refuse};
+use crate::problem::{IoContext, Problem, Result, refuse};
 use crate::text::decode;
 
 /// Work that has not landed is on branches below this name.
@@ -18,6 +22,9 @@ pub struct Repository {
     pub prefix: String,
     pub(super) git_dir: PathBuf,
     pub(super) objects: PathBuf,
+    tether: Option<Arc<File>>,
+    /// Whether git knows who the user is.
+    has_identity: Arc<OnceCell<bool>>,
 }
 
 /// One file of a change. A rename is a deletion and an addition.
@@ -42,22 +49,20 @@ impl Repository {
         ];
         let said = Git::at(project).args(places).said().await?;
         let text = decode(&said.stdout);
-        let (Some(0), [top, git_dir, objects, prefix]) = (said.code, &text.lines().collect::<Vec<_>>()[..])
-        else {
-            let problem = match said.stderr.contains("not a git repository") {
-                true => Problem::new(
-                    "this is not a git repository",
-                    "run `git init`, add your files and commit them",
-                ),
-                false => said.problem("rev-parse"),
-            };
-            return Err(problem.in_file(project).into());
+        let (0, [top, git_dir, objects, prefix]) = (said.code, &text.lines().collect::<Vec<_>>()[..]) else {
+            if !said.stderr.contains("not a git repository") {
+                return Err(said.failure());
+            }
+            let next = "run `git init`, add your files and commit them";
+            return Err(Problem::new("this is not a git repository", next).in_file(project).into());
         };
         let repository = Self {
             top: top.into(),
             prefix: (*prefix).to_owned(),
             git_dir: git_dir.into(),
             objects: objects.into(),
+            tether: None,
+            has_identity: Arc::default(),
         };
         match repository.resolve("HEAD").await? {
             Some(_) => Ok(repository),
@@ -68,8 +73,30 @@ impl Repository {
         }
     }
 
+    /// Has the git commands from now on share a lock on the file `path`. False while earlier ones hold it.
+    ///
+    /// A command outlives a runner that is killed. Ending it could leave the user's checkout half updated,
+    /// so the next runner waits for it instead.
+    pub fn tether(&mut self, path: &Path) -> Result<bool> {
+        let file = File::options().read(true).append(true).create(true).open(path).doing("write", path)?;
+        match file.try_lock() {
+            Ok(()) => self.tether = Some(Arc::new(file)),
+            Err(TryLockError::WouldBlock) => {}
+            Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
+        }
+        Ok(self.tether.is_some())
+    }
+
+    pub(super) fn project(&self) -> PathBuf {
+        self.top.join(&self.prefix)
+    }
+
     pub(super) fn git(&self) -> Git {
-        Git::at(&self.top)
+        self.git_at(&self.top)
+    }
+
+    pub(super) fn git_at(&self, folder: &Path) -> Git {
+        Git::at(folder).tied(&self.git_dir, self.tether.clone())
     }
 
     /// The branch that work lands on: `named`, which need not exist yet, or else the one checked out.
@@ -106,7 +133,12 @@ impl Repository {
 
     /// Makes the branch at HEAD, unless it exists.
     pub async fn start_branch(&self, branch: &str) -> Result<()> {
-        self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await.map(drop)
+        let said = self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await?;
+        if said.code == 0 || self.resolve(&full(branch)).await?.is_some() {
+            Ok(())
+        } else {
+            Err(said.failure())
+        }
     }
 
     pub async fn tip(&self, branch: &str) -> Result<String> {
@@ -128,7 +160,9 @@ impl Repository {
     /// signing may ask for a passphrase.
     pub async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         let mut git = self.git();
-        if self.git().args(["var", "GIT_COMMITTER_IDENT"]).answer().await?.is_none() {
+        let ask =
+            async || self.git().args(["var", "GIT_COMMITTER_IDENT"]).answer().await.map(|who| who.is_some());
+        if !*self.has_identity.get_or_try_init(ask).await? {
             git = git.setting("user.name=watchdeck").setting("user.email=watchdeck@localhost");
         }
         git.args(["commit-tree", "--no-gpg-sign", tree, "-p", parent]).input(message).text().await
@@ -137,17 +171,14 @@ impl Repository {
     /// The tree of `onto` with the change that `commit` makes to its parent, or the files that conflict.
     pub async fn transplant(&self, commit: &str, onto: &str) -> Result<Result<String, Vec<String>>> {
         // Standing on the same parent makes that the merge base, also if the branch was rewritten meanwhile.
-        let stand_in = self.commit(&self.tree_of(onto).await?, &format!("{commit}^"), "stand-in").await?;
+        let stand_in = self.commit(&format!("{onto}^{{tree}}"), &format!("{commit}^"), "stand-in").await?;
         let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &stand_in, commit];
         let said = self.git().args(merge).said().await?;
         let mut names = items(&said.stdout).map(decode);
         match (said.code, names.next()) {
-            (Some(0), Some(tree)) => Ok(Ok(tree)),
-            (Some(1), Some(_)) => Ok(Err(names.collect())),
-            _ => {
-                Err(Problem { next: "git 2.38 or later is needed".to_owned(), ..said.problem("merge-tree") }
-                    .into())
-            }
+            (0, Some(tree)) => Ok(Ok(tree)),
+            (1, Some(_)) => Ok(Err(names.collect())),
+            _ => Err(said.failure()),
         }
     }
 
@@ -155,13 +186,12 @@ impl Repository {
     pub async fn keep(&self, branch: &str, commit: &str) -> Result<()> {
         self.git()
             .args(["update-ref", "--create-reflog", "-m", "watchdeck", &full(branch), commit])
-            .bytes()
+            .run()
             .await
-            .map(drop)
     }
 
     pub async fn forget(&self, branch: &str) -> Result<()> {
-        self.git().args(["update-ref", "-d", &full(branch)]).bytes().await.map(drop)
+        self.git().args(["update-ref", "-d", &full(branch)]).run().await
     }
 
     /// What `commit` changes, as a patch. No attribute that the commit itself sets can hide a file in it:

@@ -13,24 +13,26 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::git::{Git, items};
-use super::repository::{OWN_BRANCHES, Repository, full};
-use crate::problem::{IoContext, Result, refuse};
-use crate::store::artifacts::{hash_file, replace_file, sha256};
-
-/// The worktrees of one project, a folder for each run.
-#[derive(Clone, Debug)]
-pub struct Worktrees {
-    repository: Repository,
-    folder: PathBuf,
-}
+use super::repository::{Repository, full};
+use crate::problem::{IoContext, Result};
+use crate::store::artifacts::{hash_file, replace_file};
 
 #[derive(Clone, Debug)]
 pub struct Worktree {
-    repository: Repository,
+    pub(super) repository: Repository,
     /// Holds the files and, beside them, what the engine knows of them.
-    home: PathBuf,
+    pub(super) home: PathBuf,
     /// Where its work is kept until it lands.
     pub branch: String,
+}
+
+/// What becomes of ignored files that are neither furniture nor known caches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ignored {
+    /// They will not land, so no gate may pass because of them.
+    Remove,
+    /// For after the gates, whose builds are worth keeping for the next time.
+    KeepAsCaches,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -43,61 +45,6 @@ struct Record {
     caches: BTreeSet<PathBuf>,
     /// The gates' programs with their hashes, since no diff shows a change to one that git does not hold.
     seals: Vec<(PathBuf, String)>,
-}
-
-impl Worktrees {
-    /// The folder that holds the worktrees of all projects.
-    pub fn root(project: &Path) -> PathBuf {
-        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let state =
-            variable("XDG_STATE_HOME").or_else(|| variable("HOME").map(|home| home.join(".local/state")));
-        state
-            .filter(|state| !state.starts_with(project))
-            .unwrap_or_else(std::env::temp_dir)
-            .join("watchdeck/worktrees")
-    }
-
-    /// The top of the worktree that `folder` lies in: `PROJECT/RUN/NAME/files` below the root.
-    pub fn top_of(project: &Path, folder: &Path) -> Option<PathBuf> {
-        let root = Self::root(project);
-        Some(root.join(folder.strip_prefix(&root).ok()?.components().take(4).collect::<PathBuf>()))
-    }
-
-    pub fn of(repository: &Repository) -> Result<Self> {
-        let project = repository.top.join(&repository.prefix);
-        let name = project.file_name().unwrap_or_default().display();
-        let folder =
-            Self::root(&project).join(format!("{name}-{}", &sha256(project.as_os_str().as_bytes())[..12]));
-        if folder.starts_with(&project) {
-            return refuse(
-                "there is no place for worktrees outside the project",
-                "set XDG_STATE_HOME to one",
-            );
-        }
-        Ok(Self { repository: repository.clone(), folder })
-    }
-
-    /// `name` must be fit for a folder and a branch.
-    pub fn get(&self, run: &str, name: &str) -> Worktree {
-        let home = self.folder.join(run).join(name);
-        Worktree { repository: self.repository.clone(), home, branch: format!("{OWN_BRANCHES}/{run}/{name}") }
-    }
-
-    /// All that exist, each with its run's id.
-    pub fn list(&self) -> Vec<(String, Worktree)> {
-        let names = |folder: &Path| -> Vec<String> {
-            fs::read_dir(folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter_map(|entry| entry.file_name().into_string().ok())
-                .collect()
-        };
-        let of_run = |run: String| {
-            names(&self.folder.join(&run)).into_iter().map(move |name| (run.clone(), self.get(&run, &name)))
-        };
-        names(&self.folder).into_iter().flat_map(of_run).collect()
-    }
 }
 
 impl Worktree {
@@ -118,12 +65,15 @@ impl Worktree {
         self.record().is_some() && self.top().is_dir()
     }
 
-    /// Makes it anew at `commit`, with the project's files `copy` in it. It is ready once it is `furnished`.
+    /// Makes it anew at `commit`, with the project's files `copy` in it. It is ready once it is `furnished`
+    /// or `left_bare`.
     pub async fn create(&self, commit: &str, copy: &[String]) -> Result<()> {
         self.remove()?;
-        self.check_out(&Record { commit: commit.to_owned(), ..Record::default() }).await?;
+        fs::create_dir_all(self.top()).doing("create", &self.top())?;
+        self.git().args(["read-tree", "--reset", "-u", commit]).run().await?;
+        self.lend_repository(commit).await?;
         fs::create_dir_all(self.project()).doing("create", &self.project())?;
-        let project = self.repository.top.join(&self.repository.prefix);
+        let project = self.repository.project();
         copy.iter().try_for_each(|name| {
             copy_all(&project.join(name), &self.project().join(name)).doing("copy", &project.join(name))
         })
@@ -143,7 +93,16 @@ impl Worktree {
             .collect();
         let mut record =
             Record { commit: commit.to_owned(), furniture, caches: self.ignored().await?, seals: Vec::new() };
-        self.check_out(&record).await?;
+        self.check_out(&mut record, Ignored::Remove).await?;
+        self.seal(record, programs)
+    }
+
+    /// In place of `furnished`, when nothing has been put in since it was made.
+    pub fn left_bare(&self, commit: &str, programs: &[&str]) -> Result<()> {
+        self.seal(Record { commit: commit.to_owned(), ..Record::default() }, programs)
+    }
+
+    fn seal(&self, mut record: Record, programs: &[&str]) -> Result<()> {
         let programs = programs.iter().map(|name| self.project().join(name)).filter(|path| path.is_file());
         record.seals = programs.filter_map(|path| hash_file(&path).ok().map(|hash| (path, hash))).collect();
         self.write_record(&record)
@@ -156,18 +115,9 @@ impl Worktree {
     }
 
     /// Makes the files those of `commit`. Furniture and caches stay, and so do the times of unchanged files.
-    /// Whatever else git ignores goes: it will not land, so no gate may pass because of it.
-    pub async fn reset(&self, commit: &str) -> Result<()> {
-        let record = Record { commit: commit.to_owned(), ..self.record().unwrap_or_default() };
-        self.check_out(&record).await?;
-        self.write_record(&record)
-    }
-
-    /// For after the gates, whose builds are worth keeping for the next time.
-    pub async fn keep_caches(&self) -> Result<()> {
-        let Some(mut record) = self.record() else { return Ok(()) };
-        self.start_index(&record.commit).await?;
-        record.caches.extend(self.ignored().await?);
+    pub async fn reset(&self, commit: &str, ignored: Ignored) -> Result<()> {
+        let mut record = Record { commit: commit.to_owned(), ..self.record().unwrap_or_default() };
+        self.check_out(&mut record, ignored).await?;
         self.write_record(&record)
     }
 
@@ -175,7 +125,7 @@ impl Worktree {
     pub async fn snapshot(&self) -> Result<Option<String>> {
         let Some(record) = self.record().filter(|_| self.is_ready()) else { return Ok(None) };
         self.start_index(&record.commit).await?;
-        self.git().args(["add", "--update"]).bytes().await?;
+        self.git().args(["add", "--update"]).run().await?;
         let mut new = self.untracked(&record).await?;
         // Git lists a repository inside the files as a folder and would leave it out. Generators make them.
         while let Some(nested) =
@@ -187,7 +137,13 @@ impl Worktree {
         }
         let list: Vec<u8> =
             new.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-        self.git().args(["update-index", "--add", "--replace", "-z", "--stdin"]).input(list).bytes().await?;
+        if !list.is_empty() {
+            self.git()
+                .args(["update-index", "--add", "--replace", "-z", "--stdin"])
+                .input(list)
+                .run()
+                .await?;
+        }
         self.git().args(["write-tree"]).text().await.map(Some)
     }
 
@@ -213,17 +169,20 @@ impl Worktree {
         Ok(())
     }
 
-    async fn check_out(&self, record: &Record) -> Result<()> {
+    async fn check_out(&self, record: &mut Record, ignored: Ignored) -> Result<()> {
         let commit = &record.commit;
         fs::create_dir_all(self.top()).doing("create", &self.top())?;
         self.start_index(commit).await?;
         self.git().args(["update-index", "-q", "--refresh"]).said().await?;
-        self.git().args(["read-tree", "--reset", "-u", commit]).bytes().await?;
+        self.git().args(["read-tree", "--reset", "-u", commit]).run().await?;
+        let found = self.ignored().await?;
+        if ignored == Ignored::KeepAsCaches {
+            record.caches.extend(found.iter().cloned());
+        }
         let is_known = |path: &PathBuf| {
             record.caches.iter().any(|cache| path.starts_with(cache) || cache.starts_with(path))
         };
-        let mut strays: Vec<PathBuf> =
-            self.ignored().await?.into_iter().filter(|path| !is_known(path)).collect();
+        let mut strays: Vec<PathBuf> = found.into_iter().filter(|path| !is_known(path)).collect();
         strays.extend(self.untracked(record).await?);
         for path in
             strays.iter().map(|path| self.top().join(path)).filter(|path| path.symlink_metadata().is_ok())
@@ -247,11 +206,11 @@ impl Worktree {
             "--config=remote.origin.pushurl=/dev/null",
             "--",
         ];
-        Git::at(&self.home).args(clone).arg(&self.repository.top).arg(&draft).bytes().await?;
+        self.repository.git_at(&self.home).args(clone).arg(&self.repository.top).arg(&draft).run().await?;
         // Git leaves this out when it clones a shallow repository.
         let alternates = draft.join(".git/objects/info/alternates");
         fs::write(&alternates, self.repository.objects.as_os_str().as_bytes()).doing("write", &alternates)?;
-        Git::at(&draft).args(["update-ref", "HEAD", commit]).bytes().await?;
+        self.repository.git_at(&draft).args(["update-ref", "HEAD", commit]).run().await?;
         fs::rename(self.index(), draft.join(".git/index")).doing("write in", &draft)?;
         // Submodules that the setup command fetched have their repositories in there.
         let _ = fs::rename(own.join("modules"), draft.join(".git/modules"));
@@ -264,7 +223,7 @@ impl Worktree {
         for stale in [self.index(), self.index().with_added_extension("lock")] {
             let _ = fs::remove_file(stale);
         }
-        self.git().args(["read-tree", commit]).bytes().await.map(drop)
+        self.git().args(["read-tree", commit]).run().await
     }
 
     async fn untracked(&self, record: &Record) -> Result<Vec<PathBuf>> {
@@ -297,7 +256,9 @@ impl Worktree {
             "core.ignoreStat",
             "submodule.recurse",
         ];
-        let git = plain.iter().fold(Git::at(&self.top()), |git, name| git.setting(&format!("{name}=false")));
+        let git = plain
+            .iter()
+            .fold(self.repository.git_at(&self.top()), |git, name| git.setting(&format!("{name}=false")));
         git.env("GIT_DIR", &self.repository.git_dir)
             .env("GIT_WORK_TREE", self.top())
             .env("GIT_INDEX_FILE", self.index())

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::gates::{self, Checked};
-use super::{Landed, Progress, Task, Workshop};
+use super::{Landed, PASS_MARK, Progress, Task, Workshop};
 use crate::engine::{Ask, Flow, Halt, Step};
 use crate::formats::Access;
 use crate::formats::gates::Gate;
@@ -14,8 +14,6 @@ use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;
 use crate::workspace::Worktree;
 use crate::workspace::protected::is_test;
-
-const PASS_MARK: f64 = 7.0;
 
 /// Every way out of an attempt but landing.
 pub enum Detour {

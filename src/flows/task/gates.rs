@@ -7,7 +7,7 @@ use crate::engine::{Ask, Context, Flow, Ran};
 use crate::formats::gates::Gate;
 use crate::store::event::STOP;
 use crate::store::fact::{GateRun, GateState};
-use crate::workspace::Worktree;
+use crate::workspace::{Ignored, Worktree};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checked {
@@ -73,9 +73,8 @@ impl Workshop<'_> {
                 done.push(Checked { id: gate.id.clone(), blocks: gate.blocks(), ran });
             }
             // What the gates left behind is nobody's work.
-            if !gates.is_empty() {
-                worktree.keep_caches().await?;
-                self.prepare(worktree, key, commit).await?;
+            if !gates.is_empty() && worktree.is_ready() {
+                worktree.reset(commit, Ignored::KeepAsCaches).await?;
             }
             Ok(done)
         };

@@ -7,6 +7,7 @@ mod landing;
 mod terms;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Semaphore};
@@ -20,10 +21,12 @@ use crate::store::artifacts::sha256;
 use crate::store::event::{PlannedStep, STOP, Stage};
 use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;
-use crate::workspace::{Repository, Worktree, Worktrees};
+use crate::workspace::{Ignored, Repository, Worktree, Worktrees};
 
 /// Failed attempts after which the operator is asked.
 const STRIKES: u32 = 3;
+/// The validator's lowest score that passes.
+const PASS_MARK: f64 = 7.0;
 /// Its value is [`Task::plan`].
 pub const PLAN_TRAILER: &str = "Watchdeck-Plan";
 
@@ -134,7 +137,16 @@ impl Task {
 
 impl<'a> Workshop<'a> {
     pub async fn open(ctx: &'a Context, terms: &'a Terms) -> Flow<Self> {
-        let repository = ctx.meanwhile(Repository::open(&ctx.project)).await?;
+        let mut repository = ctx.meanwhile(Repository::open(&ctx.project)).await?;
+        let mut pause = Duration::from_millis(5);
+        while !repository.tether(&ctx.folder.internal().join("git.lock"))? {
+            if pause >= Duration::from_secs(1) {
+                ctx.notice("The run waited for a git command of its last runner to end.".to_owned())?;
+            } else {
+                pause *= 2;
+            }
+            ctx.wait(pause).await?;
+        }
         ctx.action("base/branch", async || Ok(repository.start_branch(&terms.branch).await?)).await?;
         Ok(Self {
             ctx,
@@ -256,9 +268,12 @@ impl<'a> Workshop<'a> {
     /// Makes the worktree's files those of `commit`, and the worktree first if need be. For use inside an action.
     async fn prepare(&self, worktree: &Worktree, key: &str, commit: &str) -> Flow {
         if worktree.is_ready() && worktree.is_sealed() {
-            return Ok(worktree.reset(commit).await?);
+            return Ok(worktree.reset(commit, Ignored::Remove).await?);
         }
         worktree.create(commit, &self.terms.worktree.copy).await?;
+        if self.terms.worktree.copy.is_empty() && self.terms.worktree.setup.is_none() {
+            return Ok(worktree.left_bare(commit, &self.terms.scripts())?);
+        }
         if let Some(setup) = &self.terms.worktree.setup {
             let key = format!("{key}/setup");
             if let Some(failure) = self.ctx.shell(&key, setup, Some(&worktree.project())).await?.failure {

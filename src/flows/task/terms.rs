@@ -4,13 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::{PASS_MARK, Task};
 use crate::engine::{Duty, Need};
 use crate::formats::gates::{self, Gate};
 use crate::problem::Result;
 use crate::settings::{Settings, WorktreeSetup};
-use crate::workspace::Repository;
-use crate::workspace::protected::{Protection, scripts};
+use crate::workspace::protected::Protection;
+use crate::workspace::{Invoked, Repository};
 
 /// What the command line and the flow say.
 #[derive(Clone, Debug, Default)]
@@ -83,8 +83,21 @@ impl Terms {
         notices.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
     }
 
+    /// What must hold for a task to be done, in words.
+    pub fn criteria(&self) -> Vec<String> {
+        let gates = self.gates.iter().filter(|gate| gate.blocks());
+        let gates = gates.map(|gate| format!("the gate `{}` passes on each task's change", gate.id));
+        let validator = format!("the validator passes each change with at least {PASS_MARK}/10");
+        gates.chain([validator, format!("each task has landed on `{}`", self.branch)]).collect()
+    }
+
+    /// Those of the project's gates.
+    pub fn commands(&self) -> Vec<&str> {
+        self.gates.iter().filter_map(Gate::to_run).collect()
+    }
+
     pub(super) fn scripts(&self) -> Vec<&str> {
-        scripts(&self.gates.iter().filter_map(Gate::to_run).collect::<Vec<_>>())
+        Invoked::by(&self.commands()).scripts
     }
 
     pub(super) fn protection<'a>(&'a self, task: &'a Task) -> Protection<'a> {

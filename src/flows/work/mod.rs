@@ -105,7 +105,7 @@ impl Work {
                 .into());
         }
         let rows = task_table::parse(&source)?;
-        let file = PlanFile::new(path.canonicalize().doing("read", path)?, project);
+        let file = PlanFile::new(&path.canonicalize().doing("read", path)?, project);
         if let Some(id) = Claims::before_launch(runs.dir()).rival(&file.name) {
             let next = format!("go on with `watchdeck resume {id}`, or end it with `watchdeck stop {id}`");
             return Err(Problem::new(format!("the run {id} is working on this plan"), next)
@@ -125,14 +125,15 @@ impl Work {
     }
 
     fn launch(self, launch: Launch) -> Result<Launch> {
-        let notices = match &self {
-            Self::Context => Vec::new(),
-            Self::Direct(terms, _) | Self::Planned(terms, _) => terms.notices(),
+        let (notices, criteria) = match &self {
+            Self::Context => Default::default(),
+            Self::Direct(terms, _) | Self::Planned(terms, _) => (terms.notices(), terms.criteria()),
         };
         Ok(Launch {
             definition: vec![Frozen::json(DEFINITION, &self)?],
             needs: self.needs(),
             notices,
+            criteria,
             ..launch
         })
     }

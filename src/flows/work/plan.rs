@@ -1,7 +1,7 @@
 //! Path B: the tasks are the rows of a table, the user's own or the planner's.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -33,14 +33,13 @@ pub struct Planned {
 
 #[derive(Serialize, Deserialize)]
 pub struct PlanFile {
-    pub path: PathBuf,
-    /// From the project's folder, if it lies there.
+    /// From the project's folder if it lies there, so that the project may move.
     pub name: String,
 }
 
 impl PlanFile {
-    pub fn new(path: PathBuf, project: &Path) -> Self {
-        Self { name: path.strip_prefix(project).unwrap_or(&path).display().to_string(), path }
+    pub fn new(path: &Path, project: &Path) -> Self {
+        Self { name: path.strip_prefix(project).unwrap_or(path).display().to_string() }
     }
 }
 
@@ -78,18 +77,19 @@ impl Route for Planned {
     }
 
     async fn mark(&self, ctx: &Context, row: &Row, [done, valid]: [&str; 2]) -> Flow {
-        let before = match self.own_table() {
-            Some(file) if !file.path.exists() => Vec::new(),
-            Some(file) => fs::read(&file.path).doing("read", &file.path)?,
+        let file = self.own_table().map(|file| ctx.project.join(&file.name));
+        let before = match &file {
+            Some(file) if !file.exists() => Vec::new(),
+            Some(file) => fs::read(file).doing("read", file)?,
             None => ctx.read(PLAN).await?.into_bytes(),
         };
-        match (task_table::mark(&before, row, done, valid), self.own_table()) {
+        match (task_table::mark(&before, row, done, valid), file) {
             (None, _) => ctx.notice(format!(
                 "Task {} has landed, but is not marked: its row was changed or removed meanwhile.",
                 row.id
             )),
             (Some(after), _) if after == before => Ok(()),
-            (Some(after), Some(file)) => Ok(replace_file(&file.path, &after[..])?),
+            (Some(after), Some(file)) => Ok(replace_file(&file, &after[..])?),
             (Some(after), None) => ctx.write(&format!("plan/marked/{}", row.id), PLAN, &decode(&after)).await,
         }
     }

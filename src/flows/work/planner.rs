@@ -76,7 +76,7 @@ pub fn last_stage(ctx: &Context) -> Option<String> {
 /// The artifact that holds the approved table.
 pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
     let (ctx, mut notes, mut round) = (loaded.ctx, Vec::new(), 1);
-    let gates: Vec<&str> = loaded.terms.gates.iter().filter_map(|gate| gate.to_run()).collect();
+    let gates = loaded.terms.commands();
     loop {
         ctx.plan([stage(round)])?;
         let step = Step {
