@@ -115,10 +115,12 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use std::hash::{DefaultHasher, Hash, Hasher};
+
     use std::process::Command;
     use std::sync::{Mutex, PoisonError};
     use std::time::Duration;
+
+    use jiff::civil::DateTime;
 
     use super::Process;
 
@@ -129,17 +131,16 @@ mod system {
         let mut ps = Command::new("/bin/ps");
         ps.args(["-Eww", "-o", "pid=,ppid=,pgid=,stat=,lstart=,tpgid=,time=,command="])
             .args(which)
-            .env("LC_ALL", "C");
+            .envs([("LC_ALL", "C"), ("TZ", "UTC")]);
         let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
         let parse = |line: &str| {
             let fields: Vec<&str> = line.split_whitespace().take(11).collect();
-            let mut started = DefaultHasher::new();
-            fields.get(4..9)?.hash(&mut started);
+            let started = DateTime::strptime("%b %d %H:%M:%S %Y", fields.get(5..9)?.join(" ")).ok()?;
             let process = Process {
                 id: fields[0].parse().ok()?,
                 parent: fields[1].parse().ok()?,
                 group: fields[2].parse().ok()?,
-                started: started.finish(),
+                started: started.duration_since(DateTime::default()).unsigned_abs().as_secs(),
                 is_zombie: fields[3].starts_with('Z'),
                 foreground: fields.get(9)?.parse().ok()?,
                 cpu: cpu_time(fields.get(10)?).unwrap_or_default(),
@@ -176,7 +177,8 @@ mod system {
     }
 
     pub fn find(id: i32) -> Option<Process> {
-        let (process, line) = list(&["-p", &id.to_string()]).pop()?;
+        // The kernel has the id 0, and is its own parent.
+        let (process, line) = (id > 0).then(|| list(&["-p", &id.to_string()]))?.pop()?;
         LISTED.lock().unwrap_or_else(PoisonError::into_inner).push((id, line));
         Some(process)
     }

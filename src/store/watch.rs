@@ -1,23 +1,32 @@
-//! Being told of changes on disk, so that nothing polls.
+//! Being told of changes on disk, so that on Linux nothing polls.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{Config, EventKindMask, RecursiveMode, Watcher as _};
 
 use super::folder::RunFolder;
 use super::lock::wait_for_runner;
 use crate::problem::{Problem, Problems, Result};
 
-pub struct Watcher(RecommendedWatcher);
+#[cfg(target_os = "linux")]
+type Backend = notify::RecommendedWatcher;
+/// macOS tells of a write only once the file is closed, and logs and streams stay open.
+#[cfg(not(target_os = "linux"))]
+type Backend = notify::PollWatcher;
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+pub struct Watcher(Backend);
 
 impl Watcher {
     /// Calls `changed`, on another thread, with the paths that changed; with none if that is not known.
     pub fn new(changed: impl Fn(Vec<PathBuf>) + Send + 'static) -> Result<Self> {
         // Without the mask, opening a file to read a change would itself be a change.
-        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let config =
+            Config::default().with_event_kinds(EventKindMask::CORE).with_poll_interval(POLL_INTERVAL);
         let handler =
             move |event: notify::Result<notify::Event>| changed(event.map(|e| e.paths).unwrap_or_default());
-        RecommendedWatcher::new(handler, config).map(Self).map_err(cannot_watch)
+        Backend::new(handler, config).map(Self).map_err(cannot_watch)
     }
 
     /// Watches what lies directly in `folder`.
