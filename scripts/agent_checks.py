@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 from agent_bench import WRONG_KEY, Bench, expect, other_processes, wait_until
 from agent_programs import CLAUDE, CODEX, Program, write
-from mock_model.conversation import ANSWER, CACHE_READ, CACHE_WRITE, FILE_TEXT, OUTPUT, THOUGHT, UNCACHED
+from mock_model.conversation import ANSWER, THOUGHT, Tokens, Write
 
 Check = Callable[[Bench, Program], None]
 
@@ -23,9 +23,13 @@ def text_step(bench: Bench, program: Program) -> None:
     asked = next(conversation.model for conversation in bench.mock.conversations if conversation.has_tools)
     expect(program.models[0].rpartition("/")[2] in asked, f"the server is asked for {program.models[0]}", asked)
     expect(run.status["steps"][0]["model"].endswith(asked), f"the step's model is {asked}", run.status)
-    tokens = UNCACHED + OUTPUT + (CACHE_WRITE if program is CLAUDE else 0)
+    tokens = Tokens.UNCACHED + Tokens.OUTPUT + (Tokens.CACHE_WRITE if program is CLAUDE else 0)
     counted = [run.status[name] for name in ("tokens", "cache_read_tokens", "tokens_estimated")]
-    expect(counted == [tokens, CACHE_READ, False], f"{tokens} tokens and {CACHE_READ} from the cache", counted)
+    expect(
+        counted == [tokens, Tokens.CACHE_READ, False],
+        f"{tokens} tokens and {Tokens.CACHE_READ} from the cache",
+        counted,
+    )
     activity = run.read("**/activity.log")
     expect(THOUGHT in activity, "thinking shows as activity", activity)
 
@@ -34,7 +38,7 @@ def expect_landed(bench: Bench, worker: str, validator: str) -> None:
     changed = bench.git("diff", "--name-only", "main~", "main").split()
     expect(changed == ["made.txt"], "the commit holds the edit and nothing else", changed)
     text = (bench.project / "made.txt").read_text()
-    expect(text == FILE_TEXT, "the edit is in the checkout", text)
+    expect(text == Write.text, "the edit is in the checkout", text)
     for role, model in (("Worker", worker), ("Validator", validator)):
         trailer = bench.git("log", "-1", f"--format=%(trailers:key=Watchdeck-{role},valueonly)")
         expect(model in trailer, f"the trailer Watchdeck-{role} names {model}", trailer)
@@ -118,7 +122,9 @@ def parallel_steps_are_priced(bench: Bench, program: Program) -> None:
     run = bench.run("run", "base", "--prompt", "Rust or Go for the API?")
     run.expect_done()
     expect(run.read("FINAL-analysis.md").strip() == ANSWER, "the final artifact is the reply", run.status)
-    counted = run.status["tokens"] == 3 * (UNCACHED + CACHE_WRITE + OUTPUT) and run.status["cost_usd"]
+    counted = (
+        run.status["tokens"] == 3 * (Tokens.UNCACHED + Tokens.CACHE_WRITE + Tokens.OUTPUT) and run.status["cost_usd"]
+    )
     expect(counted, "the tokens and cost of three steps are counted", run.status)
 
 

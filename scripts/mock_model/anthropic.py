@@ -5,16 +5,12 @@ from collections.abc import Iterator
 from uuid import uuid4
 
 from .conversation import (
-    CACHE_READ,
-    CACHE_WRITE,
-    FILE_TEXT,
-    OUTPUT,
     THOUGHT,
-    UNCACHED,
     Conversation,
     Json,
     Refusal,
     Shell,
+    Tokens,
     Write,
     event,
     example_of,
@@ -34,8 +30,8 @@ def read(path: str, request: Json) -> Conversation:
 
 def tool_call(conversation: Conversation) -> tuple[str, object] | None:
     match conversation.action():
-        case Write(path):
-            return "Write", {"file_path": path, "content": FILE_TEXT}
+        case Write(path, text):
+            return "Write", {"file_path": path, "content": text}
         case Shell(command):
             return "Bash", {"command": command}
     if conversation.native_schema and not conversation.tool_results:
@@ -56,9 +52,9 @@ def stream(conversation: Conversation) -> Iterator[str]:
         stop = "tool_use"
 
     usage = {
-        "input_tokens": UNCACHED,
-        "cache_creation_input_tokens": CACHE_WRITE,
-        "cache_read_input_tokens": CACHE_READ,
+        "input_tokens": Tokens.UNCACHED,
+        "cache_creation_input_tokens": Tokens.CACHE_WRITE,
+        "cache_read_input_tokens": Tokens.CACHE_READ,
     }
     message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "content": [], "usage": usage}
     yield event({"type": "message_start", "message": {**message, "model": conversation.model}})
@@ -66,7 +62,7 @@ def stream(conversation: Conversation) -> Iterator[str]:
         yield event({"type": "content_block_start", "index": index, "content_block": block})
         yield from (event({"type": "content_block_delta", "index": index, "delta": delta}) for delta in deltas)
         yield event({"type": "content_block_stop", "index": index})
-    yield event({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT}})
+    yield event({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": Tokens.OUTPUT}})
     yield event({"type": "message_stop"})
 
 

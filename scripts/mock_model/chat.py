@@ -3,20 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from .conversation import (
-    CACHE_READ,
-    FILE_TEXT,
-    OUTPUT,
-    THOUGHT,
-    UNCACHED,
-    Conversation,
-    Json,
-    Shell,
-    Write,
-    event,
-    parts_of,
-    text_of,
-)
+from .conversation import THOUGHT, Conversation, Json, Shell, Tokens, Write, event, parts_of, text_of
 from .responses import bad_key as bad_key
 
 
@@ -29,8 +16,8 @@ def read(path: str, request: Json) -> Conversation:
 
 def tool_call(conversation: Conversation) -> Json | None:
     match conversation.action():
-        case Write(path):
-            return {"name": "write", "arguments": json.dumps({"filePath": path, "content": FILE_TEXT})}
+        case Write(path, text):
+            return {"name": "write", "arguments": json.dumps({"filePath": path, "content": text})}
         case Shell(command):
             return {"name": "bash", "arguments": json.dumps({"command": command, "description": "As asked"})}
     return None
@@ -46,10 +33,10 @@ def stream(conversation: Conversation) -> Iterator[str]:
     yield from (event({**chunk, "choices": [{"index": 0, "delta": delta}]}) for delta in deltas)
     yield event({**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}]})
     usage = {
-        "prompt_tokens": UNCACHED + CACHE_READ,
-        "prompt_tokens_details": {"cached_tokens": CACHE_READ},
-        "completion_tokens": OUTPUT,
-        "total_tokens": UNCACHED + CACHE_READ + OUTPUT,
+        "prompt_tokens": Tokens.PROMPT,
+        "prompt_tokens_details": {"cached_tokens": Tokens.CACHE_READ},
+        "completion_tokens": Tokens.OUTPUT,
+        "total_tokens": Tokens.TOTAL,
     }
     yield event({**chunk, "choices": [], "usage": usage})
     yield "data: [DONE]\n\n"

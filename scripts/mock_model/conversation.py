@@ -10,14 +10,20 @@ Json = dict[str, Any]
 
 ANSWER = "# Mock answer\n\nThis text came from the mock model server."
 THOUGHT = "The mock is thinking."
-FILE_TEXT = "written by the mock\n"
-# What every response uses. Only Anthropic counts writes to the cache.
-UNCACHED, CACHE_READ, CACHE_WRITE, OUTPUT = 100, 40, 10, 20
+
+
+class Tokens:
+    """What every response uses. Only Anthropic counts writes to the cache."""
+
+    UNCACHED, CACHE_READ, CACHE_WRITE, OUTPUT = 100, 40, 10, 20
+    PROMPT = UNCACHED + CACHE_READ
+    TOTAL = PROMPT + OUTPUT
 
 
 @dataclass(frozen=True)
 class Write:
     path: str
+    text: str = "written by the mock\n"
 
 
 @dataclass(frozen=True)

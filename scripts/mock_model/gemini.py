@@ -2,20 +2,7 @@
 
 from collections.abc import Iterator
 
-from .conversation import (
-    CACHE_READ,
-    FILE_TEXT,
-    OUTPUT,
-    THOUGHT,
-    UNCACHED,
-    Conversation,
-    Json,
-    Refusal,
-    Shell,
-    Write,
-    event,
-    text_of,
-)
+from .conversation import THOUGHT, Conversation, Json, Refusal, Shell, Tokens, Write, event, text_of
 
 
 def read(path: str, request: Json) -> Conversation:
@@ -27,8 +14,8 @@ def read(path: str, request: Json) -> Conversation:
 
 def tool_call(conversation: Conversation) -> Json | None:
     match conversation.action():
-        case Write(path):
-            return {"name": "write_file", "args": {"file_path": path, "content": FILE_TEXT}}
+        case Write(path, text):
+            return {"name": "write_file", "args": {"file_path": path, "content": text}}
         case Shell(command):
             return {"name": "run_shell_command", "args": {"command": command}}
     return None
@@ -42,10 +29,10 @@ def stream(conversation: Conversation) -> Iterator[str]:
     *earlier, last = ({"content": {"role": "model", "parts": [part]}} for part in parts)
     yield from (event({"candidates": [candidate]}) for candidate in earlier)
     usage = {
-        "promptTokenCount": UNCACHED + CACHE_READ,
-        "cachedContentTokenCount": CACHE_READ,
-        "candidatesTokenCount": OUTPUT,
-        "totalTokenCount": UNCACHED + CACHE_READ + OUTPUT,
+        "promptTokenCount": Tokens.PROMPT,
+        "cachedContentTokenCount": Tokens.CACHE_READ,
+        "candidatesTokenCount": Tokens.OUTPUT,
+        "totalTokenCount": Tokens.TOTAL,
     }
     yield event({"candidates": [{**last, "finishReason": "STOP"}], "usageMetadata": usage})
 

@@ -4,21 +4,7 @@ import json
 from collections.abc import Iterator
 from uuid import uuid4
 
-from .conversation import (
-    CACHE_READ,
-    FILE_TEXT,
-    OUTPUT,
-    THOUGHT,
-    UNCACHED,
-    Conversation,
-    Json,
-    Refusal,
-    Shell,
-    Write,
-    event,
-    parts_of,
-    text_of,
-)
+from .conversation import THOUGHT, Conversation, Json, Refusal, Shell, Tokens, Write, event, parts_of, text_of
 
 
 def read(path: str, request: Json) -> Conversation:
@@ -32,8 +18,8 @@ def read(path: str, request: Json) -> Conversation:
 
 def tool_call(conversation: Conversation) -> str | None:
     match conversation.action():
-        case Write(path):
-            patch = f"*** Begin Patch\n*** Add File: {path}\n+{FILE_TEXT}*** End Patch\n"
+        case Write(path, text):
+            patch = f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\n"
             return f"tools.apply_patch({json.dumps(patch)})"
         case Shell(command):
             return f"tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30_000})})"
@@ -56,10 +42,10 @@ def stream(conversation: Conversation) -> Iterator[str]:
     for index, item in enumerate(items):
         yield event({"type": "response.output_item.done", "output_index": index, "item": item})
     usage = {
-        "input_tokens": UNCACHED + CACHE_READ,
-        "input_tokens_details": {"cached_tokens": CACHE_READ},
-        "output_tokens": OUTPUT,
-        "total_tokens": UNCACHED + CACHE_READ + OUTPUT,
+        "input_tokens": Tokens.PROMPT,
+        "input_tokens_details": {"cached_tokens": Tokens.CACHE_READ},
+        "output_tokens": Tokens.OUTPUT,
+        "total_tokens": Tokens.TOTAL,
     }
     yield event({"type": "response.completed", "response": {**response, "output": items, "usage": usage}})
 
