@@ -7,6 +7,7 @@ mod console;
 mod engine;
 mod flows;
 mod formats;
+mod itself;
 mod problem;
 mod process;
 mod settings;

@@ -14,6 +14,7 @@ fn with_no_agent_it_says_how_to_connect_one_and_offers_the_demo() {
     assert_eq!(bench.run(&["list", "--json"]).exits(0).json(), json!([]));
     bench.run(&["status"]).exits(2).says(&["no run"]);
     bench.run(&[]).exits(2).says(&["needs a terminal"]);
+    bench.run(&["--json"]).exits(2).says(&["list --json"]);
 }
 
 #[test]

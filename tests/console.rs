@@ -370,7 +370,7 @@ fn a_run_is_scrubbed_and_forked_and_the_fork_is_steered_and_stepped() {
     let mut terminal = Terminal::open(&bench, &[]);
     terminal.wait_for("Words of 02.");
     terminal.press("[[[");
-    terminal.wait_for("The agent was still at work");
+    terminal.wait_for("The agent had said nothing yet");
     assert!(!terminal.text().contains("Words of 02."));
 
     terminal.press("f");
@@ -384,4 +384,18 @@ fn a_run_is_scrubbed_and_forked_and_the_fork_is_steered_and_stepped() {
     assert_eq!(bench.calls()[3..], ["02"]);
     let prompt = bench.prompt("02");
     assert!(prompt.contains("Or Zig? ") && prompt.contains("Mention hiring."), "{prompt}");
+}
+
+#[test]
+fn a_console_that_was_open_during_an_upgrade_still_starts_runs() {
+    let bench = Bench::with_agent("echo Fine.");
+    let installed = bench.bin.join("watchdeck");
+    assert!(std::process::Command::new("cp").arg(BINARY).arg(&installed).status().unwrap().success());
+    let mut terminal = Terminal::running(&bench, installed.to_str().unwrap(), &[]);
+    terminal.wait_for("No runs yet");
+    std::fs::remove_file(&installed).unwrap();
+    std::os::unix::fs::symlink(BINARY, &installed).unwrap();
+    terminal.press("nRust or Go?");
+    terminal.press(CTRL_S);
+    terminal.wait_for("✓ done");
 }

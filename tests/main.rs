@@ -11,10 +11,13 @@ mod common;
 mod console;
 mod convergence;
 mod crashes;
+#[cfg(target_os = "linux")]
+mod descendants;
 mod detection;
 mod forks;
 mod goal;
 mod graphs;
+mod imports;
 mod input;
 mod limits;
 mod panes;

@@ -4,17 +4,19 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint, value_parser};
 
 use crate::flows::goal::TRIGGER;
 use crate::flows::graph::Level;
 use crate::settings::{parse_duration, parse_tokens};
 
+const RUN: &str = "The run's id, a unique part of it, or its folder";
+const RUN_OR_LATEST: &str = "The run's id, a unique part of it, or its folder [default: the latest run]";
+
 const AFTER_HELP: &str = "\
 With no command, watchdeck opens the console for this project.
 watchdeck \"GOAL: ...\" is the same as watchdeck goal \"...\".
-RUN is a run's id, a unique part of one, or its folder; where it is optional, the latest run.
 
 Exit codes: 0 done, 1 failed, 2 bad input (nothing was started), 3 needs you, 4 stopped, 130 interrupted.";
 
@@ -23,7 +25,7 @@ Exit codes: 0 done, 1 failed, 2 bad input (nothing was started), 3 needs you, 4 
 #[command(version, after_help = AFTER_HELP)]
 pub struct Arguments {
     /// Work in this project, as if started there
-    #[arg(short = 'C', global = true, value_name = "DIR")]
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub directory: Option<PathBuf>,
     /// Print JSON on stdout, and nothing else there
     #[arg(long, global = true)]
@@ -74,18 +76,27 @@ pub enum Command {
     List,
     /// Show a run's state, steps and open questions
     Status {
+        #[arg(help = RUN_OR_LATEST)]
         run: Option<String>,
         /// One short line for a status bar: of all the project's runs, unless one is named
         #[arg(long, conflicts_with = "json")]
         tmux: bool,
     },
     /// Show what needs you, what landed, what failed and what it cost
-    Brief { run: Option<String> },
+    Brief {
+        #[arg(help = RUN_OR_LATEST)]
+        run: Option<String>,
+    },
     /// Open the console on a run; with no terminal, follow it
-    Attach { run: Option<String> },
+    Attach {
+        #[arg(help = RUN_OR_LATEST)]
+        run: Option<String>,
+    },
     /// Print a run's events, or one step's output
     Logs {
+        #[arg(help = RUN)]
         run: String,
+        /// A step's key, as `status` lists it
         step: Option<String>,
         /// Keep printing while the run, or the step, goes on
         #[arg(long, short)]
@@ -96,21 +107,31 @@ pub enum Command {
     /// Answer a question
     Answer(Answer),
     /// Hold a run before its next step
-    Pause { run: String },
+    Pause {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Send a note to a run's later steps
     Steer {
+        #[arg(help = RUN)]
         run: String,
         /// The note, or - to read it from stdin
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
     /// Stop a run and end its agents
-    Stop { run: String },
+    Stop {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Check a run's log and artifacts for damage and edits
-    Verify { run: String },
+    Verify {
+        #[arg(help = RUN)]
+        run: String,
+    },
     /// Remove the worktrees of runs that have ended; work that has not landed is kept
     Clean,
-    /// Check settings, workflow, skill, persona and theme files
+    /// Check settings, workflow, skill, persona, gate, stack, theme and key files
     Validate {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
@@ -164,6 +185,7 @@ pub struct Attendance {
 #[derive(Debug, Args)]
 pub struct Run {
     /// A file, or a name such as base, epic or root-cause. With none, the router picks a level
+    #[arg(value_hint = ValueHint::FilePath)]
     pub workflow: Option<String>,
     /// The file to work on, or - for stdin
     #[arg(long, value_name = "FILE", required_unless_present_any = ["prompt", "dry_run"])]
@@ -172,10 +194,10 @@ pub struct Run {
     #[arg(long, value_name = "TEXT", conflicts_with = "input", allow_hyphen_values = true)]
     pub prompt: Option<String>,
     /// The bundled level to run
-    #[arg(long, conflicts_with = "workflow")]
+    #[arg(long, value_name = "LEVEL", conflicts_with = "workflow", value_parser = level())]
     pub complexity: Option<Level>,
     /// Track the phases under this beads epic
-    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     pub bd_epic: Option<String>,
     #[command(flatten)]
     pub start: Start,
@@ -247,7 +269,7 @@ pub struct Goal {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_rounds: Option<u32>,
     /// The report's sections: standard, market, or a Markdown file [default: standard]
-    #[arg(long, value_name = "NAME|FILE")]
+    #[arg(long, value_name = "NAME|FILE", value_hint = ValueHint::FilePath)]
     pub outline: Option<String>,
     #[command(flatten)]
     pub start: Start,
@@ -324,9 +346,10 @@ pub struct Autodev {
 
 #[derive(Debug, Args)]
 pub struct Resume {
+    #[arg(help = RUN_OR_LATEST)]
     pub run: Option<String>,
     /// The run's folder
-    #[arg(long, value_name = "DIR", conflicts_with = "run")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "run")]
     pub workflow_dir: Option<String>,
     /// Hold before each step
     #[arg(long)]
@@ -343,8 +366,9 @@ pub struct Resume {
 
 #[derive(Debug, Args)]
 pub struct Fork {
+    #[arg(help = RUN)]
     pub run: String,
-    /// The key of the step that runs again
+    /// The key of the step that runs again, as `status` lists it
     #[arg(long, value_name = "STEP")]
     pub at: String,
     /// Replace an artifact's text in the fork with that of FILE, or of stdin for -
@@ -359,9 +383,11 @@ pub struct Fork {
 
 #[derive(Debug, Args)]
 pub struct Answer {
+    #[arg(help = RUN)]
     pub run: String,
-    /// Its id, such as q1
+    /// The question's id, such as q1
     pub question: String,
+    /// One of its choices, as `inbox` lists them
     pub choice: String,
     /// What the agents should know of your decision
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -376,6 +402,11 @@ pub struct Demo {
     /// The sample project is the working directory already
     #[arg(long, hide = true)]
     pub staged: bool,
+}
+
+fn level() -> impl TypedValueParser<Value = Level> {
+    PossibleValuesParser::new(["quick", "base", "deep", "epic"])
+        .try_map(|word| serde_json::from_value(word.into()))
 }
 
 fn parse_dollars(text: &str) -> Result<f64, &'static str> {

@@ -10,11 +10,12 @@ use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
 use super::args::Attendance;
 use super::output::{self, say, tell};
-use super::project::{Project, has_terminal, own_program};
+use super::project::{Project, has_terminal};
 use super::{Exit, follow, progress, report};
 use crate::agents::Local;
 use crate::engine::{self, Observer, Patience, Runner, Seat};
 use crate::flows::Program;
+use crate::itself;
 use crate::problem::{IoContext, Result};
 use crate::store::event::Limits;
 use crate::store::folder::RunFolder;
@@ -81,13 +82,13 @@ pub fn attach(project: &Project, name: Option<&str>, json: bool) -> Result<Exit>
 
 /// The lock goes along as stdin, so the run is never without a holder and no second runner can slip in.
 fn start_in_background(project: &Project, seat: Seat) -> Result<()> {
-    let program = own_program()?;
+    let program = itself::program();
     let diagnostics = seat.folder.internal().join(DIAGNOSTICS);
     let stderr = File::options().create(true).append(true).open(&diagnostics).doing("write", &diagnostics)?;
-    let mut runner = Command::new(&program);
+    let mut runner = Command::new(program);
     runner.arg("runner").arg(seat.folder.path()).current_dir(project.root());
     let mut runner =
-        runner.stdin(seat.lock.0).stdout(Stdio::null()).stderr(stderr).spawn().doing("start", &program)?;
+        runner.stdin(seat.lock.0).stdout(Stdio::null()).stderr(stderr).spawn().doing("start", program)?;
     std::thread::spawn(move || runner.wait());
     Ok(())
 }

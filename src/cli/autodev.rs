@@ -1,13 +1,11 @@
 //! `autodev`: starting the heartbeat, or showing its queue.
 
-use std::collections::HashSet;
-
 use serde_json::{Value, json};
 
 use super::args::Autodev;
 use super::output::{self, say};
 use super::project::Project;
-use super::{Exit, attend, launch};
+use super::{Exit, attend, dry_run, launch};
 use crate::flows::autodev::scan::{Scan, scan};
 use crate::flows::autodev::{Ending, Setup};
 use crate::flows::task::{PLAN_TRAILER, Terms};
@@ -59,16 +57,15 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
             .trailers(&repository.target_branch(flags.landing.branch.as_deref()).await?, PLAN_TRAILER)
             .await
     });
-    let Scan { queue, skipped } =
-        scan(project.root(), &setup.settings, &landed.unwrap_or_else(|_| HashSet::new()));
+    let Scan { queue, skipped } = scan(project.root(), &setup.settings, &landed.unwrap_or_default());
     let mut settings = json!(setup.settings.heartbeat);
     settings["interval"] = humantime::format_duration(setup.settings.heartbeat.interval).to_string().into();
     let notices = setup.notices();
     let launch =
         attend::block_on(setup.agree(&project.library, &project.loaded.settings, flags.landing.choices()));
     let (agents, notices) = match launch.and_then(|autodev| autodev.launch()) {
-        Ok(launch) => launch::cast(project, &launch, &flags.start.attendance),
-        Err(problems) => (Vec::new(), [notices, vec![launch::cannot_start(&problems)]].concat()),
+        Ok(launch) => dry_run::cast(project, &launch, &flags.start.attendance),
+        Err(problems) => (Vec::new(), [notices, vec![dry_run::cannot_start(&problems)]].concat()),
     };
 
     if json {
@@ -77,7 +74,7 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
             "skipped": skipped.iter().map(|plan| json!({ "file": plan.file, "reason": plan.reason, "finished": plan.finished })).collect::<Value>(),
             "gates": gates.iter().map(|gate| json!({ "id": gate.id, "status": gate.status, "command": gate.command })).collect::<Value>(),
             "settings": settings,
-            "agents": agents.iter().map(launch::describe).collect::<Value>(),
+            "agents": agents.iter().map(dry_run::describe).collect::<Value>(),
             "notices": notices,
         }));
         return Ok(Exit::Done);
@@ -99,6 +96,6 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
     output::table(
         settings.as_object().into_iter().flatten().map(|(key, value)| [format!("  {key}"), shown(value)]),
     );
-    launch::say_cast(&agents, &notices);
+    dry_run::say_cast(&agents, &notices);
     Ok(Exit::Done)
 }

@@ -15,9 +15,7 @@ use crate::store::status::Status;
 use crate::store::view::word;
 
 pub fn answer(project: &Project, answer: Answer, json: bool) -> Result<Exit> {
-    if process::inside_step() {
-        return refuse("an agent's step cannot answer a question", "leave it to the operator");
-    }
+    operator_only("answer a question")?;
     let mut run = project.open_run(Some(&answer.run))?;
     commands::answer(&mut run, &answer.question, &answer.choice, answer.note)?;
     let had_runner = run.has_runner;
@@ -44,9 +42,7 @@ pub fn pause(project: &Project, name: &str, json: bool) -> Result<Exit> {
 
 pub fn steer(project: &Project, name: &str, text: &str, json: bool) -> Result<Exit> {
     let mut run = project.open_run(Some(name))?;
-    if process::inside_step() {
-        return refuse("an agent's step cannot steer a run", "leave it to the operator");
-    }
+    operator_only("steer a run")?;
     let words = if run.has_runner {
         "The note reaches every step that starts from now on."
     } else {
@@ -71,6 +67,13 @@ pub fn stop(project: &Project, name: &str, json: bool) -> Result<Exit> {
     attend::block_on(seat.stop())?;
     let run = Run::open(folder)?;
     Ok(confirm(&run, &format!("The run is {}.", word(run.view.state)), json))
+}
+
+fn operator_only(deed: &str) -> Result<()> {
+    if process::inside_step() {
+        return refuse(format!("an agent's step cannot {deed}"), "leave it to the operator");
+    }
+    Ok(())
 }
 
 fn until_taken(run: &mut Run) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Exit;
 use super::output::{self, say};
 use super::project::Project;
+use super::{Exit, dry_run};
 use crate::agents::{self, sandbox};
-use crate::engine::Roster;
+
 use crate::problem::Result;
 use crate::settings::{Agent, Sandbox};
 use crate::store::event::Isolation;
@@ -14,7 +14,7 @@ use crate::store::view::word;
 
 pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let in_force = project.loaded.in_force();
-    let roster = Roster::new(project.loaded.settings.clone(), project.root(), None);
+    let roster = project.roster(None);
     let agents = roster.iter().flat_map(|roster| roster.settings.agents.values());
     let agents: Vec<(&Agent, Option<String>)> = agents
         .map(|agent| (agent, agents::check(agent, project.root()).err().map(|found| found.to_string())))
@@ -29,8 +29,9 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
         let settings =
             in_force.iter().map(|set| json!({ "key": set.key, "value": set.value, "origin": set.origin }));
         let agents = agents.iter().map(|(agent, problem)| {
-            let billing = agents::billing(agent);
-            json!({ "name": agent.name, "type": agent.backend, "model": agent.model, "billing": billing, "problem": problem })
+            let mut described = dry_run::describe(agent);
+            described["problem"] = json!(problem);
+            described
         });
         output::json(&json!({
             "ok": ready,

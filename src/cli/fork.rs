@@ -6,9 +6,9 @@ use std::path::Path;
 use super::args::Fork;
 use super::output::tell;
 use super::project::Project;
-use super::{Exit, attend, resume};
+use super::{Exit, attend, launch, resume};
 use crate::engine::{Changes, Seat};
-use crate::formats::library::{PROMPT, Source};
+
 use crate::problem::{Result, refuse};
 
 pub fn run(project: &Project, fork: &Fork, json: bool) -> Result<Exit> {
@@ -32,12 +32,8 @@ pub fn run(project: &Project, fork: &Fork, json: bool) -> Result<Exit> {
 }
 
 fn read_edit(edit: &str) -> Result<(String, String)> {
-    let source = match edit.split_once('=') {
-        Some((name, "-")) => {
-            Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT).map(|source| (name, source))
-        }
-        Some((name, file)) => Source::read(Path::new(file), PROMPT).map(|source| (name, source)),
+    match edit.split_once('=') {
+        Some((name, file)) => Ok((name.to_owned(), launch::file_or_stdin(Path::new(file))?)),
         None => refuse(format!("--edit {edit} names no file"), "write it like --edit 00-input.md=new.md"),
-    };
-    source.map(|(name, source)| (name.to_owned(), source.text))
+    }
 }

@@ -1,24 +1,20 @@
-//! Starting a new run, or showing what would start.
+//! From the arguments of each workflow to a new run.
 
 use std::path::Path;
 
-use serde_json::{Value, json};
-
-use super::args::{self, Attendance, Run, Start};
-use super::output::{self, say, tell};
+use super::args::{self, Run, Start};
+use super::output::tell;
 use super::project::Project;
-use super::{Exit, attend};
-use crate::agents;
-use crate::engine::{Launch, Roster, Seat};
+use super::{Exit, attend, dry_run};
+
+use crate::engine::{Launch, Seat};
 use crate::flows::goal::{Goal, Options, TRIGGER};
 use crate::flows::graph::{Choice, Graph};
 use crate::flows::river::{Notebook, River};
 use crate::flows::task::{Choices, Terms};
 use crate::flows::work::Work;
 use crate::formats::library::{PROMPT, Source};
-use crate::problem::{Problems, Result, refuse};
-use crate::settings::Agent;
-use crate::store::view::word;
+use crate::problem::{Result, refuse};
 
 const STDIN: &str = "-";
 
@@ -31,8 +27,7 @@ pub fn graph(project: &Project, run: &Run, json: bool) -> Result<Exit> {
     let (mut graph, mut definition) = Graph::choose(&choice, &project.library)?;
     definition.extend(run.bd_epic.as_deref().map(|epic| graph.track_under(epic)));
     let input = match &run.input {
-        Some(path) if path == Path::new(STDIN) => text_of(STDIN, &run.start)?,
-        Some(path) => filled(Source::read(path, PROMPT)?.text, &run.start)?,
+        Some(path) => filled(file_or_stdin(path)?, &run.start)?,
         None => filled(run.prompt.clone().unwrap_or_default(), &run.start)?,
     };
     start(project, graph.launch(definition, input), &run.start, json)
@@ -89,10 +84,15 @@ fn terms(project: &Project, choices: Choices) -> Result<Terms> {
 
 /// The argument itself, or what is on stdin if it is `-`.
 pub fn text_or_stdin(argument: &str) -> Result<String> {
-    match argument {
-        STDIN => Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT).map(|source| source.text),
-        text => Ok(text.to_owned()),
-    }
+    if argument == STDIN { file_or_stdin(Path::new(STDIN)) } else { Ok(argument.to_owned()) }
+}
+
+pub fn file_or_stdin(path: &Path) -> Result<String> {
+    let source = match path == Path::new(STDIN) {
+        true => Source::read_from(std::io::stdin(), Path::new("stdin"), PROMPT),
+        false => Source::read(path, PROMPT),
+    };
+    source.map(|source| source.text)
 }
 
 fn text_of(argument: &str, start: &Start) -> Result<String> {
@@ -110,77 +110,12 @@ fn filled(text: String, start: &Start) -> Result<String> {
 pub fn start(project: &Project, mut launch: Launch, start: &Start, json: bool) -> Result<Exit> {
     let attendance = &start.attendance;
     if start.dry_run {
-        return preview(project, &launch, attendance, json);
+        return dry_run::show(project, &launch, attendance, json);
     }
     launch.limits = attendance.limits().or(launch.limits);
-    let roster = roster(project, attendance)?;
+    let roster = project.roster(attendance.agent.as_deref())?;
     roster.check(&launch.needs, launch.limits, project.root())?;
     roster.notices.iter().chain(&launch.notices).for_each(|notice| tell(format!("note: {notice}")));
     let seat = Seat::create(&project.runs, &project.library, launch, roster, attendance.agent.clone())?;
     attend::seated(project, seat, attendance, json)
-}
-
-fn roster(project: &Project, attendance: &Attendance) -> Result<Roster> {
-    Roster::new(project.loaded.settings.clone(), project.root(), attendance.agent.as_deref())
-}
-
-fn preview(project: &Project, launch: &Launch, attendance: &Attendance, json: bool) -> Result<Exit> {
-    let (cast, notices) = cast(project, launch, attendance);
-    if json {
-        output::json(&json!({
-            "workflow": launch.workflow,
-            "description": launch.description,
-            "stages": launch.stages,
-            "criteria": launch.criteria,
-            "agents": cast.iter().map(describe).collect::<Vec<_>>(),
-            "notices": notices,
-        }));
-        return Ok(Exit::Done);
-    }
-    say(format!(
-        "{}{}\n",
-        launch.workflow,
-        launch.description.as_ref().map_or(String::new(), |text| format!(": {text}"))
-    ));
-    output::table(launch.stages.iter().flat_map(|stage| {
-        let section = stage.section.as_ref().map_or(String::new(), |section| format!("{section} · "));
-        let mut label =
-            format!("{section}{}{}", stage.label, if stage.lanes.len() > 1 { " (parallel)" } else { "" });
-        stage.lanes.iter().flatten().map(move |step| {
-            let output = step.output.as_ref().map_or(String::new(), |name| format!("→ {name}"));
-            [std::mem::take(&mut label), step.key.clone(), step.role.clone(), output]
-        })
-    }));
-    say("");
-    launch.criteria.iter().for_each(|criterion| say(format!("done when: {criterion}")));
-    say_cast(&cast, &notices);
-    Ok(Exit::Done)
-}
-
-/// The agents that would work, and the notices of a launch. What would run is worth seeing before any agent is
-/// connected, so what stands in the way is only noted.
-pub fn cast(project: &Project, launch: &Launch, attendance: &Attendance) -> (Vec<Agent>, Vec<String>) {
-    let mut notices = launch.notices.clone();
-    let cast = roster(project, attendance).and_then(|roster| {
-        notices.extend(roster.notices.clone());
-        Ok(roster.check(&launch.needs, attendance.limits(), project.root())?.into_iter().cloned().collect())
-    });
-    notices.extend(cast.as_ref().err().map(cannot_start));
-    (cast.unwrap_or_default(), notices)
-}
-
-pub fn cannot_start(problems: &Problems) -> String {
-    format!("It cannot start yet: {problems}")
-}
-
-pub fn describe(agent: &Agent) -> Value {
-    json!({ "name": agent.name, "type": agent.backend, "model": agent.model, "billing": agents::billing(agent) })
-}
-
-pub fn say_cast(cast: &[Agent], notices: &[String]) {
-    cast.iter().for_each(|agent| {
-        say(format!("agent {} ({}): {}", agent.name, word(agent.backend), agents::billing(agent)))
-    });
-    notices.iter().for_each(|notice| say(format!("note: {notice}")));
-    say("Nothing was started.");
 }

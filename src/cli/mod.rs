@@ -8,6 +8,7 @@ mod clean;
 mod control;
 mod demo;
 mod doctor;
+mod dry_run;
 mod follow;
 mod fork;
 mod init;
@@ -19,6 +20,7 @@ mod progress;
 mod project;
 mod report;
 mod resume;
+mod status_bar;
 mod tooling;
 mod validate;
 mod verify;
@@ -27,7 +29,8 @@ use std::process::ExitCode;
 
 use self::args::{Arguments, Command};
 use self::project::Project;
-use crate::problem::{IoContext, Result};
+use crate::itself;
+use crate::problem::{IoContext, Result, refuse};
 use crate::store::event::State;
 
 /// What a command tells the shell.
@@ -55,6 +58,7 @@ impl From<State> for Exit {
 }
 
 pub fn main() -> ExitCode {
+    itself::program();
     let exit = dispatch(Arguments::given()).unwrap_or_else(|problems| {
         output::problems(&problems);
         Exit::Refused
@@ -67,7 +71,11 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         std::env::set_current_dir(directory).doing("enter", directory)?;
     }
     let project = Project::here;
-    let Some(command) = command else { return project()?.open_console(None, false) };
+    let command = match command {
+        Some(command) => command,
+        None if json => return refuse("the console prints no JSON", "try `watchdeck list --json`"),
+        None => return project()?.open_console(None, false),
+    };
     match command {
         Command::Demo(demo) => demo::run(&demo, json),
         Command::Run(run) => launch::graph(&project()?, &run, json),
@@ -83,7 +91,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Steer { run, text } => control::steer(&Project::despite_faults()?, &run, &text, json),
         Command::List => report::list(&project()?, json),
         Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
-        Command::Status { run, tmux: true } => brief::tmux_segment(&project()?, run.as_deref()),
+        Command::Status { run, tmux: true } => status_bar::show(&project()?, run.as_deref()),
         Command::Status { run, tmux: false } => report::status(&project()?, run.as_deref(), json),
         Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
         Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),

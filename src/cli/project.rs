@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use super::output::tell;
 use crate::console;
+use crate::engine::Roster;
 use crate::formats::library::Library;
 use crate::problem::{IoContext, Result, refuse};
 use crate::settings::{self, Loaded};
@@ -51,6 +52,11 @@ impl Project {
         &self.library.project
     }
 
+    /// The agents, with `default` in place of the default one.
+    pub fn roster(&self, default: Option<&str>) -> Result<Roster> {
+        Roster::new(self.loaded.settings.clone(), self.root(), default)
+    }
+
     pub fn open_run(&self, name: Option<&str>) -> Result<Run> {
         Run::open(self.runs.find(name)?)
     }
@@ -74,9 +80,4 @@ pub fn library_here() -> Result<Library> {
 
 pub fn has_terminal() -> bool {
     std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
-}
-
-/// This very program, to be started again in another role.
-pub fn own_program() -> Result<PathBuf> {
-    std::env::current_exe().doing("find", Path::new("watchdeck"))
 }

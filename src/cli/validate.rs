@@ -45,9 +45,11 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
         return skill::check(&Source::read(path, PROMPT)?).map(|()| "skill");
     }
     let source = Source::read(path, DOCUMENT)?;
-    if path.parent().is_some_and(|folder| folder.ends_with(Shelf::Themes.folder())) {
+    let place = std::path::absolute(path).unwrap_or_default();
+    let is_on = |shelf: Shelf| place.parent().is_some_and(|folder| folder.ends_with(shelf.folder()));
+    if is_on(Shelf::Themes) {
         console::check_theme(&source, library).map(|()| "theme")
-    } else if path.parent().is_some_and(|folder| folder.ends_with(Shelf::Stacks.folder())) {
+    } else if is_on(Shelf::Stacks) {
         Stack::parse(&source).map(|_| "stack")
     } else if path.file_name() == Path::new(gates::FILE).file_name() {
         gates::parse(&source).map(|_| "gate file")

@@ -6,7 +6,7 @@
 mod actions;
 mod diagram;
 mod editor;
-mod errands;
+
 mod glyphs;
 mod jobs;
 mod keymap;

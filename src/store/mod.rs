@@ -14,6 +14,7 @@ pub mod inheritance;
 pub mod lock;
 pub mod log;
 pub mod narration;
+pub mod pace;
 pub mod run;
 pub mod runs;
 pub mod status;

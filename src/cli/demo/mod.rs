@@ -6,15 +6,16 @@ mod scene;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use self::scene::Scene;
 use super::args::Demo;
-use super::output::{self, tell};
-use super::project::{Project, has_terminal, own_program};
+use super::output::tell;
+use super::project::{Project, has_terminal};
 use super::{Exit, report};
 use crate::formats::library::ASSETS;
+use crate::itself;
 use crate::problem::{IoContext, Result, refuse};
 use crate::settings::PROJECT_FILE;
 use crate::store::commands;
@@ -45,29 +46,24 @@ fn stage(headless: bool, json: bool) -> Result<Exit> {
         .prefix("watchdeck-demo-")
         .tempdir()
         .doing("write in", &std::env::temp_dir())?;
-    let (root, program) = (folder.path().join("shop"), own_program()?);
-    unpack(&root, &program, headless).doing("write in", &root)?;
-    for arguments in
-        [&["init", "--initial-branch=main"][..], &["add", "."], &["commit", "--message", "Start the shop"]]
-    {
-        if !in_demo(Command::new("git").args(arguments), &root)
-            .output()
-            .doing("run", Path::new("git"))?
-            .status
-            .success()
-        {
+    let (root, program) = (folder.path().join("shop"), itself::program());
+    unpack(&root, program, headless).doing("write in", &root)?;
+    let steps = [&["init", "--initial-branch=main"][..], &["add", "."], &["commit", "-m", "Start the shop"]];
+    for arguments in steps {
+        let ran = in_demo(Command::new("git").args(arguments), &root).output();
+        if !ran.is_ok_and(|output| output.status.success()) {
             return refuse(
-                format!("`git {}` failed in the demo's project", arguments[0]),
-                "install git 2.28 or later",
+                format!("the demo cannot run `git {}`", arguments[0]),
+                "install git 2.38 or later",
             );
         }
     }
     let _ = folder.keep();
     let flags = [headless.then_some("--headless"), json.then_some("--json")];
     let error =
-        in_demo(Command::new(&program).args(["demo", "--staged"]).args(flags.into_iter().flatten()), &root)
+        in_demo(Command::new(program).args(["demo", "--staged"]).args(flags.into_iter().flatten()), &root)
             .exec();
-    Err(error).doing("start", &program)
+    Err(error).doing("start", program)
 }
 
 fn unpack(root: &Path, program: &Path, headless: bool) -> std::io::Result<()> {
@@ -103,10 +99,10 @@ fn in_demo<'a>(command: &'a mut Command, root: &Path) -> &'a mut Command {
 }
 
 fn play_in_console(project: &Project) -> Result<Exit> {
-    let started = Scene::all().iter().map(start).collect::<Result<Vec<RunFolder>>>()?;
-    let exit = project.open_console(started.into_iter().next(), true);
+    let started = Scene::all().iter().map(|scene| start(project, scene)).collect::<Result<Vec<_>>>();
+    let exit = started.and_then(|runs| project.open_console(runs.into_iter().next(), true));
     for folder in project.runs.list().iter().filter(|folder| has_runner(folder)) {
-        watchdeck(&["stop", &folder.id()], Stdio::null())?;
+        itself::run(project.root(), &["stop", &folder.id()], "").err().into_iter().for_each(tell);
     }
     exit
 }
@@ -115,36 +111,32 @@ fn play_unattended(project: &Project, json: bool) -> Result<Exit> {
     tell("This is a demo: the agent's words and the operator's answers are scripted. All else is real.");
     let mut all_done = true;
     for scene in Scene::all() {
-        tell(format!("\n$ watchdeck {}", scene.command.join(" ")));
-        watchdeck(&scene.arguments("--headless"), Stdio::inherit())?;
+        let typed = shlex::try_join(scene.command.iter().map(String::as_str)).unwrap_or_default();
+        tell(format!("\n$ watchdeck {typed}"));
+        perform(&scene.arguments("--headless"))?;
         let mut run = project.open_run(Some(scene.name))?;
         for (choice, note) in &scene.answers {
             let Some(id) = run.open_questions().next().map(|asked| asked.question.id.clone()) else { break };
             commands::answer(&mut run, &id, choice, note.clone())?;
-            watchdeck(&["resume", scene.name, "--headless"], Stdio::inherit())?;
+            perform(&["resume", scene.name, "--headless"])?;
             run = Run::open(run.folder)?;
         }
         all_done &= run.view.state == State::Done;
     }
-    if json {
-        report::list(project, true)?;
-    } else {
-        output::say("");
-        report::list(project, false)?;
-    }
+    tell("");
+    report::list(project, json)?;
     Ok(if all_done { Exit::Done } else { Exit::Failed })
 }
 
-fn start(scene: &Scene) -> Result<RunFolder> {
-    match watchdeck(&scene.arguments("--detach"), Stdio::inherit())?.trim() {
-        "" => refuse(format!("the demo's run `{}` did not start", scene.name), "see the error above"),
-        folder => Ok(RunFolder::at(PathBuf::from(folder))),
+fn start(project: &Project, scene: &Scene) -> Result<RunFolder> {
+    match itself::run(project.root(), &scene.arguments("--detach"), "") {
+        Ok(folder) => Ok(RunFolder::at(folder.into())),
+        Err(why) => refuse(format!("the demo's run `{}` did not start: {why}", scene.name), "try it again"),
     }
 }
 
-/// Runs a command as the operator would, and returns its stdout.
-fn watchdeck(arguments: &[&str], stderr: Stdio) -> Result<String> {
-    let program = own_program()?;
-    let output = Command::new(&program).args(arguments).stderr(stderr).output().doing("start", &program)?;
-    Ok(crate::text::decode(&output.stdout))
+/// As the operator would, with its progress on view.
+fn perform(arguments: &[&str]) -> Result<()> {
+    let program = itself::program();
+    Command::new(program).args(arguments).stdout(Stdio::null()).status().doing("start", program).map(drop)
 }

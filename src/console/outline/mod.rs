@@ -18,6 +18,11 @@ use crate::store::view::View;
 /// Pieces of one line, each in its role.
 pub type Phrase = Vec<(Role, String)>;
 
+pub fn with_dots(pieces: impl IntoIterator<Item = (Role, String)>) -> Phrase {
+    let dot = (Role::Muted, format!(" {} ", glyphs::DOT));
+    pieces.into_iter().flat_map(|piece| [dot.clone(), piece]).skip(1).collect()
+}
+
 #[derive(Debug)]
 pub struct Outline {
     pub name: &'static str,

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Entry, Group, Outline, Phrase};
+use super::{Entry, Group, Outline, Phrase, with_dots};
 use crate::console::glyphs;
 use crate::console::theme::Role;
 use crate::store::event::Rung;
@@ -35,10 +35,7 @@ pub fn outline(view: &View) -> Outline {
         record: None,
         is_table: false,
         groups: vec![Group { heading: Phrase::new(), entries: watched(view).map(entry).collect() }],
-        standing: tally
-            .flat_map(|part| [(Role::Muted, format!(" {} ", glyphs::DOT)), part])
-            .skip(1)
-            .collect(),
+        standing: with_dots(tally),
     }
 }
 

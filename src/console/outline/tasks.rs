@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Entry, Group, Outline, Phrase};
+use super::{Entry, Group, Outline, Phrase, with_dots};
 use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
 use crate::formats::artifact_name::INPUT;
@@ -80,8 +80,7 @@ pub(super) fn tally(view: &View, more: Vec<(usize, Role, &str)>) -> Phrase {
         (questions, Role::Attention, if questions == 1 { "needs you" } else { "need you" }),
     ];
     let counts = counts.into_iter().chain(more).filter(|(count, ..)| *count > 0);
-    let dot = (Role::Muted, format!(" {} ", glyphs::DOT));
-    counts.flat_map(|(count, role, what)| [dot.clone(), (role, format!("{count} {what}"))]).skip(1).collect()
+    with_dots(counts.map(|(count, role, what)| (role, format!("{count} {what}"))))
 }
 
 /// The key of the task that a step or a file would belong to.

@@ -45,6 +45,13 @@ pub fn wrap(spans: &[Span], width: usize) -> Vec<Row> {
     rows
 }
 
+/// `rows` with `lead` before the first, and as much space before the others.
+pub fn hang(lead: Row, rows: Vec<Row>) -> Vec<Row> {
+    let margin = Row::from(" ".repeat(lead.width()));
+    let leads = std::iter::once(lead).chain(std::iter::repeat(margin));
+    leads.zip(rows).map(|(lead, row)| lead.into_iter().chain(row).collect()).collect()
+}
+
 /// Graphemes, with a tab as four spaces.
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
     text.graphemes(true).flat_map(|grapheme| match grapheme {

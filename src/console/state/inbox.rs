@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use ratatui_textarea::TextArea;
+use tempfile::TempDir;
 
 use super::Console;
+use super::comparison::Comparison;
 use crate::console::reader::pager::Pager;
 use crate::console::reader::wrap::Row;
 use crate::store::event::Question;
@@ -30,6 +32,8 @@ pub struct Inbox {
     /// Which of the question's files is on view.
     pub evidence_index: usize,
     pub evidence: Pager,
+    /// The edit that the question is about, and the difference once it is worked out, if it could be.
+    pub comparison: Option<(Comparison, Option<Option<TempDir>>)>,
     /// By run and by the question's key.
     pub notes: HashMap<(RunFolder, String), TextArea<'static>>,
     /// Of a selection: the name under the cursor, and those that are ticked, kept like the notes.

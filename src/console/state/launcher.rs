@@ -27,6 +27,13 @@ pub enum Field {
     Budget,
 }
 
+/// What can be clicked.
+#[derive(Clone, Copy)]
+pub enum Choice {
+    Form(usize),
+    Workflow(usize),
+}
+
 pub const PLANNED: &str = "planned work";
 const USUAL: &[Field] = &[Field::Text, Field::Budget];
 

@@ -1,6 +1,7 @@
 //! All that the console knows. Drawing needs nothing else.
 
-pub mod course;
+pub mod comparison;
+pub mod fork;
 pub mod graph;
 pub mod inbox;
 pub mod launcher;
@@ -11,6 +12,7 @@ pub mod preview;
 pub mod runs;
 pub mod search;
 mod sibling;
+mod steering;
 mod tasks;
 pub mod timeline;
 
@@ -19,7 +21,7 @@ use ratatui::style::Style;
 use ratatui_textarea::{TextArea, WrapMode};
 
 use super::Options;
-use super::actions::{Action, Scope};
+use super::actions::Scope;
 use super::jobs::Job;
 use super::keymap;
 use super::layout::Areas;
@@ -28,7 +30,7 @@ use super::theme::Theme;
 use crate::formats::library::Library;
 use crate::problem::{Problems, Result};
 use crate::store::brief::{Brief, Briefing};
-use crate::store::event::State;
+
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
 
@@ -55,7 +57,11 @@ pub struct Console {
     pub toast: Option<Toast>,
     pub runs: runs::RunList,
     pub travel: timeline::Travel,
-    pub course: course::Course,
+    /// The agents' names in the settings.
+    pub agents: Vec<String>,
+    /// Kept after its dialog is closed, so that an edit is not lost.
+    pub fork: Option<fork::Fork>,
+    pub steering: steering::Steering,
     pub graph: graph::Graph,
     pub preview: preview::Preview,
     pub sibling_stream: Pager,
@@ -126,10 +132,9 @@ impl Console {
             key_problems,
             runs: runs::RunList::new(options.runs, options.focus),
             travel: Default::default(),
-            course: course::Course {
-                agents: options.settings.agents.into_keys().collect(),
-                ..Default::default()
-            },
+            agents: options.settings.agents.into_keys().collect(),
+            fork: None,
+            steering: Default::default(),
             graph: Default::default(),
             preview: Default::default(),
             sibling_stream: Default::default(),
@@ -153,7 +158,7 @@ impl Console {
             _ if self.palette.is_some() => Scope::Palette,
             (None, _) if self.search.typing => Scope::Search,
             (Some(Dialog::Help | Dialog::Notices | Dialog::Brief), _) => Scope::Sheet,
-            (Some(Dialog::Fork), _) if self.course.fork.as_ref().is_some_and(|fork| fork.is_editing) => {
+            (Some(Dialog::Fork), _) if self.fork.as_ref().is_some_and(|fork| fork.is_editing) => {
                 Scope::ForkInput
             }
             (Some(Dialog::Fork), _) => Scope::Fork,
@@ -166,51 +171,6 @@ impl Console {
             (None, Pane::Preview) => Scope::Preview,
             (None, Pane::Inbox) if self.inbox.writing => Scope::Note,
             (None, Pane::Inbox) => Scope::Inbox,
-        }
-    }
-
-    /// Whether the action would do anything now. Its key and its place in the footer depend on that.
-    pub fn offers(&self, action: Action) -> bool {
-        if let Some(is_offered) = self.offers_in_time(action).or_else(|| self.offers_of_course(action)) {
-            return is_offered;
-        }
-        let run = self.runs.current();
-        let live = run.filter(|run| run.has_runner);
-        let can_resume = run.is_some_and(|run| !run.has_runner && run.view.state != State::Done);
-        match action {
-            Action::Pause => live.is_some_and(|run| !run.view.paused),
-            Action::Continue => live.is_some_and(|run| run.view.paused),
-            Action::Resume | Action::Step if self.dialog.is_some() => {
-                matches!(self.dialog, Some(Dialog::Resume(_)))
-            }
-            Action::Resume => can_resume,
-            Action::Step => can_resume || self.offers(Action::Continue),
-            Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
-            Action::Replan => {
-                run.is_some_and(|run| run.view.result["path"] == "A" && run.view.state != State::Done)
-                    && !self.launcher.starting
-            }
-            Action::Unfold => self.graph.entry.as_ref().is_some_and(|entry| !entry.parts.is_empty()),
-            Action::Brief => self.runs.selected.is_some(),
-            Action::Jump => self.watched_pane().is_some(),
-            Action::NextTab if self.watches_panes() => false,
-            Action::Notices => !self.notices().is_empty(),
-            Action::Follow => run.is_some() && !self.is_following(),
-            Action::WriteNote => self.question().is_some() && self.options().is_empty(),
-            Action::Tick => !self.options().is_empty(),
-            Action::NextQuestion => self.runs.questions().nth(1).is_some(),
-            Action::NextWorkflow | Action::PreviousWorkflow => self.launcher.form().takes_workflow,
-            Action::Inbox
-            | Action::Filter
-            | Action::NextPane
-            | Action::PreviousPane
-            | Action::NextTab
-            | Action::Zoom => !self.runs.entries.is_empty(),
-            Action::Copy if self.focus == Pane::Runs => self.runs.selected.is_some(),
-            Action::Search | Action::Copy | Action::Edit => self.shows_text(),
-            Action::NextMatch | Action::PreviousMatch | Action::EndSearch => self.is_searching(),
-            Action::PageDown => self.dialog.is_some() || self.pager().progress.is_some(),
-            _ => true,
         }
     }
 

@@ -1,9 +1,64 @@
 //! Which keys work at this moment. The keyboard, the footer and the palette all ask here.
 
-use super::Console;
+use super::fork::Fork;
+use super::{Console, Dialog, Pane};
 use crate::console::actions::{Action, Binding, bindings};
+use crate::store::event::{Kind, State};
 
 impl Console {
+    /// Whether the action would do anything now. Its key and its place in the footer depend on that.
+    pub fn offers(&self, action: Action) -> bool {
+        if let Some(is_offered) = self.offers_in_time(action) {
+            return is_offered;
+        }
+        let (run, fork) = (self.runs.current(), self.fork.as_ref());
+        let live = run.filter(|run| run.has_runner);
+        let can_resume = run.is_some_and(|run| !run.has_runner && run.view.state != State::Done);
+        match action {
+            Action::Pause => live.is_some_and(|run| !run.view.paused),
+            Action::Continue => live.is_some_and(|run| run.view.paused),
+            Action::Resume | Action::Step if self.dialog.is_some() => {
+                matches!(self.dialog, Some(Dialog::Resume(_)))
+            }
+            Action::Resume => can_resume,
+            Action::Step => can_resume || self.offers(Action::Continue),
+            Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
+            Action::Replan => {
+                run.is_some_and(|run| run.view.result["path"] == "A" && run.view.state != State::Done)
+                    && !self.launcher.starting
+            }
+            Action::Steer => {
+                run.is_some_and(|run| run.view.state != State::Done && run.view.kind != Kind::Panes)
+            }
+            Action::Fork => run.is_some_and(|run| !run.view.steps.is_empty()),
+            Action::NextAgent => fork.is_some_and(|fork| fork.agents.len() > 1),
+            Action::NextInput => fork.is_some_and(|fork| fork.inputs().len() > 1 && fork.edit().is_none()),
+            Action::EditInput => fork.and_then(Fork::chosen_input).is_some_and(|input| input.text.is_some()),
+            Action::UndoEdit => fork.is_some_and(|fork| fork.edit().is_some()),
+            Action::Unfold => self.graph.entry.as_ref().is_some_and(|entry| !entry.parts.is_empty()),
+            Action::Brief => self.runs.selected.is_some(),
+            Action::Jump => self.watched_pane().is_some(),
+            Action::NextTab if self.watches_panes() => false,
+            Action::Notices => !self.notices().is_empty(),
+            Action::Follow => run.is_some() && !self.is_following(),
+            Action::WriteNote => self.question().is_some() && self.options().is_empty(),
+            Action::Tick => !self.options().is_empty(),
+            Action::NextQuestion => self.runs.questions().nth(1).is_some(),
+            Action::NextWorkflow | Action::PreviousWorkflow => self.launcher.form().takes_workflow,
+            Action::Inbox
+            | Action::Filter
+            | Action::NextPane
+            | Action::PreviousPane
+            | Action::NextTab
+            | Action::Zoom => !self.runs.entries.is_empty(),
+            Action::Copy if self.focus == Pane::Runs => self.runs.selected.is_some(),
+            Action::Search | Action::Copy | Action::Edit => self.shows_text(),
+            Action::NextMatch | Action::PreviousMatch | Action::EndSearch => self.is_searching(),
+            Action::PageDown => self.dialog.is_some() || self.pager().progress.is_some(),
+            _ => true,
+        }
+    }
+
     /// In the order in which they get a key that they share: a search has the first call.
     fn on_offer(&self) -> Vec<&'static Binding> {
         let mut offered: Vec<_> =

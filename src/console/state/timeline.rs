@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use tempfile::TempDir;
 
 use super::Console;
-use super::course::DIFFERENCE;
+use super::comparison::DIFFERENCE;
 use super::runs::Entry;
 use crate::console::actions::Action;
 use crate::problem::Result;
@@ -38,22 +39,26 @@ pub struct Past {
     pub moment: Moment,
     pub index: usize,
     pub total: usize,
+    /// Laid out like the run folder: the output of each running step, as far as it had come.
+    pub streams: Option<TempDir>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Move {
-    pub is_back: bool,
-    pub is_far: bool,
+pub enum Move {
+    Back { is_far: bool },
+    Forward { is_far: bool },
+    To(usize),
 }
 
 impl Move {
     /// `total` is the present. A jump stops at the last event rather than overshoot into it.
     pub fn lead(self, index: usize, total: usize) -> usize {
-        let stride = if self.is_far { (total / 10).max(5) } else { 1 };
-        match self.is_back {
-            true => index.saturating_sub(stride),
-            false if index + 1 >= total => total,
-            false => (index + stride).min(total - 1),
+        let stride = |is_far| if is_far { (total / 10).max(5) } else { 1 };
+        match self {
+            Self::Back { is_far } => index.saturating_sub(stride(is_far)),
+            Self::Forward { .. } if index + 1 >= total => total,
+            Self::Forward { is_far } => (index + stride(is_far)).min(total - 1),
+            Self::To(index) => index,
         }
     }
 }
@@ -97,18 +102,20 @@ impl Console {
     pub fn file_of_run(&self, name: &str) -> Option<PathBuf> {
         let Run { folder, view, .. } = self.runs.current()?;
         let is_plan = view.plans.contains_key(name);
-        if self.runs.past.is_none() {
+        let Some(past) = &self.runs.past else {
             return Some(if is_plan { self.library.project.join(name) } else { folder.join(name) });
-        }
+        };
         if let Some(artifact) = view.artifacts.get(name) {
             return Some(folder.version(&artifact.file.sha256));
         }
-        // A stream does not record when each part came, so one that was still growing is not shown at all.
         let running =
             self.step().filter(|step| step.state == StepState::Running).and_then(|step| step.call());
-        let was_growing = running.is_some_and(|call| is_under(name, &call) && !name.ends_with(PROMPT))
-            || name.starts_with(".run/shell")
-                && self.task().is_some_and(|task| task.state == TaskState::Gating);
+        if running.is_some_and(|call| is_under(name, &call) && !name.ends_with(PROMPT)) {
+            return Some(past.streams.as_ref()?.path().join(name));
+        }
+        // A gate's output does not record when each part came, so it is not shown while it grew.
+        let was_growing =
+            name.starts_with(".run/shell") && self.task().is_some_and(|task| task.state == TaskState::Gating);
         (name.starts_with(".run/") && !was_growing).then(|| folder.join(name))
     }
 

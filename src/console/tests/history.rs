@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 
 use super::screens::holds_together;
 use super::*;
-use crate::console::errands::Errand;
+
 use crate::store::commands::pending;
 
 impl Desk {
@@ -47,6 +47,16 @@ fn the_past_shows_the_files_and_clocks_of_then_and_no_later_output() {
 }
 
 #[test]
+fn a_step_that_was_at_work_shows_the_words_that_had_come() {
+    let mut desk = Desk::new();
+    let run = debated(&mut desk);
+    let call = run.folder.join(call_name("synthesize", 1, false));
+    fs::write(call.join("pace.log"), format!("{} 6\n", time(3 * run.seq))).unwrap();
+    assert!(desk.after("[", 80, 24).contains("On bal "));
+    assert!(desk.after("[", 80, 24).contains("had said nothing yet"));
+}
+
+#[test]
 fn no_key_changes_the_run_from_the_past_and_the_inbox_is_always_now() {
     let mut desk = Desk::new();
     let mut run = desk.run("rust-or-go", "Rust or Go?", debate());
@@ -68,19 +78,11 @@ fn a_fork_says_what_it_keeps_and_passes_on_every_choice() {
     assert_snapshot!(desk.after("aieNo. \x1bh", 80, 24));
     desk.press("\n\n");
     let path = run.folder.path().to_str().unwrap();
-    let arguments = [
-        "fork",
-        path,
-        "--at=synthesize",
-        "--detach",
-        "--agent=claude",
-        "--edit=argue-against.md=-",
-        "--step",
-    ];
-    let fork =
-        Errand::Fork { arguments: arguments.map(String::from).into(), input: "No. Go is simple.\n".into() };
-    desk.console.jobs.retain(|job| matches!(job, Job::Errand(_)));
-    assert_eq!(desk.console.jobs, [Job::Errand(fork)]);
+    let arguments =
+        ["fork", path, "--at=synthesize", "--agent=claude", "--edit=argue-against.md=-", "--step"];
+    let fork = Job::Fork { command: arguments.map(String::from).into(), input: "No. Go is simple.\n".into() };
+    desk.console.jobs.retain(|job| matches!(job, Job::Fork { .. }));
+    assert_eq!(desk.console.jobs, [fork]);
 }
 
 #[test]

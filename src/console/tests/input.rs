@@ -1,6 +1,5 @@
 //! The palette, searching, the mouse, copying and the operator's own keys.
 
-use std::cell::RefCell;
 use std::os::unix::fs::FileExt;
 
 use insta::assert_snapshot;
@@ -16,11 +15,8 @@ use crate::console::state::preview::Tab;
 impl Desk {
     /// Runs the searches that were asked for, as the loop would, and drops all other jobs.
     pub(super) fn finish_searches(&mut self) {
-        let outcomes = RefCell::new(Vec::new());
-        for job in self.console.jobs.drain(..).filter(|job| matches!(job, Job::Search(_))) {
-            job.run(&self.console.library.project, |outcome| outcomes.borrow_mut().push(outcome));
-        }
-        outcomes.take().into_iter().for_each(|outcome| self.console.update(Message::Done(outcome)));
+        self.finish_jobs(|job| matches!(job, Job::Search(_)));
+        self.console.jobs.clear();
     }
 
     /// The row of the current match after these keys, and the footer.
@@ -125,6 +121,24 @@ fn a_click_chooses_and_the_wheel_scrolls_what_is_under_it() {
     desk.click("Approve argue-for.md?    ││");
     desk.click(" approve ");
     assert!(desk.console.question().is_some() && answers(&desk).is_empty());
+}
+
+#[test]
+fn a_click_moves_along_the_timeline_and_chooses_in_the_launcher() {
+    let mut desk = Desk::new();
+    let mut run = desk.run("a", "Rust or Go?", debate());
+    run.finish("argue-for", "Rust is fast.");
+    desk.screen(120, 30);
+    desk.press("[");
+    desk.click(&format!("{}●┤", "─".repeat(80)));
+    assert!(desk.screen(120, 30).contains("event 1 of 3"));
+    desk.point_at("event 1", MouseEventKind::ScrollDown);
+    assert!(desk.screen(120, 30).contains("event 2 of 3"));
+    desk.press("n");
+    desk.click("deep");
+    assert_eq!(desk.console.launcher.workflow.as_deref(), Some("deep"));
+    desk.click("river");
+    assert_eq!(desk.console.launcher.form().name, "river");
 }
 
 #[test]

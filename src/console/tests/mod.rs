@@ -91,22 +91,28 @@ impl Desk {
         buffer
     }
 
-    /// After reading the disk again, and doing the errands that the screen needs.
+    /// After reading the disk again, and doing the jobs that the screen needs.
     fn screen(&mut self, width: u16, height: u16) -> String {
         self.console.update(Message::Changed(Vec::new()));
         loop {
             let screen = rows(&self.draw(width, height)).join("\n");
-            let errands: Vec<Job> =
-                self.console.jobs.extract_if(.., |job| matches!(job, Job::Errand(_))).collect();
-            if errands.is_empty() {
+            use Job::{Brief, Compare, Foresee, Read, Steer, Travel};
+            let is_needed = |job: &Job| {
+                matches!(job, Read { .. } | Brief(_) | Travel(_) | Compare(_) | Foresee { .. } | Steer { .. })
+            };
+            if !self.finish_jobs(is_needed) {
                 return screen;
             }
-            for job in errands {
-                let Job::Errand(errand) = job else { continue };
-                let report = errand.run(&self.console.library.project);
-                self.console.update(Message::Done(Outcome::Errand(report)));
-            }
         }
+    }
+
+    /// Runs the chosen jobs as the loop would. False if there were none.
+    fn finish_jobs(&mut self, is_chosen: impl Fn(&Job) -> bool) -> bool {
+        let mut outcomes: Vec<Outcome> = Vec::new();
+        for job in self.console.jobs.extract_if(.., |job| is_chosen(job)) {
+            job.run(&self.console.library.project, |outcome| outcomes.push(outcome));
+        }
+        outcomes.into_iter().map(|outcome| self.console.update(Message::Done(outcome))).count() > 0
     }
 
     fn press_at(&mut self, key: char, at: Instant) {
@@ -151,7 +157,13 @@ impl Scripted {
     fn start(&mut self, key: &str, output: &str) {
         let call = self.folder.join(call_name(key, 1, false));
         fs::create_dir_all(&call).unwrap();
-        fs::write(call.join(OUTPUT), output).unwrap();
+        let mut stream = fs::File::create(call.join(OUTPUT)).unwrap();
+        stream
+            .write_all(output.as_bytes())
+            .and_then(|()| {
+                stream.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(time(60).as_second() as u64))
+            })
+            .unwrap();
         let (agent, model) = ("claude".into(), Some("sonnet".into()));
         self.log(Event::Started(Dispatch {
             key: key.into(),

@@ -1,7 +1,7 @@
 //! Keeping the brief up to date while it is on view.
 
 use super::reading::is_long;
-use crate::console::errands::Errand;
+
 use crate::console::jobs::Job;
 use crate::console::state::{Console, Dialog};
 use crate::problem::Result;
@@ -17,7 +17,7 @@ impl Console {
             Some(briefing) => briefing,
             None if is_long(folder) => {
                 if !std::mem::replace(&mut self.is_reading_brief, true) {
-                    self.jobs.push(Job::Errand(Errand::Brief(folder.clone())));
+                    self.jobs.push(Job::Brief(folder.clone()));
                 }
                 return;
             }
@@ -27,7 +27,7 @@ impl Console {
         self.brief = Some((briefing, brief));
     }
 
-    pub(super) fn take_brief(&mut self, briefing: Briefing, brief: Result<Brief>) {
-        (self.brief, self.is_reading_brief) = (Some((briefing, brief)), false);
+    pub(super) fn take_brief(&mut self, read: (Briefing, Result<Brief>)) {
+        (self.brief, self.is_reading_brief) = (Some(read), false);
     }
 }

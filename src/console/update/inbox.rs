@@ -11,7 +11,7 @@ use crate::console::jobs::Job;
 use crate::console::layout::{inside, question_parts};
 use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
 use crate::console::state::{Console, Pane, Toast, editor};
-use crate::console::view::inbox::asked_rows;
+use crate::console::view::question::asked_rows;
 
 /// The choice whose note is the ticked names.
 const SELECT: &str = "select";

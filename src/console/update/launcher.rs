@@ -1,19 +1,19 @@
 //! Choosing a kind of run, previewing it and starting it.
 
+use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, TextArea};
 
 use super::cycle;
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
 use crate::console::jobs::Job;
-use crate::console::state::launcher::{FORMS, Field, Launcher, PLANNED, Plan};
+use crate::console::state::launcher::{Choice, FORMS, Field, Launcher, PLANNED, Plan};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::console::theme::Role;
 use crate::formats::artifact_name::INPUT;
 use crate::formats::library::Shelf;
 use crate::store::folder::RunFolder;
 use crate::text::{decode, inert};
-use ratatui::style::Style;
 
 impl Launcher {
     pub fn planned(&mut self, command: &[String], plan: Result<Plan, String>) {
@@ -80,6 +80,15 @@ impl Console {
             }
             Action::Launch if !launcher.starting => self.launch(),
             _ => {}
+        }
+        self.preview_launch();
+    }
+
+    pub(super) fn choose_in_launcher(&mut self, choice: Choice) {
+        let launcher = &mut self.launcher;
+        match choice {
+            Choice::Form(index) => (launcher.chosen, launcher.field) = (index, 0),
+            Choice::Workflow(index) => launcher.workflow = launcher.workflows[index].clone(),
         }
         self.preview_launch();
     }

@@ -1,9 +1,10 @@
 //! How messages change the state. Each key goes to the feature that has the keyboard.
 
 mod brief;
+mod comparison;
 mod control;
-mod course;
 mod export;
+mod fork;
 mod graph;
 mod inbox;
 mod launcher;
@@ -15,6 +16,7 @@ mod reading;
 mod runs;
 mod search;
 mod sibling;
+mod steering;
 mod tasks;
 mod timeline;
 mod typing;
@@ -32,6 +34,7 @@ use super::layout::Areas;
 use super::outline::countdown;
 use super::state::preview::Tab;
 use super::state::runs::parked;
+use super::state::timeline::Move;
 use super::state::{Console, Dialog, Pane, Toast};
 use super::theme::Theme;
 use super::view::dialogs;
@@ -66,17 +69,27 @@ impl Console {
                 self.runs.changed(&paths);
             }
             Message::RunnerLeft(folder) => drop(self.runs.stale.insert(folder)),
-            Message::Done(Outcome::Commanded(folder, result)) => self.commanded(folder, result),
-            Message::Done(Outcome::Answered { question, choice, recorded }) => {
-                self.answered(question, &choice, recorded)
-            }
-            Message::Done(Outcome::Planned { command, plan }) => self.launcher.planned(&command, plan),
-            Message::Done(Outcome::Launched(result)) => self.launched(result),
-            Message::Done(Outcome::Inspected(inspection, condition)) => self.inspected(inspection, condition),
-            Message::Done(Outcome::Searched(ticket, found)) => self.searched(&ticket, found),
-            Message::Done(Outcome::Errand(report)) => self.take_report(*report),
+            Message::Done(outcome) => self.take_outcome(outcome),
             Message::Suspend => self.act(Action::Suspend),
             Message::Quit => self.quitting = true,
+        }
+    }
+
+    fn take_outcome(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Read(run, read) => self.take_reading(run, *read),
+            Outcome::Briefed(read) => self.take_brief(*read),
+            Outcome::Arrived(trip, past) => self.arrived(trip, *past),
+            Outcome::Searched(ticket, found) => self.searched(&ticket, found),
+            Outcome::Inspected(inspection, condition) => self.inspected(inspection, condition),
+            Outcome::Compared(asked, folder) => self.compared(&asked, folder),
+            Outcome::Foreseen { run, step, prospect } => self.foreseen(&run, &step, prospect),
+            Outcome::Planned { command, plan } => self.launcher.planned(&command, plan),
+            Outcome::Launched(result) => self.launched(result),
+            Outcome::Forked(result) => self.forked(result),
+            Outcome::Commanded(folder, result) => self.commanded(folder, result),
+            Outcome::Steered(run, has_runner) => self.steered(run, has_runner),
+            Outcome::Answered { question, choice, recorded } => self.answered(question, &choice, recorded),
         }
     }
 
@@ -150,9 +163,7 @@ impl Console {
             (Some(action), _) => self.act(action),
             (None, Scope::Inbox) => self.choose(&name, at),
             (None, Scope::Filter | Scope::Search | Scope::Palette) => self.type_in_line(key),
-            (None, Scope::Note) => drop(self.inbox.note_mut().map(|note| note.input(key))),
-            (None, Scope::Launcher) => self.edit_input(|input| input.input(key)),
-            (None, Scope::ForkInput | Scope::Steer) => drop(self.draft_mut().map(|draft| draft.input(key))),
+            (None, scope) if scope.is_text_field() => self.edit_text(|text| text.input(key)),
             (None, _) => self.explain_idle_key(),
         }
         if scope == Scope::Inbox && (name.chars().count() == 1 || name == "space") {
@@ -164,12 +175,10 @@ impl Console {
     fn paste(&mut self, text: &str) {
         let text = inert(&text.replace("\r\n", "\n").replace('\r', "\n"));
         match self.scope() {
-            Scope::Launcher => self.edit_input(|input| input.insert_str(text)),
-            Scope::ForkInput | Scope::Steer => drop(self.draft_mut().map(|draft| draft.insert_str(text))),
-            Scope::Note => drop(self.inbox.note_mut().map(|note| note.insert_str(text))),
             Scope::Filter | Scope::Search | Scope::Palette => {
                 self.edit_line(|line| line.push_str(&text.replace(['\n', '\t'], " ")))
             }
+            scope if scope.is_text_field() => self.edit_text(|area| area.insert_str(text)),
             _ => self.toast = Some(Toast::News("Pasted text is ignored outside a text field".to_owned())),
         }
     }
@@ -202,10 +211,10 @@ impl Console {
             (Action::Brief, _) => self.open_dialog(Dialog::Brief),
             (Action::Jump, _) => self.jump(),
             (Action::New, _) => self.open_launcher(),
-            (
-                Action::History | Action::Earlier | Action::Later | Action::FarEarlier | Action::FarLater,
-                _,
-            ) => self.scrub(action),
+            (Action::History | Action::Earlier, _) => self.scrub(Move::Back { is_far: false }),
+            (Action::FarEarlier, _) => self.scrub(Move::Back { is_far: true }),
+            (Action::Later, _) => self.scrub(Move::Forward { is_far: false }),
+            (Action::FarLater, _) => self.scrub(Move::Forward { is_far: true }),
             (Action::Present, _) => self.return_to_present(),
             (Action::Fork, _) => self.open_fork(),
             (Action::Steer, _) => self.open_steering(),

@@ -5,8 +5,9 @@ use ratatui::layout::Position;
 
 use crate::console::actions::{Action, Scope};
 use crate::console::layout::{preview_parts, question_parts};
-use crate::console::state::{Console, Pane, Toast};
-use crate::console::view::{graph, inbox, palette, preview, runs};
+use crate::console::state::timeline::Move;
+use crate::console::state::{Console, Dialog, Pane, Toast};
+use crate::console::view::{graph, inbox, launcher, palette, preview, question, runs, timeline};
 
 const WHEEL_ROWS: isize = 3;
 
@@ -32,14 +33,19 @@ impl Console {
             open.cursor = index;
             return self.act_in_palette(Action::Accept);
         }
-        if self.dialog.is_some() || self.runs.entries.is_empty() || !areas.body.contains(at) {
+        if self.dialog == Some(Dialog::Launcher) {
+            return launcher::choice_at(self, at).map_or((), |choice| self.choose_in_launcher(choice));
+        }
+        if self.dialog.is_some() || self.runs.entries.is_empty() {
             return;
         }
         if self.inbox.writing || self.search.typing || self.runs.filtering {
             // Whoever is typing may not have meant the click, and their next letter must not be a key.
             return;
         }
-        if areas.runs.contains(at) {
+        if let Some(event) = timeline::event_at(self, at) {
+            self.scrub(Move::To(event));
+        } else if areas.runs.contains(at) {
             self.runs.selected = runs::run_at(self, at).or(self.runs.selected.take());
             self.focus = Pane::Runs;
         } else if areas.inbox.contains(at) {
@@ -50,7 +56,7 @@ impl Console {
             }
             self.focus = Pane::Inbox;
         } else if areas.question.contains(at) {
-            self.inbox.evidence_index = inbox::evidence_at(self, at).unwrap_or(self.inbox.evidence_index);
+            self.inbox.evidence_index = question::evidence_at(self, at).unwrap_or(self.inbox.evidence_index);
         } else if areas.graph.contains(at) {
             if let Some(key) = graph::step_at(self, at) {
                 (self.graph.selected, self.graph.pinned) = (key, true);
@@ -73,6 +79,8 @@ impl Console {
             Scope::Palette => self.act_in_palette(direction),
             Scope::Sheet => (0..WHEEL_ROWS).for_each(|_| self.act(direction)),
             _ if self.dialog.is_some() => {}
+            _ if areas.timeline.contains(at) && rows < 0 => self.scrub(Move::Back { is_far: false }),
+            _ if areas.timeline.contains(at) => self.scrub(Move::Forward { is_far: false }),
             _ if activity.contains(at) => self.preview.activity.scroll(rows),
             _ if areas.preview.contains(at) => self.preview.pager.scroll(rows),
             _ if areas.sibling.contains(at) => self.sibling_stream.scroll(rows),

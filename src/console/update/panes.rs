@@ -12,11 +12,9 @@ impl Console {
                 Job::Jump { folder: run.folder.clone(), socket: pane.socket.clone(), pane: pane.id.clone() };
             return self.jobs.push(job);
         }
-        let socket = pane.socket.replace('\'', r"'\''");
-        let way = format!(
-            "This console is not in that tmux.\nGo there with: tmux -S '{socket}' attach -t {}",
-            pane.id
-        );
+        let (socket, pane) = (shlex::try_quote(&pane.socket).unwrap_or_default(), &pane.id);
+        let way =
+            format!("This console is not in that tmux.\nGo there with: tmux -S {socket} attach -t {pane}");
         self.toast = Some(Toast::Trouble(way));
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use crate::console::errands::Errand;
 use crate::console::jobs::Job;
 use crate::console::state::runs::{Entry, RunList};
 use crate::console::state::{Console, Toast};
@@ -30,7 +29,7 @@ impl RunList {
         if is_long {
             self.reading.insert(run.clone(), false);
             let is_selected = self.selected.as_ref() == Some(run);
-            jobs.push(Job::Errand(Errand::Read { run: run.clone(), is_selected }));
+            jobs.push(Job::Read { run: run.clone(), is_selected });
         }
         is_long
     }

@@ -3,15 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use crate::console::actions::{Action, key_of};
-use crate::console::errands::{Errand, Trip};
-use crate::console::jobs::Job;
+use crate::console::jobs::{Job, Trip};
 use crate::console::state::timeline::{Move, Past};
 use crate::console::state::{Console, Pane, Toast};
 use crate::problem::Result;
 use crate::store::timeline::Timeline;
 
 impl Console {
-    pub(super) fn scrub(&mut self, action: Action) {
+    pub(super) fn scrub(&mut self, step: Move) {
         let Some(run) = self.runs.current().map(|run| run.folder.clone()) else { return };
         if self.travel.timeline.as_ref().is_none_or(|(known, _)| *known != run) {
             self.return_to_present();
@@ -21,10 +20,7 @@ impl Console {
         if !self.is_in_past() {
             self.graph.pinned = false;
         }
-        self.travel.moves.push(Move {
-            is_back: matches!(action, Action::History | Action::Earlier | Action::FarEarlier),
-            is_far: matches!(action, Action::FarEarlier | Action::FarLater),
-        });
+        self.travel.moves.push(step);
         self.depart();
     }
 
@@ -36,7 +32,7 @@ impl Console {
             travel.awaited = Some(travel.trips);
             let (from, moves) = (self.runs.past.as_ref().map(|past| past.index), travel.moves.split_off(0));
             let trip = Trip { number: travel.trips, run, timeline, from, moves };
-            self.jobs.push(Job::Errand(Errand::Travel(trip)));
+            self.jobs.push(Job::Travel(trip));
         }
     }
 

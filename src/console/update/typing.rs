@@ -1,14 +1,31 @@
-//! Keys in a field of one line: the filter, the search and the palette.
+//! Typing into the field that has the keyboard.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui_textarea::TextArea;
 
 use crate::console::actions::{Action, Scope};
-use crate::console::state::Console;
+use crate::console::state::{Console, Dialog};
 
 /// In bytes. A paste by mistake may be a whole file.
 const LONGEST: usize = 400;
 
 impl Console {
+    /// A text that is on its way to a run is left alone.
+    pub(super) fn edit_text(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
+        let text = match &self.dialog {
+            Some(Dialog::Launcher) => return self.edit_input(edit),
+            Some(Dialog::Fork) => {
+                self.fork.as_mut().filter(|fork| !fork.is_starting).and_then(|fork| fork.editor.as_mut())
+            }
+            Some(Dialog::Steer(run)) => {
+                self.steering.notes.get_mut(run).filter(|_| !self.steering.is_sending)
+            }
+            _ => self.inbox.note_mut(),
+        };
+        text.map(edit);
+    }
+
+    /// The filter, the search and the palette have one line each.
     pub(super) fn type_in_line(&mut self, key: KeyEvent) {
         match key.code {
             KeyCode::Char('u') if key.modifiers == KeyModifiers::CONTROL => self.edit_line(String::clear),

@@ -9,7 +9,7 @@ use crate::console::glyphs::{self, Mark};
 use crate::console::layout::{inside, preview_parts};
 use crate::console::outline::Phrase;
 use crate::console::outline::tasks::{attempt_key, short_commit, telling_gate, way};
-use crate::console::reader::wrap::{Row, plain, wrap};
+use crate::console::reader::wrap::{Row, hang, plain, wrap};
 use crate::console::state::Console;
 use crate::console::theme::Role;
 use crate::store::fact::TaskState;
@@ -25,9 +25,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
     let attempt =
         console.task().filter(|task| task.attempt > 0).map(|task| format!("attempt {}", task.attempt));
-    Panel::new(theme, Role::Border, "Checks")
-        .note(theme.span(Role::Muted, attempt.unwrap_or_default()))
-        .draw(area, buffer);
+    Panel::new(theme, Role::Border, "Checks").remark(attempt.unwrap_or_default()).draw(area, buffer);
     let rows = rows(console, usize::from(inside(area).width));
     let [above, text, _] = preview_parts(area, rows.len(), false);
     put_rows(&rows, above, buffer);
@@ -53,13 +51,8 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     };
     let station = |(glyph, role): Mark, name: &str, said: Phrase| {
         let lead = fitted(theme, &[(role, format!("{glyph} ")), (Role::Title, format!("{name:<11}"))], width);
-        let (margin, mut lead) = (lead.width(), Some(lead));
-        let mut rows = wrap(&fitted(theme, &said, 4 * width).spans, width.saturating_sub(margin));
-        rows.resize(rows.len().max(1), Row::default());
-        let hang = |row: Row| {
-            lead.take().unwrap_or_else(|| " ".repeat(margin).into()).into_iter().chain(row).collect()
-        };
-        rows.into_iter().map(hang).collect::<Vec<Row>>()
+        let rows = wrap(&fitted(theme, &said, 4 * width).spans, width.saturating_sub(lead.width()));
+        hang(lead, rows)
     };
     let [worker, gates, validator, landing] = way(view, task);
     let mut each_gate: Phrase = Vec::new();

@@ -1,5 +1,7 @@
 //! What all panes share: borders, titles, rows, and how figures are put.
 
+use std::borrow::Cow;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::{Modifier, Style};
@@ -8,11 +10,11 @@ use ratatui::widgets::{Block, Clear, Widget};
 
 use crate::console::glyphs;
 use crate::console::layout::inside;
-use crate::console::reader::wrap::{Row, plain};
+use crate::console::reader::wrap::{Row, hang, plain};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::{Role, Theme};
 use crate::store::view::Spend;
-use crate::text::{clip, count, dollars, inert};
+use crate::text::{clip, dollars, inert};
 
 /// Where each step or task was drawn, by its key.
 pub type Targets = Vec<(Rect, String)>;
@@ -35,6 +37,16 @@ impl<'a> Panel<'a> {
         Self::new(&console.theme, if is_focused { Role::Focus } else { Role::Border }, title)
     }
 
+    pub fn dialog(theme: &'a Theme, name: &'a str) -> Self {
+        Self::new(theme, Role::Focus, focused(theme, name))
+    }
+
+    /// A muted note.
+    pub fn remark(self, text: impl Into<Cow<'a, str>>) -> Self {
+        let note = self.theme.span(Role::Muted, text);
+        self.note(note)
+    }
+
     pub fn note(self, note: impl Into<Line<'a>>) -> Self {
         Self { note: note.into(), ..self }
     }
@@ -49,6 +61,12 @@ impl<'a> Panel<'a> {
         inside(area)
     }
 
+    /// Floats it, while the rest of `body` recedes.
+    pub fn over(self, body: Rect, area: Rect, buffer: &mut Buffer) -> Rect {
+        fade(self.theme, body, buffer);
+        self.float(area, buffer)
+    }
+
     /// Draws it over whatever is there.
     pub fn float(self, area: Rect, buffer: &mut Buffer) -> Rect {
         clear(self.theme, area, buffer);
@@ -58,16 +76,26 @@ impl<'a> Panel<'a> {
 
 /// A pane's name. The one that has the focus stands out without colour too.
 pub fn title<'a>(console: &Console, pane: Pane, name: &'a str) -> Span<'a> {
-    let theme = &console.theme;
     if console.focus == pane && console.dialog.is_none() {
-        Span::styled(name, theme[Role::Title].patch(theme[Role::Focus]))
+        focused(&console.theme, name)
     } else {
         Span::raw(name)
     }
 }
 
+pub fn focused<'a>(theme: &Theme, name: &'a str) -> Span<'a> {
+    Span::styled(name, theme[Role::Title].patch(theme[Role::Focus]))
+}
+
+/// A caption on the lower border of `pane`.
+pub fn footnote(theme: &Theme, left: Line, right: Line, pane: Rect, buffer: &mut Buffer) {
+    if pane.height > 2 {
+        caption(theme, left, right, Rect { y: pane.bottom() - 1, height: 1, ..pane }, buffer);
+    }
+}
+
 /// Writes at both ends of a border. The right end gives way.
-pub fn caption(theme: &Theme, left: Line, right: Line, border: Rect, buffer: &mut Buffer) {
+fn caption(theme: &Theme, left: Line, right: Line, border: Rect, buffer: &mut Buffer) {
     let (left, right, border) = (padded(left), padded(right), border.inner(Margin::new(1, 0)));
     if left.width() + right.width() < usize::from(border.width) {
         let width = right.width() as u16;
@@ -136,11 +164,7 @@ pub fn say(theme: &Theme, role: Role, text: &str, area: Rect, buffer: &mut Buffe
 
 /// Text that hangs from a glyph.
 pub fn marked(glyph: Span<'static>, text: &str, style: Style, width: usize) -> Vec<Row> {
-    let mut before = Some(glyph);
-    let hang = |row: Row| {
-        [before.take().unwrap_or(Span::raw(" ")), Span::raw(" ")].into_iter().chain(row.spans).collect()
-    };
-    plain(text, style, width.saturating_sub(2)).into_iter().map(hang).collect()
+    hang(Row::from(vec![glyph, Span::raw(" ")]), plain(text, style, width.saturating_sub(2)))
 }
 
 /// Marks on the right border of `pane` how far down its view is.
@@ -153,6 +177,11 @@ pub fn thumb(theme: &Theme, progress: Option<f64>, pane: Rect, buffer: &mut Buff
         Rect::new(pane.right() - 1, y, 1, 1),
         buffer,
     );
+}
+
+/// How far down a list is whose view starts at `first`, unless all of it fits in `room`.
+pub fn share(first: usize, length: usize, room: usize) -> Option<f64> {
+    (length > room).then(|| first as f64 / (length - room) as f64)
 }
 
 /// The first of `length` items to show in `room`, so that `selected` is near the middle.
@@ -218,11 +247,6 @@ pub fn fitted(theme: &Theme, pieces: &[(Role, String)], width: usize) -> Row {
         }
     }
     line
-}
-
-/// `184k`, or `~184k` if any of it is an estimate.
-pub fn tokens(spend: &Spend) -> String {
-    format!("{}{}", if spend.estimated { "~" } else { "" }, count(spend.tokens))
 }
 
 /// A cost that is only partly known is never shown as the whole.

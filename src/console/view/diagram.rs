@@ -7,11 +7,12 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Targets, first_shown, highlight, put, put_right, tokens};
+use super::chrome::{Targets, first_shown, highlight, put, put_right};
 use super::edges::Plane;
 use crate::console::diagram::{Column, Diagram, Item};
-use crate::console::glyphs::{self};
+use crate::console::glyphs;
 use crate::console::theme::{Role, Theme};
+use crate::store::narration::tokens;
 use crate::store::view::{Step, StepState, View, word};
 use crate::text::{clip, clock, one_line};
 
@@ -268,7 +269,7 @@ fn details(step: &Step, time: Option<String>, width: usize) -> String {
     let figures: Vec<String> = match step.state {
         StepState::Pending => return String::new(),
         StepState::Running | StepState::Done => {
-            time.into_iter().chain((step.spend.tokens > 0).then(|| tokens(&step.spend))).collect()
+            time.into_iter().chain((step.spend.tokens > 0).then(|| tokens(step.spend))).collect()
         }
         state => return word(state),
     };

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::brief;
-use super::chrome::{Panel, fade, marked, put_rows, thumb};
+use super::chrome::{Panel, marked, put_rows, share, thumb};
 use crate::console::actions::{Action, Binding, key_of, table};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
@@ -22,12 +22,9 @@ const HELP_COLUMN: usize = 54;
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
     let Some((name, rows, area)) = lay_out(console) else { return };
-    fade(theme, body, buffer);
-    let heading = Span::styled(name, theme[Role::Title].patch(theme[Role::Focus]));
-    let inner = Panel::new(theme, Role::Focus, heading).float(area, buffer);
+    let inner = Panel::dialog(theme, name).over(body, area, buffer);
     put_rows(&rows[console.dialog_scroll.min(rows.len())..], inner, buffer);
-    let hidden = rows.len().saturating_sub(usize::from(inner.height));
-    thumb(theme, (hidden > 0).then(|| console.dialog_scroll as f64 / hidden as f64), area, buffer);
+    thumb(theme, share(console.dialog_scroll, rows.len(), usize::from(inner.height)), area, buffer);
 }
 
 /// How far the dialog can scroll.

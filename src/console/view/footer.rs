@@ -53,6 +53,6 @@ pub fn draw_trouble(console: &Console, body: Rect, buffer: &mut Buffer) {
     let height = (rows.len() + 2).min(usize::from(body.height)) as u16;
     let area = Rect { y: body.bottom() - height, height, ..body };
     let panel = Panel::new(theme, Role::Failure, theme.span(Role::Failure, "Problem"));
-    let inner = panel.note(theme.span(Role::Muted, "any key closes this")).float(area, buffer);
+    let inner = panel.remark("any key closes this").float(area, buffer);
     put_rows(&rows, inner, buffer);
 }

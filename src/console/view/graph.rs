@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, Targets, caption, cost, dotted, first_shown, fitted, say, title, tokens};
+use super::chrome::{Panel, Targets, cost, dotted, first_shown, fitted, footnote, say, title};
 use super::diagram::Drawing;
 use super::{iterations, outline, tasks};
 use crate::console::diagram::Column;
@@ -13,6 +13,7 @@ use crate::console::layout::inside;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::State;
+use crate::store::narration::tokens;
 use crate::store::view::{StepState, View, word};
 use crate::text::{count, counted, dollars, one_line};
 
@@ -39,8 +40,8 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     draw_steps(console, view, area, buffer);
 
     let spent = match view.limits.tokens.filter(|cap| *cap > 0) {
-        Some(cap) => format!("{} of {} tokens", tokens(&view.spend), count(cap)),
-        None if view.spend.tokens > 0 => format!("{} tokens", tokens(&view.spend)),
+        Some(cap) => format!("{} of {} tokens", tokens(view.spend), count(cap)),
+        None if view.spend.tokens > 0 => format!("{} tokens", tokens(view.spend)),
         None => String::new(),
     };
     let paid = match (cost(&view.spend), view.limits.usd.filter(|cap| *cap > 0.0)) {
@@ -52,18 +53,11 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let facts = [one_line(&view.workflow, 20), fork.unwrap_or_default(), spent, paid];
     let facts = dotted(theme, facts.map(|fact| theme.span(Role::Muted, fact)));
     let room = usize::from(area.width).saturating_sub(facts.width() + 8);
-    if area.height > 2 {
-        caption(
-            theme,
-            match &console.graph.outline {
-                Some(outline) => fitted(theme, &outline.standing, usize::from(area.width).saturating_sub(4)),
-                None => overview(console, view, room),
-            },
-            facts,
-            Rect { y: area.bottom() - 1, height: 1, ..area },
-            buffer,
-        );
-    }
+    let progress = match &console.graph.outline {
+        Some(outline) => fitted(theme, &outline.standing, usize::from(area.width).saturating_sub(4)),
+        None => overview(console, view, room),
+    };
+    footnote(theme, progress, facts, area, buffer);
 }
 
 /// The key of the step or task that is drawn `at` that place.

@@ -4,11 +4,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{cost, put, put_right, tokens};
+use super::chrome::{cost, put, put_right};
 use crate::console::glyphs::{self, Mark};
 use crate::console::state::Console;
 use crate::console::theme::Role;
 use crate::store::event::State;
+use crate::store::narration::tokens;
 use crate::store::view::{Spend, word};
 use crate::text::one_line;
 
@@ -75,7 +76,7 @@ fn figures(console: &Console, is_short: bool) -> Vec<(u8, Span<'static>)> {
         (
             3,
             Span::raw(if spend.tokens > 0 {
-                format!("{} {}", tokens(&spend), if is_short { "tok" } else { "tokens" })
+                format!("{} {}", tokens(spend), if is_short { "tok" } else { "tokens" })
             } else {
                 String::new()
             }),

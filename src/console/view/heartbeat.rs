@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::chrome::{Panel, fitted, put_rows, tokens};
+use super::chrome::{Panel, fitted, put_rows};
 use crate::console::glyphs;
 use crate::console::outline::tasks::is_busy;
 use crate::console::outline::{Phrase, countdown};
@@ -11,6 +11,7 @@ use crate::console::state::Console;
 use crate::console::theme::Role;
 use crate::store::event::State;
 use crate::store::fact::{Fact, Heartbeat, Tick};
+use crate::store::narration::tokens;
 use crate::store::view::{View, word};
 use crate::text::{clock, count, counted};
 
@@ -121,7 +122,7 @@ impl<'a> Signs<'a> {
     }
 
     fn budget(&self, cells: usize) -> Phrase {
-        let spent = tokens(&self.view.spend);
+        let spent = tokens(self.view.spend);
         let Some(cap) = self.view.limits.tokens.filter(|cap| *cap > 0) else {
             return vec![(Role::Text, format!("{spent} tokens")), (Role::Muted, ", no cap".to_owned())];
         };

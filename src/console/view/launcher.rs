@@ -2,24 +2,35 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Offset, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, clear, dotted, fade, marked, put, put_rows};
+use super::chrome::{Panel, clear, dotted, fade, focused, marked, put, put_rows};
 use super::diagram::Drawing;
 use super::queue;
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
-use crate::console::reader::wrap::{Row, plain, wrap};
+use crate::console::reader::wrap::{Row, hang, plain, wrap};
 use crate::console::state::Console;
-use crate::console::state::launcher::FORMS;
+use crate::console::state::launcher::{Choice, FORMS};
 use crate::console::theme::Role;
 use crate::store::event::Stage;
 use crate::text::{counted, one_line};
 
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
+    draw_with_choices(console, body, buffer);
+}
+
+pub fn choice_at(console: &Console, at: Position) -> Option<Choice> {
+    let body = console.areas.body;
+    let choices = draw_with_choices(console, body, &mut Buffer::empty(body));
+    choices.into_iter().find(|(place, _)| place.contains(at)).map(|(_, choice)| choice)
+}
+
+/// Returns where each choice is.
+fn draw_with_choices(console: &Console, body: Rect, buffer: &mut Buffer) -> Vec<(Rect, Choice)> {
     let (theme, launcher) = (&console.theme, &console.launcher);
     let area = dialog(body, 124, 30);
     fade(theme, body, buffer);
@@ -49,7 +60,7 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let [input, plan] = Layout::vertical(heights).areas(area);
 
     let state = theme.span(Role::Running, if launcher.starting { "starting…" } else { "" });
-    let heading = Span::styled("New run", theme[Role::Title].patch(theme[Role::Focus]));
+    let heading = focused(theme, "New run");
     let kinds = FORMS.iter().map(|form| {
         theme.span(
             if form.name == launcher.form().name { Role::Brand } else { Role::Muted },
@@ -57,6 +68,9 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         )
     });
     let heading: Line = [heading, Span::raw("  ")].into_iter().chain(kinds).collect();
+    // Past the title and the gap after it.
+    let kinds = places(&heading, Rect { height: 1, ..inside(input) }.offset(Offset { x: 0, y: -1 })).skip(2);
+    let mut choices: Vec<_> = kinds.zip((0..).map(Choice::Form)).collect();
     let inner = Panel::new(theme, Role::Focus, heading).note(state).draw(input, buffer);
     draw_fields(console, inner, buffer);
 
@@ -64,12 +78,14 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let steps = (steps > 0).then(|| counted(steps, "step"));
     let inner =
         Panel::new(theme, Role::Border, if launcher.form().takes_text() { "Workflow" } else { "Queue" })
-            .note(theme.span(Role::Muted, steps.unwrap_or_default()))
+            .remark(steps.unwrap_or_default())
             .draw(plan, buffer);
     let rows = |rows: &[Row]| Length(rows.len().min(usize::from(inner.height.saturating_sub(1))) as u16);
     let [names, about, graph, below] =
         Layout::vertical([Length(names), rows(&description), Fill(1), rows(&notes)]).areas(inner);
-    put(&workflows(console, width), names, buffer);
+    let (first, workflows) = workflows(console, width);
+    choices.extend(places(&workflows, names).zip((first..).map(Choice::Workflow)));
+    put(&workflows, names, buffer);
     put_rows(&description, about, buffer);
     if let Some(plan) = planned.filter(|plan| plan.queue.is_some()) {
         queue::draw(theme, plan, graph, buffer);
@@ -80,6 +96,16 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         put_rows(&listing, Rect { y: graph.y + gap, height: graph.height - gap, ..graph }, buffer);
     }
     put_rows(&notes, below, buffer);
+    choices
+}
+
+/// Where each span of `line` lies in `row`.
+fn places(line: &Line, row: Rect) -> impl Iterator<Item = Rect> {
+    line.iter().scan(row.x, move |x, span| {
+        let place = Rect { x: *x, width: span.width() as u16, ..row };
+        *x = place.right();
+        Some(place.intersection(row))
+    })
 }
 
 /// The text, with the options in a row below it.
@@ -120,13 +146,8 @@ fn listing(console: &Console, stages: &[Stage], width: usize) -> Vec<Row> {
     };
     let part = |stages: &[Stage]| {
         let turns: Vec<Span> = stages.iter().flat_map(turn).skip(1).collect();
-        let mut name = name(&stages[0]);
-        wrap(&turns, width.saturating_sub(margin)).into_iter().map(move |row| -> Row {
-            [theme.span(Role::Muted, format!("{:<margin$}", std::mem::take(&mut name)))]
-                .into_iter()
-                .chain(row)
-                .collect()
-        })
+        let name = theme.span(Role::Muted, format!("{:<margin$}", name(&stages[0])));
+        hang(name.into(), wrap(&turns, width.saturating_sub(margin)))
     };
     stages.chunk_by(|a, b| a.section.is_some() && a.section == b.section).flat_map(part).collect()
 }
@@ -136,8 +157,8 @@ fn short(role: &str) -> &str {
     role.rsplit('/').next().unwrap_or(role)
 }
 
-/// Side by side, starting late enough for the chosen one to show.
-fn workflows(console: &Console, width: usize) -> Line<'static> {
+/// Side by side, from the one with this index on, which is late enough for the chosen one to show.
+fn workflows(console: &Console, width: usize) -> (usize, Line<'static>) {
     let (theme, launcher) = (&console.theme, &console.launcher);
     let name = |name: &Option<String>| {
         theme.span(
@@ -149,7 +170,7 @@ fn workflows(console: &Console, width: usize) -> Line<'static> {
     let chosen = launcher.workflows.iter().position(|name| *name == launcher.workflow).unwrap_or(0);
     let fits = |first: &usize| names[*first..=chosen].iter().map(Span::width).sum::<usize>() <= width;
     let first = (0..chosen).find(fits).unwrap_or(chosen);
-    names.into_iter().skip(first).collect()
+    (first, names.into_iter().skip(first).collect())
 }
 
 fn description(console: &Console, width: usize) -> Vec<Row> {

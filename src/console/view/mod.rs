@@ -5,29 +5,32 @@ pub mod banner;
 mod brief;
 pub mod checks;
 mod chrome;
-mod course;
+
 mod diagram;
 pub mod dialogs;
 mod edges;
 mod footer;
+mod fork;
 pub mod graph;
 mod header;
 mod heartbeat;
 pub mod inbox;
 mod iterations;
-mod launcher;
+pub mod launcher;
 mod outline;
 pub mod palette;
 mod panes;
 mod picker;
 pub mod preview;
 pub mod provenance;
+pub mod question;
 mod queue;
 pub mod runs;
 mod search;
 mod sibling;
+mod steering;
 mod tasks;
-mod timeline;
+pub mod timeline;
 mod welcome;
 
 use ratatui::buffer::Buffer;
@@ -43,13 +46,13 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
     let areas = console.areas;
     let panes: &[(Draw, Rect)] = &[
         (runs::draw, areas.runs),
-        (inbox::draw_list, areas.inbox),
+        (inbox::draw, areas.inbox),
         (graph::draw, areas.graph),
         (if console.watches_panes() { panes::draw_preview } else { preview::draw }, areas.preview),
         (sibling::draw, areas.sibling),
         (checks::draw, areas.checks),
         (heartbeat::draw, areas.heartbeat),
-        (inbox::draw_question, areas.question),
+        (question::draw, areas.question),
     ];
     let mut parts: Vec<(Draw, Rect)> = if console.runs.entries.is_empty() && console.runs.reading.is_empty() {
         vec![(welcome::draw, areas.body)]
@@ -59,8 +62,8 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
     parts.push((header::draw, areas.header));
     parts.push((timeline::draw, areas.timeline));
     match console.dialog {
-        Some(Dialog::Fork) => parts.push((course::draw_fork, areas.body)),
-        Some(Dialog::Steer(_)) => parts.push((course::draw_steering, areas.body)),
+        Some(Dialog::Fork) => parts.push((fork::draw, areas.body)),
+        Some(Dialog::Steer(_)) => parts.push((steering::draw, areas.body)),
         Some(Dialog::Launcher) => parts.push((launcher::draw, areas.body)),
         Some(_) => parts.push((dialogs::draw, areas.body)),
         None => {}

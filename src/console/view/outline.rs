@@ -5,11 +5,11 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::chrome::{Targets, first_shown, fitted, put_right, put_rows, select, thumb};
+use super::chrome::{Targets, first_shown, fitted, put, put_right, select, share, thumb};
 use crate::console::glyphs;
 use crate::console::layout::inside;
 use crate::console::outline::{Entry, Group, Outline};
-use crate::console::reader::wrap::{Row, wrap};
+use crate::console::reader::wrap::{Row, hang, wrap};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::view::{StepState, View};
@@ -50,7 +50,7 @@ pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffe
     let first =
         first_shown(rows.iter().position(|(_, entry)| is_selected(entry)).unwrap_or(0), rows.len(), room);
     for ((row, entry), place) in rows.iter().skip(first).zip(area.rows()) {
-        put_rows(std::slice::from_ref(row), place, buffer);
+        put(row, place, buffer);
         let step = entry
             .and_then(|entry| view.steps.get(&entry.key))
             .filter(|step| step.state != StepState::Pending);
@@ -61,8 +61,7 @@ pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffe
             select(theme, console.focus == Pane::Graph, place.outer(Margin::new(1, 0)), buffer);
         }
     }
-    let hidden = rows.len().saturating_sub(room);
-    thumb(theme, (hidden > 0).then(|| first as f64 / hidden as f64), pane, buffer);
+    thumb(theme, share(first, rows.len(), room), pane, buffer);
     let placed = area.rows().zip(rows.iter().skip(first));
     placed.filter_map(|(place, (_, entry))| Some((place, (*entry)?.key.clone()))).collect()
 }
@@ -86,24 +85,19 @@ impl Sheet<'_> {
             theme.span(if role == Role::Muted { role } else { Role::Text }, name + &" ".repeat(gap + 2)),
         ]);
         let hung = |lead: Row, text: &[(Role, String)]| {
-            let (margin, mut lead) = (lead.width(), Some(lead));
-            let room = self.width.saturating_sub(margin + TIME_WIDTH);
+            let room = self.width.saturating_sub(lead.width() + TIME_WIDTH);
             let rows = if wraps {
                 wrap(&fitted(theme, text, LONGEST).spans, room)
             } else {
                 vec![fitted(theme, text, room)]
             };
-            rows.into_iter().map(move |row| -> Row {
-                lead.take().unwrap_or_else(|| " ".repeat(margin).into()).into_iter().chain(row).collect()
-            })
+            hang(lead, rows)
         };
         let bullet =
             Line::from(vec![Span::raw("    "), theme.span(Role::Accent, format!("{} ", glyphs::BULLET))]);
-        let points = entry
-            .points
-            .iter()
-            .flat_map(|point| hung(bullet.clone(), &[(Role::Text, point.clone())]).collect::<Vec<_>>());
+        let points =
+            entry.points.iter().flat_map(|point| hung(bullet.clone(), &[(Role::Text, point.clone())]));
         let mut entry_begun = Some(entry);
-        hung(lead, &entry.text).chain(points).map(|row| (row, entry_begun.take())).collect()
+        hung(lead, &entry.text).into_iter().chain(points).map(|row| (row, entry_begun.take())).collect()
     }
 }

@@ -2,9 +2,9 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 
-use super::chrome::{Panel, fade, first_shown, fitted, put, put_right, say, select, thumb, typed};
+use super::chrome::{Panel, first_shown, fitted, highlight, put, put_right, say, share, thumb, typed};
 use crate::console::layout::{dialog, inside};
 use crate::console::state::Console;
 use crate::console::state::palette::{Palette, Target};
@@ -19,11 +19,9 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let (theme, Some(palette)) = (&console.theme, &console.palette) else { return };
     let matches = palette.matches();
     let (area, list, first) = lay_out(palette, matches.len(), body);
-    fade(theme, body, buffer);
-    let heading = Span::styled("Commands and runs", theme[Role::Title].patch(theme[Role::Focus]));
+
     let place = format!("{} of {}", (palette.cursor + 1).min(matches.len()), matches.len());
-    let inner =
-        Panel::new(theme, Role::Focus, heading).note(theme.span(Role::Muted, place)).float(area, buffer);
+    let inner = Panel::dialog(theme, "Commands and runs").remark(place).over(body, area, buffer);
     let mut query = typed(theme, ": ", &palette.query, usize::from(inner.width));
     query.extend(palette.query.is_empty().then(|| theme.span(Role::Muted, "type a few letters")));
     put(&query, inner, buffer);
@@ -40,11 +38,10 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         put(&fitted(theme, &label, usize::from(row.width).saturating_sub(note.width() + 2)), row, buffer);
         put_right(&note, row, buffer);
         if index == palette.cursor {
-            select(theme, true, row.outer(Margin::new(1, 0)), buffer);
+            highlight(theme, row.outer(Margin::new(1, 0)), buffer);
         }
     }
-    let hidden = matches.len().saturating_sub(usize::from(list.height));
-    thumb(theme, (hidden > 0).then(|| first as f64 / hidden as f64), area, buffer);
+    thumb(theme, share(first, matches.len(), usize::from(list.height)), area, buffer);
 }
 
 /// Which of the matches is drawn `at` that place.

@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, first_shown, put, select, thumb};
+use super::chrome::{Panel, first_shown, highlight, put, share, thumb};
 use crate::console::glyphs;
 use crate::console::state::Console;
 use crate::console::theme::Role;
@@ -22,8 +22,8 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         let name = Span::raw(one_line(name, usize::from(inner.width).saturating_sub(4)));
         put(&Line::from(vec![theme.span(role, format!("[{tick}] ")), name]), row, buffer);
         if index == cursor {
-            select(theme, true, row.outer(Margin::new(1, 0)), buffer);
+            highlight(theme, row.outer(Margin::new(1, 0)), buffer);
         }
     }
-    thumb(theme, (options.len() > room).then(|| cursor as f64 / options.len() as f64), area, buffer);
+    thumb(theme, share(first, options.len(), room), area, buffer);
 }

@@ -5,7 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, caption, dotted, put, put_cursor, put_rows, say, thumb, title, title_at};
+use super::chrome::{Panel, dotted, footnote, put, put_cursor, put_rows, say, thumb, title, title_at};
 use super::{heartbeat, search};
 use crate::console::actions::Action;
 use crate::console::glyphs;
@@ -23,7 +23,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let fits_above = tabs.width() + about.width() + 7 <= usize::from(area.width);
     let (above, below) = if fits_above { (about, Line::default()) } else { (Line::default(), about) };
     Panel::of(console, Pane::Preview, tabs).note(above).draw(area, buffer);
-    caption(theme, Line::default(), below, Rect { y: area.bottom() - 1, height: 1, ..area }, buffer);
+    footnote(theme, Line::default(), below, area, buffer);
     if preview.tab == Tab::Ticks {
         return heartbeat::draw_inside(console, inside(area), buffer);
     }
@@ -109,9 +109,7 @@ fn why_empty(console: &Console) -> &'static str {
         _ if console.runs.past.is_some() && console.document().is_some() => {
             "No copy of this file is kept from that moment."
         }
-        Some(StepState::Running) if console.runs.past.is_some() => {
-            "The agent was still at work. Its words show from the event that ends the step."
-        }
+        Some(StepState::Running) if console.runs.past.is_some() => "The agent had said nothing yet.",
         _ if console.document().is_some() => "Nothing is written here yet.",
         None => "",
         Some(StepState::Pending) => "This step has not started.",

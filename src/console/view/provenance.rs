@@ -1,15 +1,14 @@
 //! Where the selected artifact came from, and what was built on it.
 
-use ratatui::text::Span;
-
-use super::chrome::{cost, tokens};
+use super::chrome::cost;
 use crate::console::glyphs;
-use crate::console::reader::wrap::{Row, plain};
+use crate::console::reader::wrap::{Row, hang, plain};
 use crate::console::state::Console;
 use crate::console::theme::Role;
 use crate::formats::artifact_name::INPUT;
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
+use crate::store::narration::tokens;
 use crate::store::view::{Step, View};
 use crate::text::clock;
 
@@ -57,10 +56,8 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     lines.extend(origin.map(|origin| ("Fork of", Role::Text, origin)));
 
     let lay_out = |(label, role, text): Line| {
-        let mut label = Some(theme.span(Role::Accent, format!("{label:<LABEL$}")));
-        plain(&text, theme[role], width.saturating_sub(LABEL)).into_iter().map(move |row| {
-            [label.take().unwrap_or(Span::raw(" ".repeat(LABEL)))].into_iter().chain(row.spans).collect()
-        })
+        let label = theme.span(Role::Accent, format!("{label:<LABEL$}"));
+        hang(label.into(), plain(&text, theme[role], width.saturating_sub(LABEL)))
     };
     lines.into_iter().flat_map(lay_out).collect()
 }
@@ -96,7 +93,7 @@ fn making(console: &Console, step: &Step) -> Vec<Line> {
     let model = step.model.clone().unwrap_or_else(|| "model not reported".to_owned());
     lines.push(("Agent", Role::Text, dotted(&[agent, model])));
     if let Some(took) = step.elapsed(console.now) {
-        let spent = [format!("{} tokens", tokens(&step.spend)), cost(&step.spend), clock(took)];
+        let spent = [format!("{} tokens", tokens(step.spend)), cost(&step.spend), clock(took)];
         lines.push(("Spent", Role::Text, dotted(&spent)));
     }
     let inputs = step.inputs.iter().map(|input| format!("{:.12} {}", input.sha256, input.name));

@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::chrome::{Panel, cost, dotted, first_shown, put, put_right, say, select, thumb, title, tokens};
+use super::chrome::{Panel, cost, dotted, first_shown, put, put_right, say, select, share, thumb, title};
 use crate::console::glyphs;
 use crate::console::layout::inside;
 use crate::console::outline::countdown;
@@ -15,6 +15,7 @@ use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::{Kind, State};
 use crate::store::folder::RunFolder;
+use crate::store::narration::tokens;
 use crate::store::view::{StepState, word};
 use crate::text::{clock, one_line};
 
@@ -28,8 +29,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
         heading.push_span(theme.span(Role::Attention, format!(" /{}{cursor}", runs.filter)));
     }
     let place = format!("{} of {}", selected.map_or(0, |index| index + 1), shown.len());
-    let inner =
-        Panel::of(console, Pane::Runs, heading).note(theme.span(Role::Muted, place)).draw(area, buffer);
+    let inner = Panel::of(console, Pane::Runs, heading).remark(place).draw(area, buffer);
     if inner.is_empty() {
         return;
     }
@@ -45,8 +45,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
             select(theme, console.focus == Pane::Runs, item.outer(Margin::new(1, 0)), buffer);
         }
     }
-    let progress = (shown.len() > room).then(|| first as f64 / (shown.len() - room) as f64);
-    thumb(theme, progress, area, buffer);
+    thumb(theme, share(first, shown.len(), room), area, buffer);
 }
 
 /// The rows of an entry, how many entries fit, and the first of them.
@@ -97,7 +96,7 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
                 view.and_then(|view| parked(view, console.travel.present).map(|(_, left)| left).min());
             let brief = reset.map_or(brief, |left| format!("{} {}", glyphs::HELD, clock(left)));
             let spend = status.spend();
-            let spent = spend.cost_usd().map_or_else(|| tokens(&spend), |_| cost(&spend));
+            let spent = spend.cost_usd().map_or_else(|| tokens(spend), |_| cost(&spend));
             let spent = if spend.tokens > 0 { spent } else { String::new() };
             (
                 glyphs::of_run(state),

@@ -5,12 +5,12 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use unicode_width::UnicodeWidthStr;
 
-use super::chrome::{Targets, first_shown, fitted, put, put_rows, say, select, thumb};
+use super::chrome::{Targets, first_shown, fitted, put, put_rows, say, select, share, thumb};
 use super::heartbeat;
 use crate::console::glyphs;
 use crate::console::layout::inside;
 use crate::console::outline::tasks::{is_asked, mark, short_commit, telling_gate, way};
-use crate::console::outline::{Entry, Outline, Phrase};
+use crate::console::outline::{Entry, Outline, Phrase, with_dots};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::fact::{Task, TaskState};
@@ -49,13 +49,12 @@ pub fn draw(console: &Console, view: &View, outline: &Outline, pane: Rect, buffe
             select(theme, console.focus == Pane::Graph, place.outer(Margin::new(1, 0)), buffer);
         }
     }
-    let hidden = rows.len().saturating_sub(room);
-    thumb(theme, (hidden > 0).then(|| first as f64 / hidden as f64), pane, buffer);
+    thumb(theme, share(first, rows.len(), room), pane, buffer);
     area.rows().zip(rows.iter().skip(first).map(|(entry, _)| entry.key.clone())).collect()
 }
 
 /// The notices that say that a safeguard is off. They stay on view, where others are only counted.
-pub fn waivers(view: &View) -> impl Iterator<Item = &String> {
+fn waivers(view: &View) -> impl Iterator<Item = &String> {
     view.notices.iter().filter(|notice| notice.contains("--allow-"))
 }
 
@@ -79,11 +78,9 @@ fn standing(console: &Console, view: &View, entry: &Entry, is_part: bool) -> Phr
     phrase.extend((task.attempt > 0).then(|| (Role::Text, "  ".to_owned())));
     let attempt = (task.attempt > 1 && !is_part).then(|| (Role::Muted, format!("attempt {}", task.attempt)));
     let (state, detail) = outcome(view, task);
-    let dot = (Role::Muted, format!(" {} ", glyphs::DOT));
+
     let detail = (!detail.is_empty()).then_some((Role::Muted, detail));
-    phrase.extend(
-        [state].into_iter().chain(attempt).chain(detail).flat_map(|piece| [dot.clone(), piece]).skip(1),
-    );
+    phrase.extend(with_dots([state].into_iter().chain(attempt).chain(detail)));
     phrase
 }
 

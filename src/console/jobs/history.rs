@@ -1,23 +1,24 @@
-//! The jobs that read a whole log or change a run's course: scrubbing, forking, steering and comparing.
+//! The jobs that read a whole log, or what a run once wrote.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use similar::TextDiff;
 use tempfile::TempDir;
 
-use super::jobs::watchdeck;
-use super::state::course::{Comparison, DIFFERENCE, Input, Prospect};
-use super::state::timeline::{Move, Past};
+use crate::console::state::comparison::{Comparison, DIFFERENCE};
+use crate::console::state::fork::{Input, Prospect};
+use crate::console::state::timeline::{Move, Past};
 use crate::problem::{IoContext, Result};
-use crate::store::brief::{Brief, Briefing};
-use crate::store::commands;
 use crate::store::event::State;
-use crate::store::folder::RunFolder;
+use crate::store::folder::{OUTPUT, RunFolder};
 use crate::store::inheritance::Inheritance;
 use crate::store::lock::has_runner;
+use crate::store::pace;
 use crate::store::run::Run;
 use crate::store::status::Status;
 use crate::store::timeline::Timeline;
@@ -26,30 +27,8 @@ use crate::text::{decode, inert};
 
 /// The longest input that the fork's text area takes.
 const EDITABLE: u64 = 256 * 1024;
-
-#[derive(Debug, PartialEq)]
-pub enum Errand {
-    /// Of a run that is neither selected nor live, only the status is needed.
-    Read {
-        run: RunFolder,
-        is_selected: bool,
-    },
-    Brief(RunFolder),
-    Travel(Trip),
-    Foresee {
-        run: RunFolder,
-        step: String,
-    },
-    Fork {
-        arguments: Vec<String>,
-        input: String,
-    },
-    Steer {
-        run: RunFolder,
-        note: String,
-    },
-    Compare(Comparison),
-}
+/// Of a stream in the past, this much of its end is shown.
+const STREAMED: u64 = 256 * 1024;
 
 #[derive(Debug)]
 pub struct Trip {
@@ -67,50 +46,8 @@ impl PartialEq for Trip {
     }
 }
 
-pub enum Report {
-    Read(RunFolder, Result<(Status, Option<Run>)>),
-    Briefed(Briefing, Result<Brief>),
-    /// No past means that the moves led back to the present.
-    Arrived(u64, Result<Option<Past>>),
-    Foreseen {
-        run: RunFolder,
-        step: String,
-        prospect: Result<Prospect>,
-    },
-    Forked(Result<RunFolder, String>),
-    /// With whether a runner is there to take the note.
-    Steered(RunFolder, Result<bool>),
-    Compared(Comparison, Option<TempDir>),
-}
-
-impl Errand {
-    pub fn run(&self, project: &Path) -> Box<Report> {
-        Box::new(match self {
-            Self::Read { run, is_selected } => Report::Read(run.clone(), read(run, *is_selected)),
-            Self::Brief(run) => {
-                let mut briefing = Briefing::of(run.clone());
-                let brief = briefing.read();
-                Report::Briefed(briefing, brief)
-            }
-            Self::Travel(trip) => Report::Arrived(trip.number, travel(trip)),
-            Self::Foresee { run, step } => {
-                Report::Foreseen { run: run.clone(), step: step.clone(), prospect: foresee(run, step) }
-            }
-            Self::Fork { arguments, input } => {
-                let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-                let printed = watchdeck(project, &arguments, input);
-                Report::Forked(printed.map(|path| RunFolder::at(path.trim_end_matches('\n').into())))
-            }
-            Self::Steer { run, note } => {
-                let steer = |run: Run| commands::steer(&run, note).map(|()| run.has_runner);
-                Report::Steered(run.clone(), Run::open(run.clone()).and_then(steer))
-            }
-            Self::Compare(asked) => Report::Compared(asked.clone(), compare(asked).ok()),
-        })
-    }
-}
-
-fn read(folder: &RunFolder, is_selected: bool) -> Result<(Status, Option<Run>)> {
+/// Of a run that is neither selected nor live, only the status is needed.
+pub fn read(folder: &RunFolder, is_selected: bool) -> Result<(Status, Option<Run>)> {
     if !is_selected && !has_runner(folder) {
         return Ok((Status::read(folder)?, None));
     }
@@ -118,7 +55,7 @@ fn read(folder: &RunFolder, is_selected: bool) -> Result<(Status, Option<Run>)> 
     Ok((Status::of(&run), Some(run)))
 }
 
-fn travel(trip: &Trip) -> Result<Option<Past>> {
+pub fn travel(trip: &Trip) -> Result<Option<Past>> {
     let mut timeline = trip.timeline.lock().expect("folding does not panic");
     timeline.refresh()?;
     let total = timeline.moments.len();
@@ -132,11 +69,27 @@ fn travel(trip: &Trip) -> Result<Option<Past>> {
             run.view.state = State::Paused;
         }
         run.has_runner = is_new_fork || !run.view.closed;
-        Past { status: Ok(Status::of(&run)), run, moment: moment.clone(), index, total }
+        let streams = streams(&run, moment.at).ok();
+        Past { status: Ok(Status::of(&run)), streams, run, moment: moment.clone(), index, total }
     }))
 }
 
-fn foresee(run: &RunFolder, at: &str) -> Result<Prospect> {
+fn streams(run: &Run, at: Timestamp) -> io::Result<TempDir> {
+    let copies = tempfile::tempdir()?;
+    for call in run.view.steps.values().filter(|step| step.state == StepState::Running).filter_map(Step::call)
+    {
+        let (own, copy) = (run.folder.join(&call), copies.path().join(&call));
+        let (length, Ok(mut stream)) = (pace::length_at(&own, at), File::open(own.join(OUTPUT))) else {
+            continue;
+        };
+        let start = stream.seek(SeekFrom::Start(length.saturating_sub(STREAMED)))?;
+        fs::create_dir_all(&copy)?;
+        io::copy(&mut stream.take(length - start), &mut File::create(copy.join(OUTPUT))?)?;
+    }
+    Ok(copies)
+}
+
+pub fn foresee(run: &RunFolder, at: &str) -> Result<Prospect> {
     let Inheritance { parent, records } = Inheritance::of(run.clone(), at)?;
     let mut fork = View::default();
     records.iter().for_each(|record| fork.apply(record));
@@ -158,7 +111,7 @@ fn foresee(run: &RunFolder, at: &str) -> Result<Prospect> {
 }
 
 /// In a folder of its own, since the folder of whatever is on view is watched.
-fn compare(asked: &Comparison) -> Result<TempDir> {
+pub fn compare(asked: &Comparison) -> Result<TempDir> {
     let text = |path: &Path| fs::read(path).doing("read", path).map(|bytes| decode(&bytes));
     let logged = text(&asked.run.version(&asked.logged))?;
     let found = text(&asked.run.join(&asked.found.name))?;

@@ -1,33 +1,37 @@
-//! The dialogs that fork a run and steer one.
+//! The dialog that forks a run.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
-use ratatui::text::{Line, Span};
+
 use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, fade, fitted, marked, put_rows};
+use super::chrome::{Panel, fitted, marked, put_rows};
 use super::dialogs::{fate, keys};
 use crate::console::actions::{Action, key_of};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain};
-use crate::console::state::course::{Fork, Prospect};
-use crate::console::state::{Console, Dialog};
+use crate::console::state::Console;
+use crate::console::state::fork::{Fork, Prospect};
 use crate::console::theme::{Role, Theme};
 use crate::store::view::StepState;
 use crate::text::{counted, one_line};
 
 const WIDTH: u16 = 80;
-/// How many commits or earlier notes are listed.
+/// How many commits are listed.
 const LATEST: usize = 3;
 
-pub fn draw_fork(console: &Console, body: Rect, buffer: &mut Buffer) {
-    let (theme, Some(fork)) = (&console.theme, &console.course.fork) else { return };
+pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
+    let (theme, Some(fork)) = (&console.theme, &console.fork) else { return };
     if let Some((input, editor)) = fork.chosen_input().zip(fork.editor.as_ref()).filter(|_| fork.is_editing) {
         let heading = format!("{} in the fork", one_line(&input.name, 40));
-        let inner = open(console, &heading, "the original stays as it is", dialog(body, 124, 40), buffer);
+        let inner = Panel::dialog(theme, &heading).remark("the original stays as it is").over(
+            body,
+            dialog(body, 124, 40),
+            buffer,
+        );
         return editor.render(inner, buffer);
     }
     let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
@@ -45,8 +49,9 @@ pub fn draw_fork(console: &Console, body: Rect, buffer: &mut Buffer) {
     ]
     .concat();
     let heading = format!("Fork from {} ({})", one_line(&fork.role, 24), one_line(&fork.step, 28));
-    let state = if console.course.is_busy { "starting…" } else { "" };
-    let inner = open(console, &heading, state, dialog(body, WIDTH, about.len() + controls.len() + 2), buffer);
+    let state = if fork.is_starting { "starting…" } else { "" };
+    let area = dialog(body, WIDTH, about.len() + controls.len() + 2);
+    let inner = Panel::dialog(theme, &heading).remark(state).over(body, area, buffer);
     let [above, below] = Layout::vertical([Fill(1), Length(controls.len() as u16)]).areas(inner);
     put_rows(&about, above, buffer);
     put_rows(&controls, below, buffer);
@@ -110,44 +115,4 @@ fn choices(console: &Console, fork: &Fork, width: usize) -> Vec<Row> {
         if fork.holds { ("yes", "it waits before each step") } else { ("no", "it runs without waiting") };
     rows.push(choice(Action::Hold, "Hold", holds, remark));
     rows
-}
-
-pub fn draw_steering(console: &Console, body: Rect, buffer: &mut Buffer) {
-    let (theme, Some(Dialog::Steer(folder))) = (&console.theme, &console.dialog) else { return };
-    let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
-    let run = console.runs.followed.get(folder);
-    let reach = match run.is_some_and(|run| run.has_runner) {
-        true => "Every step that starts from now on gets your note; those under way do not.",
-        false => "Every step gets your note once the run is resumed.",
-    };
-    let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(folder), width)).into()];
-    about.extend(plain(reach, theme[Role::Muted], width));
-    let notes = run.map_or(&[][..], |run| &run.view.steering);
-    about.extend(notes.iter().enumerate().skip(notes.len().saturating_sub(LATEST)).map(|(index, note)| {
-        fitted(theme, &[(Role::Accent, format!("Note {}  ", index + 1)), (Role::Text, note.clone())], width)
-    }));
-    about.push(Line::from(theme.span(Role::Border, glyphs::rule(width))));
-    let controls = keys(theme, &[(Action::Send, "send"), (Action::Back, "close; the text is kept")]);
-
-    let state = if console.course.is_busy { "sending…" } else { "" };
-    let inner = open(console, "Steer this run", state, dialog(body, WIDTH, about.len() + 10), buffer);
-    let [above, text, below] =
-        Layout::vertical([Length(about.len() as u16), Fill(1), Length(2)]).areas(inner);
-    put_rows(&about, above, buffer);
-    console
-        .course
-        .notes
-        .get(folder)
-        .filter(|_| !text.is_empty())
-        .into_iter()
-        .for_each(|note| note.render(text, buffer));
-    put_rows(&controls, below, buffer);
-}
-
-/// Returns the area inside.
-fn open(console: &Console, heading: &str, note: &str, area: Rect, buffer: &mut Buffer) -> Rect {
-    let theme = &console.theme;
-    fade(theme, console.areas.body, buffer);
-    let heading = Span::styled(heading, theme[Role::Title].patch(theme[Role::Focus]));
-    Panel::new(theme, Role::Focus, heading).note(theme.span(Role::Muted, note)).float(area, buffer)
 }

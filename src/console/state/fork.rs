@@ -1,0 +1,55 @@
+//! The fork that is being prepared.
+
+use ratatui_textarea::TextArea;
+
+use crate::store::folder::RunFolder;
+
+pub struct Fork {
+    pub run: RunFolder,
+    pub step: String,
+    pub role: String,
+    /// None while it is worked out.
+    pub prospect: Option<Prospect>,
+    /// The first, None, leaves each step its agent.
+    pub agents: Vec<Option<String>>,
+    pub agent: Option<String>,
+    pub agent_before: Option<String>,
+    /// Which of the prospect's inputs `editor` holds.
+    pub input: usize,
+    pub editor: Option<TextArea<'static>>,
+    pub is_editing: bool,
+    pub holds: bool,
+    pub is_starting: bool,
+}
+
+/// What a fork would come to. Steps are named by their roles.
+pub struct Prospect {
+    pub kept: Vec<String>,
+    pub again: Vec<String>,
+    pub to_come: Vec<String>,
+    /// Each commit with its title.
+    pub landed: Vec<(String, String)>,
+    pub inputs: Vec<Input>,
+}
+
+pub struct Input {
+    pub name: String,
+    /// None if it is too long to edit here.
+    pub text: Option<String>,
+}
+
+impl Fork {
+    pub fn inputs(&self) -> &[Input] {
+        self.prospect.as_ref().map_or(&[], |prospect| &prospect.inputs)
+    }
+
+    pub fn chosen_input(&self) -> Option<&Input> {
+        self.inputs().get(self.input)
+    }
+
+    /// The chosen input's new text, if it differs.
+    pub fn edit(&self) -> Option<String> {
+        let text = self.editor.as_ref()?.lines().join("\n");
+        (Some(&text) != self.chosen_input()?.text.as_ref()).then_some(text)
+    }
+}

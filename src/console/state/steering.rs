@@ -1,0 +1,14 @@
+//! The notes that are being written to steer runs.
+
+use std::collections::HashMap;
+
+use ratatui_textarea::TextArea;
+
+use crate::store::folder::RunFolder;
+
+#[derive(Default)]
+pub struct Steering {
+    /// By run, until they are sent.
+    pub notes: HashMap<RunFolder, TextArea<'static>>,
+    pub is_sending: bool,
+}
