@@ -6,22 +6,16 @@ keys and an empty home, in a network namespace that has only loopback. Needs Lin
 """
 
 import argparse
-import os
-import shutil
-import signal
-import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NoReturn
 
 from agent_bench import Failed, new_bench
 from agent_checks import Check, checks_for
 from agent_programs import PROGRAMS, Program
-from toolbox import watchdeck
-
-# `ip` is in a folder that only root's PATH may have.
-SEARCH_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
+from toolbox import enter_namespaces, require, settle_in_namespaces, watchdeck
 
 
 def passes(check: Check, program: Program, binary: Path) -> bool:
@@ -37,28 +31,11 @@ def passes(check: Check, program: Program, binary: Path) -> bool:
     return fault is None
 
 
-def check_in_namespaces(checks: list[tuple[Check, Program]], binary: Path) -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"] or os.getpid() != 1:
-        sys.exit("The checks are not in namespaces of their own, so none was run.")
-    # The first process of a namespace ignores a signal that it has no handler for.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    subprocess.run(["ip", "link", "set", "lo", "up"], env={"PATH": SEARCH_PATH}, check=True)
+def check_in_namespaces(checks: list[tuple[Check, Program]], binary: Path) -> NoReturn:
+    settle_in_namespaces()
     results = [passes(check, program, binary) for check, program in checks]
     print(f"{sum(results)} of {len(results)} checks passed")
     sys.exit(0 if all(results) else 1)
-
-
-def enter_namespaces(programs: list[Program]) -> None:
-    tools = ("npm", "git", "bwrap", "unshare", "ip")
-    if missing := [tool for tool in tools if not shutil.which(tool, path=SEARCH_PATH)]:
-        sys.exit(f"Install these first: {', '.join(missing)}")
-    for program in programs:
-        program.install()
-    # A process namespace shows exactly what a check left behind, and ends it with this script.
-    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    again = [sys.executable, "-u", __file__, *sys.argv[1:], "--isolated", str(watchdeck())]
-    os.execvp("unshare", [*unshare, *as_root, *again])
 
 
 def main() -> None:
@@ -80,8 +57,10 @@ def main() -> None:
         parser.error(f"no check has {arguments.only} in its name")
     if arguments.isolated:
         check_in_namespaces(checks, arguments.isolated)
-    else:
-        enter_namespaces(programs)
+    require("npm", "git", "bwrap")
+    for program in programs:
+        program.install()
+    enter_namespaces("--isolated", str(watchdeck()))
 
 
 if __name__ == "__main__":

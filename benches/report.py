@@ -1,0 +1,134 @@
+"""Makes each measurement, and prints it as a row of a Markdown table beside its target."""
+
+from collections.abc import Callable, Sequence
+
+import comparison
+import growth
+from comparison import FLOOD_BYTES, Flood
+from contenders import Contender, SandboxedWatchdeck, Watchdeck
+from screen import PATIENCE
+
+Figure = float | None
+Unit = Callable[[float], str]
+GROWTH = 1.3
+SOAK_MEBIBYTES = 10
+
+
+def milliseconds(seconds: float) -> str:
+    amount = seconds * 1000
+    return f"{amount:,.0f} ms" if amount >= 10 else f"{amount:.2g} ms"
+
+
+def mebibytes(amount: float) -> str:
+    return f"{amount:,.0f} MiB" if amount >= 100 else f"{amount:.1f} MiB"
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+class Report:
+    def __init__(self, watchdeck: Watchdeck, peers: list[Contender]) -> None:
+        self.watchdeck, self.all = watchdeck, [watchdeck, *peers]
+        self.misses = 0
+        self.idle_key: Figure = None
+
+    def verdict(self, figure: str, target: str, is_met: bool) -> list[str]:
+        self.misses += not is_met
+        return [figure if is_met else f"{figure}, **missed**", target]
+
+    def ratio(self, ratio: float, most: float, of: str = "") -> list[str]:
+        return self.verdict(f"{ratio:#.2g}×{of}", f"≤ {most}×", ratio <= most)
+
+    def cells(self, figures: Sequence[Figure], unit: Unit) -> list[str]:
+        padded = [*figures, *[None] * (len(self.all) - len(figures))]
+        return ["" if figure is None else unit(figure) for figure in padded]
+
+    def against(self, own: Figure, rivals: Sequence[Figure], most: float) -> list[str]:
+        best = min((figure for figure in rivals if figure is not None), default=None)
+        return ["", f"≤ {most}×"] if own is None or best is None else self.ratio(own / best, most)
+
+    def compare(self, measure: str, figures: Sequence[Figure], unit: Unit, most: float) -> None:
+        row(measure, *self.cells(figures, unit), *self.against(figures[0], figures[1:], most))
+
+    def with_console(self, figures: Sequence[Figure]) -> list[Figure]:
+        return [figure if one.console else None for one, figure in zip(self.all, figures, strict=True)]
+
+    def peers_heading(self) -> None:
+        heading("Measure", *(one.name for one in self.all), "To the best peer", "Target")
+
+    def frame(self) -> None:
+        measure = f"First frame, of which tmux takes {milliseconds(comparison.tmux_alone())}"
+        self.compare(measure, [comparison.first_frame(one) for one in self.all], milliseconds, 0.7)
+
+    def idle(self) -> None:
+        idle = [None if one.name == "make" else comparison.idle(one) for one in self.all]
+        cpu = self.with_console([one.cpu_seconds if one else None for one in idle])
+        self.compare("CPU in 30 s, agent silent", cpu, milliseconds, 0.05)
+        self.compare("Memory then", [one.mebibytes if one else None for one in idle], mebibytes, 0.8)
+        keys = [one.key_seconds if one else None for one in idle]
+        self.idle_key = keys[0]
+        row("Key to screen then", *self.cells(keys, milliseconds), "", "")
+        wake_ups = comparison.wake_ups_at_rest(self.watchdeck)
+        row("Wake-ups in 30 s at rest", *self.cells([wake_ups], str), *self.verdict("", "0", wake_ups == 0))
+
+    def steps(self) -> None:
+        overheads = [comparison.step_overhead(one) for one in self.all]
+        # make is the floor: it keeps no record of a step.
+        rivals = [figure for one, figure in zip(self.all[1:], overheads[1:], strict=True) if one.name != "make"]
+        row("Overhead per step", *self.cells(overheads, milliseconds), *self.against(overheads[0], rivals, 1))
+        sandboxed = comparison.step_overhead(SandboxedWatchdeck(self.watchdeck.program))
+        row("The same in the sandbox", *self.cells([sandboxed], milliseconds), "", "")
+
+    def flood(self) -> None:
+        floods = [None if one.name == "make" else comparison.flood(one) for one in self.all]
+        cpu = self.with_console([one.cpu_seconds if one else None for one in floods])
+        cells = [
+            cell and cell + shortfall(one) for cell, one in zip(self.cells(cpu, milliseconds), floods, strict=True)
+        ]
+        row("100 MB from the agent: CPU", *cells, *self.against(cpu[0], cpu[1:], 0.1))
+        self.compare("Peak memory then", [one.peak_mebibytes if one else None for one in floods], mebibytes, 0.25)
+        keys = [comparison.key_in_flood(one) for one in self.all]
+        own, idle = keys[0], self.idle_key or comparison.idle(self.watchdeck).key_seconds
+        assert own and idle
+        row("Key to screen then", *self.cells(keys, milliseconds), *self.ratio(own / idle, 2, " its own at idle"))
+
+    def growth(self) -> None:
+        heading("Time for each", f"Of {growth.FEW:,}", f"Of {growth.MANY:,}", "Growth", "Target")
+        measures = {
+            "Step of a chain, with its agent": growth.step_time,
+            "Plan in `autodev status`": growth.plan_time,
+            "Run in `list`": growth.run_time,
+        }
+        for measure, time_for_each in measures.items():
+            few, many = (time_for_each(self.watchdeck, count) for count in (growth.FEW, growth.MANY))
+            row(measure, milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
+
+    def soak(self, ticks: int) -> None:
+        heading("After tick", "1", f"{ticks // 10:,}", f"{ticks:,}", "Growth", "Target")
+        checkups = growth.soak(self.watchdeck, ticks)
+        _, few, many = (checkup.seconds_a_tick for checkup in checkups)
+        row("Time for each tick", "", milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
+        runner = [checkup.runner.mebibytes for checkup in checkups]
+        grown = runner[-1] - runner[0]
+        verdict = self.verdict(mebibytes(grown), f"< {SOAK_MEBIBYTES} MiB", grown < SOAK_MEBIBYTES)
+        row("The runner's memory", *map(mebibytes, runner), *verdict)
+        for measure, counts in {
+            "Its open files": [checkup.runner.open_files for checkup in checkups],
+            "Its child processes": [checkup.children for checkup in checkups],
+        }.items():
+            row(measure, *map(str, counts), *self.verdict(str(counts[-1] - counts[0]), "0", counts[-1] <= counts[0]))
+        console = [checkup.console.mebibytes for checkup in checkups]
+        row("The console's memory", *map(mebibytes, console), mebibytes(console[-1] - console[0]), "")
+
+
+def shortfall(flood: Flood | None) -> str:
+    if flood is None or flood.bytes_taken == FLOOD_BYTES:
+        return ""
+    return f", for {flood.bytes_taken / 1e6:.0f} MB in {PATIENCE} s"
