@@ -118,7 +118,7 @@ def wake_ups_at_rest(watchdeck: Watchdeck) -> int:
     with new_project() as project:
         add_past_runs(watchdeck, project, 10)
         project.write("chain.yaml", "workflow: chain\nagents: [{ skill: summarize, approve: true }]\n")
-        Screen(project).open(watchdeck.command(*watchdeck.console.arguments), "approve")
+        Screen(project).open(watchdeck.command(*watchdeck.console.arguments), "needs you")
         time.sleep(3)
         before = sum(process.sleeps for process in measured())
         time.sleep(IDLE_SECONDS)

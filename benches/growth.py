@@ -70,6 +70,7 @@ case $tick in {"|".join(map(str, pauses))}) touch ../paused; read -r _ < ../gate
 exit 1""",
     )
     project.write(".gitignore", "docs/specs\n")
+    project.write("count.txt", "0\n")
     project.write("../tick", "0\n")
     project.run(["sh", "-c", "mkdir -p docs/specs; mkfifo ../gate; ./next.sh; git add .; git commit -m 'Set up'"])
 

@@ -50,7 +50,7 @@ impl<'a> Checked<'a> {
 }
 
 pub fn run(project: &Project, name: &str, json: bool) -> Result<Exit> {
-    let mut run = Run::unread(project.runs.find(Some(name))?);
+    let mut run = Run::unabridged(project.runs.find(Some(name))?);
     let damage = run.refresh().and_then(|()| check_last_line(&run)).err();
 
     let view = &run.view;

@@ -79,6 +79,17 @@ impl Context {
         standing.map_or(Ok(()), |question| self.record(Event::Withdrawn { question }))
     }
 
+    /// Withdraws the open questions whose keys start with `prefix`.
+    pub fn withdraw_all(&self, prefix: &str) -> Flow {
+        self.open_keys(prefix).iter().try_for_each(|key| self.withdraw(key))
+    }
+
+    pub(super) fn open_keys(&self, prefix: &str) -> Vec<String> {
+        let view = self.view();
+        let keys = view.open_questions().map(|asked| &asked.question.key);
+        keys.filter(|key| key.starts_with(prefix)).cloned().collect()
+    }
+
     pub(super) async fn ask_about(&self, ask: Ask, evidence: Vec<FileHash>) -> Flow<Answer> {
         let Ask { key, kind, reason, text, choices, options, .. } = ask;
         if self.view().question_for(&key).is_none() {

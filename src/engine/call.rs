@@ -14,7 +14,7 @@ use crate::problem::Problem;
 use crate::settings::Agent;
 use crate::store::artifacts::sha256;
 use crate::store::event::{Event, QuestionKind};
-use crate::store::view::is_under;
+
 use crate::text::one_line;
 
 /// Below a step's key: the questions that mean something only while it runs.
@@ -68,7 +68,7 @@ impl Context {
                 task.await.map(|outcome| Outcome { reply: outcome.reply.map_err(|own| failure.unwrap_or(own)), ..outcome })
             }
         };
-        self.withdraw_live_questions(&key)?;
+        self.withdraw_all(&format!("{key}/{LIVE}/"))?;
         outcome
             .map_err(|bug| Problem::new(format!("step {key}: {bug}"), "resume, and report this bug").into())
     }
@@ -111,12 +111,5 @@ impl Context {
         let _blocked = self.blocked();
         let answer = self.cancel.run_until_cancelled(self.ask(ask)).await.transpose()?;
         Ok(answer.is_some_and(|answer| answer.choice == "allow"))
-    }
-
-    fn withdraw_live_questions(&self, key: &str) -> Flow {
-        let live = format!("{key}/{LIVE}");
-        let open: Vec<String> =
-            self.view().open_questions().map(|asked| asked.question.key.clone()).collect();
-        open.iter().filter(|asked| is_under(asked, &live)).try_for_each(|asked| self.withdraw(asked))
     }
 }

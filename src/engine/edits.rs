@@ -70,14 +70,14 @@ impl Context {
     pub(super) fn has_edits(&self) -> bool {
         let view = self.view();
         view.artifacts.values().any(|artifact| condition(&self.folder, &artifact.file) != Condition::Intact)
-            || view
-                .open_questions()
-                .any(|asked| first_changed(&self.folder, &asked.question.evidence).is_some())
+            || !self.stale_questions().is_empty()
     }
 
     pub(super) async fn settle_edits(&self) -> Flow {
         let edits = self.find_edits()?;
-        self.withdraw_stale_questions()?;
+        self.stale_questions()
+            .into_iter()
+            .try_for_each(|question| self.record(Event::Withdrawn { question }))?;
         let keeps = self.all(edits.iter().map(|edit| self.wants_to_keep(edit))).await?;
         let (kept, undone): (Vec<_>, Vec<_>) = edits.iter().zip(keeps).partition(|(_, keep)| *keep);
 
@@ -139,14 +139,12 @@ impl Context {
         self.folder.version(sha256).exists() && !was_asked && !was_replied
     }
 
-    fn withdraw_stale_questions(&self) -> Flow {
+    /// The ids of the open questions whose evidence has changed.
+    fn stale_questions(&self) -> Vec<String> {
         let view = self.view();
-        let stale = view
-            .open_questions()
-            .filter(|asked| first_changed(&self.folder, &asked.question.evidence).is_some());
-        let stale: Vec<String> = stale.map(|asked| asked.question.id.clone()).collect();
-        drop(view);
-        stale.into_iter().try_for_each(|question| self.record(Event::Withdrawn { question }))
+        let open = view.open_questions().map(|asked| &asked.question);
+        let stale = open.filter(|question| first_changed(&self.folder, &question.evidence).is_some());
+        stale.map(|question| question.id.clone()).collect()
     }
 
     async fn wants_to_keep(&self, edit: &Edit) -> Flow<bool> {

@@ -1,11 +1,13 @@
 //! The files that a flow reads and writes itself.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use super::context::Context;
 use super::halt::Flow;
 use crate::formats::library::{PROMPT, Source};
-use crate::problem::{IoContext, Problem};
+
 use crate::store::artifacts::{publish_bytes, sha256};
 use crate::store::event::{Event, FileHash};
 use crate::store::folder::ACTIVITY;
@@ -38,8 +40,7 @@ impl Context {
 
     /// The artifact's text as it is now, which on a replay may be later than the flow has come.
     pub async fn read(&self, name: &str) -> Flow<String> {
-        let file = self.intact(name).await?;
-        self.text(&file)
+        Ok(self.text(&self.logged(name)?).await)
     }
 
     /// The reasoning and tool use that the agent of a finished step showed, unless it is too long to quote.
@@ -48,14 +49,19 @@ impl Context {
         Source::read(&self.folder.join(call).join(ACTIVITY), PROMPT).ok().map(|source| source.text)
     }
 
-    fn text(&self, file: &FileHash) -> Flow<String> {
-        let path = self.folder.join(&file.name);
-        let content = fs::read(&path).doing("read", &path)?;
-        if sha256(&content) != file.sha256 {
-            let problem =
-                Problem::new("it has changed since it was recorded", "undo the edit, or start a new run");
-            return Err(problem.in_file(path).into());
+    /// The text of an artifact that matches the log. Over an edit, this waits until that is settled.
+    pub(super) async fn text(&self, file: &FileHash) -> String {
+        match fs::read(self.folder.join(&file.name)) {
+            Ok(content) if sha256(&content) == file.sha256 => decode(&content),
+            _ => self.await_replay().await,
         }
-        Ok(decode(&content))
     }
+}
+
+/// At most the last `most` bytes of a file that may be growing, and whether more lie before them.
+pub(super) fn end_of(path: &Path, most: u64) -> io::Result<(Vec<u8>, bool)> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most)))?;
+    file.take(most).read_to_end(&mut bytes)?;
+    Ok((bytes, skipped > 0))
 }

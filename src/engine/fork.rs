@@ -38,8 +38,12 @@ impl Seat {
         let (folder, lock) = runs.create(&format!("fork {}", parent.view.title), |folder| {
             let lock = RunLock::of_new(folder)?;
             let mut ledger = Ledger::create(folder)?;
-            records.into_iter().try_for_each(|record| ledger.inherit(record))?;
-            copy_files(&parent.folder, folder, ledger.view())?;
+            let mut inherited = View::unabridged();
+            for record in records {
+                inherited.apply(&record);
+                ledger.inherit(record)?;
+            }
+            copy_files(&parent.folder, folder, &inherited)?;
             ledger.record(Event::Forked(fork))?;
             ledger.notice(format!("Forked from {} at step {at}.", parent.folder.id()))?;
             for task in parent.view.landed() {

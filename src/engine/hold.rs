@@ -41,6 +41,10 @@ impl Context {
         Ok((slot, dispatch, prepared))
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.view().paused
+    }
+
     /// Spent so far, over all resumes.
     pub fn tokens(&self) -> u64 {
         self.view().spend.tokens

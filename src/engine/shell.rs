@@ -1,12 +1,11 @@
 //! Running a shell command of the user's, such as a gate, under the same supervision as an agent.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::files::end_of;
 use super::halt::Flow;
 use super::step::Step;
 use crate::formats::Access;
@@ -62,8 +61,6 @@ impl Context {
 }
 
 fn tail(path: &Path) -> std::io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-    file.read_to_end(&mut bytes)?;
-    Ok(format!("{}{}", if skipped > 0 { "[…]" } else { "" }, inert(&decode(&bytes)).trim_end()))
+    let (bytes, is_cut) = end_of(path, TAIL_BYTES)?;
+    Ok(format!("{}{}", if is_cut { "[…]" } else { "" }, inert(&decode(&bytes)).trim_end()))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::context::Context;
 use super::halt::Flow;
 use crate::store::event::{Event, PlannedStep, Stage};
-use crate::store::fact::{Fact, Plan, Task};
+use crate::store::fact::{Fact, Pane, Plan, Task};
 
 impl Context {
     /// Shows the operator stages that are to come.
@@ -55,6 +55,11 @@ impl Context {
     /// The task as the operator last saw it.
     pub fn task(&self, key: &str) -> Option<Task> {
         self.view().tasks.get(key).cloned()
+    }
+
+    /// The pane as the operator last saw it.
+    pub fn pane(&self, id: &str) -> Option<Pane> {
+        self.view().panes.get(id).cloned()
     }
 
     pub fn notice(&self, text: String) -> Flow {

@@ -1,7 +1,7 @@
 //! Watching a running call for a stall, and climbing the ladder: nudge, checkpoint, escalate, exit.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::ask::Ask;
 use super::call::LIVE;
 use super::context::Context;
+use super::files::end_of;
 use super::halt::Flow;
 use crate::agents::{Order, Request};
 use crate::formats::Access;
@@ -19,7 +20,7 @@ use crate::problem::Result;
 use crate::process;
 use crate::stall::{Classifier, CpuMeter, Finding, Sample, last_change};
 use crate::store::event::{Event, Failure, FailureKind, Rung, Stall};
-use crate::store::fact::Pane;
+
 use crate::store::folder::{ACTIVITY, OUTPUT};
 use crate::text::{clock, decode, one_line};
 use crate::workspace::{Repository, Worktrees};
@@ -80,28 +81,6 @@ impl Context {
     /// The template's text as one line, since a line feed would send half of it.
     pub fn nudge_text(&self, template: &str) -> Flow<String> {
         Ok(one_line(&self.prompts.render(template, &json!({}))?, 2000))
-    }
-
-    /// Withdraws the open questions whose keys start with `prefix`.
-    pub fn withdraw_all(&self, prefix: &str) -> Flow {
-        self.open_keys(prefix).iter().try_for_each(|key| self.withdraw(key))
-    }
-
-    /// The pane as the operator last saw it.
-    pub fn pane(&self, id: &str) -> Option<Pane> {
-        self.view().panes.get(id).cloned()
-    }
-
-    pub fn is_paused(&self) -> bool {
-        self.view().paused
-    }
-
-    fn open_keys(&self, prefix: &str) -> Vec<String> {
-        let view = self.view();
-        view.open_questions()
-            .map(|asked| asked.question.key.clone())
-            .filter(|key| key.starts_with(prefix))
-            .collect()
     }
 }
 
@@ -247,10 +226,8 @@ impl Watch<'_> {
 
 /// A line that the limit cuts is left out, since half an old line would look like a new one.
 fn last_lines(path: &Path) -> std::io::Result<String> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-    file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
-    let cut = memchr::memchr2(b'\n', b'\r', bytes.trim_ascii_end()).filter(|_| skipped > 0);
+    let (bytes, is_cut) = end_of(path, TAIL_BYTES)?;
+    let cut = memchr::memchr2(b'\n', b'\r', bytes.trim_ascii_end()).filter(|_| is_cut);
     Ok(decode(&bytes[cut.unwrap_or(0)..]))
 }
 

@@ -17,7 +17,7 @@ use crate::formats::Access;
 use crate::formats::library::{PROMPT as PROMPT_LIMIT, Source};
 use crate::problem::{IoContext, Problem};
 use crate::settings::Agent;
-use crate::store::artifacts::{hash_file, publish, sha256};
+use crate::store::artifacts::{hash_file, publish};
 use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, Usage};
 use crate::store::folder::{PROMPT, call_name};
 use crate::text;
@@ -186,12 +186,7 @@ impl Context {
             if bytes > PROMPT_LIMIT.bytes() {
                 return Err(too_long());
             }
-            match fs::read(&path) {
-                Ok(content) if sha256(&content) == file.sha256 => {
-                    texts.push(json!({ "name": name, "text": text::decode(&content).trim_end() }));
-                }
-                _ => self.await_replay().await,
-            }
+            texts.push(json!({ "name": name, "text": self.text(&file).await.trim_end() }));
             inputs.push(file);
         }
 

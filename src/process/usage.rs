@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::table::{self, Process};
-use super::{MARKER, digest, run_marker, with_relatives};
+use super::{MARKER, SANDBOX_PROGRAM, digest, run_marker, with_relatives};
 
 /// The CPU time of all that the agent of a call has started.
 pub fn cpu_of_call(run_dir: &Path, call_dir: &Path) -> Duration {
@@ -12,10 +12,7 @@ pub fn cpu_of_call(run_dir: &Path, call_dir: &Path) -> Duration {
     let mut members =
         with_relatives(&table::all(), |process| table::has_variable(process.id, entry.as_bytes()));
     members.sort_by_key(|member| (member.started, member.id));
-    let is_sandbox = |member: &&Process| {
-        table::arguments(member.id).first().is_some_and(|program| Path::new(program).ends_with("bwrap"))
-    };
-    let agent = members.iter().find(|member| !is_sandbox(member));
+    let agent = members.iter().find(|member| !table::is_named(member.id, SANDBOX_PROGRAM));
     agent.map_or(Duration::ZERO, |agent| cpu_without(agent.id, &members))
 }
 

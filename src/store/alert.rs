@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::event::{Event, FailureKind, Record, State};
 use super::fact::{Fact, TaskState};
-use super::view::{View, is_under, word};
+use super::view::{View, owner, word};
 use crate::text::one_line;
 
 const WIDTH: usize = 300;
@@ -36,7 +36,7 @@ impl Alert {
             // A task speaks for its steps.
             Event::AttemptFailed { key, failure, retry_at: None, .. }
                 if !matches!(failure.kind, FailureKind::Cancelled | FailureKind::UsageLimit)
-                    && !view.tasks.keys().any(|task| is_under(key, task)) =>
+                    && !view.tasks.contains_key(owner(key)) =>
             {
                 (Occasion::Failure, format!("Step {key} failed: {}", failure.cause))
             }

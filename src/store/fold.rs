@@ -6,10 +6,7 @@ use jiff::Timestamp;
 
 use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
 use super::fact::Fact;
-use super::view::{Artifact, Asked, Spend, Step, StepState, View, is_under};
-
-/// How many stages, steps and facts from before a checkpoint stay on view. Older ones are still in the log.
-const HISTORY: usize = 500;
+use super::view::{Artifact, Asked, Spend, Step, StepState, View};
 
 impl View {
     pub fn apply(&mut self, record: &Record) {
@@ -225,20 +222,4 @@ impl View {
         self.actions.retain(|key, _| !is_invalid(key));
         self.sleeps.retain(|key, _| !is_invalid(key));
     }
-
-    fn forget_all_but(&mut self, keep: &[String]) {
-        let is_kept = |key: &str| keep.iter().any(|parent| is_under(key, parent));
-        self.actions.retain(|key, _| is_kept(key));
-        self.questions.retain(|_, asked| asked.is_open() || is_kept(&asked.question.key));
-        let mut surplus = self.steps.len().saturating_sub(HISTORY);
-        self.steps.retain(|key, _| is_kept(key) || !take_one(&mut surplus));
-        let mut surplus = self.facts.len().saturating_sub(HISTORY);
-        self.facts.retain(|key, _| is_kept(key) || !take_one(&mut surplus));
-        let mut surplus = self.stages.len().saturating_sub(HISTORY);
-        self.stages.retain(|id, _| is_kept(id) || !take_one(&mut surplus));
-    }
-}
-
-fn take_one(left: &mut usize) -> bool {
-    left.checked_sub(1).map(|less| *left = less).is_some()
 }

@@ -17,7 +17,7 @@ pub struct Inheritance {
 impl Inheritance {
     /// Of a fork in which the step `at` runs again.
     pub fn of(parent: RunFolder, at: &str) -> Result<Self> {
-        let (mut parent, mut records) = (Run::unread(parent), Vec::new());
+        let (mut parent, mut records) = (Run::unabridged(parent), Vec::new());
         parent.follow(|record, _| records.push(record.clone()))?;
         let cut = records.iter().rposition(|record| record.event.step() == Some(at));
         if cut.is_none() && !parent.view.steps.contains_key(at) {

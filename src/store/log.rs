@@ -131,7 +131,16 @@ impl LogWriter {
 
     /// Appends the event, and syncs it unless losing it in a power cut would lose nothing.
     pub fn append(&mut self, event: Event) -> Result<Record> {
-        let needs_sync = !matches!(event, Event::Started(_) | Event::Held(_) | Event::Idle { .. });
+        // A replay records each of these again, and the next sync takes them along.
+        let needs_sync = !matches!(
+            event,
+            Event::Started(_)
+                | Event::Held(_)
+                | Event::Idle { .. }
+                | Event::Planned { .. }
+                | Event::Told { .. }
+                | Event::Result { .. }
+        );
         self.write(event, Timestamp::now(), needs_sync)
     }
 

@@ -10,6 +10,7 @@ pub mod event;
 pub mod fact;
 mod fold;
 pub mod folder;
+mod forgetting;
 pub mod inheritance;
 pub mod lock;
 pub mod log;

@@ -31,6 +31,11 @@ impl Run {
         Self { folder, view: View::default(), has_runner: false, pending_answers: Vec::new(), reader }
     }
 
+    /// Like `unread`, for a reader that needs every task, step and artifact of an endless run.
+    pub fn unabridged(folder: RunFolder) -> Self {
+        Self { view: View::unabridged(), ..Self::unread(folder) }
+    }
+
     pub fn refresh(&mut self) -> Result<()> {
         self.follow(|_, _| {})
     }

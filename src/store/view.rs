@@ -52,7 +52,7 @@ pub struct View {
     pub checkpoint: Option<Value>,
     /// By key, in the order told.
     pub facts: IndexMap<String, Fact>,
-    /// Each task as it stands, by key. No checkpoint forgets one.
+    /// Each task as it stands, by key.
     pub tasks: IndexMap<String, Task>,
     pub heartbeat: Option<Heartbeat>,
     /// All scans together, by file.
@@ -65,6 +65,7 @@ pub struct View {
     /// The operator's notes, oldest first.
     pub steering: Vec<String>,
     pub result: Value,
+    pub(super) is_unabridged: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -207,6 +208,11 @@ impl Step {
 /// Whether `key` is `parent` or lies below it.
 pub fn is_under(key: &str, parent: &str) -> bool {
     key.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The key of the task that a step or a file would belong to.
+pub fn owner(key: &str) -> &str {
+    key.split('/').next().unwrap_or(key)
 }
 
 /// The word that the log, the JSON and the screen all use for a state, a kind or a level.

@@ -128,8 +128,7 @@ async fn settled(repository: &Repository, branch: &str, tip: &str, commit: &str)
     if now == tip {
         return Ok(None);
     }
-    let has_it = now == commit
-        || repository.git().args(["merge-base", "--is-ancestor", commit, &now]).answer().await?.is_some();
+    let has_it = now == commit || repository.is_ancestor(commit, &now).await?;
     Ok(Some(if has_it { Landing::Landed } else { Landing::Moved }))
 }
 

@@ -5,6 +5,7 @@ mod invoked;
 pub mod landing;
 pub mod protected;
 mod repository;
+mod trailers;
 mod worktree;
 mod worktrees;
 

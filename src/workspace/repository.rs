@@ -1,6 +1,5 @@
 //! Reading the user's repository and adding objects and branches to it. Nothing here touches a checkout.
 
-use std::collections::HashSet;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +24,7 @@ pub struct Repository {
     tether: Option<Arc<File>>,
     /// Whether git knows who the user is.
     has_identity: Arc<OnceCell<bool>>,
+    pub(super) known_trailers: super::trailers::Known,
 }
 
 /// One file of a change. A rename is a deletion and an addition.
@@ -63,6 +63,7 @@ impl Repository {
             objects: objects.into(),
             tether: None,
             has_identity: Arc::default(),
+            known_trailers: Default::default(),
         };
         match repository.resolve("HEAD").await? {
             Some(_) => Ok(repository),
@@ -152,6 +153,10 @@ impl Repository {
         self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer().await
     }
 
+    pub(super) async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
+        Ok(self.git().args(["merge-base", "--is-ancestor", commit, of]).answer().await?.is_some())
+    }
+
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
         self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
     }
@@ -228,15 +233,6 @@ impl Repository {
     /// The file's text in `commit`, if it is there.
     pub async fn file(&self, commit: &str, path: &str) -> Result<Option<String>> {
         self.git().args(["cat-file", "blob", &format!("{commit}:{path}")]).answer().await
-    }
-
-    /// Every value that the trailer has on the branch, or on HEAD if that does not exist yet.
-    pub async fn trailers(&self, branch: &str, trailer: &str) -> Result<HashSet<String>> {
-        let tip = self.resolve(&full(branch)).await?.unwrap_or_else(|| "HEAD".to_owned());
-        let (only, format) =
-            (format!("--grep=^{trailer}: "), format!("--format=%(trailers:key={trailer},valueonly)"));
-        let values = self.git().args(["log", "--basic-regexp", &only, &format, &tip, "--"]).text().await?;
-        Ok(values.lines().filter(|value| !value.is_empty()).map(str::to_owned).collect())
     }
 }
 

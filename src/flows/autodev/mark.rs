@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use super::scan::Plan;
 use crate::flows::task::Task;
 use crate::formats::plan::{Document, Standing, Status, read_bytes, standing};
 use crate::problem::{IoContext, Problem, Result};
+use crate::store::artifacts::replace_file;
 use crate::text::encode_like;
 
 const DONE: &str = "done";
@@ -46,9 +47,10 @@ pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Resu
     let Some(status) = status_of(&document)? else { return Ok(Marked::ChangedMeanwhile) };
     match standing(&status.word, ready_statuses) {
         Standing::Finished => {}
-        Standing::Ready => {
-            replace(&path, &with_status_done(&path, &bytes, &status)?).doing("write", &path)?
-        }
+        Standing::Ready => replace_file(
+            &path.canonicalize().doing("open", &path)?,
+            &with_status_done(&path, &bytes, &status)?[..],
+        )?,
         _ => return Ok(Marked::ChangedMeanwhile),
     }
     if let Some(folder) = done_folder {
@@ -79,16 +81,6 @@ fn with_status_done(path: &Path, bytes: &[u8], status: &Status) -> Result<Vec<u8
         let cause = format!("`{}` is not written out plainly, so it cannot be rewritten", status.key);
         Problem::new(cause, "set it to `done` yourself").in_file(path).at_line(status.line).into()
     })
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let target = path.canonicalize()?;
-    let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    draft.write_all(bytes)?;
-    draft.as_file().set_permissions(fs::metadata(&target)?.permissions())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&target)?;
-    Ok(())
 }
 
 /// `NAME.md`, `NAME-2.md` and so on, in `folder`.

@@ -1,39 +1,27 @@
 //! The loop: scan, execute, check whether to end, sleep. It checkpoints after each tick.
 
+mod exit;
+
 use std::cell::Cell;
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use self::exit::{Exit, capped};
+use super::Autodev;
 use super::queue::{Books, Open, Queue, SetAside, Survey};
 use super::scan::{self, Plan};
 use super::stack::{Pass, Turnout};
 use super::watch::PlanWatch;
-use super::{Autodev, UNTIL_ROLE};
-use crate::engine::{Context, Flow, Halt, Step};
+use crate::engine::{Context, Flow};
 use crate::flows::task::{Outcome, Workshop};
-use crate::problem::Problem;
+
 use crate::store::claims::Claims;
 use crate::store::event::State;
 use crate::store::fact::{self, Fact, TaskState};
-use crate::store::view::word;
-
-/// Why a run ended. Those up to `AllDone` are checked in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Exit {
-    FailFast,
-    CircuitBreaker,
-    MaxTicks,
-    BudgetExhausted,
-    UntilMet,
-    AllDone,
-    NoWork,
-    Interrupted,
-}
 
 /// All that one tick hands to the next.
 #[derive(Default, Serialize, Deserialize)]
@@ -53,12 +41,6 @@ struct Picked {
     queued: u32,
     at: Timestamp,
     tokens: u64,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Until {
-    reason: String,
-    met: bool,
 }
 
 pub struct Heart<'a> {
@@ -81,20 +63,7 @@ impl<'a> Heart<'a> {
         self.ctx.wind_down_on_signal();
         self.introduce()?;
         let ended = self.beat().await;
-        let exit = match &ended {
-            Ok(exit) => Some(word(exit)),
-            Err(halt) => {
-                let own = [
-                    Exit::FailFast,
-                    Exit::CircuitBreaker,
-                    Exit::MaxTicks,
-                    Exit::BudgetExhausted,
-                    Exit::Interrupted,
-                ];
-                own.map(word).into_iter().find(|exit| *exit == halt.reason)
-            }
-        };
-        self.report(exit)?;
+        self.report(Exit::word_for(&ended))?;
         ended.map(drop)
     }
 
@@ -249,78 +218,6 @@ impl<'a> Heart<'a> {
         Claims::of(&self.ctx.folder).release(&plan.file);
     }
 
-    /// How the run ends after this tick, if it does.
-    async fn exit_check(&self, until_key: &str, failed: bool, survey: &Survey) -> Flow<Option<Flow<Exit>>> {
-        let fails = |exit, cause: String| {
-            Some(Err(Halt::failed(&word(exit), Problem::new(cause, "read the failed attempts, then resume"))))
-        };
-        let threshold = self.autodev.setup.settings.heartbeat.circuit_breaker_threshold;
-        if failed && self.autodev.setup.ending.fail_fast {
-            return Ok(fails(Exit::FailFast, "an attempt failed, and --fail-fast is set".to_owned()));
-        }
-        if threshold > 0 && self.night.breaker >= threshold {
-            return Ok(fails(
-                Exit::CircuitBreaker,
-                format!("{threshold} ticks in a row had attempts and no success"),
-            ));
-        }
-        let cap = self.cap();
-        let is_all_done = survey.ready.is_empty() && survey.questions.is_empty();
-        let done = if self.until_holds(until_key).await? {
-            Some(Exit::UntilMet)
-        } else {
-            is_all_done.then_some(Exit::AllDone)
-        };
-        Ok(match (cap, done) {
-            (_, Some(done)) => Some(Ok(cap.unwrap_or(done))),
-            (Some(cap), None) => Some(Err(capped(cap))),
-            (None, None) => self.ctx.is_winding_down().then(|| Err(Halt::interrupted())),
-        })
-    }
-
-    /// With both a command and a text, both must hold. The command costs nothing, so it goes first.
-    async fn until_holds(&self, key: &str) -> Flow<bool> {
-        let (ctx, setup) = (self.ctx, &self.autodev.setup);
-        if let Some(command) = &setup.ending.until_cmd {
-            let key = format!("{key}-cmd");
-            if !ctx.action(&key, async || Ok(ctx.shell(&key, command, None).await?.failure.is_none())).await?
-            {
-                return Ok(false);
-            }
-        }
-        let Some(condition) = &setup.ending.until else { return Ok(setup.ending.until_cmd.is_some()) };
-        if !ctx.has_finished(key) && (ctx.is_over_budget() || ctx.is_winding_down()) {
-            return Ok(false);
-        }
-        let line = |plan: fact::Plan| {
-            format!("{}: {}", plan.file, plan.held.unwrap_or_else(|| "still to do".to_owned()))
-        };
-        let plans: Vec<String> = ctx.plans().into_iter().take(500).map(line).collect();
-        let step = Step {
-            key: key.to_owned(),
-            role: UNTIL_ROLE.to_owned(),
-            agent: setup.agent(UNTIL_ROLE),
-            template: "autodev-until",
-            values: json!({ "condition": condition, "plans": plans, "branch": self.autodev.terms.branch }),
-            ..Step::default()
-        };
-        match ctx.tolerate(key, ctx.verdict(step, |_: &Until| Ok(()))).await? {
-            Ok(Until { met: true, reason }) => {
-                ctx.notice(format!("The condition holds: {reason}")).map(|()| true)
-            }
-            _ => Ok(false),
-        }
-    }
-
-    fn cap(&self) -> Option<Exit> {
-        let ticks_used = self.ctx.limits().max_ticks.is_some_and(|most| most > 0 && self.night.ticks >= most);
-        if ticks_used {
-            Some(Exit::MaxTicks)
-        } else {
-            self.ctx.is_over_budget().then_some(Exit::BudgetExhausted)
-        }
-    }
-
     fn forget(&mut self, file: &str) -> Flow {
         Claims::of(&self.ctx.folder).release(file);
         let Some(task) = self
@@ -382,15 +279,5 @@ impl<'a> Heart<'a> {
             .collect();
         let result = json!({ "ticks": ticks, "processed": succeeded + failed, "succeeded": succeeded, "failed": failed, "exit": exit, "skipped": skipped });
         self.ctx.report("result", result)
-    }
-}
-
-fn capped(cap: Exit) -> Halt {
-    match cap {
-        Exit::BudgetExhausted => Halt::over_budget(),
-        _ => Halt {
-            message: Some("Work is left. Go on with a higher --max-ticks.".to_owned()),
-            ..Halt::stopped(&word(cap))
-        },
     }
 }

@@ -1,0 +1,134 @@
+//! Whether the run ends after a tick, and why.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Heart;
+use crate::engine::{Flow, Halt, Step};
+use crate::flows::autodev::UNTIL_ROLE;
+use crate::flows::autodev::queue::Survey;
+use crate::problem::Problem;
+use crate::store::fact;
+use crate::store::view::word;
+
+/// Why a run ended. Those up to `AllDone` are checked in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    FailFast,
+    CircuitBreaker,
+    MaxTicks,
+    BudgetExhausted,
+    UntilMet,
+    AllDone,
+    NoWork,
+    Interrupted,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Until {
+    reason: String,
+    met: bool,
+}
+
+impl Exit {
+    /// None for a halt that is no exit of autodev's own.
+    pub fn word_for(ended: &Flow<Self>) -> Option<String> {
+        let halts =
+            [Self::FailFast, Self::CircuitBreaker, Self::MaxTicks, Self::BudgetExhausted, Self::Interrupted];
+        match ended {
+            Ok(exit) => Some(word(exit)),
+            Err(halt) => halts.map(word).into_iter().find(|exit| *exit == halt.reason),
+        }
+    }
+}
+
+impl Heart<'_> {
+    /// How the run ends after this tick, if it does.
+    pub(super) async fn exit_check(
+        &self,
+        until_key: &str,
+        failed: bool,
+        survey: &Survey,
+    ) -> Flow<Option<Flow<Exit>>> {
+        let fails = |exit, cause: String| {
+            Some(Err(Halt::failed(&word(exit), Problem::new(cause, "read the failed attempts, then resume"))))
+        };
+        let threshold = self.autodev.setup.settings.heartbeat.circuit_breaker_threshold;
+        if failed && self.autodev.setup.ending.fail_fast {
+            return Ok(fails(Exit::FailFast, "an attempt failed, and --fail-fast is set".to_owned()));
+        }
+        if threshold > 0 && self.night.breaker >= threshold {
+            return Ok(fails(
+                Exit::CircuitBreaker,
+                format!("{threshold} ticks in a row had attempts and no success"),
+            ));
+        }
+        let cap = self.cap();
+        let is_all_done = survey.ready.is_empty() && survey.questions.is_empty();
+        let done = if self.until_holds(until_key).await? {
+            Some(Exit::UntilMet)
+        } else {
+            is_all_done.then_some(Exit::AllDone)
+        };
+        Ok(match (cap, done) {
+            (_, Some(done)) => Some(Ok(cap.unwrap_or(done))),
+            (Some(cap), None) => Some(Err(capped(cap))),
+            (None, None) => self.ctx.is_winding_down().then(|| Err(Halt::interrupted())),
+        })
+    }
+
+    /// With both a command and a text, both must hold. The command costs nothing, so it goes first.
+    async fn until_holds(&self, key: &str) -> Flow<bool> {
+        let (ctx, setup) = (self.ctx, &self.autodev.setup);
+        if let Some(command) = &setup.ending.until_cmd {
+            let key = format!("{key}-cmd");
+            if !ctx.action(&key, async || Ok(ctx.shell(&key, command, None).await?.failure.is_none())).await?
+            {
+                return Ok(false);
+            }
+        }
+        let Some(condition) = &setup.ending.until else { return Ok(setup.ending.until_cmd.is_some()) };
+        if !ctx.has_finished(key) && (ctx.is_over_budget() || ctx.is_winding_down()) {
+            return Ok(false);
+        }
+        let line = |plan: fact::Plan| {
+            format!("{}: {}", plan.file, plan.held.unwrap_or_else(|| "still to do".to_owned()))
+        };
+        let plans: Vec<String> = ctx.plans().into_iter().take(500).map(line).collect();
+        let step = Step {
+            key: key.to_owned(),
+            role: UNTIL_ROLE.to_owned(),
+            agent: setup.agent(UNTIL_ROLE),
+            template: "autodev-until",
+            values: json!({ "condition": condition, "plans": plans, "branch": self.autodev.terms.branch }),
+            ..Step::default()
+        };
+        match ctx.tolerate(key, ctx.verdict(step, |_: &Until| Ok(()))).await? {
+            Ok(Until { met: true, reason }) => {
+                ctx.notice(format!("The condition holds: {reason}")).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    pub(super) fn cap(&self) -> Option<Exit> {
+        let ticks_used = self.ctx.limits().max_ticks.is_some_and(|most| most > 0 && self.night.ticks >= most);
+        if ticks_used {
+            Some(Exit::MaxTicks)
+        } else {
+            self.ctx.is_over_budget().then_some(Exit::BudgetExhausted)
+        }
+    }
+}
+
+pub fn capped(cap: Exit) -> Halt {
+    match cap {
+        Exit::BudgetExhausted => Halt::over_budget(),
+        _ => Halt {
+            message: Some("Work is left. Go on with a higher --max-ticks.".to_owned()),
+            ..Halt::stopped(&word(cap))
+        },
+    }
+}
