@@ -137,7 +137,7 @@ fn farewell(console: &Console) -> String {
     let command = if std::env::current_dir().is_ok_and(|here| here == *project) {
         "watchdeck".to_owned()
     } else {
-        format!("watchdeck -C '{}'", inert(&project.to_string_lossy()).replace('\'', r"'\''"))
+        format!("watchdeck -C {}", shlex::try_quote(&inert(&project.to_string_lossy())).unwrap_or_default())
     };
     let verb = if going == 1 { "goes" } else { "go" };
     format!("{} {verb} on in the background. Come back with: {command}\n", counted(going, "run"))
