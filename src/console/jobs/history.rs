@@ -91,7 +91,7 @@ fn streams(run: &Run, at: Timestamp) -> io::Result<TempDir> {
 
 pub fn foresee(run: &RunFolder, at: &str) -> Result<Prospect> {
     let Inheritance { parent, records } = Inheritance::of(run.clone(), at)?;
-    let mut fork = View::default();
+    let mut fork = View::unabridged();
     records.iter().for_each(|record| fork.apply(record));
     let is_kept = |step: &&Step| fork.steps.get(&step.key).is_some_and(|step| step.state == StepState::Done);
     let (kept, rest): (Vec<&Step>, Vec<&Step>) = parent.view.steps.values().partition(is_kept);

@@ -7,7 +7,7 @@ use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
 use crate::formats::artifact_name::INPUT;
 use crate::store::fact::{Fact, GateRun, GateState, Task, TaskState};
-use crate::store::view::{Step, StepState, View, is_under};
+use crate::store::view::{Step, StepState, View, is_under, owner};
 
 pub fn outline(view: &View) -> Outline {
     let (before, tasks) = (other_steps(view).map(|step| of_step(step, "")), entries(view));
@@ -81,11 +81,6 @@ pub(super) fn tally(view: &View, more: Vec<(usize, Role, &str)>) -> Phrase {
     ];
     let counts = counts.into_iter().chain(more).filter(|(count, ..)| *count > 0);
     with_dots(counts.map(|(count, role, what)| (role, format!("{count} {what}"))))
-}
-
-/// The key of the task that a step or a file would belong to.
-pub fn owner(key: &str) -> &str {
-    key.split('/').next().unwrap_or(key)
 }
 
 pub fn attempt_key(task: &Task) -> String {

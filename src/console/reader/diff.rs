@@ -1,8 +1,7 @@
 //! A unified diff in colour. The signs stay, so that it reads without colour too.
 
-use ratatui::text::Span;
-
 use super::wrap::{Row, wrap};
+use crate::console::glyphs::THEN;
 use crate::console::theme::{Role, Theme};
 use crate::text::inert;
 
@@ -40,7 +39,10 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
         };
         let (sign, rest) = line.split_at(1);
         let mut rows = wrap(&[theme.span(role, rest)], width.saturating_sub(2));
-        rows.iter_mut().for_each(|row| row.spans.insert(0, Span::styled(format!("{sign} "), theme[role])));
+        for (index, row) in rows.iter_mut().enumerate() {
+            // Else the rest of a long line would read as a line of its own.
+            row.spans.insert(0, theme.span(role, format!("{sign}{}", if index > 0 { THEN } else { " " })));
+        }
         rows
     };
     lines.iter().enumerate().flat_map(lay_out).collect()
@@ -63,7 +65,7 @@ mod tests {
             ("@@ -1 +1 @@", Role::Accent),
             ("- -- note", Role::Failure),
             ("+ one two ", Role::Success),
-            ("+ three", Role::Success),
+            ("+↳three", Role::Success),
         ];
         assert_eq!(seen, expected.map(|(text, role)| (text.to_owned(), theme[role])));
     }

@@ -28,7 +28,13 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
         wants_gap: false,
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    Parser::new_ext(&inert(text), options).for_each(|event| writer.take(event));
+    let text = inert(text);
+    let mut events = Parser::new_ext(&text, options).peekable();
+    while let Some(event) = events.next() {
+        // A line that opens in bold is nearly always a label, as in `**Findings:**`.
+        let is_before_label = event == Event::SoftBreak && events.peek() == Some(&Event::Start(Tag::Strong));
+        writer.take(if is_before_label { Event::HardBreak } else { event });
+    }
     writer.flush();
     writer.rows
 }
@@ -247,5 +253,16 @@ impl Writer<'_> {
             let before = indents.map(|indent| std::mem::replace(&mut indent.next, indent.later.clone()));
             self.rows.push(before.chain(row.spans).collect::<Line>());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_run_on_unless_one_opens_with_a_label() {
+        let rows = render("**Probe:** why\nso?\n**Findings:** none", &Theme::colourless(), 60);
+        assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["Probe: why so?", "Findings: none"]);
     }
 }

@@ -111,8 +111,12 @@ fn inline(node: &Node) -> String {
         Node::Text(text) => text.clone(),
         Node::List(items) => items.iter().map(inline).collect::<Vec<_>>().join("; "),
         Node::Fields(fields) => {
-            let field = |(name, node): &(String, Node)| format!("**{}:** {}", label(name), inline(node));
-            fields.iter().map(field).collect::<Vec<_>>().join("  \n")
+            let field = |(name, node): &(String, Node)| {
+                Some(inline(node))
+                    .filter(|text| !text.is_empty())
+                    .map(|text| format!("**{}:** {text}", label(name)))
+            };
+            fields.iter().filter_map(field).collect::<Vec<_>>().join("  \n")
         }
     }
 }
@@ -127,7 +131,7 @@ fn label(name: &str) -> String {
 mod tests {
     use super::*;
 
-    const REPLY: &str = r#"{"next_probe": "Why \"so\" \ud83e\udd80?", "ok": false, "output": null, "items": [{"n": 1}, "é"]}"#;
+    const REPLY: &str = r#"{"next_probe": "Why \"so\" \ud83e\udd80?", "ok": false, "output": null, "items": [{"n": 1, "deps": []}, "é"]}"#;
 
     #[test]
     fn fields_keep_their_order_and_words_around_them_are_kept() {

@@ -119,12 +119,12 @@ impl Form {
 }
 
 impl Field {
-    /// The option that it sets, and what it means to leave it empty.
+    /// The option that it sets, and an example. Left empty, the settings decide.
     pub fn option(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Text => None,
-            Self::Interval => Some(("interval", "as set; or 10m")),
-            Self::Budget => Some(("budget", "as set; or 50k")),
+            Self::Interval => Some(("interval", "such as 10m")),
+            Self::Budget => Some(("budget", "tokens, such as 50k")),
         }
     }
 }

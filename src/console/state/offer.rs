@@ -22,7 +22,12 @@ impl Console {
             }
             Action::Resume => can_resume,
             Action::Step => can_resume || self.offers(Action::Continue),
-            Action::Stop => live.is_some() || run.is_some_and(|run| run.open_questions().next().is_some()),
+            Action::Stop => {
+                live.is_some()
+                    || run.is_some_and(|run| {
+                        run.view.state != State::Stopped && run.open_questions().next().is_some()
+                    })
+            }
             Action::Replan => {
                 run.is_some_and(|run| run.view.result["path"] == "A" && run.view.state != State::Done)
                     && !self.launcher.starting

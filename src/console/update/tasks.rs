@@ -4,11 +4,11 @@ use super::moved;
 use crate::console::actions::Action;
 use crate::console::layout::{inside, preview_parts};
 use crate::console::outline::Outline;
-use crate::console::outline::tasks::{is_asked, is_busy, owner};
+use crate::console::outline::tasks::{is_asked, is_busy};
 use crate::console::state::Console;
 use crate::console::view::checks;
 use crate::store::fact::{Task, TaskState};
-use crate::store::view::{Step, StepState, View};
+use crate::store::view::{Step, StepState, View, owner};
 
 impl Console {
     pub(super) fn settle_checks(&mut self) {

@@ -6,7 +6,7 @@ use super::chrome::marked;
 use crate::console::actions::{Action, key_of};
 use crate::console::glyphs::{self, Mark};
 use crate::console::outline::panes::ladder;
-use crate::console::outline::tasks::{is_asked, owner};
+use crate::console::outline::tasks::is_asked;
 use crate::console::reader::wrap::Row;
 use crate::console::state::Console;
 use crate::console::state::runs::parked;
@@ -14,7 +14,7 @@ use crate::console::theme::Role;
 use crate::store::artifacts::Condition;
 use crate::store::event::{FailureKind, State};
 use crate::store::run::Run;
-use crate::store::view::{Step, StepState};
+use crate::store::view::{Step, StepState, owner};
 use crate::text::{clock, one_line};
 
 /// A cause can quote an agent at length. All of it is on the Output tab.

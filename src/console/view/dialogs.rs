@@ -17,7 +17,7 @@ use crate::store::folder::RunFolder;
 use crate::store::view::StepState;
 use crate::text::{counted, one_line};
 
-const HELP_COLUMN: usize = 54;
+const HELP_COLUMN: usize = 56;
 
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;

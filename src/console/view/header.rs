@@ -17,7 +17,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
     let mut left = Line::from(theme.span(Role::Brand, " watchdeck "));
     if console.is_scripted() {
-        left.push_span(theme.span(Role::Attention, " scripted agent"));
+        left.push_span(theme.span(Role::Attention, "  scripted agent"));
     }
     let room = usize::from(area.width).saturating_sub(left.width());
     let width =

@@ -20,8 +20,10 @@ const LABEL: usize = 9;
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
     let heartbeat = console.runs.current().and_then(|run| run.view.heartbeat.as_ref());
-    let about =
-        heartbeat.map(|heartbeat| format!("every {} on {}", clock(heartbeat.interval), heartbeat.branch));
+    let about = heartbeat.map(|Heartbeat { interval, branch, .. }| match interval.as_secs() {
+        0 => format!("without rest on {branch}"),
+        _ => format!("every {} on {branch}", clock(*interval)),
+    });
     let note = fitted(theme, &[(Role::Muted, about.unwrap_or_default())], 28);
     let inner = Panel::new(theme, Role::Border, "Heartbeat").note(note).draw(area, buffer);
     draw_inside(console, inner, buffer);

@@ -110,7 +110,7 @@ fn places(line: &Line, row: Rect) -> impl Iterator<Item = Rect> {
 
 /// The text, with the options in a row below it.
 fn draw_fields(console: &Console, area: Rect, buffer: &mut Buffer) {
-    const VALUE_WIDTH: u16 = 20;
+    const VALUE_WIDTH: u16 = 22;
     let (theme, launcher) = (&console.theme, &console.launcher);
     let [text, mut row] = Layout::vertical([Fill(1), Length(1)]).areas(area);
     for field in launcher.form().fields {

@@ -34,7 +34,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
 
     let [then, now] = [past.moment.at, console.travel.present].map(|at| TimeZone::system().to_datetime(at));
     let time = then.strftime(if then.date() == now.date() { "%H:%M:%S" } else { "%b %d %H:%M:%S" });
-    let since = past.moment.at.duration_since(past.run.view.created_at).unsigned_abs();
+    let since = past.moment.at.duration_since(past.run.view.created_at).try_into().unwrap_or_default();
     let when = format!("{time} (+{})  ", clock(since));
     let words = Span::raw(one_line(&past.moment.words, width.saturating_sub(when.len())));
     let below = Rect { y: area.y + 1, height: area.height.saturating_sub(1), ..area };
