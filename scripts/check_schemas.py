@@ -59,7 +59,10 @@ WORKFLOWS = """
 """
 OTHER_VALUES: list[object] = [None, "", "word", -1, 0, 0.5, 2, True, [], {}, [[]], {"stray": 1}]
 # What the program says of faults that lie between two values, or between a value and a file.
-BEYOND_A_SCHEMA = re.compile("REFERENCES")
+BEYOND_A_SCHEMA = re.compile(
+    "unknown skill|there is no phase|is not under|is no other agent|no step gives|nothing earlier writes"
+    "|but the workflow has|but `agents` lists|the loop has no cap|belongs to a loop"
+)
 
 
 def changed(value: object) -> Iterator[object]:
@@ -99,7 +102,9 @@ def main(folder: Path) -> int:
         Draft202012Validator.check_schema(schema)
     samples = [("settings", yaml.safe_load(SETTINGS)), *(("workflow", one) for one in yaml.safe_load(WORKFLOWS))]
     good = [*samples, *examples(set(schemas["settings"]["properties"]))]
-    cases = good + [(kind, other) for kind, sample in samples for other in changed(sample) if isinstance(other, dict) and other]
+    cases = good + [
+        (kind, other) for kind, sample in samples for other in changed(sample) if isinstance(other, dict) and other
+    ]
 
     names = [f"{n}/{'watchdeck' if kind == 'settings' else 'w'}.yaml" for n, (kind, _) in enumerate(cases)]
     for name, (_, document) in zip(names, cases, strict=True):

@@ -51,6 +51,8 @@ fn validate_tells_the_kinds_apart_and_reports_every_file() {
     bench.write("good.yaml", "workflow: w\nagents: [summarize]\n");
     bench.write("other.yaml", "retires: 1\n");
     bench.write("skill.md", "---\nname: empty\n---\n");
+    bench.write("themes/mine.yaml", "inherits: dark\n");
+    bench.run(&["-C", "themes", "validate", "mine.yaml"]).exits(0).says(&["a valid theme"]);
     bench.run(&["validate", "good.yaml"]).exits(0).says(&["workflow"]);
     let said = ["good.yaml: a valid", "other.yaml:1", "`retries`", "skill.md: the skill has no instructions"];
     bench.run(&["validate", "good.yaml", "other.yaml", "skill.md"]).exits(2).says(&said);
@@ -135,5 +137,23 @@ fn the_settings_schema_has_the_keys_that_are_read_and_no_other() {
     }
     assert_eq!(known, read);
     assert_eq!(bench.run(&["schema", "workflow"]).exits(0).json()["required"], json!(["workflow"]));
-    bench.run(&["completions", "bash"]).exits(0).says(&["complete -F _watchdeck", "--max-legs"]);
+}
+
+#[test]
+fn completions_offer_what_the_help_does() {
+    let bench = Bench::new();
+    let bash = bench.run(&["completions", "bash"]).exits(0).says(&[
+        "complete -F _watchdeck",
+        "--max-legs",
+        "--json",
+    ]);
+    assert!(!bash.stdout.contains("scripted-agent"));
+    bench.run(&["completions", "fish"]).exits(0).says(&["'settings workflow'"]);
+}
+
+#[test]
+fn missing_and_contradicting_arguments_are_refused() {
+    let bench = Bench::with_agent("echo fine");
+    bench.run(&["run", "base"]).exits(2).says(&["--prompt TEXT or --input FILE"]);
+    bench.run(&["autodev", "5m", "--interval", "1m"]).exits(2).says(&["two different intervals"]);
 }

@@ -43,7 +43,8 @@ fn used(source: &str) -> Vec<&str> {
 
 fn may_use(module: &str, other: &str) -> bool {
     let mut above = MAP.iter().take_while(|above| **above != module);
-    !above.any(|above| *above == other) && !(module == "console" && HIDDEN_FROM_THE_CONSOLE.contains(&other))
+    let is_hidden = module == "console" && HIDDEN_FROM_THE_CONSOLE.contains(&other);
+    !is_hidden && above.all(|above| *above != other)
 }
 
 #[test]

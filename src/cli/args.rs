@@ -11,6 +11,7 @@ use crate::flows::goal::TRIGGER;
 use crate::flows::graph::Level;
 use crate::settings::{parse_duration, parse_tokens};
 
+const GLOBAL: &str = "Every command";
 const RUN: &str = "The run's id, a unique part of it, or its folder";
 const RUN_OR_LATEST: &str = "The run's id, a unique part of it, or its folder [default: the latest run]";
 
@@ -25,10 +26,10 @@ Exit codes: 0 done, 1 failed, 2 bad input (nothing was started), 3 needs you, 4 
 #[command(version, after_help = AFTER_HELP)]
 pub struct Arguments {
     /// Work in this project, as if started there
-    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(short = 'C', global = true, help_heading = GLOBAL, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub directory: Option<PathBuf>,
     /// Print JSON on stdout, and nothing else there
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = GLOBAL)]
     pub json: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -133,6 +134,7 @@ pub enum Command {
     Clean,
     /// Check settings, workflow, skill, persona, gate, stack, theme and key files
     Validate {
+        /// Each is known by its name, its folder or its keys
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
@@ -141,9 +143,15 @@ pub enum Command {
     /// Show the settings in force and whether each agent is ready
     Doctor,
     /// Print a JSON Schema, for an editor to check a file with
-    Schema { name: Schema },
+    Schema {
+        /// For watchdeck.yaml, or for a workflow file
+        name: Schema,
+    },
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// In bash or zsh, load them with: eval "$(watchdeck completions SHELL)"
+        shell: clap_complete::Shell,
+    },
     /// The background runner. Its stdin is the run's lock
     #[command(hide = true)]
     Runner { folder: PathBuf },
@@ -188,7 +196,7 @@ pub struct Run {
     #[arg(value_hint = ValueHint::FilePath)]
     pub workflow: Option<String>,
     /// The file to work on, or - for stdin
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["prompt", "dry_run"])]
+    #[arg(long, value_name = "FILE")]
     pub input: Option<PathBuf>,
     /// The text to work on
     #[arg(long, value_name = "TEXT", conflicts_with = "input", allow_hyphen_values = true)]

@@ -9,7 +9,7 @@ use super::{Exit, attend, dry_run, launch};
 use crate::flows::autodev::scan::{Scan, scan};
 use crate::flows::autodev::{Ending, Setup};
 use crate::flows::task::{PLAN_TRAILER, Terms};
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, refuse};
 use crate::settings::parse_duration;
 use crate::text::counted;
 use crate::workspace::Repository;
@@ -37,6 +37,9 @@ fn settings(project: &Project, flags: &Autodev) -> Result<crate::settings::Autod
         flags.interval_or_status.as_deref().filter(|word| *word != STATUS).map(parse_duration).transpose();
     let given =
         given.map_err(|cause| Problem::new(cause, "give an interval such as `10m`, or the word `status`"))?;
+    if given.zip(flags.interval).is_some_and(|(first, second)| first != second) {
+        return refuse("two different intervals are given", "leave one out");
+    }
     let heartbeat = &mut settings.heartbeat;
     heartbeat.interval = flags.interval.or(given).unwrap_or(heartbeat.interval);
     heartbeat.max_ticks = flags.max_ticks.unwrap_or(heartbeat.max_ticks);

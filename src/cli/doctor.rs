@@ -45,7 +45,15 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     say(format!("Project\n  {}\n\nSettings", project.root().display()));
-    output::table(in_force.into_iter().map(|set| [format!("  {}", set.key), set.value, set.origin]));
+    // The value comes last, since it may be long.
+    let here = format!("{}/", project.root().display());
+    output::table(in_force.into_iter().map(|set| {
+        [
+            format!("  {}", set.key),
+            set.origin.strip_prefix(&here).unwrap_or(&set.origin).to_owned(),
+            set.value,
+        ]
+    }));
     say("\nAgents");
     for (agent, problem) in &agents {
         let mark = if problem.is_some() { '✗' } else { '✓' };

@@ -26,9 +26,11 @@ pub fn graph(project: &Project, run: &Run, json: bool) -> Result<Exit> {
     };
     let (mut graph, mut definition) = Graph::choose(&choice, &project.library)?;
     definition.extend(run.bd_epic.as_deref().map(|epic| graph.track_under(epic)));
-    let input = match &run.input {
-        Some(path) => filled(file_or_stdin(path)?, &run.start)?,
-        None => filled(run.prompt.clone().unwrap_or_default(), &run.start)?,
+    let input = match (&run.input, &run.prompt) {
+        (Some(path), _) => filled(file_or_stdin(path)?, &run.start)?,
+        (None, Some(text)) => filled(text.clone(), &run.start)?,
+        (None, None) if run.start.dry_run => String::new(),
+        (None, None) => return refuse("there is nothing to work on", "give --prompt TEXT or --input FILE"),
     };
     start(project, graph.launch(definition, input), &run.start, json)
 }

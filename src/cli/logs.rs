@@ -77,6 +77,11 @@ fn step_output(run: &mut Run, key: &str, follow: bool, json: bool) -> Result<()>
             );
         } else if let Some(failure) = &step.failure {
             tell(format!("step {key} failed: {}", failure.cause));
+        } else if let Some(finish) =
+            step.finish.as_ref().filter(|_| shown.is_none_or(|(_, text, _)| text.file.is_none()))
+        {
+            // The agent streamed nothing before its reply.
+            let _ = Tail::of(run.folder.join(&finish.reply.name)).copy_to(io::stdout());
         } else if call.is_none() {
             tell(format!("step {key} has not started"));
         }

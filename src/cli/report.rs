@@ -135,7 +135,7 @@ fn standing(run: &Run, status: &Status) -> String {
 
 fn closing_summary(status: &Status) -> Vec<String> {
     let result = &status.result;
-    let took = clock(status.updated_at.duration_since(status.created_at).unsigned_abs());
+    let took = clock(status.updated_at.duration_since(status.created_at).try_into().unwrap_or_default());
     let counts = ["ticks", "processed", "succeeded", "failed"]
         .map(|field| format!("{field} {}", result[field]))
         .join(", ");
