@@ -7,6 +7,8 @@ mod console;
 mod engine;
 mod flows;
 mod formats;
+#[cfg(test)]
+mod fuzz;
 mod itself;
 mod problem;
 mod process;

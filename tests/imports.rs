@@ -20,6 +20,7 @@ const MAP: &[&str] = &[
     "bell",
     "problem",
     "text",
+    "fuzz",
 ];
 const HIDDEN_FROM_THE_CONSOLE: &[&str] = &["flows", "engine", "agents"];
 
