@@ -4,6 +4,8 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::text::one_line;
+
 pub type Result<T, E = Problems> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,8 +101,10 @@ impl<T> IoContext<T> for io::Result<T> {
 /// The next step after a name that is not known: the nearest known one, or else all of them.
 pub fn suggest<S: AsRef<str>>(given: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 16;
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    let given = given.to_lowercase();
+    // Comparing takes the product of two lengths in time and memory, and nobody types a longer name.
+    const LONGEST: usize = 100;
+    let known: Vec<String> = known.into_iter().map(|name| one_line(name.as_ref(), LONGEST)).collect();
+    let given = one_line(given, LONGEST).to_lowercase();
     let nearest = known
         .iter()
         .map(|name| (strsim::normalized_damerau_levenshtein(&given, &name.to_lowercase()), name))

@@ -10,6 +10,11 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+/// `text` with each CRLF and each lone CR as a line feed.
+pub fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// `text` in the encoding of `file`, to be written into it.
 pub fn encode_like(file: &[u8], text: &str) -> Vec<u8> {
     match file {
@@ -102,5 +107,16 @@ mod tests {
         assert_eq!([950, 1_234, 9_999, 184_000, 999_999].map(count), ["950", "1.2k", "10k", "184k", "1.0M"]);
         assert_eq!([12, 64, 7_384].map(|s| clock(Duration::from_secs(s))), ["12s", "1:04", "2:03:04"]);
         assert_eq!([0.0004, 2.314].map(dollars), ["$0.0004", "$2.31"]);
+    }
+
+    #[test]
+    fn any_text_comes_out_inert_and_within_its_width() {
+        crate::fuzz::texts(&["a\x1b[31m选择 🦀\x1b]0;t\x07 b\tc\nd"], |text, rng| {
+            assert!(!inert(text).contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
+            assert_eq!(inert(text).matches('\n').count(), text.matches('\n').count());
+            let width = rng.usize(..20);
+            let line = one_line(text, width);
+            assert!(line.width() <= width && !line.contains(char::is_control), "{line:?} in {width}");
+        });
     }
 }

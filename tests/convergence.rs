@@ -64,6 +64,30 @@ fn success_on_the_last_allowed_iteration_is_done() {
 }
 
 #[test]
+fn with_phases_a_confidence_loop_repeats_the_last() {
+    let phases = "phases:
+- { phase: facts, agents: [summarize] }
+- { phase: verdict, depends_on: facts, agents: [argue-for] }
+convergence: { type: confidence, max_iterations: 3 }";
+    let bench = bench(phases, &[0.5, 0.9], "");
+    assert_eq!(bench.run(RUN).exits(0).json()["result"]["iterations"], 2);
+    assert_eq!(bench.artifact("FINAL-synthesis.md"), "reply of verdict/iteration-2/turn-1/synthesis.\n");
+    assert_eq!(bench.calls().iter().filter(|key| key.starts_with("facts/")).count(), 2);
+    let again = bench.prompt("verdict/iteration-2/turn-1/01");
+    for part in
+        ["reply of facts/turn-1/synthesis.", "reply of verdict/iteration-1/turn-1/synthesis.", "gap 1"]
+    {
+        assert!(again.contains(part), "{part}: {again}");
+    }
+
+    bench.write(
+        "w.yaml",
+        format!("workflow: w\n{}", phases.replace("[argue-for]", "[resonance_loop: true], turns: 2")),
+    );
+    bench.run(RUN).exits(2).says(&["w.yaml:5", "a loop already"]);
+}
+
+#[test]
 fn at_the_cap_the_operator_stops_continues_or_accepts() {
     let bench = bench(CONFIDENCE, &[0.1, 0.2, 0.3, 0.4], "");
     let status = bench.run(RUN).exits(3).json();

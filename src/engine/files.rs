@@ -6,8 +6,7 @@ use std::path::Path;
 
 use super::context::Context;
 use super::halt::Flow;
-use crate::formats::library::{PROMPT, Source};
-
+use crate::formats::source::PROMPT;
 use crate::store::artifacts::{publish_bytes, sha256};
 use crate::store::event::{Event, FileHash};
 use crate::store::folder::ACTIVITY;
@@ -46,7 +45,7 @@ impl Context {
     /// The reasoning and tool use that the agent of a finished step showed, unless it is too long to quote.
     pub fn activity(&self, key: &str) -> Option<String> {
         let call = self.view().steps.get(key)?.call()?;
-        Source::read(&self.folder.join(call).join(ACTIVITY), PROMPT).ok().map(|source| source.text)
+        PROMPT.read(&self.folder.join(call).join(ACTIVITY)).ok().map(|bytes| decode(&bytes))
     }
 
     /// The text of an artifact that matches the log. Over an edit, this waits until that is settled.

@@ -5,6 +5,9 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// Each is a search of the whole prompt.
+const MOST_ECHOES: usize = 100;
+
 /// The schema of `T` in the form that strict servers take: one piece, every field required.
 pub fn schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().for_serialize().with(|settings| {
@@ -39,19 +42,23 @@ pub fn extract<T: DeserializeOwned>(
 ) -> Result<Value, String> {
     let whole = reply.trim().trim_matches('`').trim_start_matches("json").trim();
     let is_echo = |text: &str| text != whole && prompt.contains(text);
-    let (mut verdict, mut last) = (None, None);
+    let (mut verdict, mut last, mut echoes) = (None, None, 0);
     for found in objects(reply) {
         last = Some(found.map(|(text, value)| {
             let fit = serde_json::from_str(text).map_err(|e| e.to_string()).and_then(|v| check(&v));
             (text, value, fit)
         }));
         // Only what fits is sought in the prompt: an echo of a long one may hold a great many objects.
-        if let Some(Ok((text, value, Ok(())))) = &last
-            && verdict.as_ref() != Some(value)
-            && !is_echo(text)
-            && verdict.replace(value.clone()).is_some()
-        {
+        let Some(Ok((text, value, Ok(())))) = &last else { continue };
+        if verdict.as_ref() == Some(value) {
+            continue;
+        } else if is_echo(text) {
+            echoes += 1;
+        } else if verdict.replace(value.clone()).is_some() {
             return Err("the reply holds more than one verdict".to_owned());
+        }
+        if echoes > MOST_ECHOES {
+            return Err(format!("the reply repeats over {MOST_ECHOES} verdicts from the prompt"));
         }
     }
     verdict.ok_or_else(|| match last {
@@ -149,5 +156,30 @@ mod tests {
         assert_eq!(schema["required"], json!(["score"]));
         assert_eq!(schema["additionalProperties"], false);
         assert_eq!(schema["properties"]["score"], json!({"type": "integer", "minimum": 0}));
+    }
+
+    #[test]
+    fn megabytes_of_one_thing_hold_no_verdict() {
+        for piece in ["{", "{ ", "{\"", "{\"a\":", "{\"a\":[", "{}", "{\"\n", "{\"\\"] {
+            assert!(score(&piece.repeat((1 << 19) / piece.len()), "").is_err(), "{piece}");
+        }
+        let prompt: String = (0..100_000).map(|row| format!("{{\"score\": 1, \"row\": {row}}}\n")).collect();
+        assert!(score(&prompt, &prompt).unwrap_err().contains("over 100 verdicts"));
+    }
+
+    #[test]
+    fn a_verdict_is_text_of_the_reply_and_never_of_an_echo() {
+        let samples =
+            ["So: {\"score\": 7, \"why\": {\"a\": [\"}\"]}} {\"x\": 1}", "```json\n{\"score\": 3}\n```"];
+        crate::fuzz::texts(&samples, |reply, _| {
+            if let Ok(verdict) = score(reply, "") {
+                let at =
+                    |(start, _)| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next()?.ok();
+                assert!(reply.match_indices('{').filter_map(at).any(|written: Value| written == verdict));
+                assert!(verdict["score"].as_u64().is_some_and(|score| score <= 10));
+            }
+            let prompt = format!("Judge this:\n{reply}");
+            assert!(score(&prompt, &prompt).is_err());
+        });
     }
 }

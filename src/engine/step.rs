@@ -14,7 +14,7 @@ use super::reply;
 use super::roster::is_same_model;
 use crate::agents::{self, Outcome};
 use crate::formats::Access;
-use crate::formats::library::{PROMPT as PROMPT_LIMIT, Source};
+use crate::formats::source::PROMPT as PROMPT_LIMIT;
 use crate::problem::{IoContext, Problem};
 use crate::settings::Agent;
 use crate::store::artifacts::{hash_file, publish};
@@ -139,9 +139,8 @@ impl Context {
                 Err(failure) => return Ok(Err(Miss { failure, usage, retry_after })),
             };
             let verdict = call.shape.map(|shape| {
-                let reply =
-                    Source::read(&path, PROMPT_LIMIT).map_err(|_| "the reply is far too long".to_owned())?;
-                (shape.read)(&reply.text, prompt)
+                let reply = PROMPT_LIMIT.read(&path).map_err(|_| "the reply is far too long".to_owned())?;
+                (shape.read)(&text::decode(&reply), prompt)
             });
             match verdict.transpose() {
                 Ok(value) => {

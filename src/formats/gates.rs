@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::library::{DOCUMENT, Source};
+use super::source::{DOCUMENT, Source, is_present};
 use super::yaml::{self, Node};
 use crate::problem::Result;
 
@@ -62,7 +62,7 @@ impl Gate {
 /// The project's gate file, if it has one.
 pub fn load(project: &Path) -> Result<Vec<Gate>> {
     let path = project.join(FILE);
-    if path.symlink_metadata().is_err() { Ok(Vec::new()) } else { parse(&Source::read(&path, DOCUMENT)?) }
+    if is_present(&path) { parse(&Source::read(&path, DOCUMENT)?) } else { Ok(Vec::new()) }
 }
 
 /// The file is shared with other tools, so keys that are not ours pass.

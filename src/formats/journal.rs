@@ -41,9 +41,6 @@ impl Journal {
         let (mut journal, mut found) = (Self::default(), Vec::new());
         let (mut field, mut fence) = (None, None);
         for (line, number) in source.text.lines().map(str::trim).zip(1..) {
-            if line.contains('\0') {
-                return Err(problem(number, "this is not a text file", "name a Markdown journal").into());
-            }
             // With more backticks further on, it is code within a line.
             if line.starts_with("```") && !line.trim_start_matches('`').contains('`') {
                 fence = fence.xor(Some(number));
@@ -91,7 +88,9 @@ impl Journal {
             .flat_map(|text| text.split("; ").flat_map(|part| part.split(". ")).chain([text.as_str()]));
         let mut known: HashSet<String> = parts.chain(["", NOTHING_NEW]).map(essence).collect();
         let tidied = findings.iter().map(|finding| flat(bullet(finding.trim()).unwrap_or(finding)));
-        tidied.filter(|finding| known.insert(essence(finding))).collect()
+        tidied
+            .filter(|finding| finding.contains(char::is_alphanumeric) && known.insert(essence(finding)))
+            .collect()
     }
 }
 
@@ -149,7 +148,7 @@ fn label(line: &str) -> Option<(Field, &str)> {
 }
 
 fn bullet(line: &str) -> Option<&str> {
-    let (mark, text) = line.split_once(' ')?;
+    let (mark, text) = line.split_once(char::is_whitespace)?;
     let is_number = mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u16>().is_ok());
     (is_number || ["-", "*", "+", "•"].contains(&mark)).then(|| text.trim_start())
 }
@@ -239,6 +238,7 @@ mod tests {
             "it is  SLOW",
             "disk is full",
             " ",
+            "?!",
             "Zero new findings.",
             "Locks are held",
             "locks  are held",

@@ -1,64 +1,18 @@
 //! The data files inside the binary, and the project's and user's files that override them.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
 
-use crate::problem::{IoContext, Problem, Result};
-use crate::text::decode;
+use super::source::is_present;
+pub use super::source::{DOCUMENT, PROMPT, Source};
+use crate::problem::Result;
 
 static THEMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");
 static WORKFLOWS: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 pub static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/bundled");
-
-/// A size past which a file is refused unread.
-#[derive(Clone, Copy, Debug)]
-pub struct Limit {
-    pub mebibytes: u64,
-    /// Completes "the limit of 1 MiB for …".
-    pub of: &'static str,
-}
-
-pub const DOCUMENT: Limit = Limit { mebibytes: 1, of: "a YAML document" };
-pub const PROMPT: Limit = Limit { mebibytes: 8, of: "a prompt" };
-
-impl Limit {
-    pub fn bytes(self) -> u64 {
-        self.mebibytes << 20
-    }
-
-    pub fn exceeded(self) -> Problem {
-        Problem::new(
-            format!("it is past the limit of {} MiB for {}", self.mebibytes, self.of),
-            "make it smaller",
-        )
-    }
-}
-
-/// A text file, with the name that messages call it by.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
-    pub path: PathBuf,
-    pub text: String,
-}
-
-impl Source {
-    pub fn read(path: &Path, limit: Limit) -> Result<Self> {
-        Self::read_from(File::open(path).doing("read", path)?, path, limit)
-    }
-
-    pub fn read_from(reader: impl Read, path: &Path, limit: Limit) -> Result<Self> {
-        let mut bytes = Vec::new();
-        reader.take(limit.bytes() + 1).read_to_end(&mut bytes).doing("read", path)?;
-        if bytes.len() as u64 > limit.bytes() {
-            return Err(limit.exceeded().in_file(path).into());
-        }
-        Ok(Self { path: path.to_owned(), text: decode(&bytes) })
-    }
-}
 
 /// A kind of data file that is looked up by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +89,7 @@ impl Library {
     pub fn own(&self, shelf: Shelf, name: &str) -> Result<Option<Source>> {
         let mut paths = self.folders(shelf).map(|folder| folder.join(format!("{name}{}", shelf.suffix())));
         let limit = if shelf.suffix() == ".yaml" { DOCUMENT } else { PROMPT };
-        paths.find(|path| path.is_file()).map(|path| Source::read(&path, limit)).transpose()
+        paths.find(|path| is_present(path)).map(|path| Source::read(&path, limit)).transpose()
     }
 
     /// The project's file of that name, else the user's, else the bundled one.

@@ -4,6 +4,8 @@ pub mod artifact_name;
 #[cfg(test)]
 pub mod fixtures;
 pub mod front_matter;
+#[cfg(test)]
+mod fuzz_tests;
 pub mod gates;
 pub mod journal;
 pub mod library;
@@ -11,6 +13,7 @@ pub mod persona;
 pub mod plan;
 pub mod pre_read;
 pub mod skill;
+pub mod source;
 pub mod stack;
 pub mod task_table;
 pub mod workflow;

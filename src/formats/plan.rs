@@ -6,13 +6,13 @@ use std::path::Path;
 
 use super::front_matter;
 use super::gates::Gate;
-use super::library::{Limit, Source};
+use super::source::{Limit, Source};
 use super::yaml::{self, Node};
 use crate::problem::{IoContext, Problem, Result};
 use crate::text::one_line;
 
 const LIMIT: Limit = Limit { mebibytes: 1, of: "a plan" };
-const STATUS_KEYS: [&str; 3] = ["status", "lifecycle_state", "lifecycleState"];
+const STATUS_KEYS: [&str; 2] = ["status", "lifecycle_state"];
 const DEPENDENCY_KEYS: [&str; 3] = ["depends_on", "dependencies", "blocked_by"];
 const SECTIONS: [(&str, &str); 3] =
     [("done_condition", "Done when"), ("acceptance_criteria", "Acceptance criteria"), ("steps", "Steps")];
@@ -55,13 +55,10 @@ pub struct Work {
 
 pub struct Document {
     front: Option<Source>,
-    /// With plain line feeds.
     pub body: String,
 }
 
 pub fn standing(word: &str, also_ready: &[String]) -> Standing {
-    let bare =
-        |word: &str| word.to_lowercase().replace(|c: char| c.is_whitespace() || c == '-' || c == '_', "");
     let word = bare(word);
     if FINISHED.contains(&word.as_str()) {
         Standing::Finished
@@ -72,26 +69,32 @@ pub fn standing(word: &str, also_ready: &[String]) -> Standing {
     }
 }
 
+/// Case, spaces, `-` and `_` change neither a status nor a key.
+fn bare(word: &str) -> String {
+    word.to_lowercase().replace(|c: char| c.is_whitespace() || c == '-' || c == '_', "")
+}
+
+/// `P1`, `1` or `high`, by the first word, as in `P1 (high)`. Lower goes first.
+pub fn rank(priority: &str) -> Option<u32> {
+    let word = priority.split_whitespace().next()?.to_lowercase();
+    let named = ["critical", "high", "medium", "low"].into_iter().zip(0..).find(|(name, _)| *name == word);
+    named.map(|(_, rank)| rank).or_else(|| word.strip_prefix('p').unwrap_or(&word).parse().ok())
+}
+
 /// The file's bytes. It looks first, since opening a pipe would wait for ever.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let found = fs::metadata(path).doing(if path.is_symlink() { "follow" } else { "read" }, path)?;
     if !found.is_file() {
         return Err(Problem::new("it is not a regular file", "move it away").in_file(path).into());
     }
-    if found.len() > LIMIT.bytes() {
-        return Err(LIMIT.exceeded().in_file(path).into());
-    }
-    fs::read(path).doing("read", path)
+    LIMIT.read(path)
 }
 
 impl Document {
     pub fn new(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let source = Source::read_from(bytes, path, LIMIT)?;
-        if source.text.contains('\0') {
-            return Err(Problem::new("it is not a text file", "save it as UTF-8").in_file(path).into());
-        }
+        let source = Source::decode(path, bytes)?;
         let (front, body) = front_matter::split(&source);
-        Ok(Self { front, body: body.replace("\r\n", "\n") })
+        Ok(Self { front, body: body.to_owned() })
     }
 
     /// Its head, and its work if `is_wanted` says so of the head. With no front matter it has neither.
@@ -100,7 +103,7 @@ impl Document {
         let Some(front) = &self.front else { return (head, Ok(None)) };
         let work = yaml::read(front, |root| {
             root.entries()?;
-            let names = ["id", "slug"].into_iter().filter_map(|key| root.get(key)?.as_text());
+            let names = ["id", "slug"].into_iter().filter_map(|key| given(root, key)?.as_text());
             head.names = names.map(str::to_owned).collect();
             if let Some(node) = STATUS_KEYS.into_iter().find_map(|key| given(root, key)) {
                 let word = node.text()?.trim().to_owned();
@@ -139,7 +142,9 @@ impl Document {
     /// Only one above any code block, where `# ` may open a comment.
     fn heading(&self) -> Option<&str> {
         let prose = self.body.lines().take_while(|line| !line.starts_with("```"));
-        prose.filter_map(|line| line.strip_prefix("# ")).find(|title| !title.trim().is_empty())
+        prose
+            .filter_map(|line| line.strip_prefix('#')?.strip_prefix(char::is_whitespace))
+            .find(|title| !title.trim().is_empty())
     }
 
     fn brief(&self, root: Node<'_>) -> String {
@@ -165,18 +170,16 @@ fn is_blank(node: Node<'_>) -> bool {
     node.is_empty() || node.as_text().is_some_and(|text| text.trim().is_empty())
 }
 
+/// As spelt here if that is there, or else in another spelling such as `dependsOn`.
 fn given<'a>(root: Node<'a>, key: &str) -> Option<Node<'a>> {
-    root.get(key).filter(|node| !is_blank(*node))
+    let wanted = bare(key);
+    let respelt = || root.entries()?.into_iter().find(|entry| bare(entry.key()) == wanted);
+    root.get(key).or_else(respelt).filter(|node| !is_blank(*node))
 }
 
-/// By its first word, as in `P1 (high)`.
 fn priority(node: Node<'_>) -> Option<u8> {
     node.parsed("P0 to P4, 0 to 4, critical, high, medium or low", |text| {
-        let word = text.split_whitespace().next()?.to_lowercase();
-        let named =
-            ["critical", "high", "medium", "low"].into_iter().zip(0..).find(|(name, _)| *name == word);
-        let numbered = || word.strip_prefix('p').unwrap_or(&word).parse().ok().filter(|level| *level <= 4);
-        named.map(|(_, level)| level).or_else(numbered)
+        rank(text).filter(|rank| *rank <= 4)?.try_into().ok()
     })
 }
 
@@ -187,7 +190,7 @@ fn outline(node: Node<'_>, indent: &str, out: &mut String) {
     for item in node.list().filter(|item| !is_blank(*item)) {
         if let Some(text) = item.as_text() {
             let _ = writeln!(out, "{indent}- {}", hanging(text));
-        } else if item.list().len() != 1 {
+        } else if item.as_list().is_some() {
             outline(item, &deeper, out);
         } else {
             for entry in item.entries().unwrap_or_default() {
@@ -198,5 +201,28 @@ fn outline(node: Node<'_>, indent: &str, out: &mut String) {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn work(front: &str) -> Work {
+        let document = Document::new("a.md".as_ref(), format!("---\n{front}\n---\n#\u{a0}Title").as_bytes());
+        document.unwrap().read(|head| head.status.is_some()).1.unwrap().unwrap()
+    }
+
+    #[test]
+    fn the_spelling_of_a_key_loses_nothing() {
+        let work =
+            work("Status: ready\ndependsOn: a\nBlocked-By: [b]\nPRIORITY: High\nfitnessFunctions: make");
+        assert_eq!((work.dependencies.join(" "), work.priority, work.gates.len()), ("a b".to_owned(), 1, 1));
+        assert_eq!(work.title, "Title");
+    }
+
+    #[test]
+    fn a_list_of_one_may_stand_in_a_list() {
+        assert!(work("lifecycleState: ready\nsteps: [a, [b]]").brief.ends_with("- a\n  - b"));
     }
 }

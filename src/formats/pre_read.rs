@@ -1,13 +1,12 @@
 //! Pre-reads: the text, Markdown and PDF files that every agent of a goal run is given.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::panic;
 use std::path::Path;
 
-use lopdf::Document;
+use lopdf::{DecompressError, Document};
 
-use super::library::Limit;
+use super::source::{Limit, Source};
 use crate::problem::{IoContext, Problem, Problems, Result};
 use crate::text::{decode, one_line};
 
@@ -53,18 +52,15 @@ pub fn compile(folder: &Path, names: &[impl AsRef<Path>]) -> Result<String> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(FILE.bytes() + 1).read_to_end(&mut bytes))
-        .doing("read", path)?;
+    let bytes = FILE.read(path)?;
     let is_pdf =
         bytes.starts_with(b"%PDF-") || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("pdf"));
-    let text = match () {
-        () if bytes.len() as u64 > FILE.bytes() => Err(FILE.exceeded()),
-        () if is_pdf => without_panic(|| pdf(&bytes)),
-        () => Some(decode(&bytes))
-            .filter(|text| !text.contains('\0'))
-            .ok_or_else(|| Problem::new("it is not text, Markdown or PDF", "export it as one of those")),
+    let text = if is_pdf {
+        without_panic(|| pdf(&bytes))
+    } else if decode(&bytes).contains('\0') {
+        Err(Problem::new("it is not text, Markdown or PDF", "export it as one of those"))
+    } else {
+        Ok(Source::decode(path, &bytes)?.text)
     };
     Ok(text.map_err(|problem| problem.in_file(path))?)
 }
@@ -74,8 +70,20 @@ fn pdf(bytes: &[u8]) -> Result<String, Problem> {
     if document.is_encrypted() {
         return Err(Problem::new("the PDF is encrypted", "save a copy with no password"));
     }
-    let pages = document.get_pages().into_keys().map(|page| Ok((page, document.extract_text(&[page])?)));
-    let pages = pages.collect::<Result<Vec<_>, lopdf::Error>>().map_err(damaged)?;
+    // A small file can unpack to any size.
+    let (mut pages, mut length) = (Vec::new(), 0);
+    for page in document.get_pages().into_keys() {
+        let text = document.extract_text_with_limit(&[page], FILE.bytes() as usize);
+        let text = text.map_err(|error| match error {
+            lopdf::Error::Decompress(DecompressError::MemoryLimitExceeded { .. }) => FILE.exceeded(),
+            error => damaged(error),
+        })?;
+        length += text.len() as u64;
+        if length > TEXT.bytes() {
+            return Err(TEXT.exceeded());
+        }
+        pages.push((page, text));
+    }
     if pages.iter().all(|(_, text)| text.trim().is_empty()) {
         return Err(Problem::new("the PDF has no text: it may be a scan", "run it through OCR first"));
     }
@@ -110,5 +118,26 @@ mod tests {
     fn a_parser_that_panics_gives_an_error() {
         let problem = without_panic(|| panic!("out of bounds")).unwrap_err();
         assert_eq!(problem.cause, "the PDF cannot be read: its structure is damaged");
+    }
+
+    #[test]
+    fn a_pdf_that_unpacks_past_the_limit_is_refused() {
+        use lopdf::{Stream, dictionary};
+
+        // In this encoding two bytes stand for 128.
+        let packed = [129, b' '].repeat(FILE.bytes() as usize / 128 + 1);
+        let mut document = Document::with_version("1.5");
+        let pages = document.new_object_id();
+        let content = document.add_object(Stream::new(dictionary! { "Filter" => "RunLengthDecode" }, packed));
+        let page =
+            document.add_object(dictionary! { "Type" => "Page", "Parent" => pages, "Contents" => content });
+        document
+            .set_object(pages, dictionary! { "Type" => "Pages", "Kids" => vec![page.into()], "Count" => 1 });
+        let catalog = document.add_object(dictionary! { "Type" => "Catalog", "Pages" => pages });
+        document.trailer.set("Root", catalog);
+        let mut bytes = Vec::new();
+        document.save_to(&mut bytes).unwrap();
+        let problem = pdf(&bytes).unwrap_err();
+        assert!(problem.cause.contains("limit of 64 MiB"), "{problem}");
     }
 }

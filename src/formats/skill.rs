@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use globset::GlobBuilder;
 use serde::{Deserialize, Serialize};
 
-use super::library::{ASSETS, Library, PROMPT, Source};
+use super::library::{ASSETS, Library};
+use super::source::{PROMPT, Source, is_present};
 use super::{front_matter, yaml};
 use crate::problem::{Problem, Problems, Result, refuse};
 
@@ -66,7 +68,7 @@ impl SkillSource for Library {
         let file = format!("{name}.md");
         let mut paths =
             folders(self, first).flat_map(|folder| [folder.join(name).join(MAIN_FILE), folder.join(&file)]);
-        let own = paths.find(|path| path.is_file()).map(|path| Source::read(&path, PROMPT)).transpose()?;
+        let own = paths.find(|path| is_present(path)).map(|path| Source::read(&path, PROMPT)).transpose()?;
         let bundled = || {
             let (_, file) = bundled().into_iter().find(|(bundled, _)| *bundled == name)?;
             let path = format!("(bundled) {}", file.path().display()).into();
@@ -82,16 +84,11 @@ impl SkillSource for Library {
     }
 }
 
-/// Whether `name` fits `pattern`, in which `*` stands for any text without a slash.
-pub fn fits(pattern: &str, name: &str) -> bool {
-    let part_fits = |(pattern, part): (&str, &str)| {
-        let Some((front, end)) = pattern.rsplit_once('*') else { return pattern == part };
-        let mut pieces = front.split('*');
-        let rest = part.strip_suffix(end).and_then(|rest| rest.strip_prefix(pieces.next()?));
-        rest.and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
-    };
-    pattern.split('/').count() == name.split('/').count()
-        && pattern.split('/').zip(name.split('/')).all(part_fits)
+/// Those of `names` that fit `pattern`, in which `*` stands for any text without a slash.
+pub fn fitting(pattern: &str, names: &BTreeSet<String>) -> Vec<String> {
+    let Ok(glob) = GlobBuilder::new(pattern).literal_separator(true).build() else { return Vec::new() };
+    let glob = glob.compile_matcher();
+    names.iter().filter(|name| glob.is_match(name)).cloned().collect()
 }
 
 fn bundled() -> Vec<(&'static str, &'static include_dir::File<'static>)> {
@@ -135,7 +132,7 @@ fn instructions(source: &Source) -> Result<String> {
         let problem = Problem::new("the skill has no instructions", "write them below any front matter");
         return Err(problem.in_file(&source.path).into());
     }
-    Ok(body.replace("\r\n", "\n").trim_start_matches('\n').trim_end().to_owned())
+    Ok(body.trim_start_matches('\n').trim_end().to_owned())
 }
 
 /// In search order.
@@ -190,11 +187,11 @@ mod tests {
 
     #[test]
     fn a_star_stays_within_one_folder() {
-        let names = ["a/bc", "a/b/c", "a/cb", "ab", "x/bc"];
-        let fitting = |pattern| names.into_iter().filter(|name| fits(pattern, name)).collect::<Vec<_>>();
+        let names = ["a/bc", "a/b/c", "a/cb", "ab", "x/bc"].map(String::from).into();
+        let fitting = |pattern| fitting(pattern, &names);
         assert_eq!(fitting("a/*"), ["a/bc", "a/cb"]);
         assert_eq!(fitting("*/b**c"), ["a/bc", "x/bc"]);
-        assert_eq!(fitting("ab*b"), [""; 0]);
+        assert_eq!([fitting("ab*b"), fitting("[*")].concat(), [""; 0]);
     }
 
     #[test]

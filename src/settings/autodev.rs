@@ -11,7 +11,6 @@ use super::keys::{HEARTBEAT_KEYS, globs};
 use crate::formats::plan::{Standing, standing};
 use crate::formats::yaml::Node;
 use crate::problem::{Problem, Problems, Result};
-use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -78,22 +77,6 @@ impl Default for Heartbeat {
             circuit_breaker_threshold: 3,
         }
     }
-}
-
-/// `12000`, `50k` or `1.5M`.
-pub fn parse_tokens(text: &str) -> Result<u64, String> {
-    let read = || {
-        let text = text.trim().to_lowercase();
-        let units = [('k', 3_usize), ('m', 6)];
-        let scaled = units.into_iter().find_map(|(unit, zeros)| Some((text.strip_suffix(unit)?, zeros)));
-        let (number, zeros) = scaled.unwrap_or((&text, 0));
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let is_whole = whole.starts_with(|c: char| c.is_ascii_digit()) && fraction.len() <= zeros;
-        is_whole.then(|| format!("{whole}{fraction:0<zeros$}").parse().ok())?
-    };
-    read().ok_or_else(|| {
-        format!("`{}` is not a number of tokens such as 12000, 50k or 1.5M", one_line(text, 40))
-    })
 }
 
 impl Autodev {

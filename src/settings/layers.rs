@@ -1,13 +1,12 @@
 //! Lays the project's settings file over the user's, and remembers where each value came from.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::keys::{HEARTBEAT_KEYS, KEYS};
 use super::{Agent, Settings};
-use crate::formats::library::{DOCUMENT, Library, Source};
+use crate::formats::library::Library;
+use crate::formats::source::{DOCUMENT, Source, is_present};
 use crate::formats::yaml::{self, Node};
 use crate::problem::{Problem, Problems, Result, suggest};
 use crate::text::one_line;
@@ -72,11 +71,8 @@ fn user_file(library: &Library) -> Option<PathBuf> {
     library.user.as_ref().map(|folder| folder.join(USER_FILE))
 }
 
-/// A dangling link is present: the user meant it to be read.
 fn read_if_present(path: &Path) -> Option<Result<Source>> {
-    let absent = fs::symlink_metadata(path)
-        .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory));
-    (!absent).then(|| Source::read(path, DOCUMENT))
+    is_present(path).then(|| Source::read(path, DOCUMENT))
 }
 
 impl Loaded {
@@ -192,9 +188,8 @@ impl Loaded {
             let others = agents.iter().filter(|other| **other != agent.name);
             let cause =
                 format!("the fallback `{}` of `{}` is no other agent", one_line(name, 80), agent.name);
-            (!others.clone().any(|other| other == name)).then(|| {
-                Problem::new(cause, suggest(&one_line(name, 80), others)).in_file(file).at_line(*line)
-            })
+            (!others.clone().any(|other| other == name))
+                .then(|| Problem::new(cause, suggest(name, others)).in_file(file).at_line(*line))
         };
         roles.chain(profiles).filter_map(unknown).chain(fallbacks.filter_map(unknown_fallback)).collect()
     }

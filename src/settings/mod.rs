@@ -1,8 +1,8 @@
 //! Layered settings: flags win over the project's file, which wins over the user's.
 
 mod agent;
+mod amounts;
 mod autodev;
-mod duration;
 mod keys;
 mod layers;
 mod panes;
@@ -16,8 +16,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::agent::{Agent, Backend};
-pub use self::autodev::{Autodev, Surface, parse_tokens};
-pub use self::duration::parse_duration;
+pub use self::amounts::{parse_duration, parse_tokens};
+pub use self::autodev::{Autodev, Surface};
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
 pub use self::panes::{Keywords, Panes, StaleMinutes};
 pub use self::worktree::WorktreeSetup;

@@ -153,3 +153,37 @@ fn tokens_are_whole_numbers() {
         assert!(parse_tokens(text).is_err(), "{text}");
     }
 }
+
+#[test]
+fn settings_that_load_can_be_frozen_and_the_rest_name_a_line() {
+    let (_root, library) = library(&[]);
+    std::fs::create_dir(&library.project).unwrap();
+    crate::fuzz::texts(&[include_str!("../../tests/samples/settings.yaml")], |text, _| {
+        std::fs::write(library.project.join(PROJECT_FILE), text).unwrap();
+        match load(&library) {
+            Ok(Loaded { settings, .. }) => {
+                assert_eq!(serde_json::from_value::<Settings>(serde_json::json!(settings)).unwrap(), settings)
+            }
+            Err(problems) => assert!(problems.0.iter().all(|problem| problem.line.is_some()), "{problems}"),
+        }
+    });
+}
+
+#[test]
+fn each_range_has_both_of_its_ends() {
+    for (key, fine, beyond) in [
+        ("max_parallel: N", "1 10000", "0 10001"),
+        ("retries: N", "0 1000", "-1 1001"),
+        ("retry_delay: N", "0 365d", "-1s 366d"),
+        ("step_timeout: N", "1ms 365d", "0 366d"),
+        ("stale_minutes: N", "0 525600", "-0.1 525601"),
+        ("panes: {interval: N}", "10ms 365d", "9ms 366d"),
+        ("agents: {a: {type: claude, price: {input: N, output: 1}}}", "0 1000000", "-1 1000001"),
+        ("autodev: {heartbeat: {max_workers: N}}", "1 10000", "0 10001"),
+        ("autodev: {heartbeat: {max_entities: N}}", "1 10000", "0 10001"),
+        ("autodev: {heartbeat: {circuit_breaker_threshold: N}}", "1 10000", "0 10001"),
+    ] {
+        let loads = |value| layered("", &key.replace('N', value)).is_ok();
+        assert!(fine.split(' ').all(loads) && !beyond.split(' ').any(loads), "{key}");
+    }
+}

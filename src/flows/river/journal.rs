@@ -1,15 +1,13 @@
 //! Adding to a river's journal, wherever it lies. No byte that is there ever changes.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use crate::engine::{Context, Flow};
 use crate::formats::journal::Journal;
 use crate::formats::library::{PROMPT, Source};
-use crate::problem::{IoContext, Result};
+use crate::problem::Result;
 use crate::store::artifacts::replace_file;
-use crate::text::{decode, encode_like};
+use crate::text::{decode, encode_like, with_line_feeds};
 
 pub const NAME: &str = "journal.md";
 
@@ -42,16 +40,15 @@ impl Notebook<'_> {
     pub async fn append(&self, key: &str, entry: &str) -> Flow {
         let append = async || {
             let own = self.ctx.read(NAME).await?.into_bytes();
-            let before = match self.outside.map(|path| (path, fs::read(path))) {
-                Some((_, Err(error))) if error.kind() == ErrorKind::NotFound => own,
-                Some((path, read)) => read.doing("read", path)?,
+            let before = match self.outside.filter(|path| path.exists()) {
+                Some(path) => PROMPT.read(path)?,
                 None => own,
             };
             let after = extended(before, entry);
             if let Some(path) = self.outside {
                 replace_file(&path.canonicalize().unwrap_or(path.to_owned()), &after[..])?;
             }
-            self.ctx.write(&format!("{key}/copy"), NAME, &decode(&after)).await
+            self.ctx.write(&format!("{key}/copy"), NAME, &with_line_feeds(&decode(&after))).await
         };
         self.ctx.action(key, append).await
     }

@@ -1,7 +1,5 @@
 //! `context`: an agent drafts the context files. A person's text is replaced only on their word.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use serde_json::json;
@@ -9,7 +7,8 @@ use serde_json::json;
 use super::briefing::{Briefing, FILES, home};
 use super::reports::{self, Topic};
 use crate::engine::{Ask, Context, Flow, Step};
-use crate::problem::{IoContext, Result};
+use crate::formats::source::PROMPT;
+use crate::problem::Result;
 use crate::store::artifacts::{replace_file, sha256};
 use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
 use crate::text::decode;
@@ -117,10 +116,10 @@ fn sealed(draft: &str) -> String {
 
 /// The file's text, unless it is missing, blank or an untouched draft.
 fn persons_text(path: &Path) -> Result<Option<String>> {
-    let text = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        bytes => decode(&bytes.doing("read", path)?),
-    };
+    if !path.exists() {
+        return Ok(None);
+    }
+    let text = decode(&PROMPT.read(path)?);
     let is_draft = text.rsplit_once(SEAL).is_some_and(|(body, _)| sealed(body) == text.replace("\r\n", "\n"));
     Ok((!is_draft && !text.trim().is_empty()).then_some(text))
 }

@@ -1,6 +1,5 @@
 //! Path B: the tasks are the rows of a table, the user's own or the planner's.
 
-use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -12,10 +11,10 @@ use super::schedule::Job;
 use crate::engine::{Context, Flow};
 use crate::flows::task::Task;
 use crate::formats::gates::Gate;
-use crate::formats::library::Source;
+use crate::formats::source::{PROMPT, Source};
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
-use crate::problem::{IoContext, Problem};
+use crate::problem::Problem;
 use crate::store::artifacts::replace_file;
 use crate::text::decode;
 
@@ -80,7 +79,7 @@ impl Route for Planned {
         let file = self.own_table().map(|file| ctx.project.join(&file.name));
         let before = match &file {
             Some(file) if !file.exists() => Vec::new(),
-            Some(file) => fs::read(file).doing("read", file)?,
+            Some(file) => PROMPT.read(file)?,
             None => ctx.read(PLAN).await?.into_bytes(),
         };
         match (task_table::mark(&before, row, done, valid), file) {

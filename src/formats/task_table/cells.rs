@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
+use crate::text::inert;
+
+const ENTITIES: [(&str, &str); 3] = [("&", "&amp;"), ("<", "&lt;"), ("`", "&#96;")];
+
 pub struct Line {
     pub number: usize,
     /// Each between its pipes, padding included.
@@ -17,6 +21,8 @@ pub struct Table {
 
 /// A Markdown parser drops surplus cells and ends a table at a blank line. Either would lose work silently.
 pub fn tables(text: &str) -> Vec<Table> {
+    // Of the same length, so that every place in it is the same in `text`.
+    let text = &text.replace("\r\n", " \n").replace('\r', "\n");
     let quoted: Vec<Range<usize>> = Parser::new(text)
         .into_offset_iter()
         .filter(|(event, range)| match event {
@@ -26,19 +32,20 @@ pub fn tables(text: &str) -> Vec<Table> {
         })
         .map(|(_, range)| range)
         .collect();
-    let (mut lines, mut start) = (Vec::new(), 0);
-    for piece in text.split_inclusive('\n') {
-        for line in piece.trim_end_matches(['\r', '\n']).split('\r') {
-            lines.push(line.trim());
-        }
-    }
-    let is_rule =
-        |line: &str| line.contains('|') && line.contains('-') && line.chars().all(|c| "|-: \t".contains(c));
+    let is_quoted = |at: usize| {
+        quoted.get(quoted.partition_point(|range| range.end <= at)).is_some_and(|range| range.contains(&at))
+    };
+    let (lines, mut start) = (text.lines().map(str::trim).collect::<Vec<_>>(), 0);
+    let is_rule = |line: &str| {
+        line.contains('|')
+            && line.contains('-')
+            && line.chars().all(|c| "|-:".contains(c) || c.is_whitespace())
+    };
     let (mut tables, mut is_open, mut after_gap) = (Vec::<Table>::new(), false, false);
     for (index, line) in lines.iter().enumerate() {
         start += text[start..].find(line).unwrap_or_default();
         let split = |keeps_code| Line { number: index + 1, cells: split(line, start, keeps_code) };
-        let has_cells = line.contains('|') && !quoted.iter().any(|range| range.contains(&start));
+        let has_cells = line.contains('|') && !is_quoted(start);
         let is_header = !is_open || after_gap;
         if has_cells && is_header && lines.get(index + 1).is_some_and(|next| is_rule(next)) {
             tables.push(Table { header: split(false), rows: Vec::new() });
@@ -75,18 +82,55 @@ fn split(line: &str, offset: usize, keeps_code: bool) -> Vec<Range<usize>> {
 
 /// The cell as Markdown outside a table.
 pub fn unescaped(cell: &str) -> String {
-    cell.trim().replace("\\|", "|").replace("<br>", "\n").replace("&lt;", "<")
+    let breaks = ["<br>", "<br/>", "<br />"].map(|tag| (tag, "\n"));
+    let entities = ENTITIES.into_iter().rev().map(|(text, entity)| (entity, text));
+    outside_code(&cell.trim().replace("\\|", "|"), |prose| {
+        breaks
+            .into_iter()
+            .chain(entities.clone())
+            .fold(prose.to_owned(), |text, (from, to)| text.replace(from, to))
+    })
 }
 
 /// Markdown as one cell: it can end neither the cell nor the row, and opens no HTML.
 pub fn escaped(text: &str) -> String {
-    let text = crate::text::inert(text);
-    let lone_code = code(text.trim()).is_some();
-    let text = if lone_code { text } else { text.replace('<', "&lt;") };
-    text.trim().replace('|', "\\|").replace('\n', "<br>")
+    let prose = |prose: &str| {
+        let literal = ENTITIES.into_iter().fold(prose.to_owned(), |text, (from, to)| text.replace(from, to));
+        // An ampersand before a space opens no entity, and reads better as it is.
+        literal.replace("&amp; ", "& ")
+    };
+    // A backtick with no partner on its line would find one on another, once they are joined.
+    let line = |line: &str| match runs(line).filter(|run| run.starts_with('`')).count() % 2 {
+        0 => outside_code(line, prose),
+        _ => prose(line),
+    };
+    inert(text).trim().split('\n').map(line).collect::<Vec<_>>().join("<br>").replace('|', "\\|")
 }
 
-/// The words alone, without links' addresses, emphasis or tags.
+/// `text` with `change` made to all but what stands between backticks, where Markdown reads no tag or entity.
+fn outside_code(text: &str, change: impl Fn(&str) -> String) -> String {
+    let (mut changed, mut in_code) = (String::new(), false);
+    let mut runs = runs(text).peekable();
+    while let Some(run) = runs.next() {
+        let is_backticks = run.starts_with('`');
+        in_code ^= is_backticks;
+        changed +=
+            &if is_backticks || in_code && runs.peek().is_some() { run.to_owned() } else { change(run) };
+    }
+    changed
+}
+
+/// The runs of backticks, and the texts between them.
+fn runs(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let is_backticks = text.chars().next()? == '`';
+        let (run, rest) = text.split_at(text.find(|c| (c == '`') != is_backticks).unwrap_or(text.len()));
+        text = rest;
+        Some(run)
+    })
+}
+
+/// The words alone, a space apart, without links' addresses, emphasis or tags.
 pub fn plain(markdown: &str) -> String {
     // The first word keeps `#` and `1.` from opening a block.
     let inline = format!("x {}", markdown.replace('\n', " "));
@@ -97,7 +141,7 @@ pub fn plain(markdown: &str) -> String {
             _ => None,
         })
         .collect();
-    words[1..].trim().to_owned()
+    words[1..].split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// What is between the backticks, if that is all there is.

@@ -7,14 +7,18 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use self::cells::{Line, escaped, plain, unescaped};
-use super::library::Source;
+use super::plan::rank;
+use super::source::Source;
 use crate::problem::{Problem, Problems, Result, suggest};
 use crate::text::{decode, encode_like, one_line};
 
 const MOST_ROWS: usize = 1_000;
+/// How many unknown dependencies are named. Each is compared with every id.
+const MOST_UNKNOWN: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
@@ -87,11 +91,14 @@ pub fn check(rows: &[Row]) -> Vec<Problem> {
             note(row, format!("task `{}` does not say what to do", row.id), "describe it, or remove it");
         }
     }
-    for row in rows {
-        for dep in row.deps.iter().filter(|dep| !ids.contains(dep)) {
-            let next = suggest(dep, rows.iter().map(|row| &row.id));
-            note(row, format!("task `{}` depends on `{dep}`, which is no task", row.id), &next);
+    let deps = rows.iter().flat_map(|row| row.deps.iter().map(move |dep| (row, dep)));
+    for (count, (row, dep)) in deps.filter(|(_, dep)| !ids.contains(dep)).enumerate() {
+        if count == MOST_UNKNOWN {
+            note(row, "more dependencies from here on are no tasks".to_owned(), "check the `Dep` column");
+            break;
         }
+        let next = suggest(dep, rows.iter().map(|row| &row.id));
+        note(row, format!("task `{}` depends on `{}`, which is no task", row.id, one_line(dep, 80)), &next);
     }
     // Peeling off what waits for nothing that is left, and what nothing left waits for, leaves the cycles.
     let mut left: Vec<&Row> = rows.iter().collect();
@@ -201,25 +208,30 @@ fn scan(text: &str) -> (Vec<Placed>, Vec<Problem>) {
                 task: cell(Column::Task),
                 verify: cell(Column::Verify),
                 deps: vec![plain(&cell(Column::Dep).replace('\n', ","))],
-                priority: priority(&plain(&cell(Column::Priority))),
+                priority: rank(&id(&plain(&cell(Column::Priority)))),
                 done: is_ticked(&cell(Column::Done)),
                 valid: is_ticked(&cell(if has(Column::Valid) { Column::Valid } else { Column::Done })),
             };
             placed.push(Placed { row, marks: [Column::Done, Column::Valid].map(place) });
+            if placed.len() > MOST_ROWS {
+                return (placed, problems);
+            }
         }
     }
-    let ids: Vec<String> = placed.iter().take(MOST_ROWS).map(|placed| placed.row.id.clone()).collect();
+    let ids: IndexSet<String> = placed.iter().map(|placed| placed.row.id.clone()).collect();
     placed.iter_mut().for_each(|placed| placed.row.deps = deps(&placed.row.deps.concat(), &ids));
     (placed, problems)
 }
 
 fn column(header: &str) -> Option<Column> {
-    let header = plain(header).to_lowercase();
+    let header = plain(header).to_lowercase().replace(['-', '_'], " ");
     let name =
         header.split('(').next().unwrap_or_default().trim_matches(|c: char| !c.is_alphanumeric() && c != '#');
     Some(match name {
         "#" | "id" | "no" => Column::Id,
-        "dep" | "deps" | "depends" | "depends on" | "dependencies" => Column::Dep,
+        "dep" | "deps" | "depends" | "depends on" | "dependency" | "dependencies" | "blocked by" => {
+            Column::Dep
+        }
         "task" | "tasks" => Column::Task,
         "verify" | "verification" => Column::Verify,
         "p" | "priority" => Column::Priority,
@@ -233,10 +245,12 @@ fn id(word: &str) -> String {
     word.trim_matches(|c: char| !c.is_alphanumeric()).to_owned()
 }
 
-/// A list of ids and ranges. A range is the rows from one id to the other.
-fn deps(cell: &str, ids: &[String]) -> Vec<String> {
-    let place = |word: &str| ids.iter().position(|known| *known == id(word));
-    let mut deps = Vec::new();
+/// A list of ids and ranges, in the order of the rows. A range is the rows from one id to the other.
+fn deps(cell: &str, ids: &IndexSet<String>) -> Vec<String> {
+    /// How far into a word the dash of a range is looked for.
+    const MOST_DASHES: usize = 16;
+    let place = |word: &str| ids.get_index_of(&id(word));
+    let (mut awaited, mut unknown) = (vec![false; ids.len()], IndexSet::new());
     for item in cell.split([',', ';', '&', '+']) {
         let joined = ["–", "—", "…", "...", "..", " to ", " - "]
             .iter()
@@ -244,25 +258,17 @@ fn deps(cell: &str, ids: &[String]) -> Vec<String> {
         let joined = joined.replace(" - ", "-");
         let words = if place(item).is_some() { vec![item] } else { joined.split_whitespace().collect() };
         for word in words {
-            let mut ends =
-                word.match_indices('-').filter_map(|(at, _)| place(&word[..at]).zip(place(&word[at + 1..])));
-            match ends.next().filter(|_| place(word).is_none()) {
-                Some((from, to)) => deps.extend_from_slice(&ids[from.min(to)..=from.max(to)]),
-                None if place(word).is_none()
-                    && ["", "none", "n/a", "and"].contains(&&*id(word).to_lowercase()) => {}
-                None => deps.push(id(word)),
+            let mut dashes = word.match_indices('-').take(MOST_DASHES);
+            let range = || dashes.find_map(|(at, _)| place(&word[..at]).zip(place(&word[at + 1..])));
+            match place(word).map(|at| (at, at)).or_else(range) {
+                Some((from, to)) => awaited[from.min(to)..=from.max(to)].fill(true),
+                None if ["", "none", "n/a", "and"].contains(&&*id(word).to_lowercase()) => {}
+                None => drop(unknown.insert(id(word))),
             }
         }
     }
-    let mut seen = HashSet::new();
-    deps.retain(|dep| seen.insert(dep.clone()));
-    deps
-}
-
-fn priority(cell: &str) -> Option<u32> {
-    let word = id(cell).to_lowercase();
-    let named = ["critical", "high", "medium", "low"].into_iter().zip(0..).find(|(name, _)| *name == word);
-    named.map(|(_, rank)| rank).or_else(|| word.trim_start_matches('p').parse().ok())
+    let known = ids.iter().zip(awaited).filter(|(_, is_awaited)| *is_awaited);
+    known.map(|(id, _)| id.clone()).chain(unknown).collect()
 }
 
 fn is_ticked(cell: &str) -> bool {

@@ -75,3 +75,32 @@ fn text_stays_text_in_a_cell() {
     };
     assert_eq!(read(&render(std::slice::from_ref(&row))).unwrap(), [row]);
 }
+
+#[test]
+fn a_command_keeps_what_looks_like_markup() {
+    let rows =
+        read("| # | Task | Verify |\n|-|-|-|\n| 1 | Drop `<br>`<br/>R&amp;D | `grep '<br>&lt;' a` |\n")
+            .unwrap();
+    assert_eq!(
+        (&*rows[0].task, rows[0].command().as_deref()),
+        ("Drop `<br>`\nR&D", Some("grep '<br>&lt;' a"))
+    );
+}
+
+#[test]
+fn the_spelling_of_a_header_loses_no_dependency_or_priority() {
+    for header in ["Depends\u{a0}on", "DEPENDS  ON", "depends_on", "Blocked by", "Dependency"] {
+        let rows = read(&format!(
+            "| # | {header} | Task | P |\n|-|-|-|-|\n| 1 | | a | |\n| 2 | 1 | b | P1 (high) |\n"
+        ));
+        let row = &rows.unwrap()[1];
+        assert_eq!((&row.deps[..], row.priority), (&["1".to_owned()][..], Some(1)), "{header}");
+    }
+}
+
+#[test]
+fn a_thousand_tasks_load_and_one_more_does_not() {
+    let table = |rows| read(&format!("| Task | Done |\n|-|-|\n{}", "| a | |\n".repeat(rows)));
+    assert_eq!(table(1_000).unwrap().len(), 1_000);
+    assert_eq!(table(1_001).unwrap_err().0[0].cause, "it has more than 1000 tasks");
+}

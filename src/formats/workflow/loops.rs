@@ -27,9 +27,8 @@ pub fn confidence(
 
 /// Ends `phase` with a resonance loop over what `wiring` has come to.
 pub fn resonance(reader: &mut StepReader, wiring: &mut Wiring, terms: &Terms, phase: Phase) -> Option<Phase> {
-    let folder = iteration_folder(&phase.prefix(), 1);
     wiring.read_input_too();
-    let repeat = first_iteration(reader, terms, &folder, |reader| {
+    ending(reader, terms, phase, |reader, folder| {
         let steps = terms.steps.clone().unwrap_or_default();
         let mut turn = reader.turn(&Outline { label: "loop".to_owned(), order: Order::Chained, steps }, 1)?;
         for (skill, id) in
@@ -37,8 +36,19 @@ pub fn resonance(reader: &mut StepReader, wiring: &mut Wiring, terms: &Terms, ph
         {
             turn.steps.push(reader.implied(terms.node, id, skill, None)?);
         }
-        wiring.turns(&[turn], &folder)
-    })?;
+        wiring.turns(&[turn], folder)
+    })
+}
+
+/// Ends `phase` with a loop whose result is its output. `turns` lays them out in the folder that it is given.
+pub fn ending(
+    reader: &mut StepReader,
+    terms: &Terms,
+    phase: Phase,
+    turns: impl FnOnce(&mut StepReader, &str) -> Option<Vec<Turn>>,
+) -> Option<Phase> {
+    let folder = iteration_folder(&phase.prefix(), 1);
+    let repeat = first_iteration(reader, terms, &folder, |reader| turns(reader, &folder))?;
     let keeps = vec![(repeat.result().to_owned(), phase.output.clone())];
     Some(Phase { repeat: Some(Loop { keeps, ..repeat }), ..phase })
 }

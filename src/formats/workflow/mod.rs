@@ -145,7 +145,7 @@ pub fn iteration_folder(phase_prefix: &str, number: u32) -> String {
 pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
     yaml::read(source, |root| {
         root.fields(|fields| {
-            let name = fields.require("workflow").and_then(Node::text);
+            let name = fields.require("workflow").and_then(Node::label);
             let description = fields.get("description").and_then(Node::text);
             let bd_epic = fields.get("bd_epic").and_then(Node::flag).unwrap_or(false);
             let skill_ref = fields.get("skill_ref").and_then(Node::text);
@@ -177,7 +177,7 @@ pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
             };
             Some(Workflow {
                 path: source.path.clone(),
-                name: name?.to_owned(),
+                name: name?,
                 description: description.map(|text| text.trim().to_owned()),
                 criteria: criteria.settle(&phases),
                 phases,

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Phase;
 use super::criteria::{Criteria, Keys, Terms};
 use super::loops::{self, FINAL};
 use super::shapes::{Order, Outline, items};
 use super::steps::{Drafts, Scope, StepReader, folder_name};
 use super::wiring::Wiring;
+use super::{Phase, Turn};
 use crate::formats::yaml::Node;
 
 const SYNTHESIS: &str = "synthesize-phase";
@@ -67,7 +67,8 @@ pub fn read<'a>(
         let sources = phase.depends_on.iter().map(|&needed| phases[needed].output.clone());
         wiring.start(earlier.into_iter().flat_map(|index| phases[index].files()), sources);
         places.insert(index, phases.len());
-        phases.push(own.lay_out(phase, reader, wiring)?);
+        let judged = criteria.confidence.as_ref().filter(|_| is_last);
+        phases.push(own.lay_out(phase, judged, reader, wiring)?);
     }
     Some(phases)
 }
@@ -85,15 +86,42 @@ impl<'a> Written<'a> {
         })
     }
 
-    fn lay_out(&self, mut phase: Phase, reader: &mut StepReader, wiring: &mut Wiring) -> Option<Phase> {
+    /// With the terms that it is `judged` by, its turns run again until the evaluator is convinced.
+    fn lay_out(
+        &self,
+        mut phase: Phase,
+        judged: Option<&Terms>,
+        reader: &mut StepReader,
+        wiring: &mut Wiring,
+    ) -> Option<Phase> {
         reader.claim_id(self.node, &self.name);
+        if let Some(terms) = judged.filter(|_| self.resonance.is_none()) {
+            return loops::ending(reader, terms, phase, |reader, folder| {
+                self.turns(folder, None, reader, wiring)
+            });
+        }
+        phase.turns = self.turns(&phase.prefix(), Some(&phase.output), reader, wiring)?;
+        match &self.resonance {
+            Some(terms) => loops::resonance(reader, wiring, terms, phase),
+            None => Some(phase),
+        }
+    }
+
+    /// All rounds, in `folder`. With an `output` for the last synthesis, the last round's files keep their own names.
+    fn turns(
+        &self,
+        folder: &str,
+        output: Option<&str>,
+        reader: &mut StepReader,
+        wiring: &mut Wiring,
+    ) -> Option<Vec<Turn>> {
         let rounds =
             if self.resonance.is_some() { usize::from(!self.agents.is_empty()) } else { self.rounds };
         let sources = wiring.previous.clone();
-        let mut last_synthesis: Option<String> = None;
+        let (mut all, mut last_synthesis) = (Vec::new(), None::<String>);
         for round in 1..=rounds {
-            let (prefix, is_last) = (format!("{}turn-{round}/", phase.prefix()), round == rounds);
-            reader.scope = Scope { prefix: prefix.clone(), keeps_names: is_last };
+            let (prefix, output) = (format!("{folder}turn-{round}/"), output.filter(|_| round == rounds));
+            reader.scope = Scope { prefix: prefix.clone(), keeps_names: output.is_some() };
             let outline = Outline {
                 label: format!("turn {round}"),
                 order: Order::Parallel,
@@ -103,8 +131,8 @@ impl<'a> Written<'a> {
             let mut turns = wiring.turns(&[reader.turn(&outline, 1)?], &prefix)?;
             wiring.previous.splice(..0, sources.iter().cloned());
             if self.resonance.is_none() {
-                let output = is_last.then(|| phase.output.clone());
-                let steps = vec![reader.implied(self.node, "synthesis", SYNTHESIS, output)?];
+                let steps =
+                    vec![reader.implied(self.node, "synthesis", SYNTHESIS, output.map(str::to_owned))?];
                 let label = if rounds == 1 { "synthesis".to_owned() } else { format!("synthesis {round}") };
                 turns.extend(wiring.turns(&[Drafts { label, order: Order::Listed, steps }], &prefix)?);
             }
@@ -113,12 +141,9 @@ impl<'a> Written<'a> {
                 step.inputs.extend(unread);
             }
             last_synthesis = wiring.previous.last().cloned();
-            phase.turns.extend(turns);
+            all.extend(turns);
         }
-        match &self.resonance {
-            Some(terms) => loops::resonance(reader, wiring, terms, phase),
-            None => Some(phase),
-        }
+        Some(all)
     }
 }
 
@@ -161,9 +186,10 @@ fn agents<'a>(
 }
 
 fn check_criteria(criteria: &Criteria, written: &[Written]) {
-    if let Some(terms) = &criteria.confidence {
-        let next = "use `type: resonance` or a `resonance:` block, which loops after the last phase";
-        terms.node.report("`type: confidence` repeats turns, and this workflow has phases", next);
+    let ends_in_loop = written.last().is_some_and(|phase| phase.resonance.is_some());
+    if let Some(terms) = criteria.confidence.as_ref().filter(|_| ends_in_loop) {
+        let next = "set the loop's own `convergence_threshold`, or add a phase after it";
+        terms.node.report("`type: confidence` repeats the last phase, which is a loop already", next);
     }
     let total: usize = written.iter().map(|phase| phase.rounds).sum();
     if let Some((node, required)) = criteria.required_turns.filter(|(_, required)| *required != total) {

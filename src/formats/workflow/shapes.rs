@@ -55,9 +55,9 @@ fn turn((node, number): (Node<'_>, usize)) -> Option<Outline<'_>> {
         return Some(lone_step((node, number)));
     }
     node.fields(|fields| {
-        let label = match fields.get("turn").and_then(Node::text) {
+        let label = match fields.get("turn").and_then(Node::label) {
             Some(given) if given.parse::<u64>().is_ok() => format!("turn {given}"),
-            Some(name) => name.to_owned(),
+            Some(name) => name,
             None => format!("turn {number}"),
         };
         let parallel = fields.get("parallel").and_then(Node::flag).unwrap_or(false);

@@ -188,7 +188,7 @@ impl<'s> StepReader<'s> {
         let given = node.text()?;
         let mut names = vec![given.to_owned()];
         if given.contains('*') {
-            names = self.known().iter().filter(|name| skill::fits(given, name)).cloned().collect();
+            names = skill::fitting(given, self.known());
         }
         if names.is_empty() {
             return node.refuse(format!("no skill fits `{given}`"), node.suggest(given, self.known()));

@@ -137,6 +137,13 @@ fn ten_thousand_steps_load_and_one_more_does_not() {
 }
 
 #[test]
+fn an_id_may_have_64_bytes() {
+    let with_id = |bytes| graph(&format!("agents: [{{skill: a, step: {}}}]", "x".repeat(bytes)));
+    assert!(with_id(64).is_ok());
+    assert_problems(with_id(65), &[(2, "at most 64 bytes")]);
+}
+
+#[test]
 fn inputs_that_grow_with_the_square_meet_a_limit() {
     let body = format!("agents: [{}]", "{skill: a, input: all},".repeat(1_500));
     assert_problems(graph(&body), &[(2, "1,000,000 inputs")]);

@@ -82,6 +82,11 @@ impl<'a> Node<'a> {
         if let Value::Text(text) = &self.tree.value { Some(text) } else { None }
     }
 
+    /// The items if it is a list, with no complaint otherwise.
+    pub fn as_list(self) -> Option<impl Iterator<Item = Self> + use<'a>> {
+        matches!(self.tree.value, Value::List(_)).then(|| self.list())
+    }
+
     /// Whether the key was given no value.
     pub fn is_empty(self) -> bool {
         matches!(self.tree.value, Value::Empty)
@@ -96,6 +101,11 @@ impl<'a> Node<'a> {
     pub fn text(self) -> Option<&'a str> {
         let text = self.any_text()?;
         if text.trim().is_empty() { self.mismatch("text") } else { Some(text) }
+    }
+
+    /// A text that is not blank, as one line to show.
+    pub fn label(self) -> Option<String> {
+        self.text().map(|text| one_line(text, 200))
     }
 
     /// A text that `parse` understands. `wanted` completes "must be …".
@@ -120,10 +130,12 @@ impl<'a> Node<'a> {
 
     pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
         let given = self.text()?;
-        choices.iter().find(|(name, _)| *name == given).map(|(_, value)| *value).or_else(|| {
-            let next = self.suggest(given, choices.iter().map(|(name, _)| name));
-            self.refuse(format!("{} cannot be `{given}`", self.subject()), next)
-        })
+        choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(given)).map(|(_, value)| *value).or_else(
+            || {
+                let next = self.suggest(given, choices.iter().map(|(name, _)| name));
+                self.refuse(format!("{} cannot be `{given}`", self.subject()), next)
+            },
+        )
     }
 
     /// The items of a list. Any other value is a list of one.
@@ -172,7 +184,7 @@ impl<'a> Node<'a> {
         if self.problems.borrow().len() > MOST_PROBLEMS {
             return "check its spelling".to_owned();
         }
-        suggest(&one_line(given, 80), known.into_iter().take(MOST_NAMES))
+        suggest(given, known.into_iter().take(MOST_NAMES))
     }
 
     fn subject(self) -> String {

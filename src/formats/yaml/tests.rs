@@ -102,3 +102,17 @@ fn messages_carry_no_escape_sequences() {
     let result = read(&source("\"a\\e[2Jb\": 1"), |root| root.fields(|_| Some(())));
     assert_problems(result, &[(1, "unknown key `ab`")]);
 }
+
+#[test]
+fn what_a_paste_brings_along_is_named() {
+    for (text, line, cause) in [
+        ("```yaml\na: 1\n```\n", 1, "code fence"),
+        ("a:\n\tb: 1\n", 2, "with a tab"),
+        ("a: 1\nb:\u{a0}2\nc: 3\n", 2, "no-break space"),
+        ("checks:\n\u{a0}\u{a0}tests: x\n", 2, "no-break space"),
+        ("a:\n  -\u{a0}b\n", 2, "no-break space"),
+    ] {
+        assert_problems(parse(text), &[(line, cause)]);
+    }
+    assert_eq!(parse("a: 5\u{a0}kg\nb: 'Note:\u{a0}x'\nc: |\n  \u{a0}x\n  \ty\n"), Ok(()));
+}

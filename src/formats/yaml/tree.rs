@@ -9,13 +9,16 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
 
-use crate::formats::library::DOCUMENT;
+use crate::formats::source::DOCUMENT;
 use crate::problem::Problem;
 
 const MAX_DEPTH: usize = 64;
 const MAX_ALIASED_VALUES: usize = 250_000;
 /// A long text counts as several values, so that repeating one is no way round the limit.
 const BYTES_PER_VALUE: usize = 32;
+
+const FALSE_SPACE: (&str, &str) =
+    ("this line has a no-break space where YAML needs a plain one", "type the space again");
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -58,7 +61,7 @@ pub fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Tree, Problem> {
         return Err(DOCUMENT.exceeded());
     }
     let mut builder =
-        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), aliased: 0, problems };
+        Builder { text, events: Parser::new_from_str(text), anchors: HashMap::new(), aliased: 0, problems };
     let root = builder.next(0)?.unwrap_or_else(|| Tree::new(1, Value::Empty));
     while let Some(more) = builder.next(0)? {
         if !matches!(more.value, Value::Empty) {
@@ -70,6 +73,7 @@ pub fn parse(text: &str, problems: &mut Vec<Problem>) -> Result<Tree, Problem> {
 }
 
 struct Builder<'a> {
+    text: &'a str,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Tree>,
     aliased: usize,
@@ -80,11 +84,16 @@ impl Builder<'_> {
     /// The next value inside `depth` lists and mappings, or nothing at the end of the innermost.
     fn next(&mut self, depth: usize) -> Result<Option<Tree>, Problem> {
         while let Some(parsed) = self.events.next() {
-            let (event, span) = parsed.map_err(|error| malformed(&error))?;
+            let (event, span) = parsed.map_err(|error| malformed(&error, self.text))?;
             let line = span.start.line();
             if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
                 let cause = format!("the tag `{}` has no meaning here", tag.original());
                 self.note(line, cause, "put a text that starts with `!` in quotes");
+            }
+            if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } = &event
+                && has_false_space(value)
+            {
+                self.note(line, FALSE_SPACE.0, FALSE_SPACE.1);
             }
             let value = match &event {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
@@ -173,11 +182,36 @@ fn too_deep(line: usize) -> Problem {
     Problem::new(cause, "make it flatter").at_line(line)
 }
 
-fn malformed(error: &ScanError) -> Problem {
+/// Text that was pasted from a web page looks right, and means something else.
+fn has_false_space(text: &str) -> bool {
+    text.trim_start_matches([' ', '-']).starts_with('\u{a0}') || text.contains(":\u{a0}")
+}
+
+fn malformed(error: &ScanError, text: &str) -> Problem {
+    const NEARBY: usize = 2;
     let line = error.marker().line();
     // The scanner reads ahead through brackets, so it can meet its own, higher limit before ours.
     if matches!(error.kind(), serde_saphyr::granit_parser::ErrorKind::RecursionLimitExceeded) {
         return too_deep(line);
+    }
+    // What cannot be seen, or is not thought of as YAML, trips the parser on its line or a little later.
+    let suspects = [
+        (
+            (|line| line.starts_with("```")) as fn(&str) -> bool,
+            ("this is a Markdown code fence, not YAML", "remove it"),
+        ),
+        (has_false_space, FALSE_SPACE),
+        (
+            |line| line.trim_start_matches(' ').starts_with('\t'),
+            ("this line is indented with a tab", "indent with spaces"),
+        ),
+    ];
+    for (written, number) in text.lines().zip(1..=line) {
+        if let Some((_, (cause, next))) =
+            suspects.iter().find(|(is_it, _)| number + NEARBY >= line && is_it(written))
+        {
+            return Problem::new(*cause, *next).at_line(number);
+        }
     }
     let next = "check the indentation, brackets and quotes here; put a text that holds `: ` in quotes";
     Problem::new(format!("this is not valid YAML: {}", error.info()), next).at_line(line)

@@ -104,7 +104,7 @@ fn marking_keeps_every_other_byte_in_any_encoding() {
     let text = "---\r\ntitle: ready é\r\nstatus: # ready?\r\n  'WORD' # ready\r\n---\r\nstatus: ready\r\n";
     let encodings: [fn(&str) -> Vec<u8>; 4] = [
         |text| format!("\u{feff}{text}").into(),
-        |text| text.chars().map(|c| c as u8).collect(),
+        |text| text.replace("\r\n", "\r").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];

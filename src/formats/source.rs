@@ -1,0 +1,82 @@
+//! Reading a user's text file, within a limit, to the same text however it was saved.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use crate::problem::{IoContext, Problem, Result};
+use crate::text::with_line_feeds;
+
+/// A size past which a file is refused unread.
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub mebibytes: u64,
+    /// Completes "the limit of 1 MiB for …".
+    pub of: &'static str,
+}
+
+pub const DOCUMENT: Limit = Limit { mebibytes: 1, of: "a YAML document" };
+pub const PROMPT: Limit = Limit { mebibytes: 8, of: "a prompt" };
+
+impl Limit {
+    pub fn bytes(self) -> u64 {
+        self.mebibytes << 20
+    }
+
+    pub fn exceeded(self) -> Problem {
+        Problem::new(
+            format!("it is past the limit of {} MiB for {}", self.mebibytes, self.of),
+            "make it smaller",
+        )
+    }
+
+    /// The file's bytes. Of a huge or endless one, no more than the limit is read.
+    pub fn read(self, path: &Path) -> Result<Vec<u8>> {
+        self.read_from(File::open(path).doing("read", path)?, path)
+    }
+
+    fn read_from(self, reader: impl Read, path: &Path) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        reader.take(self.bytes() + 1).read_to_end(&mut bytes).doing("read", path)?;
+        if bytes.len() as u64 > self.bytes() { Err(self.exceeded().in_file(path).into()) } else { Ok(bytes) }
+    }
+}
+
+/// Whether there is a file to read. A dangling link counts: the user meant it to be read, and is told that it cannot be.
+pub fn is_present(path: &Path) -> bool {
+    match path.symlink_metadata() {
+        Ok(_) => true,
+        Err(error) => !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+    }
+}
+
+/// A text file, with the name that messages call it by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    pub path: PathBuf,
+    /// Its lines end in line feeds.
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path, limit: Limit) -> Result<Self> {
+        Self::decode(path, &limit.read(path)?)
+    }
+
+    pub fn read_from(reader: impl Read, path: &Path, limit: Limit) -> Result<Self> {
+        Self::decode(path, &limit.read_from(reader, path)?)
+    }
+
+    /// A byte-order mark decides the encoding; without one it is UTF-8. What is not text in it is refused.
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = with_line_feeds(&text);
+        let (at, cause) = match (text.find('\0'), text.find(char::REPLACEMENT_CHARACTER)) {
+            (Some(at), _) => (at, "this is not a text file: it holds a NUL".to_owned()),
+            (None, Some(at)) if is_malformed => (at, format!("this line is not {}", encoding.name())),
+            _ => return Ok(Self { path: path.to_owned(), text }),
+        };
+        let line = text[..at].matches('\n').count() + 1;
+        Err(Problem::new(cause, "save the file as UTF-8 text").in_file(path).at_line(line).into())
+    }
+}
