@@ -101,7 +101,7 @@ fn only_a_finished_turn_with_a_reply_succeeds() {
         (r#"printf '{"jsonrpc":"2.0","id'"#, "was cut off"),
         ("send oops; say Rest; finish", "malformed"),
         ("yes", "not ACP"),
-        ("head -c 17000000 /dev/zero; echo; sleep 600", "over 16 MiB"),
+        ("head -c 17000000 /dev/zero; echo; sleep 600", "limit of 16 MiB"),
         ("cat /dev/zero", "limit of 256 MiB"),
     ] {
         fake(&format!("begin other; take; {script}")).run(RUN).exits(1).says(&[said]);

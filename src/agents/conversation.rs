@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::call::{Call, SEE_ACTIVITY, failure};
-use super::json_lines::{JsonLines, LONGEST_MIB, Line};
+use super::json_lines::{JsonLines, LONGEST_MIB, Line, STRAY_LINES};
 use super::program::{self, Listener, Progress};
 use super::request::Order;
 use super::transcript::{self, LIMIT_MIB};
@@ -65,23 +65,25 @@ fn stdin(message: &[u8], folder: &Path) -> io::Result<File> {
 }
 
 /// Reads one process's stdout.
-struct Reader<'a, D> {
+pub struct Reader<'a, D> {
     dialect: &'a mut D,
     lines: JsonLines,
     received: u64,
     /// What was wrong with the latest line, if it was no event.
     flaw: Option<String>,
+    /// How many lines in a row were not JSON.
+    strays: usize,
     progress: Progress,
     nudge: Option<String>,
 }
 
 impl<'a, D: Dialect> Reader<'a, D> {
-    fn new(dialect: &'a mut D) -> Self {
+    pub fn new(dialect: &'a mut D) -> Self {
         let lines = JsonLines::default();
-        Self { dialect, lines, received: 0, flaw: None, progress: Progress::Working, nudge: None }
+        Self { dialect, lines, received: 0, flaw: None, strays: 0, progress: Progress::Working, nudge: None }
     }
 
-    fn closed(&self) -> Result<(), Failure> {
+    pub fn closed(&self) -> Result<(), Failure> {
         if self.progress == Progress::Answered {
             return Ok(());
         }
@@ -113,6 +115,12 @@ impl<D: Dialect> Listener for Reader<'_, D> {
                     Some(format!("passed the limit of {LONGEST_MIB} MiB"))
                 }
             };
+            self.strays = if self.flaw.is_some() { self.strays + 1 } else { 0 };
+            if self.strays > STRAY_LINES && self.progress == Progress::Working {
+                let cause =
+                    format!("{} printed over {STRAY_LINES} lines in a row that are not JSON", D::NAME);
+                return Err(failure(FailureKind::Transient, cause, SEE_ACTIVITY));
+            }
         }
         Ok(self.progress)
     }
@@ -150,7 +158,6 @@ mod tests {
 
     use super::*;
     use crate::agents::{Executor, Link, Local, Outcome, Request};
-    use crate::formats::Access;
     use crate::settings::{Agent, Backend};
     use crate::store::folder::{OUTPUT, PROMPT};
 
@@ -177,21 +184,7 @@ mod tests {
             env: [("CODEX_HOME".to_owned(), path.display().to_string())].into(),
             ..Agent::new("test", backend)
         };
-        let request = Request {
-            run_dir: path.clone(),
-            key: "task".into(),
-            role: "worker".into(),
-            attempt: 1,
-            agent,
-            access: Access::Write,
-            web: false,
-            schema: None,
-            mounts: None,
-            project: path.clone(),
-            workdir: path.clone(),
-            call_dir: path.clone(),
-            timeout: std::time::Duration::from_secs(60),
-        };
+        let request = Request::in_folder(&path, agent);
         let ((reports, _), (nudger, orders)) = (unbounded_channel(), unbounded_channel());
         let local = Local::new();
         let nudge = async {

@@ -1,39 +1,84 @@
-//! Posts JSON to a model server and reads the server-sent events that come back.
+//! One call of a model server: posting the prompt, and asking again for less where the server refuses.
 
 use std::collections::HashMap;
-use std::error::Error;
+use std::fs;
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
-use std::{io, iter};
 
-use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde_json::Value;
-use sse_stream::SseByteStream;
 
-use super::call::failure;
-use super::json_lines::LONGEST_MIB;
-use super::transcript::LIMIT_MIB;
-use super::{refusal, reset};
+use super::call::{Call, failure, failure_from};
+use super::request::Request;
+use super::sse::{CHECK_SERVER, Events, error_message, events, root_cause};
+use super::{refusal, reset, setup};
 use crate::store::event::{Failure, FailureKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const ERROR_BYTES: usize = 64 * 1024;
-const CHECK_SERVER: &str = "check that the server is running, and the agent's `base_url`";
 
-/// The data of each event.
-pub type Events = BoxStream<'static, Result<String, Failure>>;
+/// What is particular to one kind of server.
+pub trait Api {
+    /// Where to post, from the path of the agent's `base_url` with no slash at its end.
+    fn path(base: &str) -> String;
+
+    fn body(request: &Request, prompt: &str) -> Value;
+
+    fn headers(post: RequestBuilder, key: Option<&str>) -> RequestBuilder;
+
+    /// Takes out of `body` what the server may not support, and says how, to complete "asking again …".
+    /// It does so only a few times for one body.
+    fn ask_for_less(body: &mut Value, refusal: &Refusal) -> Option<String>;
+
+    fn read(events: Events, call: &mut Call) -> impl Future<Output = Result<(), Failure>> + Send;
+}
+
+pub async fn run<A: Api>(call: &mut Call, clients: &Clients) -> Result<(), Failure> {
+    let cutoff = call.cutoff.clone();
+    let converse = async {
+        let events = ask::<A>(call, clients).await?;
+        call.prompted = true;
+        A::read(events, call).await
+    };
+    tokio::select! {
+        biased;
+        failure = cutoff.reached() => Err(failure),
+        ended = converse => ended,
+    }
+}
+
+async fn ask<A: Api>(call: &mut Call, clients: &Clients) -> Result<Events, Failure> {
+    let unusable = |problem| failure_from(FailureKind::Agent, problem);
+    let key = setup::api_key(&call.request.agent).map_err(unusable)?;
+    let mut url = setup::base_url(&call.request.agent).map_err(unusable)?;
+    url.set_path(&A::path(url.path().trim_end_matches('/')));
+    let client = clients.to(&url)?;
+    let prompt = fs::read_to_string(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?;
+    let mut body = A::body(&call.request, &prompt);
+    loop {
+        let refusal =
+            match open(A::headers(client.post(url.clone()), key.as_deref()).json(&body), &url).await? {
+                Ok(events) => return Ok(events),
+                Err(refusal) => refusal,
+            };
+        let Some(change) = A::ask_for_less(&mut body, &refusal) else {
+            call.retry_after = refusal.retry_after;
+            return Err(refusal.failure(&url));
+        };
+        call.transcript.note(&format!("The server answered {}; asking again {change}.", refusal.status))?;
+    }
+}
 
 /// One client for each server, made on first use.
 #[derive(Default)]
 pub struct Clients(Mutex<HashMap<String, Client>>);
 
 impl Clients {
-    pub fn to(&self, url: &Url) -> Result<Client, Failure> {
+    fn to(&self, url: &Url) -> Result<Client, Failure> {
         let mut clients = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let origin = url.origin().ascii_serialization();
         if let Some(client) = clients.get(&origin) {
@@ -82,7 +127,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub fn failure(&self, url: &Url) -> Failure {
+    fn failure(&self, url: &Url) -> Failure {
         let message = error_message(&serde_json::from_str(&self.body).unwrap_or_default());
         let cause =
             format!("{} answered {}: {}", shown(url), self.status, message.as_ref().unwrap_or(&self.body));
@@ -94,22 +139,14 @@ impl Refusal {
     }
 }
 
-/// Servers put their message in one of a few places.
-pub fn error_message(body: &Value) -> Option<String> {
-    ["/error/message", "/error", "/message"]
-        .iter()
-        .find_map(|at| body.pointer(at)?.as_str())
-        .map(str::to_owned)
-}
-
 /// Fails if the server gives no answer at all.
-pub async fn open(request: RequestBuilder, url: &Url) -> Result<Result<Events, Refusal>, Failure> {
+async fn open(request: RequestBuilder, url: &Url) -> Result<Result<Events, Refusal>, Failure> {
     let mut response = request.send().await.map_err(|error| {
         let cause = format!("cannot reach {}: {}", shown(url), root_cause(&error.without_url()));
         failure(FailureKind::Transient, cause, CHECK_SERVER)
     })?;
     if response.status().is_success() {
-        return Ok(Ok(events(response)));
+        return Ok(Ok(events(response.bytes_stream().map_err(|error| root_cause(&error.without_url())))));
     }
     let mut body = Vec::new();
     while body.len() < ERROR_BYTES
@@ -135,36 +172,6 @@ fn reset_in(body: &str) -> Option<Duration> {
     error["resets_in_seconds"].as_u64().map(Duration::from_secs).or_else(at)
 }
 
-fn events(response: Response) -> Events {
-    let since_event = Arc::new(AtomicUsize::new(0));
-    let counter = Arc::clone(&since_event);
-    let mut received = 0;
-    let bytes = response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error.without_url())))?;
-        if counter.fetch_add(chunk.len(), Ordering::Relaxed) > LONGEST_MIB << 20 {
-            return Err(io::Error::other(format!("one event passed the limit of {LONGEST_MIB} MiB")));
-        }
-        received += chunk.len() as u64;
-        if received > LIMIT_MIB << 20 {
-            return Err(io::Error::other(format!("it passed the limit of {LIMIT_MIB} MiB")));
-        }
-        Ok(chunk)
-    });
-    let events = SseByteStream::new(bytes).try_filter_map(move |event| {
-        since_event.store(0, Ordering::Relaxed);
-        std::future::ready(Ok(event.data))
-    });
-    events.map_err(|error| cut_stream(&root_cause(&error))).boxed()
-}
-
-pub fn cut_stream(why: &str) -> Failure {
-    failure(
-        FailureKind::Transient,
-        format!("the stream ended before the reply was finished: {why}"),
-        CHECK_SERVER,
-    )
-}
-
 /// The header holds seconds or a date.
 fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
     match header.trim().parse() {
@@ -176,10 +183,6 @@ fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
 /// Without the user, password and query, which may be secret.
 fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
-}
-
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
 #[cfg(test)]

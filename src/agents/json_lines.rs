@@ -2,7 +2,12 @@
 
 use serde_json::Value;
 
+use super::call::failure;
+use crate::store::event::{Failure, FailureKind};
+
 pub const LONGEST_MIB: usize = 16;
+/// How many lines in a row may be banners or logs.
+pub const STRAY_LINES: usize = 1000;
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
@@ -50,9 +55,20 @@ impl JsonLines {
     }
 }
 
+/// The failure for a `what` of the agent's that would have to be held whole.
+pub fn too_long(what: &str) -> Failure {
+    let cause = format!("one {what} of the agent passed the limit of {LONGEST_MIB} MiB");
+    failure(FailureKind::Request, cause, "have the agent print less")
+}
+
 /// The string in `value`; empty if it is anything else.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// The items of the array in `value`; none if it is anything else.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

@@ -7,6 +7,10 @@ mod claude;
 mod codex;
 mod command;
 mod conversation;
+#[cfg(test)]
+mod fixtures;
+#[cfg(test)]
+mod fuzz_tests;
 mod http;
 mod json_lines;
 mod openai;
@@ -17,6 +21,7 @@ mod reset;
 pub mod sandbox;
 mod secrets;
 mod setup;
+mod sse;
 mod transcript;
 
 use futures_util::future::BoxFuture;
@@ -49,8 +54,8 @@ impl Executor for Local {
                 Backend::Command => command::run(&mut call).await,
                 Backend::Claude => claude::run(&mut call).await,
                 Backend::Codex => codex::run(&mut call).await,
-                Backend::Anthropic => anthropic::run(&mut call, &self.clients).await,
-                Backend::Openai => openai::run(&mut call, &self.clients).await,
+                Backend::Anthropic => http::run::<anthropic::Messages>(&mut call, &self.clients).await,
+                Backend::Openai => http::run::<openai::Completions>(&mut call, &self.clients).await,
             };
             call.into_outcome(ended)
         })

@@ -1,111 +1,85 @@
 //! Chat Completions, streamed: OpenAI, and the many servers that speak like it.
 
-use std::fs;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::call::{Call, cut_off, failure, failure_from};
-use super::http::{self, Clients, Events, Refusal};
+use super::call::{Call, cut_off, failure};
+use super::http::{Api, Refusal};
+use super::request::Request;
+use super::sse::{self, Events};
 use super::transcript::Channel;
-use super::{refusal, setup};
 use crate::store::event::{Failure, FailureKind, Usage};
 
 /// How long to wait for the usage once the reply is finished.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub async fn run(call: &mut Call, clients: &Clients) -> Result<(), Failure> {
-    let cutoff = call.cutoff.clone();
-    tokio::select! {
-        biased;
-        failure = cutoff.reached() => Err(failure),
-        ended = async { read(ask(call, clients).await?, call).await } => ended,
-    }
-}
+pub struct Completions;
 
-async fn ask(call: &mut Call, clients: &Clients) -> Result<Events, Failure> {
-    let unusable = |problem| failure_from(FailureKind::Agent, problem);
-    let key = setup::api_key(&call.request.agent).map_err(unusable)?;
-    let mut url = setup::base_url(&call.request.agent).map_err(unusable)?;
-    url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
-    let client = clients.to(&url)?;
-    let mut body = body(call)?;
-    loop {
-        let mut request = client.post(url.clone()).json(&body);
-        if let Some(key) = &key {
-            request = request.bearer_auth(key);
+impl Api for Completions {
+    fn path(base: &str) -> String {
+        format!("{base}/chat/completions")
+    }
+
+    fn body(request: &Request, prompt: &str) -> Value {
+        let mut body = json!({
+            "model": request.agent.model,
+            "messages": [{"role": "user", "content": prompt}],
+            "stream": true,
+            "stream_options": {"include_usage": true},
+        });
+        if let Some(schema) = &request.schema {
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
         }
-        let refusal = match http::open(request, &url).await? {
-            Ok(events) => return Ok(events),
-            Err(refusal) => refusal,
+        body
+    }
+
+    fn headers(post: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+        if let Some(key) = key { post.bearer_auth(key) } else { post }
+    }
+
+    fn ask_for_less(body: &mut Value, refusal: &Refusal) -> Option<String> {
+        let names = |field| refusal.body.contains(field);
+        let field = match refusal.status.as_u16() {
+            400 | 422 if names("stream_options") && body.get("stream_options").is_some() => "stream_options",
+            400 | 422 | 501 => "response_format",
+            _ if names("response_format") || names("json_schema") => "response_format",
+            _ => return None,
         };
-        let Some(field) = drop_refused_field(&mut body, &refusal) else {
-            call.retry_after = refusal.retry_after;
-            return Err(refusal.failure(&url));
+        body.as_object_mut()?.remove(field).map(|_| format!("without `{field}`"))
+    }
+
+    async fn read(mut events: Events, call: &mut Call) -> Result<(), Failure> {
+        let finish = loop {
+            let data = events.next().await.transpose()?.filter(|data| !is_done(data));
+            let data = data.ok_or_else(|| sse::cut_stream("the server gave no finish reason"))?;
+            if let Some(finish) = take(&data, call)? {
+                break finish;
+            }
         };
-        call.transcript
-            .note(&format!("The server answered {}; asking again without `{field}`.", refusal.status))?;
-    }
-}
-
-fn body(call: &Call) -> Result<Value, Failure> {
-    let prompt = fs::read(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?;
-    let mut body = json!({
-        "messages": [{"role": "user", "content": String::from_utf8_lossy(&prompt)}],
-        "stream": true,
-        "stream_options": {"include_usage": true},
-    });
-    if let Some(model) = &call.request.agent.model {
-        body["model"] = json!(model);
-    }
-    if let Some(schema) = &call.request.schema {
-        body["response_format"] =
-            json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
-    }
-    Ok(body)
-}
-
-/// Takes out an optional field that the server may not know, and names it.
-fn drop_refused_field(body: &mut Value, refusal: &Refusal) -> Option<&'static str> {
-    let names = |field| refusal.body.contains(field);
-    let field = match refusal.status.as_u16() {
-        400 | 422 if names("stream_options") && body.get("stream_options").is_some() => "stream_options",
-        400 | 422 | 501 => "response_format",
-        _ if names("response_format") || names("json_schema") => "response_format",
-        _ => return None,
-    };
-    body.as_object_mut()?.remove(field).map(|_| field)
-}
-
-async fn read(mut events: Events, call: &mut Call) -> Result<(), Failure> {
-    call.prompted = true;
-    let finish = loop {
-        let data = events.next().await.transpose()?.filter(|data| !is_done(data));
-        let data = data.ok_or_else(|| http::cut_stream("the server gave no finish reason"))?;
-        if let Some(finish) = take(&data, call)? {
-            break finish;
+        let rest = async {
+            while let Some(Ok(data)) = events.next().await
+                && !is_done(&data)
+            {
+                take(&data, call)?;
+            }
+            Ok(())
+        };
+        tokio::time::timeout(GRACE, rest).await.unwrap_or(Ok(()))?;
+        match finish.as_str() {
+            // Often a model that ran on by chance, so another attempt may work.
+            "length" => Err(cut_off(FailureKind::Transient)),
+            "content_filter" => Err(failure(
+                FailureKind::Request,
+                "the server's content filter stopped the reply",
+                "reword the input",
+            )),
+            "error" => Err(sse::cut_stream("the server reported an error")),
+            _ => Ok(()),
         }
-    };
-    let rest = async {
-        while let Some(Ok(data)) = events.next().await
-            && !is_done(&data)
-        {
-            take(&data, call)?;
-        }
-        Ok(())
-    };
-    tokio::time::timeout(GRACE, rest).await.unwrap_or(Ok(()))?;
-    match finish.as_str() {
-        // Often a model that ran on by chance, so another attempt may work.
-        "length" => Err(cut_off(FailureKind::Transient)),
-        "content_filter" => Err(failure(
-            FailureKind::Request,
-            "the server's content filter stopped the reply",
-            "reword the input",
-        )),
-        "error" => Err(http::cut_stream("the server reported an error")),
-        _ => Ok(()),
     }
 }
 
@@ -115,20 +89,7 @@ fn is_done(data: &str) -> bool {
 
 /// Takes in one chunk, and gives its finish reason if it has one.
 fn take(data: &str, call: &mut Call) -> Result<Option<String>, Failure> {
-    if data.trim().is_empty() {
-        return Ok(None);
-    }
-    let chunk: Value = serde_json::from_str(data)
-        .map_err(|error| http::cut_stream(&format!("an event is not JSON ({error})")))?;
-    if !chunk["error"].is_null() {
-        let error = chunk["error"].to_string();
-        let cause = format!(
-            "the server reported an error: {}",
-            http::error_message(&chunk).as_ref().unwrap_or(&error)
-        );
-        let status = chunk["error"]["code"].as_u64().and_then(|code| code.try_into().ok());
-        return Err(refusal::classify(status, &error, cause, "check the agent's key"));
-    }
+    let chunk = sse::event(data)?;
     let filled = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     call.model = filled(&chunk["model"]).or(call.model.take());
     call.usage = usage(&chunk["usage"]).or(call.usage);
@@ -170,8 +131,9 @@ mod tests {
             at_limit: false,
         };
         let mut body = json!({"stream": true, "response_format": {}});
-        let dropped = [401, 429, 400, 400].map(|status| drop_refused_field(&mut body, &refusal(status)));
-        assert_eq!(dropped, [None, None, Some("response_format"), None]);
+        let dropped =
+            [401, 429, 400, 400].map(|status| Completions::ask_for_less(&mut body, &refusal(status)));
+        assert_eq!(dropped, [None, None, Some("without `response_format`".to_owned()), None]);
         assert_eq!(body, json!({"stream": true}));
     }
 }

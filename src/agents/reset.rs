@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan, ZonedDateTime};
 
 use super::setup;
-use crate::settings::Agent;
+use crate::settings::{Agent, parse_duration};
 
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -38,7 +38,7 @@ fn stated(message: &str, now: &ZonedDateTime) -> Option<Duration> {
         return Some(wait(now.timestamp(), Timestamp::from_second(second.parse().ok()?).ok()?));
     }
     if let Some(span) = after("try again in ") {
-        return humantime::parse_duration(span).ok();
+        return parse_duration(span).ok();
     }
     let moment = after("try again at ").or_else(|| after("resets "))?;
     let (moment, zone) = moment.split_once('(').unwrap_or((moment, ""));
@@ -124,8 +124,22 @@ mod tests {
             "resets 7:99pm",
             "resets dec 语",
             "reached|x",
+            "try again in 18446744073709551615s 1000ms",
         ] {
             assert_eq!(stated(message, &now()), None, "{message}");
         }
+    }
+
+    #[test]
+    fn no_wording_gives_a_wait_that_a_clock_cannot_hold() {
+        let samples = [
+            "limit reached|1798201800",
+            "resets Dec 29, 1:30am (Europe/Berlin)",
+            "Try again at Dec 29th, 9999 11:00 PM.",
+            "try again in 2 days 17 hours 1.5s.",
+        ];
+        crate::fuzz::texts(&samples, |message, _| {
+            assert!(stated(message, &now()).is_none_or(|wait| now().timestamp().checked_add(wait).is_ok()));
+        });
     }
 }

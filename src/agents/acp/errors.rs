@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Program, text};
+use super::Program;
+use crate::agents::json_lines::text;
 use crate::agents::refusal;
 use crate::store::event::Failure;
 

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::Program;
 use super::turn::Turn;
-use super::{Program, items};
 use crate::agents::call::BYTES_PER_TOKEN;
+use crate::agents::json_lines::items;
 use crate::store::event::Usage;
 
 const COUNTS: [&str; 6] =

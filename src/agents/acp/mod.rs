@@ -12,16 +12,14 @@ mod wire;
 
 use std::fs;
 
-use serde_json::Value;
-
-use self::session::Session;
-use self::wire::Wire;
 use super::call::Call;
 use super::program;
 use crate::settings::{Agent, Backend};
 use crate::store::event::Failure;
 
 pub use self::access::check;
+pub use self::session::Session;
+pub use self::wire::Wire;
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
     let prompt = fs::read(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?;
@@ -78,12 +76,4 @@ impl Program {
             _ => Self::Other,
         }
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 
 use serde_json::{Value, json};
 
-use super::{items, text};
+use crate::agents::json_lines::{items, text};
 use crate::agents::request::Request;
 use crate::formats::Access;
 

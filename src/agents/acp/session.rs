@@ -9,8 +9,9 @@ use tokio::time::{Instant, sleep_until};
 use super::permission::{self, Asked};
 use super::turn::Turn;
 use super::wire::{CHECK_COMMAND, Message, Wire};
-use super::{Program, access, errors, items, meter, text};
+use super::{Program, access, errors, meter};
 use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure};
+use crate::agents::json_lines::{items, text};
 use crate::agents::program::{Listener, Progress};
 use crate::agents::request::{Order, Report};
 use crate::agents::reset;
@@ -53,10 +54,14 @@ pub struct Session {
 
 impl Listener for Session {
     fn hear(&mut self, stdout: &[u8], call: &mut Call) -> Result<Progress, Failure> {
-        for message in self.wire.read(stdout) {
-            match message {
+        // What a program prints as it is ended spoils no reply.
+        let lines = self
+            .wire
+            .read(stdout)
+            .or_else(|failure| self.awaited.map_or(Ok(Vec::new()), |_| Err(failure)))?;
+        for line in lines {
+            match self.wire.message(line, stdout.is_empty()) {
                 Ok(message) => self.receive(message, call)?,
-                // What a program prints as it is ended spoils no reply.
                 Err(_) if self.awaited.is_none() => {}
                 Err(failure) => return Err(failure),
             }
@@ -349,5 +354,26 @@ fn chosen_model(settings: &Value) -> Option<&str> {
 fn name_model(name: Option<&str>, call: &mut Call) {
     if let Some(name) = name {
         call.model = Some(name.to_owned());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::{Agent, Backend};
+
+    #[tokio::test]
+    async fn a_program_that_is_not_ready_in_time_fails() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut call = Call::unattended(folder.path(), Agent::new("a", Backend::Acp));
+        let mut session =
+            Session::open(Wire::attach(&mut tokio::process::Command::new("a")).unwrap(), String::new());
+        session.ready_by -= STARTUP;
+        let failure = loop {
+            if let Err(failure) = session.speak(&mut call).await {
+                break failure;
+            }
+        };
+        assert_eq!(failure.cause, "the agent did not answer `initialize` within 2m");
     }
 }

@@ -1,10 +1,11 @@
 //! A call that the test steers as the engine would.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
+use crate::agents::json_lines::text;
 use crate::agents::{Executor, Link, Local, Order, Report, Request};
 use crate::store::folder::PROMPT;
 
@@ -33,21 +34,7 @@ async fn a_writer_asks_only_to_leave_its_folder_and_a_nudge_goes_on_in_the_same_
         command: ["/bin/sh", "-c", WRITER].map(String::from).to_vec(),
         ..Agent::new("writer", Backend::Acp)
     };
-    let request = Request {
-        run_dir: folder.into(),
-        key: "task".into(),
-        role: "worker".into(),
-        attempt: 1,
-        agent,
-        access: crate::formats::Access::Write,
-        web: false,
-        schema: None,
-        project: folder.into(),
-        workdir: folder.into(),
-        call_dir: folder.into(),
-        timeout: std::time::Duration::from_secs(90),
-        mounts: None,
-    };
+    let request = Request::in_folder(folder, agent);
     let ((reports, mut reported), (order, orders)) = (unbounded_channel(), unbounded_channel());
     let engine = async {
         let mut questions = Vec::new();

@@ -5,10 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::permission::describe;
-use super::wire::too_much;
-use super::{items, text};
 use crate::agents::call::Call;
-use crate::agents::json_lines::LONGEST_MIB;
+use crate::agents::json_lines::{LONGEST_MIB, items, text, too_long};
 use crate::agents::transcript::Channel;
 use crate::store::event::Failure;
 
@@ -68,7 +66,7 @@ impl Turn {
         if channel == Channel::Text {
             self.reply.push_str(words);
             if self.reply.len() > LONGEST_MIB << 20 {
-                return Err(too_much(&format!("the agent's reply passed the limit of {LONGEST_MIB} MiB")));
+                return Err(too_long("reply"));
             }
         }
         call.transcript.write(channel, words.as_bytes())

@@ -9,12 +9,10 @@ use tokio::net::unix::pipe::{self, Sender};
 use tokio::process::Command;
 
 use crate::agents::call::{SEE_ACTIVITY, failure};
-use crate::agents::json_lines::{JsonLines, LONGEST_MIB, Line};
+use crate::agents::json_lines::{JsonLines, Line, STRAY_LINES, too_long};
+use crate::agents::transcript::{LIMIT_MIB, too_much};
 use crate::store::event::{Failure, FailureKind};
 
-const STREAM_MIB: usize = 256;
-/// How many lines in a row may be banners or logs.
-const STRAY_LINES: usize = 1000;
 const UNKNOWN_METHOD: i32 = -32601;
 
 pub const CHECK_COMMAND: &str =
@@ -96,22 +94,20 @@ impl Wire {
         }
     }
 
-    /// The messages that `chunk` completes. An empty chunk ends the stream.
-    pub fn read(&mut self, chunk: &[u8]) -> Vec<Result<Message, Failure>> {
+    /// The lines that `chunk` completes. An empty chunk ends the stream.
+    pub fn read(&mut self, chunk: &[u8]) -> Result<Vec<Line>, Failure> {
         self.heard += chunk.len();
-        if self.heard + self.unsent.len() > STREAM_MIB << 20 {
-            return vec![Err(too_much(&format!("the agent's stream passed the limit of {STREAM_MIB} MiB")))];
+        if (self.heard + self.unsent.len()) as u64 > LIMIT_MIB << 20 {
+            return Err(too_much());
         }
-        let lines = self.lines.feed(chunk);
-        lines.into_iter().map(|line| self.message(line, chunk.is_empty())).collect()
+        Ok(self.lines.feed(chunk))
     }
 
-    fn message(&mut self, line: Line, is_last: bool) -> Result<Message, Failure> {
+    /// What a line means depends on what has been sent in answer to those before it.
+    pub fn message(&mut self, line: Line, is_last: bool) -> Result<Message, Failure> {
         let mut message = match line {
             Line::Json(message) => message,
-            Line::TooLong => {
-                return Err(too_much(&format!("the agent sent a message of over {LONGEST_MIB} MiB")));
-            }
+            Line::TooLong => return Err(too_long("message")),
             // Skipping it could lose a part of the reply, or leave a request unanswered for ever.
             Line::Other(line) if line.contains("\"jsonrpc\"") => {
                 let fault = if is_last { "was cut off" } else { "is malformed" };
@@ -146,8 +142,4 @@ impl Wire {
         }
         Ok(Message::Stray(line))
     }
-}
-
-pub fn too_much(cause: &str) -> Failure {
-    failure(FailureKind::Request, cause, "have the agent print less")
 }

@@ -24,7 +24,7 @@ pub async fn run(call: &mut Call) -> Result<(), Failure> {
 }
 
 #[derive(Default)]
-struct Claude {
+pub struct Claude {
     stream: Stream,
 }
 
@@ -90,23 +90,9 @@ mod tests {
 
     #[test]
     fn a_writer_may_edit_and_run_commands_and_is_given_the_schema() {
-        let request = Request {
-            mounts: None,
-            run_dir: "run".into(),
-            key: "task".into(),
-            role: "worker".into(),
-            attempt: 1,
-            agent: Agent { model: Some("sonnet".into()), ..Agent::new("claude", Backend::Claude) },
-            access: Access::Write,
-            web: false,
-            schema: Some(
-                json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object"}),
-            ),
-            project: "project".into(),
-            workdir: "worktree".into(),
-            call_dir: "call".into(),
-            timeout: std::time::Duration::MAX,
-        };
+        let agent = Agent { model: Some("sonnet".into()), ..Agent::new("claude", Backend::Claude) };
+        let schema = json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object"});
+        let request = Request { schema: Some(schema), ..Request::in_folder("worktree".as_ref(), agent) };
         let expected = "--permission-mode acceptEdits --tools Read,Grep,Glob,Edit,Write,NotebookEdit,Bash \
                         --allowedTools Bash --model sonnet --json-schema {\"type\":\"object\"}";
         assert!(arguments(&request).join(" ").ends_with(expected));

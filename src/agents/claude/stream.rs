@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::agents::call::{Call, cut_off, failure};
-use crate::agents::json_lines::text;
+use crate::agents::json_lines::{items, text};
 use crate::agents::program::Progress;
 use crate::agents::transcript::Channel;
 use crate::agents::{conversation, refusal, reset};
@@ -45,7 +45,7 @@ impl Stream {
             }
             ("assistant", _) => self.message(&event["message"], call)?,
             ("user", _) => {
-                for block in blocks(&event["message"]).filter(|block| block["is_error"] == true) {
+                for block in items(&event["message"]["content"]).filter(|block| block["is_error"] == true) {
                     call.transcript.note(&format!("Failed: {}", text(&block["content"])))?;
                 }
             }
@@ -93,7 +93,7 @@ impl Stream {
         self.stopped(&message["stop_reason"]);
         self.error.clear();
         let streamed = std::mem::take(&mut self.block_streamed);
-        for block in blocks(message) {
+        for block in items(&message["content"]) {
             if block["type"] == "tool_use" {
                 let subject = SUBJECTS.iter().find_map(|&field| block["input"][field].as_str());
                 call.transcript.note(&format!(
@@ -208,8 +208,4 @@ fn sum(a: Usage, b: Usage) -> Usage {
 fn prose(block: &Value) -> Option<(Channel, &str)> {
     let thinking = || block["thinking"].as_str().map(|words| (Channel::Reasoning, words));
     block["text"].as_str().map(|words| (Channel::Text, words)).or_else(thinking)
-}
-
-fn blocks(message: &Value) -> impl Iterator<Item = &Value> {
-    message["content"].as_array().into_iter().flatten()
 }

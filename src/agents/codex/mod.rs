@@ -36,7 +36,8 @@ fn schema_file(schema: &Value) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-struct Codex {
+#[derive(Default)]
+pub struct Codex {
     schema: Option<NamedTempFile>,
     stream: Stream,
 }

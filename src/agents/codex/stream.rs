@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::session::Session;
 use crate::agents::call::{Call, cut_off, failure};
-use crate::agents::json_lines::text;
+use crate::agents::json_lines::{items, text};
 use crate::agents::program::Progress;
 use crate::agents::transcript::Channel;
 use crate::agents::{conversation, refusal, reset};
@@ -97,7 +97,7 @@ fn completed(item: &Value, call: &mut Call) -> Result<(), Failure> {
         "web_search" => call.transcript.note(&format!("> Search {}", text(&item["query"])))?,
         "error" => call.transcript.note(text(&item["message"]))?,
         "file_change" => {
-            for change in item["changes"].as_array().into_iter().flatten() {
+            for change in items(&item["changes"]) {
                 call.transcript.note(&format!("> Edit {}", text(&change["path"])))?;
             }
         }
