@@ -167,6 +167,9 @@ impl Attempt<'_> {
         let trailers = trailers
             .into_iter()
             .filter_map(|(name, value)| Some(format!("{name}: {}\n", one_line(&value?, 2000))));
-        format!("{}\n\n{}", one_line(&self.task.title, 72), trailers.collect::<String>())
+        // Git finds no trailers below an empty subject, or below its scissors line.
+        let subject = Some(one_line(&self.task.title, 72))
+            .filter(|line| !line.is_empty() && !line.contains("-- >8 --"));
+        format!("{}\n\n{}", subject.as_ref().unwrap_or(&self.task.key), trailers.collect::<String>())
     }
 }
