@@ -93,3 +93,20 @@ fn a_burst_of_keywords_in_new_lines_is_one_event() {
     assert_eq!(burst("I am stuck", 50).as_deref(), Some("2 × error, 1 × stuck"));
     assert_eq!(burst("error g\nerror h\nerror i", 60), None);
 }
+
+#[test]
+fn whatever_stands_still_climbs_the_ladder_in_order_unless_it_is_waiting() {
+    let screen = "⠋ Thinking… (1m 3s · esc to interrupt)\n[12:00:01] error: 4.5 s\nShall I continue?\n❯ 1. Yes\nrate limit";
+    crate::fuzz::texts(&[screen, "built 3 of 9....\r\x1b[1mdone\x1b[0m"], |text, _| {
+        let mut classifier = classifier();
+        let findings = [0, 1, 30, 40, 50, 60].map(|second| show(&mut classifier, text, second));
+        let climbed: Vec<Rung> = findings.iter().filter_map(|finding| finding.climbed).collect();
+        match findings[1].reading {
+            Reading::Waiting(Cue::RateLimit) => assert_eq!(climbed, []),
+            _ => assert_eq!(climbed, [Rung::Nudge, Rung::Checkpoint, Rung::Escalate, Rung::Exit]),
+        }
+        let asks = matches!(findings[2].reading, Reading::Waiting(Cue::Question | Cue::Permission));
+        assert!(!(asks && findings[2].may_nudge));
+        assert!(findings.iter().all(|finding| finding.burst.is_none()));
+    });
+}

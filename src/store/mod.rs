@@ -11,6 +11,8 @@ pub mod fact;
 mod fold;
 pub mod folder;
 mod forgetting;
+#[cfg(test)]
+mod fuzz_tests;
 pub mod inheritance;
 pub mod lock;
 pub mod log;

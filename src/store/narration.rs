@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::event::{Event, FailureKind, Record};
 use super::fact::{Fact, GateState, Pane, Task, TaskState, Tick};
 use super::view::{Spend, View, word};
-use crate::text::{clock, count, dollars, one_line};
+use crate::text::{clock, count, dollars, inert, one_line};
 
 /// A mark and the words after it. `view` is the one after `record`. Bookkeeping gets none.
 pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
@@ -66,7 +66,7 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
         Event::Closed { state, reason, .. } => format!("· {}", verdict(&word(state), reason.as_deref())),
         _ => return None,
     };
-    text.split_once(' ').map(|(mark, words)| (mark.to_owned(), words.to_owned()))
+    text.split_once(' ').map(|(mark, words)| (mark.to_owned(), inert(words).replace(['\n', '\t'], " ")))
 }
 
 fn tick_line(tick: &Tick, view: &View) -> String {

@@ -4,6 +4,7 @@ mod answering;
 mod flows;
 mod history;
 mod input;
+mod markdown;
 mod overnight;
 mod random;
 mod screens;
