@@ -78,6 +78,16 @@ fn a_parked_agent_stays_parked_after_a_restart() {
 }
 
 #[test]
+fn a_reset_that_is_not_stated_is_guessed_and_a_far_one_is_not_believed() {
+    let unstated = r#"echo '{"type":"result","is_error":true,"result":"usage limit"}'"#;
+    for (body, seconds) in [(unstated, 15 * 60), ("limited 99999999", 32 * 24 * 3600)] {
+        let (bench, now) = (on_claude(body, ""), jiff::Timestamp::now().as_second());
+        bench.run(&[QUICK, &["--detach"]].concat()).exits(0);
+        crate::backends::assert_parked_until(&bench, now + seconds);
+    }
+}
+
+#[test]
 fn a_fallback_stands_in_for_every_step_until_the_reset() {
     let bench = on_claude("limited 3600", ", fallback: [spare]");
     bench.write("w.yaml", "workflow: w\nagents: [summarize, summarize]\n");
