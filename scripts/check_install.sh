@@ -31,11 +31,11 @@ rm -rf "$clone" "$scratch"/watchdeck-* "$scratch/target"
 rm -rf "${CARGO_HOME:-$HOME/.cargo}"/git/*/"${clone##*/}"-*
 
 mkdir "$scratch/home" "$scratch/tools"
-ln -s "$(command -v git)" "$(command -v sh)" "$scratch/tools"
+ln -s "$(command -v git)" "$(command -v grep)" "$(command -v sh)" "$scratch/tools"
 cd "$scratch/home"
 for way in git package; do
     env -i HOME="$PWD" TMPDIR="$PWD" PATH="$scratch/tools" "$scratch/$way/bin/watchdeck" demo --headless >log 2>&1 || {
-        cat log
+        tail -n 30 log
         echo "the binary from the $way failed the demo" >&2
         exit 1
     }
