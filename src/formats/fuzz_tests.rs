@@ -57,7 +57,9 @@ fn yaml_that_is_read_is_the_same_when_written_as_json() {
             '\x7f'..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
             c => c.to_string(),
         };
-        assert_eq!(read(&source(&value.to_string().chars().map(escaped).collect::<String>())), Ok(value));
+        let json: String = value.to_string().chars().map(escaped).collect();
+        // YAML takes no longer key.
+        assert!(json.len() > 1024 || read(&source(&json)) == Ok(value), "{json}");
     });
 }
 

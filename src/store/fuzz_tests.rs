@@ -67,6 +67,6 @@ fn any_events_in_any_order_fold_into_a_view_that_can_be_told() {
         }
         view.lose_runner();
         let brief = Brief::of(&RunFolder::at("run".into()), &view, &history, view.open_questions());
-        assert!(!brief.summary.is_empty());
+        assert!(!format!("{}{}", brief.title, brief.summary).contains(char::is_control));
     });
 }
