@@ -102,6 +102,10 @@ fn only_a_finished_turn_with_a_reply_succeeds() {
         ("send oops; say Rest; finish", "malformed"),
         ("yes", "not ACP"),
         ("head -c 17000000 /dev/zero; echo; sleep 600", "limit of 16 MiB"),
+        (
+            r"x=$(head -c 1000000 /dev/zero | tr '\0' x); while :; do say $x; done",
+            "one reply of the agent passed",
+        ),
         ("cat /dev/zero", "limit of 256 MiB"),
     ] {
         fake(&format!("begin other; take; {script}")).run(RUN).exits(1).says(&[said]);

@@ -154,6 +154,8 @@ fn pre_reads_have_a_limit_together() {
         bench.write(name, "word ".repeat(500_000));
     }
     capped(&bench, "goal x --pre-read a.md --pre-read b.md").exits(2).says(&["b.md", "4 MiB"]);
+    bench.write("a.md", vec![0xE9; 60 << 20]);
+    capped(&bench, "goal x --pre-read a.md").exits(2).says(&["a.md", "4 MiB"]);
 }
 
 #[test]

@@ -57,6 +57,9 @@ fn read(path: &Path) -> Result<String> {
         bytes.starts_with(b"%PDF-") || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("pdf"));
     let text = if is_pdf {
         without_panic(|| pdf(&bytes))
+    } else if bytes.len() as u64 > 2 * TEXT.bytes() {
+        // Too long even as UTF-16, so it is not worth the memory to decode.
+        Err(TEXT.exceeded())
     } else if decode(&bytes).contains('\0') {
         Err(Problem::new("it is not text, Markdown or PDF", "export it as one of those"))
     } else {
