@@ -13,7 +13,7 @@ use crate::flows::graph::{Choice, Graph};
 use crate::flows::river::{Notebook, River};
 use crate::flows::task::{Choices, Terms};
 use crate::flows::work::Work;
-use crate::formats::library::{PROMPT, Source};
+use crate::formats::source::{PROMPT, Source};
 use crate::problem::{Result, refuse};
 
 const STDIN: &str = "-";

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::actions::{Action, Binding, Scope, TABLE, Table, use_table};
-use crate::formats::library::{DOCUMENT, Library, Source};
+use crate::formats::library::Library;
+use crate::formats::source::{DOCUMENT, Source};
 use crate::formats::yaml::{self, Node};
 use crate::problem::{Problems, Result};
 

@@ -7,7 +7,8 @@ use std::ops::Index;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Span;
 
-use crate::formats::library::{Library, Shelf, Source};
+use crate::formats::library::{Library, Shelf};
+use crate::formats::source::Source;
 use crate::formats::yaml::{self, Node};
 use crate::problem::{Problem, Problems, Result, refuse, suggest};
 

@@ -5,7 +5,7 @@ use std::fs;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::formats::library::Source;
+use crate::formats::source::Source;
 use crate::problem::{IoContext, Problem, Result};
 use crate::store::artifacts::{replace_file, sha256};
 use crate::store::event::FileHash;

@@ -5,7 +5,8 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::library::{Library, Source};
+use super::library::Library;
+use super::source::Source;
 use crate::problem::Result;
 
 pub fn source(text: &str) -> Source {

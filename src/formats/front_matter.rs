@@ -1,6 +1,6 @@
 //! The YAML between two `---` lines at the top of a Markdown file.
 
-use super::library::Source;
+use super::source::Source;
 
 /// The front matter, if there is any, and the body after it.
 ///

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::library::Source;
+use super::source::Source;
 use crate::problem::{Problem, Problems, Result};
 use crate::text::{inert, one_line};
 

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
 
-use super::source::is_present;
-pub use super::source::{DOCUMENT, PROMPT, Source};
+use super::source::{DOCUMENT, PROMPT, Source, is_present};
 use crate::problem::Result;
 
 static THEMES: Dir = include_dir!("$CARGO_MANIFEST_DIR/themes");

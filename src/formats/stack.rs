@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::artifact_name;
-use super::library::{Library, Shelf, Source};
+use super::library::{Library, Shelf};
+use super::source::Source;
 use super::yaml::{self, Node};
 use crate::problem::{Result, refuse, suggest};
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::formats::fixtures::{assert_problems, library, source};
-use crate::formats::library::{DOCUMENT, Source};
+use crate::formats::source::{DOCUMENT, Source};
 use crate::problem::Result;
 
 fn layered(user: &str, project: &str) -> Result<Loaded> {

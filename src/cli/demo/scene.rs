@@ -7,7 +7,8 @@ use std::path::Path;
 
 use globset::Glob;
 
-use crate::formats::library::{ASSETS, Source};
+use crate::formats::library::ASSETS;
+use crate::formats::source::Source;
 use crate::formats::{front_matter, yaml};
 
 const SCENES: &str = "demo/scenes";

@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use self::meeting::Meeting;
 use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
-use crate::formats::library::{Library, PROMPT, Shelf, Source};
+use crate::formats::library::{Library, Shelf};
 use crate::formats::persona::Company;
 use crate::formats::pre_read::{FOLDER, compile, list};
+use crate::formats::source::{PROMPT, Source};
 use crate::formats::workflow::INPUT;
 use crate::problem::{Problem, Result, refuse, suggest};
 use crate::store::event::Kind;

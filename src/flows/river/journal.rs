@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::engine::{Context, Flow};
 use crate::formats::journal::Journal;
-use crate::formats::library::{PROMPT, Source};
+use crate::formats::source::{PROMPT, Source};
 use crate::problem::Result;
 use crate::store::artifacts::replace_file;
 use crate::text::{decode, encode_like, with_line_feeds};

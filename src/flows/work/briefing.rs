@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reports;
 use crate::engine::{Context, Flow};
-use crate::formats::library::{PROMPT, Source};
+use crate::formats::source::{PROMPT, Source};
 
 pub const FILES: [&str; 3] = ["context.md", "dev.md", "dev_reference.md"];
 const MANIFESTS: [&str; 10] = [

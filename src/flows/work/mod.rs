@@ -16,7 +16,7 @@ use self::machine::{Loaded, Route};
 use self::plan::{PlanFile, Planned};
 use super::task::{Task, Terms};
 use crate::engine::{Context, Definition, Flow, Frozen, Halt, Launch, Need};
-use crate::formats::library::{PROMPT, Source};
+use crate::formats::source::{PROMPT, Source};
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, Result};

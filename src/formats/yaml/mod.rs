@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use self::tree::{Tree, Value};
-use super::library::Source;
+use super::source::Source;
 use crate::problem::{Problem, Problems, Result, suggest};
 use crate::text::one_line;
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::formats::fixtures::{assert_problems, source};
-use crate::formats::library::DOCUMENT;
+use crate::formats::source::DOCUMENT;
 
 fn parse(text: &str) -> Result<()> {
     read(&source(text), |_| Some(()))
