@@ -53,6 +53,8 @@ pub struct Console {
     pub dialog: Option<Dialog>,
     /// How many rows of the dialog are scrolled out of view.
     pub dialog_scroll: usize,
+    /// How far it can scroll.
+    pub dialog_overflow: usize,
     /// Stays until the next key, so it needs no timer.
     pub toast: Option<Toast>,
     pub runs: runs::RunList,
@@ -128,6 +130,7 @@ impl Console {
             zoomed: false,
             dialog: None,
             dialog_scroll: 0,
+            dialog_overflow: 0,
             toast: key_problems.as_ref().map(|problems| Toast::Trouble(problems.to_string())),
             key_problems,
             runs: runs::RunList::new(options.runs, options.focus),

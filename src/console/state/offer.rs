@@ -59,7 +59,8 @@ impl Console {
             Action::Copy if self.focus == Pane::Runs => self.runs.selected.is_some(),
             Action::Search | Action::Copy | Action::Edit => self.shows_text(),
             Action::NextMatch | Action::PreviousMatch | Action::EndSearch => self.is_searching(),
-            Action::PageDown => self.dialog.is_some() || self.pager().progress.is_some(),
+            Action::PageDown if self.dialog.is_some() => self.dialog_overflow > 0,
+            Action::PageDown => self.pager().progress.is_some(),
             _ => true,
         }
     }

@@ -107,7 +107,8 @@ impl Console {
         self.settle_inbox();
         self.settle_brief();
         self.settle_search();
-        self.dialog_scroll = self.dialog_scroll.min(dialogs::hidden_rows(self));
+        self.dialog_overflow = dialogs::hidden_rows(self);
+        self.dialog_scroll = self.dialog_scroll.min(self.dialog_overflow);
     }
 
     /// How soon the screen changes by itself. None while nothing runs.

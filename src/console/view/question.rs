@@ -14,9 +14,9 @@ use crate::console::outline::{verdict, votes};
 use crate::console::reader::markdown;
 use crate::console::reader::wrap::Row;
 use crate::console::state::{Console, Pane};
-use crate::console::theme::Role;
+use crate::console::theme::{Role, Theme};
 use crate::store::event::{Question, QuestionKind};
-use crate::store::view::word;
+use crate::store::view::{View, word};
 use crate::text::one_line;
 
 const REVIEW_TABS: [&str; 3] = ["Report", "Verdicts", "Changes"];
@@ -34,14 +34,23 @@ pub fn evidence_at(console: &Console, at: Position) -> Option<usize> {
 /// What is asked; for a review, with each chief's verdict under the headline.
 pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<Row> {
     let theme = &console.theme;
+    let (headline, rest) = question.text.split_once('\n').unwrap_or((&question.text, ""));
     // These kinds list in their text what the verdicts and the picker show here.
-    let unlisted = question.text.split_inclusive('\n').filter(|line| !line.starts_with("- "));
-    let (run, text) = match (question.kind, console.runs.current()) {
-        (QuestionKind::Review, Some(run)) => (run, unlisted.collect::<String>()),
-        (QuestionKind::Selection, _) => return markdown::render(&unlisted.collect::<String>(), theme, width),
-        _ => return markdown::render(&question.text, theme, width),
+    let is_listed = matches!(question.kind, QuestionKind::Review | QuestionKind::Selection);
+    let rest: String =
+        rest.split_inclusive('\n').filter(|line| !(is_listed && line.starts_with("- "))).collect();
+    let headline =
+        markdown::render(headline, theme, width).into_iter().map(|row| row.patch_style(theme[Role::Title]));
+    let rest = markdown::render(&rest, theme, width);
+    let between = match console.runs.current().filter(|_| question.kind == QuestionKind::Review) {
+        Some(run) => verdicts(theme, &run.view, width),
+        None => rest.first().map(|_| Row::default()).into_iter().collect(),
     };
-    let votes = votes(&run.view);
+    headline.chain(between).chain(rest).collect()
+}
+
+fn verdicts(theme: &Theme, view: &View, width: usize) -> Vec<Row> {
+    let votes = votes(view);
     let names = votes.iter().map(|vote| vote.chief.chars().count()).max().unwrap_or(0).min(24);
     let verdicts = votes.iter().map(|vote| {
         let (role, verdict) = verdict(vote);
@@ -53,12 +62,7 @@ pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<R
         ];
         fitted(theme, &pieces, width)
     });
-    let (headline, rest) = text.split_once('\n').unwrap_or((&text, ""));
-    markdown::render(headline, theme, width)
-        .into_iter()
-        .chain(verdicts)
-        .chain(markdown::render(rest, theme, width))
-        .collect()
+    verdicts.collect()
 }
 
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
