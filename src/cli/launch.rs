@@ -42,7 +42,8 @@ pub fn river(project: &Project, river: &args::River, json: bool) -> Result<Exit>
         (None, None) => Notebook::Own,
     };
     let spike = river.spike.then(|| terms(project, Choices::default())).transpose()?;
-    let launch = River::launch(text_of(&river.goal, &river.start)?, &notebook, river.max_legs, spike)?;
+    let launch =
+        River::launch(text_of(&river.goal, &river.start)?, &notebook, river.max_legs, spike, project.root())?;
     start(project, launch, &river.start, json)
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::DEFAULT_MAX_LEGS;
-use super::journal::{NAME as JOURNAL, Notebook};
+use super::journal::{Logbook, NAME as JOURNAL};
 use super::replies::{Judged, Output, OutputKind, Probed, Steered};
 use crate::engine::{Ask, Context, Flow, Step};
 use crate::flows::task::Workshop;
@@ -24,7 +24,7 @@ const MORE_LEGS: u32 = 5;
 
 pub struct Course<'a> {
     ctx: &'a Context,
-    notebook: Notebook<'a>,
+    logbook: Logbook<'a>,
     spikes: Option<Workshop<'a>>,
     /// The last leg, also one from before this run. Its number is 0 if there is none.
     leg: Leg,
@@ -53,7 +53,7 @@ impl<'a> Course<'a> {
     pub fn new(ctx: &'a Context, outside: Option<&'a Path>, spikes: Option<Workshop<'a>>) -> Self {
         Self {
             ctx,
-            notebook: Notebook { ctx, outside },
+            logbook: Logbook { ctx, outside },
             spikes,
             leg: Leg::default(),
             stage: None,
@@ -90,7 +90,7 @@ impl<'a> Course<'a> {
                 steer,
                 reason: None,
             };
-            Ok(self.notebook.current("earlier").await?.legs.into_iter().map(told).collect())
+            Ok(self.logbook.current("earlier").await?.legs.into_iter().map(told).collect())
         };
         let earlier: Vec<Leg> = self.ctx.action("earlier", read).await?;
         for (index, leg) in earlier.into_iter().enumerate() {
@@ -104,7 +104,7 @@ impl<'a> Course<'a> {
         // Someone may have added legs to the journal while this run waited.
         let key = self.key("next");
         let next = async || {
-            Ok(self.notebook.current(&key).await?.last_number().max(self.leg.number).saturating_add(1))
+            Ok(self.logbook.current(&key).await?.last_number().max(self.leg.number).saturating_add(1))
         };
         let number = self.ctx.action(&key, next).await?;
         self.leg = Leg { number, probe, ..Leg::default() };
@@ -132,11 +132,11 @@ impl<'a> Course<'a> {
         let key = self.key("findings");
         let sift = async || {
             let time = Timestamp::now().strftime("%Y-%m-%dT%H:%MZ").to_string();
-            Ok((self.notebook.current(&key).await?.new_among(&probed.findings), time))
+            Ok((self.logbook.current(&key).await?.new_among(&probed.findings), time))
         };
         let (findings, time): (Vec<String>, String) = self.ctx.action(&key, sift).await?;
         let entry = journal::findings(number, &probed.summary, &time, &self.leg.probe, &findings);
-        self.notebook.append(&self.key("journal-findings"), &entry).await?;
+        self.logbook.append(&self.key("journal-findings"), &entry).await?;
 
         self.empty_legs = if findings.is_empty() { self.empty_legs + 1 } else { 0 };
         (self.leg.summary, self.leg.findings) = (one_line(&probed.summary, 200), findings);
@@ -148,7 +148,7 @@ impl<'a> Course<'a> {
         let step = self.step("judge", "river-judge", json!({ "accepted": false }));
         let Judged { sufficient, reason, output } =
             self.ctx.verdict(step, |judged: &Judged| judged.check(false)).await?;
-        self.notebook.append(&self.key("journal-sufficiency"), &journal::sufficiency(sufficient)).await?;
+        self.logbook.append(&self.key("journal-sufficiency"), &journal::sufficiency(sufficient)).await?;
         (self.leg.sufficient, self.leg.reason) = (Some(sufficient), Some(reason));
         self.tell("judged")?;
         Ok(output.filter(|_| sufficient))
@@ -168,7 +168,7 @@ impl<'a> Course<'a> {
                 self.ctx.verdict(step, Steered::check).await?.next_probe
             }
         };
-        self.notebook.append(&self.key("journal-steer"), &journal::steer(&probe)).await?;
+        self.logbook.append(&self.key("journal-steer"), &journal::steer(&probe)).await?;
         self.leg.steer = Some(probe.clone());
         self.tell("steered").map(|()| probe)
     }
@@ -280,7 +280,7 @@ impl<'a> Course<'a> {
     }
 
     fn report(&self, moment: &str, mut result: Value) -> Flow {
-        result["journalPath"] = self.notebook.outside.map_or(JOURNAL.into(), Path::to_string_lossy).into();
+        result["journalPath"] = self.logbook.outside.map_or(JOURNAL.into(), Path::to_string_lossy).into();
         result["legs"] = self.leg.number.into();
         self.ctx.report(&self.key(moment), result)
     }

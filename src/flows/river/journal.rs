@@ -17,12 +17,13 @@ pub fn read(path: &Path) -> Result<(String, Journal)> {
     Ok((source.text, journal))
 }
 
-pub struct Notebook<'a> {
+/// The run's own journal, and the file outside that it is a copy of.
+pub struct Logbook<'a> {
     pub ctx: &'a Context,
     pub outside: Option<&'a Path>,
 }
 
-impl Notebook<'_> {
+impl Logbook<'_> {
     /// The journal as it is now, with whatever others have added. For use inside an action.
     pub async fn current(&self, key: &str) -> Flow<Journal> {
         let own = self.ctx.read(NAME).await?;

@@ -31,7 +31,8 @@ pub enum Notebook<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub struct River {
-    /// A journal outside the run folder. The run's own `journal.md` is then a copy of it.
+    /// A journal outside the run folder, of which the run's own `journal.md` is a copy. It is named from the
+    /// project's folder if it lies there, so that the project may move.
     journal: Option<PathBuf>,
     /// Probes get a throw-away worktree on these terms.
     spike: Option<Terms>,
@@ -43,6 +44,7 @@ impl River {
         notebook: &Notebook,
         max_legs: Option<u32>,
         spike: Option<Terms>,
+        project: &Path,
     ) -> Result<Launch> {
         let (path, text) = match *notebook {
             Notebook::Own => (None, opening(&goal)),
@@ -59,10 +61,9 @@ impl River {
                 (Some(path), text)
             }
         };
-        let river = Self {
-            journal: path.map(|path| std::path::absolute(path).doing("find", path)).transpose()?,
-            spike,
-        };
+        let path = path.map(|path| std::path::absolute(path).doing("find", path)).transpose()?;
+        let river =
+            Self { journal: path.map(|path| path.strip_prefix(project).unwrap_or(&path).to_owned()), spike };
         Ok(Launch {
             description: Some("Probe, journal, judge and steer, until the findings are enough.".to_owned()),
             definition: vec![Frozen::json(DEFINITION, &river)?],
@@ -88,7 +89,7 @@ impl River {
             None => None,
         };
         // A fork goes on in its own copy: the journal outside has its parent's later legs.
-        let outside = self.journal.as_deref().filter(|_| ctx.origin() == ctx.folder.id());
-        Course::new(ctx, outside, spikes).run().await
+        let outside = self.journal.as_ref().filter(|_| ctx.origin() == ctx.folder.id());
+        Course::new(ctx, outside.map(|name| ctx.project.join(name)).as_deref(), spikes).run().await
     }
 }

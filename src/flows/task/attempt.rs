@@ -1,15 +1,14 @@
 //! One attempt at a task, up to the point where its change may land.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::gates::{self, Checked};
-use super::{Landed, PASS_MARK, Progress, Task, Workshop};
+use super::{Landed, Progress, Task, Workshop};
 use crate::engine::{Ask, Flow, Halt, Step};
 use crate::formats::Access;
 use crate::formats::gates::Gate;
-use crate::store::event::{Answer, PlannedStep, QuestionKind};
+use crate::store::event::{Answer, PlannedStep};
 use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;
 use crate::workspace::Worktree;
@@ -46,15 +45,6 @@ pub fn failed<T>(
     Err(Detour::Failed(Setback { cause: cause.into(), details: details.into(), starts_over }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Verdict {
-    // First, so that a model that writes in this order has looked before it decides.
-    findings: Vec<String>,
-    #[schemars(range(min = 0, max = 10))]
-    score: f64,
-    pass: bool,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Start {
     base: String,
@@ -68,17 +58,17 @@ pub struct Candidate {
     pub commit: String,
     pub tree: String,
     /// The artifact that holds its patch.
-    patch: String,
-    edited_tests: Vec<String>,
+    pub patch: String,
+    pub edited_tests: Vec<String>,
     /// Protected files, each with what it is.
-    breaches: Vec<(String, String)>,
+    pub breaches: Vec<(String, String)>,
 }
 
 pub struct Attempt<'a> {
     pub shop: &'a Workshop<'a>,
     pub task: &'a Task,
     pub worktree: Worktree,
-    progress: Progress,
+    pub progress: Progress,
     prefix: String,
     candidate: Option<Candidate>,
     /// What the operator sees.
@@ -102,8 +92,9 @@ impl<'a> Attempt<'a> {
     pub async fn run(&mut self) -> Result<Landed, Detour> {
         let base = self.work().await?;
         let worker = self.shop.ctx.author(&self.key("worker"));
-        let mut round = String::new();
-        for number in 2.. {
+        // A further round is for a worktree that was changed while the operator was asked.
+        let (mut number, mut round) = (1, String::new());
+        loop {
             let candidate = self.commit(&round, &base).await?;
             let checked = self.gates(&format!("gates{round}"), &candidate.commit).await?;
             let score = self.validate(&round, &candidate, &checked, &worker).await?;
@@ -113,9 +104,9 @@ impl<'a> Attempt<'a> {
                     Landed { commit: String::new(), worker, validator, score, report: self.key("report.md") };
                 return self.land(&base, &candidate, landed).await;
             }
+            number += 1;
             round = format!("-{number}");
         }
-        unreachable!("the rounds never run out")
     }
 
     /// Has the worker edit the worktree, and returns the base.
@@ -218,86 +209,6 @@ impl<'a> Attempt<'a> {
         )
     }
 
-    /// The validator's score, if it passes the change.
-    async fn validate(
-        &mut self,
-        round: &str,
-        candidate: &Candidate,
-        checked: &[Checked],
-        worker: &str,
-    ) -> Result<f64, Detour> {
-        let (ctx, terms, key) = (self.shop.ctx, self.shop.terms, self.key(&format!("validator{round}")));
-        self.show(&format!("validating{round}"), TaskState::Validating, "")?;
-        self.need_worktree(&key, &candidate.commit).await?;
-        // Otherwise a worker could hand in the same change until one validator let it pass.
-        let rejected = self.progress.rejected.as_ref().filter(|(tree, _)| *tree == candidate.tree);
-        let rejected = rejected.map(|(_, findings)| json!({ "findings": findings }));
-        let gates: String = checked.iter().map(Checked::markdown).collect();
-        let step = Step {
-            agent: terms.validator.clone(),
-            values: json!({ "task": self.task.brief, "gates": gates, "edited_tests": candidate.edited_tests, "rejected": rejected }),
-            inputs: vec![candidate.patch.clone(), self.key("report.md")],
-            unlike: (!terms.allow_same_model).then(|| worker.to_owned()),
-            ..self.step("validator", "task-validator", &key)?
-        };
-        let in_range = |verdict: &Verdict| match (0.0..=10.0).contains(&verdict.score) {
-            true => Ok(()),
-            false => Err("`score` must be from 0 to 10".to_owned()),
-        };
-        let Verdict { pass, score, findings } = match ctx.tolerate(&key, ctx.verdict(step, in_range)).await? {
-            Ok(verdict) => verdict,
-            Err(cause) => return failed("the validator gave no verdict", cause, false),
-        };
-        let pass = pass && score >= PASS_MARK;
-        let list: String =
-            findings.iter().map(|finding| format!("- {}\n", one_line(finding, 4000))).collect();
-        self.shown.verdict = Some(fact::Verdict { pass, score, findings });
-        if pass {
-            Ok(score)
-        } else {
-            failed(format!("the validator rejected it with {score}/10"), list, false)
-        }
-    }
-
-    /// Whether the candidate may land. It may not if the worktree was changed while the operator was asked:
-    /// what is there now must be proved and approved afresh.
-    async fn approval(&mut self, round: &str, candidate: &Candidate) -> Result<bool, Detour> {
-        let Some((first, _)) = candidate.breaches.first() else { return Ok(true) };
-        let (ctx, key) = (self.shop.ctx, self.key(&format!("approval{round}")));
-        // Undoes whatever a validator with no sandbox did.
-        ctx.action(&format!("{key}/tidy"), async || {
-            self.shop.prepare(&self.worktree, &key, &candidate.commit).await
-        })
-        .await?;
-        let list: String = candidate
-            .breaches
-            .iter()
-            .map(|(path, what)| format!("- `{}`: {what}\n", one_line(path, 200)))
-            .collect();
-        let ask = Ask {
-            key: key.clone(),
-            kind: QuestionKind::Approval,
-            reason: format!("protected:{first}"),
-            text: format!(
-                "A protected file was changed: {}\n\n{list}\nThe gates and the validator passed it, but such a change can make them pass \
-                 wrongly. **reject** has the worker start over, with your note.",
-                self.task.title
-            ),
-            choices: &["approve", "reject"],
-            evidence: vec![candidate.patch.clone()],
-            ..Ask::default()
-        };
-        let answer = self.answer(ask, &format!("changed {first}")).await?;
-        if answer.choice == "reject" {
-            let details =
-                format!("Do the task without changing:\n\n{list}\n{}", answer.note.unwrap_or_default());
-            return failed("the operator rejected a change to a protected file", details, true);
-        }
-        let is_unchanged =
-            async || Ok(self.worktree.snapshot().await?.is_none_or(|tree| tree == candidate.tree));
-        Ok(ctx.action(&format!("{key}/unchanged"), is_unchanged).await?)
-    }
-
     /// The operator's answer, if it has been given.
     pub async fn answer(&mut self, ask: Ask, detail: &str) -> Result<Answer, Detour> {
         let key = ask.key.clone();
@@ -329,14 +240,14 @@ impl<'a> Attempt<'a> {
     }
 
     /// A step that is still to run needs its worktree, which may have been deleted while no runner lived.
-    async fn need_worktree(&self, step: &str, commit: &str) -> Flow {
+    pub async fn need_worktree(&self, step: &str, commit: &str) -> Flow {
         if self.shop.ctx.has_finished(step) || self.worktree.is_ready() {
             return Ok(());
         }
         self.shop.ctx.meanwhile(self.shop.prepare(&self.worktree, step, commit)).await
     }
 
-    fn step(&self, role: &str, template: &'static str, key: &str) -> Flow<Step> {
+    pub fn step(&self, role: &str, template: &'static str, key: &str) -> Flow<Step> {
         let planned = PlannedStep { key: key.to_owned(), role: role.to_owned(), output: None };
         self.shop.ctx.plan_more(&self.task.first_step(), planned)?;
         Ok(Step {

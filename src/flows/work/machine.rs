@@ -16,6 +16,8 @@ const HANDOFF: &str = "handoff.md";
 /// A path: where its tasks come from, and where they are marked.
 pub trait Route {
     const LETTER: &str;
+    /// How many tasks there are before any plan is read.
+    const KNOWN_TASKS: usize = 0;
 
     async fn jobs(&self, loaded: &Loaded<'_>) -> Flow<Vec<Job>>;
 
@@ -79,7 +81,7 @@ impl<'a> Loaded<'a> {
     }
 
     async fn choose<R: Route>(self, route: &'a R) -> Flow<Chosen<'a, R>> {
-        count::<R>(self.ctx, usize::from(R::LETTER == "A"), 0)?;
+        count::<R>(self.ctx, R::KNOWN_TASKS, 0)?;
         let text = format!("# Path {} chosen\n\nWork lands on `{}`.\n", R::LETTER, self.terms.branch);
         reports::write(self.ctx, Topic::Path, "path", &text).await?;
         Ok(Chosen { loaded: self, route })

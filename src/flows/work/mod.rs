@@ -43,6 +43,7 @@ pub struct Direct {
 
 impl Route for Direct {
     const LETTER: &str = "A";
+    const KNOWN_TASKS: usize = 1;
 
     async fn jobs(&self, _: &Loaded<'_>) -> Flow<Vec<schedule::Job>> {
         Ok(vec![schedule::Job { row: Row { id: "1".to_owned(), ..Row::default() }, task: self.task() }])
