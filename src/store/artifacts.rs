@@ -25,9 +25,18 @@ pub fn replace_file(path: &Path, mut content: impl Read) -> Result<()> {
     let mut replace = || {
         let parent = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(parent)?;
-        // Opened by hand so that it gets the usual permissions, not a temporary file's private ones.
-        let mut draft =
-            tempfile::Builder::new().prefix(".draft-").make_in(parent, |name| File::create_new(name))?;
+        // A folder's one writer always uses the same name, and so clears away the draft that a crash left.
+        let folder = File::open(parent)?;
+        let is_alone = folder.try_lock().is_ok();
+        let mut name = tempfile::Builder::new();
+        name.prefix(".watchdeck-draft").rand_bytes(if is_alone { 0 } else { 6 });
+        let mut draft = name.make_in(parent, |name| {
+            if is_alone {
+                let _ = fs::remove_file(name);
+            }
+            // Opened by hand so that it gets the usual permissions, not a temporary file's private ones.
+            File::create_new(name)
+        })?;
         if let Ok(earlier) = fs::metadata(path) {
             draft.as_file().set_permissions(earlier.permissions())?;
         }
@@ -35,7 +44,7 @@ pub fn replace_file(path: &Path, mut content: impl Read) -> Result<()> {
         draft.flush()?;
         draft.as_file().sync_data()?;
         draft.persist(path)?;
-        File::open(parent)?.sync_all()
+        folder.sync_all()
     };
     replace().doing("write", path)
 }
