@@ -66,7 +66,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     seat.ledger.observer = runner.observer;
     let (hook, messages) = mpsc::unbounded_channel();
     seat.ledger.hook = Some(hook);
-    if seat.ledger.view().steps.values().any(|step| step.attempts > 0) {
+    if seat.ledger.view().openings > 1 {
         process::end_leftovers(seat.folder.path()).await;
     }
     let cancel = CancellationToken::new();

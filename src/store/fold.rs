@@ -23,7 +23,7 @@ impl View {
             }
             Event::Defined { files } => self.definition.extend(files.iter().cloned()),
             Event::Opened { isolation } => {
-                self.isolation = *isolation;
+                (self.isolation, self.openings) = (*isolation, self.openings + 1);
                 self.reopen(at);
             }
             Event::Planned { stages } => stages.iter().for_each(|stage| self.plan(stage)),

@@ -21,6 +21,8 @@ pub struct View {
     pub created_at: Timestamp,
     /// When the latest runner took the run.
     pub opened_at: Timestamp,
+    /// How many runners have taken it.
+    pub openings: u32,
     pub updated_at: Timestamp,
     pub kind: Kind,
     pub title: String,
