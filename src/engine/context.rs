@@ -26,6 +26,9 @@ use crate::store::event::{Event, Failure, Limits, State};
 use crate::store::folder::RunFolder;
 use crate::store::view::View;
 
+/// Timers stand still while a laptop sleeps, so a wait for a time of day reads the clock again this often.
+pub(super) const GLANCE: Duration = Duration::from_secs(10);
+
 pub struct Context {
     pub folder: RunFolder,
     pub project: PathBuf,
@@ -133,10 +136,9 @@ impl Context {
             if recorded.is_none() {
                 self.record(Event::Sleeping { key: key.to_owned(), until })?;
             }
-            // A clock that was set back must not lengthen the wait.
             tokio::select! {
-             slept = self.wait(remaining(until).min(span)) => slept,
-             woken = wake => woken,
+                slept = self.wait_until(until.min(after(span))) => slept,
+                woken = wake => woken,
             }
         })
         .await
@@ -222,6 +224,19 @@ impl Context {
     pub async fn wait(&self, span: Duration) -> Flow {
         let _busy = self.busy();
         self.cancel.run_until_cancelled(tokio::time::sleep(span)).await.ok_or_else(|| self.cancelled())
+    }
+
+    /// Waits until the clock says `until`, or for as long as that was away if the clock is set back meanwhile.
+    pub(super) async fn wait_until(&self, until: Timestamp) -> Flow {
+        let mut left = until.duration_since(self.view().updated_at).try_into().unwrap_or_default();
+        loop {
+            let pause = remaining(until).min(left).min(GLANCE);
+            if pause.is_zero() {
+                return Ok(());
+            }
+            self.wait(pause).await?;
+            left -= pause;
+        }
     }
 
     /// Waits for a command that makes `found` give something.

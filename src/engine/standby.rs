@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::context::{Context, after, remaining};
+use super::context::{Context, GLANCE, after, remaining};
 use super::halt::Flow;
 use super::roster::{Need, cast, is_same_model};
 use super::step::Step;
@@ -16,8 +16,6 @@ use crate::store::event::Event;
 /// When an agent does not say when its limit resets.
 const GUESSED_RESET: Duration = Duration::from_secs(15 * 60);
 const RESET_WITHIN: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(32 * 24 * 3600));
-/// Timers stand still while a laptop sleeps, so the clock is read again this often.
-const GLANCE: Duration = Duration::from_secs(60);
 
 impl Context {
     /// The model that a role's own agent is set to, or else that agent's name.
@@ -42,6 +40,10 @@ impl Context {
                 && !rivals.into_iter().flatten().any(|rival| is_same_model(rival, agent.identity()))
         };
         loop {
+            if Timestamp::now() < self.view().updated_at && !self.view().parked.is_empty() {
+                // Any event moves the resets along with the clock.
+                self.record(Event::Notice { text: "The clock was set back.".to_owned() })?;
+            }
             let fallbacks =
                 own.fallback.iter().filter_map(|name| self.settings.agents.get(name)).filter(can_stand_in);
             let candidates =

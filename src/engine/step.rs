@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::context::{Context, after, decode, remaining};
+use super::context::{Context, after, decode};
 use super::halt::{Flow, Halt, STEP_FAILED};
 use super::reply;
 use super::roster::is_same_model;
@@ -100,7 +100,7 @@ impl Context {
             }
             let was_limited = known.failure.is_some_and(|failure| failure.kind == FailureKind::UsageLimit);
             if let Some(retry_at) = known.retry_at.filter(|_| !was_limited) {
-                self.wait(remaining(retry_at).min(LONGEST_RETRY_DELAY)).await?;
+                self.wait_until(retry_at).await?;
             }
             let agent = self.available_agent(step).await?;
             let call = Call { step, agent, shape, attempt: known.attempts + 1 };

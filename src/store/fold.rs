@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
 use super::fact::Fact;
@@ -12,6 +12,9 @@ impl View {
     pub fn apply(&mut self, record: &Record) {
         let at = record.at;
         self.seq = record.seq;
+        if at < self.updated_at {
+            self.set_clock_back(self.updated_at.duration_since(at));
+        }
         self.updated_at = at;
         if !self.closed {
             self.state = State::Running;
@@ -120,6 +123,14 @@ impl View {
         }
         for step in self.steps.values_mut().filter(|step| step.state == StepState::Running) {
             (step.state, step.ended_at, step.stall) = (StepState::Interrupted, Some(self.updated_at), None);
+        }
+    }
+
+    /// What is waited for comes earlier by as much, so that no wait grows.
+    fn set_clock_back(&mut self, span: SignedDuration) {
+        let retries = self.steps.values_mut().filter_map(|step| step.retry_at.as_mut());
+        for until in self.parked.values_mut().chain(self.sleeps.values_mut()).chain(retries) {
+            *until = until.checked_sub(span).unwrap_or(*until);
         }
     }
 

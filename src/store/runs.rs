@@ -1,6 +1,7 @@
 //! A project's runs: making a new folder, listing them, and finding the one that the operator means.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
@@ -10,6 +11,7 @@ use super::status::Status;
 use crate::problem::{IoContext, Result, refuse};
 
 const SLUG_LENGTH: std::ops::RangeInclusive<usize> = 10..=20;
+const LATEST: &str = ".latest";
 
 #[derive(Clone, Debug)]
 pub struct Runs {
@@ -55,7 +57,22 @@ impl Runs {
         for folder in [&path.join(".run"), &self.dir] {
             File::open(folder).and_then(|folder| folder.sync_all()).doing("write in", folder)?;
         }
-        Ok((RunFolder::at(path.canonicalize().doing("open", &path)?), filled))
+        let folder = RunFolder::at(path.canonicalize().doing("open", &path)?);
+        // Without it the latest run is told by its time.
+        let _ = self.note_latest(&folder);
+        Ok((folder, filled))
+    }
+
+    /// Only while the names cannot tell: a clock may be set back, and local time goes back every autumn.
+    fn note_latest(&self, run: &RunFolder) -> io::Result<()> {
+        let (folder, own) = (self.dir.join(LATEST), second(&run.id()));
+        if !fs::read_dir(&self.dir)?.flatten().any(|other| second(&other.file_name().to_string_lossy()) > own)
+        {
+            return fs::remove_dir_all(folder);
+        }
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(".gitignore"), "*\n")?;
+        fs::write(folder.join("id"), run.id())
     }
 
     /// Newest first, to the second. Other folders are passed over.
@@ -97,19 +114,27 @@ impl Runs {
     }
 
     fn latest(&self) -> Result<RunFolder> {
+        let noted = fs::read_to_string(self.dir.join(LATEST).join("id")).map(|id| self.dir.join(id));
+        if let Some(run) = noted.ok().map(RunFolder::at).filter(|run| run.internal().is_dir()) {
+            return Ok(run);
+        }
         let folders = self.list();
-        let second = |run: &RunFolder| run.id().split('_').take(2).collect::<String>();
         let Some(newest) = folders.first() else {
             let next = "start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`";
             return refuse(format!("there is no run in {}", self.dir.display()), next);
         };
         // Names tell the time only to the second, and that of a renamed run not at all.
-        let is_dated = |run: &&RunFolder| second(run).len() == 14 && second(run).parse::<u64>().is_ok();
-        let newest_second = folders.iter().find(is_dated).map(second);
-        let rivals = folders.iter().filter(|run| !is_dated(run) || Some(second(run)) == newest_second);
+        let newest_second = folders.iter().find_map(|run| second(&run.id()));
+        let rivals = folders.iter().filter(|run| [None, newest_second].contains(&second(&run.id())));
         let latest = rivals.max_by_key(|run| Status::read(run).map(|status| status.created_at).ok());
         Ok(latest.unwrap_or(newest).clone())
     }
+}
+
+/// The date and time that a run's name starts with, as a number.
+fn second(name: &str) -> Option<u64> {
+    let digits: String = name.split('_').take(2).collect();
+    digits.parse().ok().filter(|_| digits.len() == 14)
 }
 
 /// The start of `goal` in lower case with dashes: whole words where they fit, padded where it is short.

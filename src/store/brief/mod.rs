@@ -186,7 +186,8 @@ fn moment(at: Timestamp) -> String {
 }
 
 fn summary(view: &View, history: &History) -> String {
-    let (state, took) = (word(view.state), view.updated_at.duration_since(view.created_at).unsigned_abs());
+    let (state, took) =
+        (word(view.state), view.updated_at.duration_since(view.created_at).try_into().unwrap_or_default());
     let reason = view.reason.as_ref().filter(|reason| **reason != state);
     let date = TimeZone::system().to_datetime(view.updated_at).strftime("%a %-d %b %H:%M").to_string();
     let parts = [
