@@ -1,6 +1,7 @@
 //! One call of an agent, and what passes between it and the engine while it runs.
 
 use std::convert::Infallible;
+use std::path::Path;
 
 use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
@@ -13,6 +14,7 @@ use crate::agents::{Link, Order, Outcome, Report, Request};
 use crate::problem::Problem;
 use crate::settings::Agent;
 use crate::store::artifacts::sha256;
+use crate::store::disk;
 use crate::store::event::{Event, QuestionKind};
 
 use crate::text::one_line;
@@ -71,6 +73,11 @@ impl Context {
         self.withdraw_all(&format!("{key}/{LIVE}/"))?;
         outcome
             .map_err(|bug| Problem::new(format!("step {key}: {bug}"), "resume, and report this bug").into())
+    }
+
+    /// A call that failed on a full disk says nothing of the agent or its work, and another would fail too.
+    pub(super) fn ensure_room(&self, workdir: Option<&Path>) -> Flow {
+        Ok(workdir.into_iter().chain([self.folder.path()]).try_for_each(disk::ensure_room)?)
     }
 
     /// Hears the agent's reports, until one of them ends the run.

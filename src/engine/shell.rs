@@ -54,6 +54,9 @@ impl Context {
         if failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Cancelled) {
             return Err(self.cancelled());
         }
+        if failure.is_some() {
+            self.ensure_room(workdir)?;
+        }
         let failure =
             failure.map(|failure| failure.cause.replacen("`sh` ", "", 1).replacen("the agent ", "", 1));
         Ok(Ran { failure, tail: tail(&self.folder.join(Self::shell_log(key))).unwrap_or_default() })

@@ -230,8 +230,9 @@ impl Context {
 
     fn retry_or_fail(&self, call: &Call<'_>, miss: Miss, earlier_failures: u32) -> Flow {
         let Miss { failure, usage, retry_after } = miss;
-        let hopeless =
-            matches!(failure.kind, FailureKind::Agent | FailureKind::Request | FailureKind::Cancelled);
+        let room = self.ensure_room(call.step.workdir.as_deref());
+        let hopeless = room.is_err()
+            || matches!(failure.kind, FailureKind::Agent | FailureKind::Request | FailureKind::Cancelled);
         let retry_at = if failure.kind == FailureKind::UsageLimit {
             Some(self.park(call.agent, retry_after)?)
         } else if failure.kind == FailureKind::Dismissed {
@@ -252,7 +253,7 @@ impl Context {
             }
             _ => {}
         }
-        if retry_at.is_some() { Ok(()) } else { Err(step_failed(&call.step.key, &failure)) }
+        if retry_at.is_some() { Ok(()) } else { room.and(Err(step_failed(&call.step.key, &failure))) }
     }
 }
 
