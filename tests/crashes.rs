@@ -3,8 +3,10 @@
 
 use std::fs;
 
+use rustix::process::Signal;
+
 use crate::common::repository::PASSES;
-use crate::common::{Bench, executable, wait_until};
+use crate::common::{Bench, executable, is_alive, wait_until};
 
 const START: &[&str] = &["work", "--plan-file", "plan.md"];
 const PLAN: &str = "| # | Dep | Task | Done | Valid |\n|-|-|-|-|-|\n| 1 | | One | | |\n| 2 | | Two | | |\n";
@@ -123,4 +125,17 @@ fn a_resume_waits_for_the_git_command_that_outlived_its_runner() {
     bench.release("go");
     bench.run(&["resume"]).exits(0);
     assert_eq!((bench.landed().len(), marked(&bench).len()), (2, 2));
+}
+
+#[test]
+fn a_resume_ends_the_gate_that_a_runner_left_before_any_step_had_started() {
+    let gate = r#"[ -e ~/gate ] || { echo $$ > ~/new; mv ~/new ~/gate; sleep 300; }"#;
+    let bench =
+        Bench::with_repository("await go; touch made", PASSES, &format!("gates: {{ slow: '{gate}' }}"));
+    bench.run(&["work", "Make it", "--detach"]).exits(0);
+    wait_until("the gate runs on the base", || bench.home.join("gate").exists());
+    bench.signal_runner(Signal::KILL);
+    bench.run(&["resume", "--detach"]).exits(0);
+    wait_until("the worker runs", || bench.calls().len() == 1);
+    assert!(!is_alive(&fs::read_to_string(bench.home.join("gate")).unwrap()));
 }

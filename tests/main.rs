@@ -5,6 +5,8 @@ mod anthropic;
 mod autodev;
 mod backends;
 mod brief;
+#[cfg(target_os = "linux")]
+mod clocks;
 mod codex;
 mod commands;
 mod common;
@@ -14,12 +16,16 @@ mod crashes;
 #[cfg(target_os = "linux")]
 mod descendants;
 mod detection;
+#[cfg(target_os = "linux")]
+mod disks;
 mod forks;
 mod goal;
 mod graphs;
 mod hostile_text;
 mod imports;
 mod input;
+#[cfg(target_os = "linux")]
+mod kills;
 mod limits;
 mod panes;
 mod plans;

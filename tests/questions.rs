@@ -5,6 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::common::terminal::Terminal;
 use crate::common::{Bench, Ran, wait_until};
 
 const START: &[&str] = &["run", "w.yaml", "--prompt", "Announce the launch"];
@@ -113,6 +114,43 @@ fn of_many_answers_at_once_exactly_one_counts() {
     bench.wait_for_state("waiting");
     let winner = codes.iter().position(|&code| code == 0).unwrap();
     assert!(bench.prompt("01/revision-1").contains(&format!("note-{winner}")));
+}
+
+#[test]
+fn of_two_consoles_that_answer_one_question_one_counts_and_the_other_is_told() {
+    for has_runner in [true, false] {
+        let bench = gated("");
+        if has_runner {
+            detached(&bench);
+        } else {
+            bench.run(START).exits(3);
+        }
+        let mut consoles = ["left", "right"].map(|side| {
+            let mut console = Terminal::open(&bench, &[]);
+            console.wait_for("1 needs you");
+            console.press("i");
+            console.wait_for("Evidence");
+            console.press(&format!("eFrom the {side}\t"));
+            console.wait_for(&format!("From the {side}"));
+            console.wait_for("press a key");
+            console
+        });
+        // Both keys are typed before either console can learn of the other's.
+        consoles.iter().for_each(|console| console.signal(Signal::STOP));
+        consoles.iter_mut().for_each(|console| console.press("r"));
+        consoles.iter().for_each(|console| console.signal(Signal::CONT));
+        wait_until("the second draft is asked about", || bench.status()["questions"][0]["id"] == "q2");
+
+        let answers: Vec<_> =
+            bench.events().into_iter().filter(|event| event["event"] == "answered").collect();
+        let [answer] = &answers[..] else { panic!("{answers:?}") };
+        let other = &consoles[usize::from(answer["note"] == "From the left")];
+        let is_told =
+            || ["answered already", "no longer open"].iter().any(|words| other.text().contains(words));
+        wait_until("the other console is told", is_told);
+        assert!(bench.prompt("01/revision-1").contains(answer["note"].as_str().unwrap()));
+        assert_eq!(bench.calls(), ["01", "01/revision-1"]);
+    }
 }
 
 #[test]

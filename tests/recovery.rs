@@ -5,7 +5,8 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::common::replay::assert_resumes_from_every_prefix;
+use crate::common::replay::{assert_resumes_from_every_prefix, attend};
+use crate::common::scenario::{Upshot, WORK, operator};
 use crate::common::{Bench, Ran, wait_until};
 
 /// A reply that differs whenever the prompt does.
@@ -102,6 +103,23 @@ fn resumes_at_once_share_one_runner_and_one_outcome() {
         assert_eq!(Ran::of(resume.wait_with_output().unwrap()).exits(0).json(), bench.status());
     }
     assert_eq!(bench.calls().len(), 2);
+}
+
+#[test]
+fn resumes_at_once_after_a_kill_land_each_task_once() {
+    let (calm, bench) = (WORK.bench(), WORK.bench());
+    attend(&calm, WORK.start, operator);
+    bench.hook(r#"[ "$WATCHDECK_ROLE" != validator ] || await go"#);
+    bench.run(&[WORK.start, &["--detach"]].concat()).exits(0);
+    wait_until("both validators run", || bench.calls().len() == 4);
+    bench.signal_runner(Signal::KILL);
+    let resumes: Vec<_> = (0..3).map(|_| bench.command(&["resume"]).spawn().unwrap()).collect();
+    wait_until("both run again", || bench.calls().len() == 6);
+    bench.release("go");
+    resumes.into_iter().for_each(|resume| drop(Ran::of(resume.wait_with_output().unwrap()).exits(3)));
+    attend(&bench, &["resume"], operator);
+    assert_eq!(bench.calls().len(), calm.calls().len() + 2);
+    Upshot::of(&bench).assert_is(&Upshot::of(&calm));
 }
 
 fn waiting_at_the_third_step() -> Bench {

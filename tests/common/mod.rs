@@ -3,6 +3,7 @@
 pub mod model_server;
 pub mod replay;
 pub mod repository;
+pub mod scenario;
 pub mod terminal;
 
 use std::fs;
@@ -40,6 +41,8 @@ pub struct Bench {
     pub home: PathBuf,
     /// The only folder on PATH.
     pub bin: PathBuf,
+    /// More of the environment.
+    pub variables: Vec<(&'static str, PathBuf)>,
 }
 
 #[derive(Debug)]
@@ -62,7 +65,7 @@ impl Bench {
                 symlink(path, bin.join(tool)).unwrap();
             }
         }
-        Self { _root: root, project, home, bin }
+        Self { _root: root, project, home, bin, variables: Vec::new() }
     }
 
     /// A project whose one agent is the shell script `body`, with no retries.
@@ -91,12 +94,13 @@ impl Bench {
     }
 
     pub fn environment(&self) -> Vec<(&'static str, PathBuf)> {
-        vec![
+        let own = [
             ("HOME", self.home.clone()),
             ("PATH", self.bin.clone()),
             ("TMPDIR", self.home.join("tmp")),
             ("LANG", "C.UTF-8".into()),
-        ]
+        ];
+        own.into_iter().chain(self.variables.clone()).collect()
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

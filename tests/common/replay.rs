@@ -30,7 +30,7 @@ pub fn assert_resumes_from_prefixes(
     let mut random = fastrand::Rng::with_seed(seed);
     let result = attend(bench, start, operator)["result"].clone();
     let run = bench.run_dir();
-    let finished = files(&run);
+    let finished = files(&run, &[]);
     let log = fs::read_to_string(run.join(".run/events.jsonl")).unwrap();
     let lines: Vec<&str> = log.split_inclusive('\n').collect();
     let events: Vec<Value> = lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -54,7 +54,7 @@ pub fn assert_resumes_from_prefixes(
 
         let status = attend(bench, &["resume"], operator);
         assert_eq!(status["result"], result, "cut after event {cut}");
-        assert_eq!(artifacts(&files(&run)), artifacts(&finished), "cut after event {cut}");
+        assert_eq!(artifacts(&files(&run, &[])), artifacts(&finished), "cut after event {cut}");
         let keys = |events: &[Value]| {
             let finished = events.iter().filter(|event| event["event"] == "finished");
             let mut keys: Vec<String> =
@@ -82,25 +82,26 @@ pub fn attend(bench: &Bench, start: &[&str], operator: Operator) -> Value {
     ran.exits(0).json()
 }
 
-/// Without the lines that tell the time of day.
+/// Without a journal's times of day.
+pub fn timeless(content: &[u8]) -> String {
+    let text = String::from_utf8_lossy(content);
+    let lines = text.lines().map(|line| line.split_once("  (20").map_or(line, |(start, _)| start));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 fn artifacts(files: &Files) -> BTreeMap<&PathBuf, String> {
-    let timeless = |content| {
-        let text = String::from_utf8_lossy(content);
-        text.lines()
-            .map(|line| line.split_once("  (20").map_or(line, |(start, _)| start))
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
     let public = files.iter().filter(|(name, _)| {
         !name.starts_with(".run") && !name.ends_with(".gitignore") && !name.ends_with("BRIEF.md")
     });
     public.map(|(name, content)| (name, timeless(content))).collect()
 }
 
-fn files(root: &Path) -> Files {
+/// All below `root`, but for what has one of the names `left_out`.
+pub fn files(root: &Path, left_out: &[&str]) -> Files {
     let (mut files, mut folders) = (Files::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+        for path in paths.filter(|path| !left_out.iter().any(|name| path.ends_with(name))) {
             if path.is_dir() {
                 folders.push(path);
             } else {

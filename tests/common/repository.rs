@@ -19,10 +19,14 @@ impl Bench {
                       roles: { default: w, validator: v }\nretries: 0\n";
         bench.write("watchdeck.yaml", format!("{agents}{settings}"));
         bench.write("notes.txt", "one\ntwo\nthree\n");
-        fs::write(bench.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n").unwrap();
-        bench.git(&["init", "--initial-branch=main"]);
-        bench.commit_all();
+        bench.init_repository();
         bench
+    }
+
+    pub fn init_repository(&self) {
+        fs::write(self.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.com\n").unwrap();
+        self.git(&["init", "--initial-branch=main"]);
+        self.commit_all();
     }
 
     #[track_caller]
