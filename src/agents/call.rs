@@ -1,12 +1,12 @@
 //! One call in progress: what every back end is given, and what it fills in as it goes.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, io};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
-use tokio_util::sync::CancellationToken;
 
+use super::cutoff::Cutoff;
 use super::request::{Link, Order, Outcome, Report, Request};
 use super::secrets::Secrets;
 use super::transcript::Transcript;
@@ -41,7 +41,7 @@ impl Call {
         Self {
             reports,
             orders,
-            cutoff: Cutoff { cancel, started: Instant::now(), timeout: request.timeout },
+            cutoff: Cutoff::new(cancel, request.timeout),
             transcript: Transcript::new(&request.call_dir, Secrets::of(&request.agent)),
             request,
             prompted: false,
@@ -110,28 +110,6 @@ impl Call {
             cause = format!("{cause}; stderr: {}", last.join(" | "));
         }
         Failure { cause, ..failure }
-    }
-}
-
-/// What ends a call early: the run's stop, or the step's time-out.
-#[derive(Clone)]
-pub struct Cutoff {
-    cancel: CancellationToken,
-    started: Instant,
-    timeout: Duration,
-}
-
-impl Cutoff {
-    pub async fn reached(self) -> Failure {
-        let left = self.timeout.saturating_sub(self.started.elapsed());
-        match tokio::time::timeout(left, self.cancel.cancelled()).await {
-            Ok(()) => failure(FailureKind::Cancelled, "the step was stopped", "resume the run"),
-            Err(_) => failure(
-                FailureKind::Timeout,
-                format!("the agent timed out after {}", humantime::format_duration(self.timeout)),
-                "raise `step_timeout`, or give the step less to do",
-            ),
-        }
     }
 }
 

@@ -7,6 +7,7 @@ mod claude;
 mod codex;
 mod command;
 mod conversation;
+mod cutoff;
 #[cfg(test)]
 mod fixtures;
 #[cfg(test)]

@@ -9,6 +9,7 @@ use super::secrets::{Redactor, Secrets};
 use crate::problem::Problem;
 use crate::store::event::{Failure, FailureKind};
 use crate::store::folder::{ACTIVITY, OUTPUT, REPLY};
+use crate::store::pace::Pace;
 use crate::text;
 
 pub const LIMIT_MIB: u64 = 256;
@@ -27,6 +28,7 @@ const CHANNELS: [Channel; 3] = [Channel::Text, Channel::Reasoning, Channel::Stde
 
 pub struct Transcript {
     output: LazyFile,
+    pace: Pace,
     activity: LazyFile,
     secrets: Secrets,
     redactors: [Redactor; 3],
@@ -39,6 +41,7 @@ impl Transcript {
     pub fn new(call_dir: &Path, secrets: Secrets) -> Self {
         Self {
             output: LazyFile::at(call_dir.join(OUTPUT)),
+            pace: Pace::of(call_dir),
             activity: LazyFile::at(call_dir.join(ACTIVITY)),
             redactors: CHANNELS.map(|_| Redactor::new(&secrets)),
             secrets,
@@ -83,6 +86,7 @@ impl Transcript {
         let safe = self.redactors[channel as usize].pass(chunk, last);
         if channel == Channel::Text {
             self.has_text = self.has_text || !String::from_utf8_lossy(&safe).trim().is_empty();
+            self.pace.grows_from(self.output.length);
             return self.output.append(&safe);
         }
         if channel == Channel::Stderr {

@@ -1,12 +1,15 @@
 //! Prompt templates. Users' and agents' text only ever fills them: it is never read as a template.
 
+use std::io::{self, Write};
+
 use minijinja::syntax::SyntaxConfig;
-use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
 use super::definition::{Definition, Frozen};
-use crate::formats::library::{Library, Shelf};
-use crate::problem::{Problem, Problems, Result};
+use crate::formats::library::{Library, PROMPT, Shelf};
+use crate::problem::{Problem, Result, refuse};
 
 pub struct Prompts(Environment<'static>);
 
@@ -40,9 +43,34 @@ impl Prompts {
     }
 
     pub fn render(&self, name: &str, values: &Value) -> Result<String> {
-        let rendered =
-            self.0.get_template(name).and_then(|template| template.render(minijinja::value::Serde(values)));
-        rendered.map(|text| text.trim().to_owned() + "\n").map_err(|error| Problems::from(problem(&error)))
+        let (template, mut prompt) =
+            (self.0.get_template(name).map_err(|error| problem(&error))?, Bounded::default());
+        match template.render_captured_to(Serde(values), &mut prompt) {
+            Ok(_) => Ok(String::from_utf8_lossy(&prompt.0).trim().to_owned() + "\n"),
+            Err(error) if error.kind() == ErrorKind::WriteFailure => refuse(
+                format!(
+                    "the prompt from the template `{name}` is past the limit of {} MiB",
+                    PROMPT.mebibytes
+                ),
+                "give the step fewer or shorter inputs",
+            ),
+            Err(error) => Err(problem(&error).into()),
+        }
+    }
+}
+
+/// Stops a template that loops without end. A prompt that is only too long is left to its step to refuse by name.
+#[derive(Default)]
+struct Bounded(Vec<u8>);
+
+impl Write for Bounded {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        let room = 2 * PROMPT.bytes() as usize - self.0.len();
+        self.0.write(&text[..text.len().min(room)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -70,6 +70,7 @@ impl Listener for Session {
     }
 
     async fn speak(&mut self, call: &mut Call) -> Result<(), Failure> {
+        call.cutoff.stand_still(!self.asked.is_empty());
         let preparing = self.preparing();
         tokio::select! {
             () = self.wire.write() => Ok(()),
