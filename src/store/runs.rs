@@ -77,14 +77,17 @@ impl Runs {
 
     /// Newest first, to the second. Other folders are passed over.
     pub fn list(&self) -> Vec<RunFolder> {
-        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
-        let mut folders: Vec<RunFolder> = entries
-            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
-            .map(|entry| RunFolder::at(entry.path()))
-            .filter(|folder| folder.internal().is_dir())
-            .collect();
+        let mut folders: Vec<RunFolder> =
+            self.candidates().filter(|folder| folder.internal().is_dir()).collect();
         folders.sort_unstable_by(|a, b| b.path().as_os_str().cmp(a.path().as_os_str()));
         folders
+    }
+
+    /// All that may be a run, in no order and with none looked into.
+    pub fn candidates(&self) -> impl Iterator<Item = RunFolder> {
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        shown.map(|entry| RunFolder::at(entry.path()))
     }
 
     /// The run that `name` means: an id, a unique part of one, or a folder. With no name, the latest.

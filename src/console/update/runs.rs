@@ -1,6 +1,7 @@
 //! Reading runs as they change on disk, and moving through their list.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use super::moved;
@@ -14,8 +15,8 @@ use crate::store::lock::has_runner;
 use crate::store::run::Run;
 use crate::store::status::Status;
 
-/// How many runs are read for one frame, newest first. With more, frames follow until all are.
-const BATCH: usize = 100;
+/// How many runs are read for one frame, newest first: a screenful, and then as many again as are known, until all are.
+const BATCH: RangeInclusive<usize> = 32..=500;
 
 impl RunList {
     pub fn changed(&mut self, paths: &[PathBuf]) {
@@ -93,11 +94,12 @@ impl Console {
     pub(super) fn settle_runs(&mut self) {
         let runs = &mut self.runs;
         if std::mem::take(&mut runs.listing_is_stale) {
-            let listed: HashSet<RunFolder> = runs.dir.list().into_iter().collect();
+            let listed: HashSet<RunFolder> = runs.dir.candidates().collect();
             let known: HashSet<RunFolder> = runs.entries.iter().map(|entry| entry.folder.clone()).collect();
             runs.stale.extend(listed.symmetric_difference(&known).cloned());
         }
-        let mut batch: Vec<RunFolder> = std::iter::from_fn(|| runs.stale.pop_last()).take(BATCH).collect();
+        let most = runs.entries.len().clamp(*BATCH.start(), *BATCH.end());
+        let mut batch: Vec<RunFolder> = std::iter::from_fn(|| runs.stale.pop_last()).take(most).collect();
         self.tell_if_deleted(&batch);
         let runs = &mut self.runs;
         batch.retain(|run| !runs.defers(run, &mut self.jobs));
