@@ -54,12 +54,14 @@ class Project:
 
 @contextmanager
 def new_project() -> Iterator[Project]:
-    """In the working directory, which must be on a real disk for a sync to cost what it does in use."""
-    with tempfile.TemporaryDirectory(dir=Path.cwd()) as root:
-        try:
-            yield Project(Path(root))
-        finally:
-            end_all()
+    """In the working directory, which must be on a real disk for a sync to cost what it does in use.
+
+    It is left there, since ext4 makes files more slowly for a while after many were deleted.
+    """
+    try:
+        yield Project(Path(tempfile.mkdtemp(dir=Path.cwd())))
+    finally:
+        end_all()
     # Otherwise the next measurement would pay for writing this one's files.
     os.sync()
 

@@ -8,7 +8,8 @@ use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
 use super::definition::{Definition, Frozen};
-use crate::formats::library::{Library, PROMPT, Shelf};
+use crate::formats::library::{Library, Shelf};
+use crate::formats::source::PROMPT;
 use crate::problem::{Problem, Result, refuse};
 
 pub struct Prompts(Environment<'static>);

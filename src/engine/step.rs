@@ -17,7 +17,7 @@ use crate::formats::Access;
 use crate::formats::source::PROMPT as PROMPT_LIMIT;
 use crate::problem::{IoContext, Problem};
 use crate::settings::Agent;
-use crate::store::artifacts::{hash_file, publish};
+use crate::store::artifacts::{hash_file, publish, sync_published};
 use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, Usage};
 use crate::store::folder::{PROMPT, call_name};
 use crate::text;
@@ -110,7 +110,13 @@ impl Context {
                 continue;
             }
             match self.attempt(&call, dispatch, &prompt).await? {
-                Ok(finish) => self.record(Event::Finished(finish))?,
+                Ok(finish) => {
+                    let reply = self.folder.join(&finish.reply.name);
+                    self.record(Event::Finished(finish))?;
+                    if let Some(artifact) = step.output.as_ref().map(|name| self.folder.join(name)) {
+                        tokio::task::spawn_blocking(move || sync_published(&artifact, &reply));
+                    }
+                }
                 Err(miss) => self.retry_or_fail(&call, miss, known.failures)?,
             }
         }

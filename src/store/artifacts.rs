@@ -21,7 +21,12 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
 }
 
 /// Puts `content` at `path`, whole and synced, or leaves what was there.
-pub fn replace_file(path: &Path, mut content: impl Read) -> Result<()> {
+pub fn replace_file(path: &Path, content: impl Read) -> Result<()> {
+    swap_in(path, content)?.sync_all().doing("write", path)
+}
+
+/// Gives the file's folder, which is yet to be synced.
+fn swap_in(path: &Path, mut content: impl Read) -> Result<File> {
     let mut replace = || {
         let parent = path.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(parent)?;
@@ -44,7 +49,7 @@ pub fn replace_file(path: &Path, mut content: impl Read) -> Result<()> {
         draft.flush()?;
         draft.as_file().sync_data()?;
         draft.persist(path)?;
-        folder.sync_all()
+        Ok(folder)
     };
     replace().doing("write", path)
 }
@@ -56,7 +61,13 @@ pub fn publish(folder: &RunFolder, file: &FileHash, source: &Path) -> Result<()>
     if !version.exists() && fs::hard_link(source, &version).is_err() {
         replace_file(&version, File::open(source).doing("read", source)?)?;
     }
-    replace_file(&folder.join(&file.name), File::open(source).doing("read", source)?)
+    swap_in(&folder.join(&file.name), File::open(source).doing("read", source)?).map(drop)
+}
+
+/// Syncs the rest of what `publish` made. Nothing need wait for this: the artifact's text is on disk, and a file
+/// system with a journal has committed its name along with the event that followed.
+pub fn sync_published(artifact: &Path, source: &Path) -> io::Result<()> {
+    [source].into_iter().chain(artifact.parent()).try_for_each(|path| File::open(path)?.sync_all())
 }
 
 /// Makes `content` the artifact `name`.

@@ -15,12 +15,13 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
     let text = match &record.event {
         Event::Created { workflow, title, .. } => format!("· {workflow}: {title}"),
         Event::Opened { isolation } => format!("· runner started, isolation {}", word(isolation)),
-        Event::Held(step) => format!("‖ {} {} is held", step.key, step.role),
+        Event::Held(step) => format!("‖ {} is held", step_name(&step.key, &step.role)),
         Event::Started(step) => {
-            let model = step.model.as_ref().map_or(String::new(), |model| format!(" ({model})"));
+            let model = step.model.as_ref().filter(|model| **model != step.agent);
+            let model = model.map_or(String::new(), |model| format!(" ({model})"));
             let attempt =
                 if step.attempt > 1 { format!(", attempt {}", step.attempt) } else { String::new() };
-            format!("● {} {} on {}{model}{attempt}", step.key, step.role, step.agent)
+            format!("● {} on {}{model}{attempt}", step_name(&step.key, &step.role), step.agent)
         }
         Event::Stalled { key, stall: Some(stall) } => {
             format!("! {key} {}: {}", word(stall.rung), stall.detail)
@@ -42,7 +43,11 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
             let step = view.steps.get(&finish.key)?;
             let output = finish.artifact.as_ref().map_or(String::new(), |name| format!(" → {name}"));
             let took = clock(step.elapsed(record.at).unwrap_or_default());
-            format!("✓ {} {}{output}  {took}, {}", step.key, step.role, spend(Spend::of(&finish.usage)))
+            format!(
+                "✓ {}{output}  {took}, {}",
+                step_name(&step.key, &step.role),
+                spend(Spend::of(&finish.usage))
+            )
         }
         Event::Asked(question) => {
             format!("◆ {} {} [{}]", question.id, question.headline(), question.choices.join(", "))
@@ -67,6 +72,11 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
         _ => return None,
     };
     text.split_once(' ').map(|(mark, words)| (mark.to_owned(), inert(words).replace(['\n', '\t'], " ")))
+}
+
+/// `01a argue-for`, but `leg-1/probe` alone.
+fn step_name(key: &str, role: &str) -> String {
+    if key.rsplit('/').next() == Some(role) { key.to_owned() } else { format!("{key} {role}") }
 }
 
 fn tick_line(tick: &Tick, view: &View) -> String {

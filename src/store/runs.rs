@@ -54,7 +54,7 @@ impl Runs {
             }
         };
         let _ = draft.keep();
-        for folder in [&path.join(".run"), &self.dir] {
+        for folder in [&path.join(".run"), &path, &self.dir] {
             File::open(folder).and_then(|folder| folder.sync_all()).doing("write in", folder)?;
         }
         let folder = RunFolder::at(path.canonicalize().doing("open", &path)?);
