@@ -30,8 +30,13 @@ pub fn read<T>(source: &Source, reader: impl FnOnce(Node<'_>) -> Option<T>) -> R
         None if problems.is_empty() => problems.push(Problem::new("it is incomplete", "fill it in")),
         _ => {}
     }
+    // The parser puts what is missing at the end of a file on the line after its last.
+    let last_line = source.text.lines().count().max(1);
     for problem in &mut problems {
-        problem.file.get_or_insert_with(|| source.path.clone());
+        if problem.file.is_none() {
+            (problem.file, problem.line) =
+                (Some(source.path.clone()), problem.line.map(|line| line.min(last_line)));
+        }
         // Messages quote the file, whose text may be huge or hold escape sequences.
         problem.cause = one_line(&problem.cause, MESSAGE_WIDTH);
         problem.next = one_line(&problem.next, MESSAGE_WIDTH);

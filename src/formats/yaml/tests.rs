@@ -49,6 +49,7 @@ fn broken_syntax_names_its_line() {
     assert_problems(parse("a: 1\n---\nb: 2\n"), &[(3, "second YAML document")]);
     assert_problems(parse("a: &a [*a]\n"), &[(1, "its own anchor")]);
     assert_problems(parse("a: {{name}}\n"), &[(1, "a key must be text")]);
+    assert_problems(parse("?\n\t\n"), &[(2, "a key must be text")]);
     for fine in ["", "# only a comment\n", "---\na: 1\n---\n"] {
         assert_eq!(parse(fine), Ok(()));
     }
