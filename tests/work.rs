@@ -29,6 +29,7 @@ fn a_table_runs_side_by_side_by_its_dependencies_and_is_marked() {
     let rows = "| 1 | | Old | | | ✅ | ✅ |\r\n| 4 | 2-3 | Last | `test -e task-2 -a -e task-3` | | ⬜ | ⬜ |\r\n\
                 | 2 | 1 | Left | `/review all` | | ⬜ | ⬜ |\r\n| 3 | 1 | Right | It rhymes | | ⬜ | ⬜ |\r\n";
     let bench = with_plan(r#"touch $task "$HOME/$task"; await task-2; await task-3"#, rows, "");
+    bench.run(&[FILE, &["--dry-run"]].concat()).exits(0).says(&["task-3` passes for task 4"]);
     assert_eq!(bench.run(FILE).exits(0).json()["result"], json!({ "path": "B", "tasks": 4, "passed": 4 }));
     assert_eq!((bench.landed().len(), &*bench.landed()[2]), (3, "Last"));
     assert_eq!(bench.read("plan.md"), format!("{HEADER}{}", rows.replace("| ⬜ | ⬜ |", MARKS)));

@@ -118,8 +118,10 @@ impl Work {
             true => vec![planner::stage(1)],
             false => schedule::stages(&plan::jobs(&file.name, rows.clone(), ""), None),
         };
+        let verify = |row: &Row| Some(format!("`{}` passes for task {}", row.command()?, row.id));
+        let criteria = rows.iter().filter(|row| !(row.done && row.valid)).filter_map(verify).collect();
         let heading = source.text.lines().find(|line| line.starts_with("# ")).unwrap_or(&file.name);
-        let launch = Launch { stages, ..Launch::new(Kind::Work, heading, "work") };
+        let launch = Launch { stages, criteria, ..Launch::new(Kind::Work, heading, "work") };
         let planned = Planned { file: Some(file), has_table: !rows.is_empty(), auto_approve };
         Self::Planned(terms, planned)
             .launch(Launch { inputs: vec![(INPUT.to_owned(), source.text)], ..launch })
@@ -134,7 +136,7 @@ impl Work {
             definition: vec![Frozen::json(DEFINITION, &self)?],
             needs: self.needs(),
             notices,
-            criteria,
+            criteria: [launch.criteria, criteria].concat(),
             ..launch
         })
     }
