@@ -1,13 +1,15 @@
 //! A disk that fills up, and one that cannot be written. Each test runs in a namespace of its own, where it has the
 //! same rights whether root or another user started it.
 
+use std::env;
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
-use std::{env, io::Write};
 
 use crate::common::replay::attend;
+use crate::common::repository::PASSES;
 use crate::common::scenario::{ALL, GRAPH, Scenario, Upshot, WORK, finished, operator};
 use crate::common::terminal::Terminal;
 use crate::common::{Bench, Ran, executable};
@@ -18,8 +20,8 @@ const PAGE: u64 = 4096;
 /// In each workflow. `WATCHDECK_ALL_CRASHES=1` fills the disk at every page instead.
 const POINTS: u64 = 5;
 
-/// Whether this is the run of `test` that has temporary files on a small disk, and may mount. If not, it has
-/// been started and has passed, or there are no namespaces.
+/// Whether this is the run of `test` that has temporary files on a small disk, may mount, and is bound by
+/// permissions. If not, that has been started and has passed, or there are no namespaces.
 fn is_in_namespace(test: &str) -> bool {
     if env::var_os(OUTSIDE).is_some() {
         return true;
@@ -27,7 +29,8 @@ fn is_in_namespace(test: &str) -> bool {
     let [disk, outside] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let inside = |program: &Path| {
         let mut unshare = Command::new("unshare");
-        let mount = r#"mount -t tmpfs -o size=8m tmpfs "$TMPDIR" && exec "$@""#;
+        let mount =
+            r#"mount -t tmpfs -o size=8m tmpfs "$TMPDIR" && exec setpriv --bounding-set -dac_override "$@""#;
         unshare.args(["--map-root-user", "--mount", "sh", "-c", mount, "sh"]).arg(program);
         unshare.env("TMPDIR", disk.path()).env(OUTSIDE, outside.path());
         unshare
@@ -71,11 +74,7 @@ fn runs_out(scenario: &Scenario, pages: u64, undisturbed: &Upshot) -> bool {
     }
     let ran_out = ran.code != 0;
     if ran_out {
-        println!(
-            "{} with {pages} pages: {}",
-            scenario.name,
-            ran.stderr.lines().rev().nth(1).unwrap_or_default()
-        );
+        println!("{} with {pages} pages", scenario.name);
         assert!(matches!(ran.code, 1 | 2), "{ran:?}");
         ran.says(&["No space left on device", "free some disk space"]);
         let (events, earlier) = (bench.events(), bench.calls().len());
@@ -123,7 +122,7 @@ fn a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkou
     let worker = "yes new | head -c 20000 > notes.txt; yes more | head -c 20000 > more.txt";
     // In git's first lock file, in each of the two files, and after them.
     for pages in [0, 3, 8, 10] {
-        let bench = Bench::with_repository(worker, crate::common::repository::PASSES, "");
+        let bench = Bench::with_repository(worker, PASSES, "");
         let fill = format!(r#"yes > "$HOME/ballast"; truncate -s -{} "$HOME/ballast""#, pages * PAGE);
         let git = which::which("git").unwrap();
         let wrapper =
@@ -151,18 +150,18 @@ fn a_read_only_run_can_be_read_and_says_why_it_cannot_go_on() {
     if !is_in_namespace("a_read_only_run_can_be_read_and_says_why_it_cannot_go_on") {
         return;
     }
-    for (scenario, step, words) in
-        [(&GRAPH, "02", "Said in 02."), (&WORK, "task-1/attempt-1/worker", "Made one.")]
+    let mount = [r#"mount --bind -o ro "$0" "$0""#, r#"umount "$0""#, "Read-only file system"];
+    let modes = [r#"chmod -R a-w "$0""#, r#"chmod -R u+w "$0""#, "Permission denied"];
+    for (scenario, step, words, [lock, unlock, cause]) in
+        [(&GRAPH, "02", "Said in 02.", mount), (&WORK, "task-1/attempt-1/worker", "Made one.", modes)]
     {
         let bench = scenario.bench();
         let waiting = bench.run(&[scenario.start, &["--json"]].concat()).exits(3).json();
         let (run, runs) = (waiting["run"].as_str().unwrap(), bench.project.join("runs"));
         // Reading must not depend on being able to write this cache.
         fs::remove_file(runs.join(run).join(".run/summary.json")).unwrap();
-        let system = |program: &str, flags: &[&str], times| {
-            Ran::of(Command::new(program).args(flags).args(vec![&runs; times]).output().unwrap()).exits(0)
-        };
-        system("mount", &["--bind", "-o", "ro"], 2);
+        let shell = |script| Ran::of(Command::new("sh").args(["-c", script]).arg(&runs).output().unwrap());
+        shell(lock).exits(0);
         assert!(File::create(runs.join(run).join("probe")).is_err());
 
         assert_eq!(bench.status(), waiting);
@@ -173,17 +172,17 @@ fn a_read_only_run_can_be_read_and_says_why_it_cannot_go_on() {
         bench.run(&["inbox"]).exits(0).says(&["q1"]);
         bench.run(&["verify", run]).exits(0);
         for command in [&["resume"][..], &["answer", run, "q1", "approve"], &["pause", run], &["stop", run]] {
-            bench.run(command).exits(2).says(&[run, "Read-only file system", "next:"]);
+            bench.run(command).exits(2).says(&[run, cause, "next:"]);
         }
         let mut terminal = Terminal::open(&bench, &[]);
         terminal.wait_for("1 needs you");
         terminal.press("i");
         terminal.wait_for("press a key");
         terminal.press("a");
-        terminal.wait_for("Read-only");
+        terminal.wait_for("its permissions");
         drop(terminal);
 
-        system("umount", &[], 1);
+        shell(unlock).exits(0);
         attend(&bench, &["resume"], operator);
         bench.run(&["verify", run]).exits(0);
     }

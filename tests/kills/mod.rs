@@ -29,7 +29,7 @@ fn a_runner_killed_at_random_moments_loses_nothing_and_repeats_nothing() {
         campaigns.map(|campaign| campaign.join())
     });
     println!(
-        "seed {seed}\nworkflow  runs  kills  launching  resuming  in a call  in git  answering  by fifth of the run"
+        "seed {seed}\nworkflow  runs  kills  launching  resuming  in a call  in git  question open  by fifth of the run"
     );
     rows.into_iter().for_each(|row| println!("{}", row.expect("a workflow did not survive")));
 }
@@ -59,7 +59,7 @@ fn campaign(scenario: &Scenario, wanted: usize, mut seeds: fastrand::Rng) -> Str
     }
     let those = |holds: fn(&Kill) -> bool| kills.iter().filter(|kill| holds(kill)).count();
     format!(
-        "{:8}{runs:6}{:7}{:11}{:10}{:11}{:8}{:11}  {fifths:?}",
+        "{:8}{runs:6}{:7}{:11}{:10}{:11}{:8}{:15}  {fifths:?}",
         scenario.name,
         kills.len(),
         those(|kill| kill.events.is_empty()),
