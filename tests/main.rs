@@ -10,6 +10,7 @@ mod clocks;
 mod codex;
 mod commands;
 mod common;
+mod compatibility;
 mod console;
 mod convergence;
 mod crashes;
