@@ -20,6 +20,8 @@ class Process:
     cpu_seconds: float
     mebibytes: float
     peak_mebibytes: float
+    # Without the pages of its code, which the kernel may drop at any time.
+    data_mebibytes: float
     # How often its threads have gone to sleep.
     sleeps: int
     open_files: int
@@ -41,6 +43,7 @@ def look_at(folder: Path) -> Process:
         cpu_seconds=time.clock_gettime(cpu_clock),
         mebibytes=int(own["VmRSS"].split()[0]) / 1024,
         peak_mebibytes=int(own["VmHWM"].split()[0]) / 1024,
+        data_mebibytes=int(own["RssAnon"].split()[0]) / 1024,
         sleeps=sum(int(status(thread)["voluntary_ctxt_switches"]) for thread in folder.glob("task/*/status")),
         open_files=len(list((folder / "fd").iterdir())),
     )

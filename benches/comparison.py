@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from census import cpu_since, end_all, everyone, measured
+from census import AGENT, cpu_since, end_all, everyone, measured, status
 from contenders import Contender, Watchdeck
 from project import Project, holds_within, new_project
 from screen import PATIENCE, Screen
@@ -48,21 +48,28 @@ def add_past_runs(watchdeck: Watchdeck, project: Project, count: int) -> None:
 
 
 def first_frame(contender: Contender) -> float | None:
-    """A peer opens on one silent step. Watchdeck opens on the project, with its past runs."""
+    """Of a command that starts a run of one silent step. Watchdeck's project has its past runs."""
     if not (console := contender.console):
         return None
-    times = []
     if isinstance(contender, Watchdeck):
-        with new_project() as project:
-            add_past_runs(contender, project, PAST_RUNS)
-            for _ in range(ROUNDS):
-                times.append(Screen(project).open(contender.command("-C", "."), console.frame))
-                end_all()
-        return median(times)
+        return frame_among_past_runs(contender, *console.arguments)
+    times = []
     for _ in range(ROUNDS):
         with new_project() as project:
             contender.set_up(project, 1, SILENCE)
             times.append(Screen(project).open(contender.command(*console.arguments), console.frame))
+    return median(times)
+
+
+def frame_among_past_runs(watchdeck: Watchdeck, *arguments: str) -> float:
+    assert watchdeck.console
+    times = []
+    with new_project() as project:
+        add_past_runs(watchdeck, project, PAST_RUNS)
+        watchdeck.set_up(project, 1, SILENCE)
+        for _ in range(ROUNDS):
+            times.append(Screen(project).open(watchdeck.command(*arguments), watchdeck.console.frame))
+            end_all()
     return median(times)
 
 
@@ -90,7 +97,7 @@ def start(contender: Contender, project: Project) -> Screen | None:
         raise RuntimeError(
             f"{contender.name} did not start the agent:\n{screen.text() if screen else project.output()}"
         )
-    time.sleep(3)
+    time.sleep(1)
     return screen
 
 
@@ -108,7 +115,7 @@ def idle(contender: Contender) -> Idle:
 
 def press(screen: Screen, help_text: str) -> float:
     # An uneven pause, so that the presses fall at every phase of a program's frame timer.
-    time.sleep(random.uniform(0.02, 0.06))
+    time.sleep(random.uniform(0.002, 0.035))
     return screen.time_help(help_text)
 
 
@@ -156,7 +163,9 @@ def set_up_flood(contender: Contender, project: Project) -> Path:
             file.writelines(line.format(number) for number in range(FLOOD_BYTES // len(line.format(0))))
         os.sync()
     os.mkfifo(gate)
-    contender.set_up(project, 2, f"[ -p {gate} ] || {SILENCE}\nread -r _ < {gate}\nrm {gate}\ncat {text}")
+    contender.set_up(
+        project, 2, f"[ -p {gate} ] || {SILENCE}\nread -r _ < {gate}\nrm {gate}\ncat {text}\ntouch {gate}.printed"
+    )
     project.write("chain.yaml", "workflow: chain\nagents: [summarize, { skill: summarize, input: 00-input.md }]\n")
     return gate
 
@@ -168,18 +177,21 @@ def flood(contender: Contender) -> Flood:
         gate.write_text("\n")
         took_all = holds_within(PATIENCE, lambda: len(project.stamps()) == 2)
         time.sleep(1)
-        peak = sum(process.peak_mebibytes for process in measured())
+        if not (processes := measured()):
+            raise RuntimeError(f"{contender.name} died in the flood")
+        peak = sum(process.peak_mebibytes for process in processes)
         return Flood(cpu_since(before), peak, FLOOD_BYTES if took_all else bytes_printed())
 
 
 def bytes_printed() -> int:
-    printers = [process for process in everyone() if process.name == "cat"]
-    counters = [Path(f"/proc/{printer.id}/io").read_text().split() for printer in printers]
-    return max((int(words[words.index("wchar:") + 1]) for words in counters), default=FLOOD_BYTES)
+    """By an agent that is still at it."""
+    agents = {process.id for process in everyone() if process.name == AGENT}
+    (printer,) = (process for process in everyone() if process.parent in agents)
+    return int(status(Path(f"/proc/{printer.id}/io"))["wchar"])
 
 
 def key_in_flood(contender: Contender) -> float | None:
-    """A program that is quick gets as many floods as the presses need."""
+    """Only a press that shows while the agent prints counts, so a quick program gets many floods."""
     if not (console := contender.console):
         return None
     presses: list[float] = []
@@ -189,6 +201,9 @@ def key_in_flood(contender: Contender) -> float | None:
             screen = start(contender, project)
             assert screen
             gate.write_text("\n")
-            while len(project.stamps()) < 2 and len(presses) < KEY_PRESSES:
-                presses.append(press(screen, console.help))
+            while len(presses) < KEY_PRESSES:
+                took = press(screen, console.help)
+                if gate.with_suffix(".printed").exists():
+                    break
+                presses.append(took)
     return median(presses)

@@ -1,4 +1,4 @@
-"""A throw-away git repository with its own home, in which one measurement is made."""
+"""A throw-away git repository in which one measurement is made."""
 
 import os
 import subprocess
@@ -15,9 +15,10 @@ Command = list[str]
 
 class Project:
     def __init__(self, root: Path) -> None:
-        self.root, self.folder, self.stamps_file = root, root / "project", root / "home/stamps"
-        self.environment = {"HOME": str(root / "home"), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
-        self.write("../home/.gitconfig", "[user]\nname = bench\nemail = bench@localhost\n")
+        self.root, self.folder, self.stamps_file = root, root / "project", root / "stamps"
+        # The projects share a home, so that no program is measured with its caches cold.
+        self.environment = {"HOME": str(root.with_name("home")), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.write("../../home/.gitconfig", "[user]\nname = bench\nemail = bench@localhost\n")
         self.write("README.md", "A project to measure in.\n")
         self.stamps_file.touch()
         self.run(["sh", "-ec", "git init -b main; git add .; git commit -m Begin"])

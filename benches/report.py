@@ -16,7 +16,7 @@ SOAK_MEBIBYTES = 10
 
 def milliseconds(seconds: float) -> str:
     amount = seconds * 1000
-    return f"{amount:,.0f} ms" if amount >= 10 else f"{amount:.2g} ms"
+    return f"{amount:,.0f} ms" if amount >= 10 else f"{amount:#.2g} ms"
 
 
 def mebibytes(amount: float) -> str:
@@ -50,9 +50,9 @@ class Report:
         padded = [*figures, *[None] * (len(self.all) - len(figures))]
         return ["" if figure is None else unit(figure) for figure in padded]
 
-    def against(self, own: Figure, rivals: Sequence[Figure], most: float) -> list[str]:
+    def against(self, own: Figure, rivals: Sequence[Figure], most: float, of: str = "") -> list[str]:
         best = min((figure for figure in rivals if figure is not None), default=None)
-        return ["", f"≤ {most}×"] if own is None or best is None else self.ratio(own / best, most)
+        return ["", f"≤ {most}×"] if own is None or best is None else self.ratio(own / best, most, of)
 
     def compare(self, measure: str, figures: Sequence[Figure], unit: Unit, most: float) -> None:
         row(measure, *self.cells(figures, unit), *self.against(figures[0], figures[1:], most))
@@ -64,8 +64,11 @@ class Report:
         heading("Measure", *(one.name for one in self.all), "To the best peer", "Target")
 
     def frame(self) -> None:
+        launches = [comparison.first_frame(one) for one in self.all]
+        opening = comparison.frame_among_past_runs(self.watchdeck, "-C", ".")
         measure = f"First frame, of which tmux takes {milliseconds(comparison.tmux_alone())}"
-        self.compare(measure, [comparison.first_frame(one) for one in self.all], milliseconds, 0.7)
+        self.compare(measure, [opening, *launches[1:]], milliseconds, 0.7)
+        self.compare("The same when it also starts a run", launches, milliseconds, 0.7)
 
     def idle(self) -> None:
         idle = [None if one.name == "make" else comparison.idle(one) for one in self.all]
@@ -76,13 +79,18 @@ class Report:
         self.idle_key = keys[0]
         row("Key to screen then", *self.cells(keys, milliseconds), "", "")
         wake_ups = comparison.wake_ups_at_rest(self.watchdeck)
-        row("Wake-ups in 30 s at rest", *self.cells([wake_ups], str), *self.verdict("", "0", wake_ups == 0))
+        row(
+            "Wake-ups in 30 s, waiting for an answer",
+            *self.cells([wake_ups], str),
+            *self.verdict("", "0", wake_ups == 0),
+        )
 
     def steps(self) -> None:
         overheads = [comparison.step_overhead(one) for one in self.all]
         # make is the floor: it keeps no record of a step.
         rivals = [figure for one, figure in zip(self.all[1:], overheads[1:], strict=True) if one.name != "make"]
-        row("Overhead per step", *self.cells(overheads, milliseconds), *self.against(overheads[0], rivals, 1))
+        verdict = self.against(overheads[0], rivals, 1, ", make aside")
+        row("Overhead per step", *self.cells(overheads, milliseconds), *verdict)
         sandboxed = comparison.step_overhead(SandboxedWatchdeck(self.watchdeck.program))
         row("The same in the sandbox", *self.cells([sandboxed], milliseconds), "", "")
 
@@ -115,17 +123,17 @@ class Report:
         checkups = growth.soak(self.watchdeck, ticks)
         _, few, many = (checkup.seconds_a_tick for checkup in checkups)
         row("Time for each tick", "", milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
-        runner = [checkup.runner.mebibytes for checkup in checkups]
+        runner = [checkup.runner.data_mebibytes for checkup in checkups]
         grown = runner[-1] - runner[0]
         verdict = self.verdict(mebibytes(grown), f"< {SOAK_MEBIBYTES} MiB", grown < SOAK_MEBIBYTES)
-        row("The runner's memory", *map(mebibytes, runner), *verdict)
+        row("The runner's memory, without its code", *map(mebibytes, runner), *verdict)
         for measure, counts in {
             "Its open files": [checkup.runner.open_files for checkup in checkups],
             "Its child processes": [checkup.children for checkup in checkups],
         }.items():
             row(measure, *map(str, counts), *self.verdict(str(counts[-1] - counts[0]), "0", counts[-1] <= counts[0]))
-        console = [checkup.console.mebibytes for checkup in checkups]
-        row("The console's memory", *map(mebibytes, console), mebibytes(console[-1] - console[0]), "")
+        console = [checkup.console.data_mebibytes for checkup in checkups]
+        row("The console's memory, without its code", *map(mebibytes, console), mebibytes(console[-1] - console[0]), "")
 
 
 def shortfall(flood: Flood | None) -> str:

@@ -10,9 +10,9 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
-/// `text` with each CRLF and each lone CR as a line feed.
+/// `text` with each CRLF, converted once or twice, and each lone CR as a line feed.
 pub fn with_line_feeds(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// `text` in the encoding of `file`, to be written into it.

@@ -94,6 +94,11 @@ fn from_notepad() {
 }
 
 #[test]
+fn converted_to_windows_line_ends_twice() {
+    assert_all_read(|text| text.replace('\n', "\r\r\n").into());
+}
+
+#[test]
 fn from_powershell() {
     assert_all_read(|text| utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n")), u16::to_le_bytes));
 }

@@ -1,5 +1,6 @@
 //! Where everything of one run lies.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// The exact prompt of a call.
@@ -11,25 +12,26 @@ pub const REPLY: &str = "reply.md";
 /// Reasoning, tool use and stderr, appended as they stream.
 pub const ACTIVITY: &str = "activity.log";
 
+/// Compared as bytes, which for thousands of runs is many times quicker than by the parts of a path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct RunFolder(PathBuf);
+pub struct RunFolder(OsString);
 
 impl RunFolder {
     /// `path` must be absolute.
     pub fn at(path: PathBuf) -> Self {
-        Self(path)
+        Self(path.into())
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        Path::new(&self.0)
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.join(name)
+        self.path().join(name)
     }
 
     pub fn id(&self) -> String {
-        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// The id without its date and time: `rust-or-go`.

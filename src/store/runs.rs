@@ -11,7 +11,7 @@ use super::status::Status;
 use crate::problem::{IoContext, Result, refuse};
 
 const SLUG_LENGTH: std::ops::RangeInclusive<usize> = 10..=20;
-const LATEST: &str = ".latest";
+const LATEST: &str = ".watchdeck-latest";
 
 #[derive(Clone, Debug)]
 pub struct Runs {
@@ -21,7 +21,7 @@ pub struct Runs {
 impl Runs {
     /// `dir` must be absolute. It need not exist yet.
     pub fn at(dir: PathBuf) -> Self {
-        Self { dir }
+        Self { dir: dir.components().collect() }
     }
 
     pub fn dir(&self) -> &Path {
@@ -79,7 +79,7 @@ impl Runs {
     pub fn list(&self) -> Vec<RunFolder> {
         let mut folders: Vec<RunFolder> =
             self.candidates().filter(|folder| folder.internal().is_dir()).collect();
-        folders.sort_unstable_by(|a, b| b.path().as_os_str().cmp(a.path().as_os_str()));
+        folders.sort_unstable_by(|a, b| b.cmp(a));
         folders
     }
 

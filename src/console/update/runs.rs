@@ -84,9 +84,7 @@ impl RunList {
     }
 
     pub(super) fn sort(&mut self) {
-        let newest_first =
-            |a: &Entry, b: &Entry| b.folder.path().as_os_str().cmp(a.folder.path().as_os_str());
-        self.entries.sort_by(|a, b| a.rank().cmp(&b.rank()).then_with(|| newest_first(a, b)));
+        self.entries.sort_by(|a, b| a.rank().cmp(&b.rank()).then_with(|| b.folder.cmp(&a.folder)));
     }
 }
 

@@ -66,13 +66,10 @@ fn status_of(document: &Document) -> Result<Option<Status>> {
 
 /// The word may also stand in a comment or another value, so the parser confirms which place is the status.
 fn with_status_done(path: &Path, bytes: &[u8], status: &Status) -> Result<Vec<u8>> {
-    const MOST_TRIED: usize = 32;
-    let [line_feed, word, done] = ["\n", &status.word, DONE].map(|text| encode_like(bytes, text));
-    let ends = bytes.chunks(line_feed.len()).enumerate().filter(|(_, unit)| *unit == line_feed);
-    let start = ends.take(status.line.saturating_sub(1)).last().map_or(0, |(n, _)| (n + 1) * line_feed.len());
-    let mut edits = memmem::find_iter(&bytes[start..], &word)
-        .take(MOST_TRIED)
-        .map(|at| [&bytes[..start + at], &done, &bytes[start + at + word.len()..]].concat());
+    const MOST_TRIED: usize = 256;
+    let [word, done] = [&status.word, DONE].map(|text| encode_like(bytes, text));
+    let places = memmem::find_iter(bytes, &word).take(MOST_TRIED);
+    let mut edits = places.map(|at| [&bytes[..at], &done, &bytes[at + word.len()..]].concat());
     let is_done = |edited: &Vec<u8>| {
         let now = Document::new(path, edited).and_then(|document| status_of(&document));
         matches!(now, Ok(Some(now)) if now.key == status.key && now.word.trim() == DONE)

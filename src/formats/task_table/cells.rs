@@ -22,7 +22,7 @@ pub struct Table {
 /// A Markdown parser drops surplus cells and ends a table at a blank line. Either would lose work silently.
 pub fn tables(text: &str) -> Vec<Table> {
     // Of the same length, so that every place in it is the same in `text`.
-    let text = &text.replace("\r\n", " \n").replace('\r', "\n");
+    let text = &text.replace("\r\r\n", "  \n").replace("\r\n", " \n").replace('\r', "\n");
     let quoted: Vec<Range<usize>> = Parser::new(text)
         .into_offset_iter()
         .filter(|(event, range)| match event {

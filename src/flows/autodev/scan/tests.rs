@@ -102,9 +102,10 @@ fn an_unreadable_plan_stops_nothing() {
 #[test]
 fn marking_keeps_every_other_byte_in_any_encoding() {
     let text = "---\r\ntitle: ready é\r\nstatus: # ready?\r\n  'WORD' # ready\r\n---\r\nstatus: ready\r\n";
-    let encodings: [fn(&str) -> Vec<u8>; 4] = [
+    let encodings: [fn(&str) -> Vec<u8>; 5] = [
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace("\r\n", "\r").into(),
+        |text| text.replace("\r\n", "\r\r\n").into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
