@@ -388,3 +388,17 @@ fn a_branch_that_cannot_be_is_refused_and_one_that_has_gone_is_not_made_again() 
     bench.decide("protected", "approve", "");
     bench.run(&["resume"]).exits(1).says(&["`main` is gone"]);
 }
+
+#[test]
+fn a_merge_that_breaks_down_before_it_writes_leaves_the_users_files_alone() {
+    let bench = Bench::with_repository("echo four >> notes.txt; echo 'mine and more' > new.txt", PASSES, "");
+    bench.git(&["config", "commit.cleanup", "bogus"]);
+    // Each is the start of what the task makes of it, as a half-written file would be.
+    let own = [("notes.txt", "one\n"), ("new.txt", "mine")];
+    own.iter().for_each(|(name, text)| drop(bench.write(name, text)));
+    bench.run(&["work", "Write more"]).exits(1).says(&["`git merge` failed"]);
+    assert_eq!(
+        own.map(|(name, _)| fs::read_to_string(bench.project.join(name)).unwrap()),
+        own.map(|(_, text)| text)
+    );
+}

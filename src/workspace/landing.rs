@@ -1,6 +1,7 @@
 //! Moving a branch forward by one commit, without touching anything of the user's.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -59,6 +60,10 @@ pub async fn land(repository: &Repository, branch: &str, tip: &str, commit: &str
         }
     }
 
+    let files = match &checkout {
+        Some(folder) => files_to_write(repository, folder, commit).await?,
+        None => Vec::new(),
+    };
     let said = match &checkout {
         // The branch's own merge options could turn this into a squash.
         Some(folder) => repository.git_at(folder).setting(&format!("branch.{branch}.mergeOptions=")).args([
@@ -72,19 +77,36 @@ pub async fn land(repository: &Repository, branch: &str, tip: &str, commit: &str
         ]),
         None => repository.git().args(["update-ref", "-m", "watchdeck: land", &name, commit, tip]),
     };
-    let said = said.said().await?;
+    let said = said.said().await;
     if let Some(settled) = settled(repository, branch, tip, commit).await? {
         return Ok(settled);
     }
-    if let Some(refusal) = refusal(&said.stderr) {
+    if let Some(refusal) = said.as_ref().ok().and_then(|said| refusal(&said.stderr)) {
         return Ok(refusal);
     }
     // Before the undoing makes room on a disk that was full.
-    let failure = said.failure();
+    let failure = said.map_or_else(|killed| killed, |said| said.failure());
     if let Some(folder) = checkout {
-        undo_half_merge(repository, &folder, commit).await?;
+        undo_half_merge(repository, &folder, commit, files).await?;
     }
     Err(failure)
+}
+
+/// A file's inode, length and time of change, unless it is missing.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    path.symlink_metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+/// The files that a merge of `commit` writes, as they are before it.
+async fn files_to_write(
+    repository: &Repository,
+    checkout: &Path,
+    commit: &str,
+) -> Result<Vec<(String, Stamp)>> {
+    let written = repository.changes(commit).await?.into_iter().filter(|change| change.remains);
+    Ok(written.map(|change| (change.path.clone(), stamp(&checkout.join(change.path)))).collect())
 }
 
 /// Why git would not start to move the branch. `None` if it broke down instead.
@@ -103,15 +125,21 @@ fn refusal(stderr: &str) -> Option<Landing> {
 }
 
 /// A merge that breaks down, as on a full disk, leaves the files that it had begun to write. They would pass for
-/// the user's uncommitted work. Only a file that holds nothing but the start of its new text is taken for one.
-async fn undo_half_merge(repository: &Repository, checkout: &Path, commit: &str) -> Result<()> {
+/// the user's uncommitted work. Only a file that changed during the merge, and holds nothing but the start of its
+/// new text, is taken for one.
+async fn undo_half_merge(
+    repository: &Repository,
+    checkout: &Path,
+    commit: &str,
+    files: Vec<(String, Stamp)>,
+) -> Result<()> {
     let mut removed = Vec::new();
-    for change in repository.changes(commit).await?.into_iter().filter(|change| change.remains) {
-        let (path, blob) = (checkout.join(&change.path), format!("{commit}:{}", change.path));
+    for (name, _) in files.into_iter().filter(|(name, before)| stamp(&checkout.join(name)) != *before) {
+        let (path, blob) = (checkout.join(&name), format!("{commit}:{name}"));
         let Ok(written) = fs::read(&path) else { continue };
         let whole = repository.git_at(checkout).args(["cat-file", "--filters", &blob]).bytes().await?;
         if whole.starts_with(&written) && fs::remove_file(&path).is_ok() {
-            removed.push(change.path);
+            removed.push(name);
         }
     }
     for name in removed {
