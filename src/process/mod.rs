@@ -113,7 +113,7 @@ pub async fn end_leftovers(run_dir: &Path) {
 }
 
 pub fn is_alive(id: i32) -> bool {
-    table::find(id).is_some_and(|process| !process.is_zombie)
+    !table::is_killed(id) && table::find(id).is_some_and(|process| !process.is_zombie)
 }
 
 /// Whether this process descends from an agent's step.

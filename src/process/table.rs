@@ -11,6 +11,14 @@ pub fn is_named(id: i32, name: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{id}/comm")).is_ok_and(|own| own.trim_end() == name)
 }
 
+/// Whether it has been sent SIGKILL, and only has to finish dying. Never, where there is no `/proc`.
+pub fn is_killed(id: i32) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+    let pending =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
+    pending.is_some_and(|signals| signals & 1 << (Signal::KILL.as_raw() - 1) != 0)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
     pub id: i32,
