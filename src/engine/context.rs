@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::halt::{Flow, Halt, STEP_FAILED};
 use super::hold::Hold;
@@ -52,6 +53,8 @@ pub struct Context {
     pub(super) wind_down: CancellationToken,
     /// An artifact was edited: once nothing is busy, that is settled and the flow is replayed.
     pub(super) edited: Cell<bool>,
+    /// Syncs that no step waits for, but the run's end does.
+    pub(super) late_syncs: TaskTracker,
 }
 
 /// Undoes its change to the count of busy things when it is dropped.

@@ -1,13 +1,14 @@
 //! What a run was launched with, frozen in its folder so that later edits cannot change it.
 
-use std::fs;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::formats::source::Source;
 use crate::problem::{IoContext, Problem, Result};
-use crate::store::artifacts::{replace_file, sha256};
+use crate::store::artifacts::sha256;
 use crate::store::event::FileHash;
 use crate::store::folder::{RunFolder, definition_name};
 use crate::text::decode;
@@ -29,10 +30,22 @@ impl Frozen {
         }
     }
 
-    pub(super) fn write(&self, folder: &RunFolder) -> Result<FileHash> {
-        let name = definition_name(&self.name);
-        replace_file(&folder.join(&name), self.text.as_bytes())?;
-        Ok(FileHash { name, sha256: sha256(self.text.as_bytes()) })
+    /// Nothing reads one of them before the log names it, so they are written in place.
+    pub(super) fn write_all(files: &[Self], folder: &RunFolder) -> Result<Vec<FileHash>> {
+        let (mut hashes, mut paths, mut folders) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for Self { name, text } in files {
+            let file = FileHash { name: definition_name(name), sha256: sha256(text.as_bytes()) };
+            let path = folder.join(&file.name);
+            let parent = path.parent().unwrap_or(&path).to_owned();
+            fs::create_dir_all(&parent).and_then(|()| fs::write(&path, text)).doing("write", &path)?;
+            folders.insert(parent);
+            paths.push(path);
+            hashes.push(file);
+        }
+        for path in paths.iter().chain(&folders) {
+            File::open(path).and_then(|file| file.sync_all()).doing("write", path)?;
+        }
+        Ok(hashes)
     }
 }
 

@@ -41,7 +41,7 @@ impl Seat {
             let mut inherited = View::unabridged();
             for record in records {
                 inherited.apply(&record);
-                ledger.inherit(record)?;
+                ledger.draft(record.event, record.at)?;
             }
             copy_files(&parent.folder, folder, &inherited)?;
             ledger.record(Event::Forked(fork))?;

@@ -1,5 +1,6 @@
 //! The log and its fold, kept in step. Nothing is acted on before it is recorded here.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -69,8 +70,9 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn inherit(&mut self, record: Record) -> Result<()> {
-        let record = self.writer.inherit(record)?;
+    /// For a run that nobody sees yet. The next `record` syncs it.
+    pub fn draft(&mut self, event: Event, at: Timestamp) -> Result<()> {
+        let record = self.writer.draft(event, at)?;
         self.view.apply(&record);
         self.history.learn(&record, &self.view);
         Ok(())

@@ -86,6 +86,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
         winds_down: Cell::new(false),
         cancel,
         edited: Cell::new(false),
+        late_syncs: Default::default(),
     };
     tracing::info!(pid = std::process::id(), "runner started");
 
@@ -127,6 +128,8 @@ async fn drive_and_close(
     };
     ctx.cancel.cancel();
     process::end_leftovers(ctx.folder.path()).await;
+    ctx.late_syncs.close();
+    ctx.late_syncs.wait().await;
     tracing::info!(?state, reason, "runner left");
     ctx.ledger.borrow_mut().close(state, reason, message)
 }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::definition::{Definition, Frozen};
@@ -93,20 +94,17 @@ impl Seat {
         let (folder, lock) = runs.create(&launch.title, |folder| {
             let lock = RunLock::of_new(folder)?;
             let mut ledger = Ledger::create(folder)?;
+            let mut draft = |event| ledger.draft(event, Timestamp::now());
             let (title, workflow) = (launch.title.clone(), launch.workflow);
-            ledger.record(Event::Created { format: FORMAT, kind: launch.kind, title, workflow })?;
-            let files = frozen.iter().map(|file| file.write(folder)).collect::<Result<_>>()?;
-            ledger.record(Event::Defined { files })?;
+            draft(Event::Created { format: FORMAT, kind: launch.kind, title, workflow })?;
+            draft(Event::Defined { files: Frozen::write_all(&frozen, folder)? })?;
             for (name, text) in &launch.inputs {
-                ledger.record(Event::Wrote {
-                    key: None,
-                    file: publish_bytes(folder, name, text.as_bytes())?,
-                })?;
+                draft(Event::Wrote { key: None, file: publish_bytes(folder, name, text.as_bytes())? })?;
             }
             if launch.limits != Limits::default() {
-                ledger.record(Event::Limited(launch.limits))?;
+                draft(Event::Limited(launch.limits))?;
             }
-            ledger.record(Event::Planned { stages: launch.stages })?;
+            draft(Event::Planned { stages: launch.stages })?;
             ledger.record(Event::Opened { isolation })?;
             roster.notices.into_iter().chain(launch.notices).try_for_each(|text| ledger.notice(text))?;
             Ok(lock)
@@ -116,7 +114,8 @@ impl Seat {
 
     /// `None` if a runner lives.
     pub fn take(folder: &RunFolder) -> Result<Option<Self>> {
-        // A child that a killed runner was just starting shares its lock until it has become its own program.
+        // A killed runner holds its lock until it has died, and a child that it was just starting shares it
+        // until it has become its own program.
         for _ in 0..LINGER_GLANCES {
             if !has_runner(folder) || signer(folder).is_none_or(process::is_alive) {
                 break;
@@ -186,8 +185,8 @@ impl Seat {
         }
         if roster.settings != frozen {
             let name = settings_name(self.settings_versions() + 1);
-            let file = Frozen::json(&name, &roster.settings.without_secrets())?.write(&self.folder)?;
-            self.ledger.record(Event::Defined { files: vec![file] })?;
+            let settings = Frozen::json(&name, &roster.settings.without_secrets())?;
+            self.ledger.record(Event::Defined { files: Frozen::write_all(&[settings], &self.folder)? })?;
             self.ledger.notice(format!("The run took up changed settings: {}.", definition_name(&name)))?;
         }
         roster.notices.into_iter().try_for_each(|text| self.ledger.notice(text))?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 
 use super::context::{Context, after, decode};
 use super::halt::{Flow, Halt, STEP_FAILED};
@@ -114,7 +115,9 @@ impl Context {
                     let reply = self.folder.join(&finish.reply.name);
                     self.record(Event::Finished(finish))?;
                     if let Some(artifact) = step.output.as_ref().map(|name| self.folder.join(name)) {
-                        tokio::task::spawn_blocking(move || sync_published(&artifact, &reply));
+                        // As a task it starts once the flow waits, and so does not hold up the next step's own writes.
+                        self.late_syncs
+                            .spawn(async { spawn_blocking(move || sync_published(&artifact, &reply)).await });
                     }
                 }
                 Err(miss) => self.retry_or_fail(&call, miss, known.failures)?,

@@ -24,7 +24,7 @@ fn a_damaged_log_is_refused_or_read_as_its_own_beginning_however_it_arrives() {
     let path = folder.path().join("events.jsonl");
     let mut writer = LogWriter::open(&path, Head::default()).unwrap();
     let events = EVENTS.lines().take(8).map(|line| record(serde_json::from_str(line).unwrap()));
-    let written: Vec<Record> = events.map(|record| writer.inherit(record).unwrap()).collect();
+    let written: Vec<Record> = events.map(|record| writer.draft(record.event, record.at).unwrap()).collect();
     let whole = fs::read(&path).unwrap();
 
     fuzz::cases(|rng| {

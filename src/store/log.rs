@@ -144,9 +144,9 @@ impl LogWriter {
         self.write(event, Timestamp::now(), needs_sync)
     }
 
-    /// Appends another log's event with its time. The next `append` syncs it.
-    pub fn inherit(&mut self, record: Record) -> Result<Record> {
-        self.write(record.event, record.at, false)
+    /// For a run that nobody sees yet. The next `append` syncs it.
+    pub fn draft(&mut self, event: Event, at: Timestamp) -> Result<Record> {
+        self.write(event, at, false)
     }
 
     fn write(&mut self, event: Event, at: Timestamp, needs_sync: bool) -> Result<Record> {

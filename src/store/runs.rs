@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
+use jiff::tz::TimeZone;
 
 use super::folder::RunFolder;
 use super::status::Status;
@@ -41,6 +42,8 @@ impl Runs {
         let hidden = RunFolder::at(draft.path().to_owned());
         fs::write(hidden.join(".gitignore"), "*\n").doing("write in", &self.dir)?;
         fs::create_dir_all(hidden.commands()).doing("write in", &self.dir)?;
+        // Finding the time zone takes milliseconds, which can pass while the disk syncs.
+        let _ = std::thread::Builder::new().spawn(TimeZone::system);
         let filled = fill(&hidden)?;
 
         let time = ZonedDateTime::now().strftime("%Y%m%d_%H%M%S").to_string();

@@ -104,7 +104,7 @@ mod tests {
         let mut timeline = Timeline { spacing: 2, ..Timeline::unread(&folder) };
         let notes: Vec<String> = (0..200).map(|n| n.to_string()).collect();
         for text in notes.clone() {
-            log.inherit(Record { event: Event::Steered { text }, ..first.clone() }).unwrap();
+            log.draft(Event::Steered { text }, first.at).unwrap();
             timeline.refresh().unwrap();
         }
         assert!(timeline.snapshots.len() <= SNAPSHOTS && timeline.moments.len() == 201);
