@@ -33,6 +33,14 @@ def step_time(watchdeck: Watchdeck, count: int) -> float:
         return project.run(watchdeck.command(*watchdeck.headless)) / count
 
 
+def parallel_step_time(watchdeck: Watchdeck, count: int) -> float:
+    with new_project() as project:
+        watchdeck.set_up(project, 1)
+        turn = {"turn": 1, "parallel": True, "skills": ["summarize"] * count}
+        project.write("chain.yaml", json.dumps({"workflow": "wide", "turns": [turn]}))
+        return project.run(watchdeck.command(*watchdeck.headless)) / count
+
+
 def reading_time(project: Project, command: Command) -> float:
     return median(project.run(command) for _ in range(ROUNDS))
 

@@ -111,6 +111,7 @@ class Report:
         heading("Time for each", f"Of {growth.FEW:,}", f"Of {growth.MANY:,}", "Growth", "Target")
         measures = {
             "Step of a chain, with its agent": growth.step_time,
+            "Step of one parallel turn": growth.parallel_step_time,
             "Plan in `autodev status`": growth.plan_time,
             "Run in `list`": growth.run_time,
         }
