@@ -126,7 +126,8 @@ def wake_ups_at_rest(watchdeck: Watchdeck) -> int:
         add_past_runs(watchdeck, project, 10)
         project.write("chain.yaml", "workflow: chain\nagents: [{ skill: summarize, approve: true }]\n")
         Screen(project).open(watchdeck.command(*watchdeck.console.arguments), "needs you")
-        time.sleep(3)
+        # The runner's spare threads leave after ten seconds.
+        time.sleep(12)
         before = sum(process.sleeps for process in measured())
         time.sleep(IDLE_SECONDS)
         return sum(process.sleeps for process in measured()) - before

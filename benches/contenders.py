@@ -1,6 +1,7 @@
 """How each program is set up to run a chain of calls of `./agent.sh`, headless or with its console open."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,12 @@ class Contender(ABC):
 
     def command(self, *arguments: str) -> Command:
         return [*map(str, self.program), *arguments]
+
+    def leave_page_cache(self) -> None:
+        """A program that was just copied is cached in huge pages, and all of each would count as its memory."""
+        with self.program[0].open("rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def set_up(self, project: Project, steps: int, work: str = "") -> None:
         """`work` is shell for the agent to run between its start stamp and its reply."""

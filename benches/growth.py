@@ -13,7 +13,7 @@ from screen import PATIENCE, Screen
 
 FEW, MANY = 1_000, 10_000
 ROUNDS = 5
-WORK = "echo $WATCHDECK_STEP > count.txt; seq 200"
+WORK = "[ $WATCHDECK_ROLE = worker ] && echo $WATCHDECK_STEP > count.txt; seq 200"
 PLAN = "---\nstatus: ready\n---\n# Count to {number}\n\nWrite the number in count.txt.\n"
 
 
@@ -64,7 +64,7 @@ def run_time(watchdeck: Watchdeck, count: int) -> float:
 
 
 def set_up_night(project: Project, pauses: list[int]) -> None:
-    """Each tick lands one of two plans through a worker, a gate and a validator. Then `next.sh` writes both anew."""
+    """Each tick takes one of two plans. Then `next.sh`, the run's until command, writes both anew."""
     verdict = '{"pass": true, "score": 9, "findings": []}'
     project.script("agent.sh", f"[ $WATCHDECK_ROLE = validator ] && echo '{verdict}' && exit\n{WORK}")
     agents = {name: {"type": "command", "command": ["./agent.sh"], "model": name} for name in ("one", "two")}
@@ -77,24 +77,26 @@ for name in a b; do printf -- '{PLAN.format(number="%s")}' $tick > docs/specs/$n
 case $tick in {"|".join(map(str, pauses))}) touch ../paused; read -r _ < ../gate;; esac
 exit 1""",
     )
+    project.write("stacks/review.yaml", "steps: [{ step: review, role: reviewer, instructions: Review it. }]\n")
     project.write(".gitignore", "docs/specs\n")
     project.write("count.txt", "0\n")
     project.write("../tick", "0\n")
     project.run(["sh", "-c", "mkdir -p docs/specs; mkfifo ../gate; ./next.sh; git add .; git commit -m 'Set up'"])
 
 
-def soak(watchdeck: Watchdeck, ticks: int) -> list[Checkup]:
+def soak(watchdeck: Watchdeck, ticks: int, lands: bool) -> list[Checkup]:
     """Checkups after the first tick, a tenth of them and all, in one autodev run with the console open."""
     assert watchdeck.console
     pauses, checkups = [1, ticks // 10, ticks], []
     with new_project() as project:
         set_up_night(project, pauses)
         flags = ["--interval", "1ms", "--max-entities", "1", "--until-cmd", "./next.sh"]
+        flags += [] if lands else ["--stack", "review"]
         screen, paused, seconds = Screen(project), project.root / "paused", 0.0
         screen.open(watchdeck.command("autodev", *flags), watchdeck.console.frame)
         for tick in pauses:
             began = time.perf_counter()
-            if not holds_within(PATIENCE + tick, paused.exists, pause=0.1):
+            if not holds_within(PATIENCE + tick, paused.exists, pause=0.02):
                 raise RuntimeError(f"the run did not reach tick {tick}:\n{screen.text()}")
             seconds += time.perf_counter() - began
             time.sleep(1)
@@ -105,7 +107,7 @@ def soak(watchdeck: Watchdeck, ticks: int) -> list[Checkup]:
         project.run(watchdeck.command("stop", "autodev"))
         project.run(watchdeck.command("verify", "autodev"))
         project.run(["git", "rev-list", "--count", "--grep=^Watchdeck-Plan: ", "main"])
-        assert int(project.output()) == ticks
+        assert int(project.output()) == (ticks if lands else 0)
     return checkups
 
 

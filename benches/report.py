@@ -119,9 +119,10 @@ class Report:
             few, many = (time_for_each(self.watchdeck, count) for count in (growth.FEW, growth.MANY))
             row(measure, milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
 
-    def soak(self, ticks: int) -> None:
-        heading("After tick", "1", f"{ticks // 10:,}", f"{ticks:,}", "Growth", "Target")
-        checkups = growth.soak(self.watchdeck, ticks)
+    def soak(self, ticks: int, lands: bool) -> None:
+        kind = "land a commit" if lands else "write a document"
+        heading(f"Ticks that each {kind}", "1", f"{ticks // 10:,}", f"{ticks:,}", "Growth", "Target")
+        checkups = growth.soak(self.watchdeck, ticks, lands)
         _, few, many = (checkup.seconds_a_tick for checkup in checkups)
         row("Time for each tick", "", milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
         runner = [checkup.runner.data_mebibytes for checkup in checkups]

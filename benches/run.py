@@ -20,7 +20,7 @@ from report import Report
 from toolbox import CACHE, enter_namespaces, require, settle_in_namespaces, watchdeck
 
 COMPARED = {"frame": Report.frame, "idle": Report.idle, "steps": Report.steps, "flood": Report.flood}
-PARTS = [*COMPARED, "growth", "soak"]
+PARTS = [*COMPARED, "growth", "soak", "landings"]
 
 
 def measure(report: Report, parts: list[str], ticks: int) -> None:
@@ -31,14 +31,16 @@ def measure(report: Report, parts: list[str], ticks: int) -> None:
     if "growth" in parts:
         report.growth()
     if "soak" in parts:
-        report.soak(ticks)
+        report.soak(ticks, lands=False)
+    if "landings" in parts:
+        report.soak(ticks, lands=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to measure")
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS), help="with no name: none")
-    parser.add_argument("--ticks", type=int, default=10_000, help="the length of the soak")
+    parser.add_argument("--ticks", type=int, default=10_000, help="the length of each soak")
     parser.add_argument("--isolated", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.ticks < 20:
@@ -50,6 +52,8 @@ def main() -> None:
         enter_namespaces("--isolated", str(watchdeck("release")))
     settle_in_namespaces()
     report = Report(Watchdeck([arguments.isolated]), peers)
+    for contender in report.all:
+        contender.leave_page_cache()
     with tempfile.TemporaryDirectory(prefix="bench-", dir=CACHE) as scratch:
         os.chdir(scratch)
         measure(report, arguments.only, arguments.ticks)
