@@ -8,16 +8,17 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 case ${1-} in
---debug) target=${CARGO_TARGET_DIR:-$PWD/target} ;;
-"") target=$scratch/target ;;
+--debug) target=${CARGO_TARGET_DIR:-$PWD/target} profile=dev ;;
+"") target=$scratch/target profile=release ;;
 *) echo "usage: $0 [--debug]" >&2 && exit 2 ;;
 esac
-profile=${1-}
 
 install_as() {
     root=$scratch/$1
     shift
-    cargo install --quiet --locked ${profile:+"$profile"} --target-dir "$target" --root "$root" "$@"
+    # Otherwise cargo would take a binary that was built from another copy of the source for this one's.
+    [ ! -d "$target" ] || cargo clean --quiet --package watchdeck --profile "$profile" --target-dir "$target"
+    cargo install --quiet --locked --profile "$profile" --target-dir "$target" --root "$root" "$@"
 }
 
 clone=$scratch/clone-of-watchdeck-$$
