@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_programs import Program, write
-from mock_model.conversation import Json
+from mock_model.script import Json
 from mock_model.server import KEY, Server
 from toolbox import bare_environment
 

@@ -6,7 +6,8 @@ from datetime import datetime, timezone
 
 from agent_bench import WRONG_KEY, Bench, expect, other_processes, wait_until
 from agent_programs import CLAUDE, CODEX, Program, write
-from mock_model.conversation import ANSWER, THOUGHT, Tokens, Write
+from mock_model.conversation import ANSWER, THOUGHT, Tokens
+from mock_model.script import Write
 
 Check = Callable[[Bench, Program], None]
 

@@ -2,11 +2,11 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-Json = dict[str, Any]
+from .script import Action, Answer, ExpiredLogin, Json, Shell, Step, Stop, UsageLimit, Write
 
 ANSWER = "# Mock answer\n\nThis text came from the mock model server."
 THOUGHT = "The mock is thinking."
@@ -21,27 +21,12 @@ class Tokens:
 
 
 @dataclass(frozen=True)
-class Write:
-    path: str
-    text: str = "written by the mock\n"
-
-
-@dataclass(frozen=True)
-class Shell:
-    command: str
-
-
-@dataclass(frozen=True)
 class Conversation:
     model: str
     prompt: str
     has_tools: bool
     tool_results: list[object]
     native_schema: Json | None = None
-
-    def argument(self, word: str) -> str | None:
-        found = re.search(rf"{word}\(([^)]*)\)", self.prompt)
-        return found[1] if found else None
 
     def schema(self) -> Json | None:
         """The shape that the reply must have, from the request or else from the prompt."""
@@ -56,30 +41,51 @@ class Conversation:
                 return value
         return None
 
-    def action(self) -> Write | Shell | None:
-        # A request for a title has no tools, and a validator's prompt quotes the worker's task.
-        if self.tool_results or not self.has_tools or self.schema():
+
+@dataclass(frozen=True)
+class Turn:
+    """One response."""
+
+    conversation: Conversation
+    step: Action | Answer
+    stop: Stop | None = None
+
+    def value(self) -> Json | None:
+        """The answer, where it must be JSON."""
+        schema = self.conversation.schema()
+        if not schema or not isinstance(self.step, Answer):
             return None
-        if path := self.argument("MOCK-WRITE"):
-            return Write(path)
-        if command := self.argument("MOCK-SHELL"):
-            return Shell(command)
-        return None
+        return {name: example_of(part) for name, part in schema["properties"].items()} | self.step.fields
 
     def text(self) -> str:
-        if schema := self.schema():
-            return json.dumps(example_of(schema))
-        return "Using a tool." if self.action() else ANSWER
+        if not isinstance(self.step, Answer):
+            return "Using a tool."
+        if self.step.text is not None:
+            return self.step.text
+        return json.dumps(self.value()) if self.value() else ANSWER
 
     def words(self) -> list[str]:
         return re.findall(r"\S+\s*", self.text())
 
 
-@dataclass(frozen=True)
-class Refusal:
-    status: int
-    error: Json
-    headers: dict[str, str] = field(default_factory=dict)
+def from_words(conversation: Conversation) -> list[Step]:
+    """A word that the prompt repeats counts once."""
+    # A request for a title has no tools, and a validator's prompt quotes the worker's task.
+    acts = conversation.has_tools and not conversation.schema()
+    steps: list[Step] = []
+    for word, argument in dict.fromkeys(re.findall(r"MOCK-([A-Z-]+)\(([^)]*)\)", conversation.prompt)):
+        match word:
+            case "WRITE" if acts:
+                steps.append(Write(argument))
+            case "SHELL" if acts:
+                steps.append(Shell(argument))
+            case "EXPIRE" if acts:
+                steps.append(ExpiredLogin(int(argument)))
+            case "LIMIT":
+                steps.append(UsageLimit(int(argument)))
+            case "CUT-OFF":
+                steps.append(Stop("max_tokens", times=sys.maxsize))
+    return steps
 
 
 def example_of(schema: Json) -> object:

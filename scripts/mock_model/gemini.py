@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from .conversation import THOUGHT, Conversation, Json, Refusal, Shell, Tokens, Write, event, text_of
+from .conversation import THOUGHT, Conversation, Tokens, Turn, event, text_of
+from .script import Json, Refusal, Shell, Tool, Write
 
 
 def read(path: str, request: Json) -> Conversation:
@@ -12,18 +13,20 @@ def read(path: str, request: Json) -> Conversation:
     return Conversation(model, text_of(parts), bool(request.get("tools")), results)
 
 
-def tool_call(conversation: Conversation) -> Json | None:
-    match conversation.action():
+def tool_call(turn: Turn) -> Json | None:
+    match turn.step:
         case Write(path, text):
             return {"name": "write_file", "args": {"file_path": path, "content": text}}
         case Shell(command):
             return {"name": "run_shell_command", "args": {"command": command}}
+        case Tool(name, arguments):
+            return {"name": name, "args": arguments}
     return None
 
 
-def stream(conversation: Conversation) -> Iterator[str]:
-    parts: list[Json] = [{"text": THOUGHT, "thought": True}, *({"text": word} for word in conversation.words())]
-    if call := tool_call(conversation):
+def stream(turn: Turn) -> Iterator[str]:
+    parts: list[Json] = [{"text": THOUGHT, "thought": True}, *({"text": word} for word in turn.words())]
+    if call := tool_call(turn):
         parts.append({"functionCall": call})
 
     *earlier, last = ({"content": {"role": "model", "parts": [part]}} for part in parts)

@@ -4,7 +4,13 @@ import json
 from collections.abc import Iterator
 from uuid import uuid4
 
-from .conversation import THOUGHT, Conversation, Json, Refusal, Shell, Tokens, Write, event, parts_of, text_of
+from .conversation import THOUGHT, Conversation, Tokens, Turn, event, parts_of, text_of
+from .script import Json, Refusal, Shell, Tool, Write
+
+# Codex hands a command back after some seconds, and so does `exec` its script. A model would then poll.
+UNTIL_IT_ENDS = """// @exec: {{"yield_time_ms": 3600000}}
+let ran = await tools.exec_command({{cmd: {command}}});
+for (text(ran); ran.session_id; text(ran)) ran = await tools.write_stdin({{session_id: ran.session_id, chars: ""}});"""
 
 
 def read(path: str, request: Json) -> Conversation:
@@ -16,28 +22,29 @@ def read(path: str, request: Json) -> Conversation:
     return Conversation(request["model"], prompt, has_tools, results, schema)
 
 
-def tool_call(conversation: Conversation) -> str | None:
-    match conversation.action():
+def tool_call(turn: Turn) -> str | None:
+    match turn.step:
         case Write(path, text):
-            patch = f"*** Begin Patch\n*** Add File: {path}\n+{text}*** End Patch\n"
-            return f"tools.apply_patch({json.dumps(patch)})"
+            lines = "".join(f"+{line}\n" for line in text.splitlines())
+            patch = f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n"
+            return f"text(await tools.apply_patch({json.dumps(patch)}))"
         case Shell(command):
-            return f"tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30_000})})"
+            return UNTIL_IT_ENDS.format(command=json.dumps(command))
+        case Tool(name, arguments):
+            return f"text(await tools.{name}({json.dumps(arguments)}))"
     return None
 
 
-def stream(conversation: Conversation) -> Iterator[str]:
-    content = [{"type": "output_text", "text": conversation.text()}]
+def stream(turn: Turn) -> Iterator[str]:
+    content = [{"type": "output_text", "text": turn.text()}]
     items: list[Json] = [
-        {"type": "reasoning", "id": "rs_mock", "summary": [{"type": "summary_text", "text": THOUGHT}]},
+        {"type": "reasoning", "id": f"rs_{uuid4().hex}", "summary": [{"type": "summary_text", "text": THOUGHT}]},
         {"type": "message", "id": f"msg_{uuid4().hex}", "role": "assistant", "content": content},
     ]
-    if call := tool_call(conversation):
-        items.append(
-            {"type": "custom_tool_call", "call_id": "call_mock", "name": "exec", "input": f"text(await {call})"}
-        )
+    if call := tool_call(turn):
+        items.append({"type": "custom_tool_call", "call_id": f"call_{uuid4().hex}", "name": "exec", "input": call})
 
-    response = {"id": f"resp_{uuid4().hex}", "object": "response", "model": conversation.model}
+    response = {"id": f"resp_{uuid4().hex}", "object": "response", "model": turn.conversation.model}
     yield event({"type": "response.created", "response": response})
     for index, item in enumerate(items):
         yield event({"type": "response.output_item.done", "output_index": index, "item": item})

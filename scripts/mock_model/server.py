@@ -1,14 +1,16 @@
-"""The HTTP side: routes, the key, usage limits, and a record of what was asked."""
+"""The HTTP side: routes, the key, faults, and a record of what was asked."""
 
 import contextlib
 import json
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from . import anthropic, chat, gemini, responses
-from .conversation import Conversation, Json, Refusal
+from .conversation import Conversation, Turn, from_words
+from .script import ExpiredLogin, Fault, Json, Refusal, Step, Stop, UsageLimit, ahead
 
 KEY = "dummy-key-0123456789"
 KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
@@ -18,7 +20,7 @@ KEY_HEADERS = ("x-api-key", "x-goog-api-key", "authorization")
 class Api:
     path_end: str
     read: Callable[[str, Json], Conversation]
-    stream: Callable[[Conversation], Iterator[str]]
+    stream: Callable[[Turn], Iterator[str]]
     bad_key: Callable[[str], Refusal]
     usage_limit: Callable[[int], Refusal] | None = None
 
@@ -43,17 +45,32 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.bodies: list[str] = []
         self.conversations: list[Conversation] = []
-        self.limit: Limit | None = None
+        self.script: Callable[[Conversation], Sequence[Step]] = from_words
+        # Each fault, as often as it has happened.
+        self.faults: list[Fault] = []
+        self.limits: dict[UsageLimit, Limit] = {}
+        self.lock = threading.Lock()
 
-    def refusal(self, api: Api, conversation: Conversation, key: str) -> Refusal | None:
+    def respond(self, api: Api, conversation: Conversation, key: str) -> Turn | Refusal:
         if key != KEY:
             # Some servers repeat the key, and so it is repeated here for watchdeck to hide.
             return api.bad_key(f"Invalid API key: {key}")
-        if api.usage_limit and (seconds := conversation.argument("MOCK-LIMIT")):
-            self.limit = self.limit or Limit(conversation.model, int(time.time()) + int(seconds))
-            if self.limit.model == conversation.model and time.time() < self.limit.resets_at:
-                return api.usage_limit(self.limit.resets_at)
-        return None
+        faults, step = ahead(self.script(conversation), len(conversation.tool_results))
+        with self.lock:
+            for fault in faults:
+                if effect := self.effect(fault, api, conversation.model):
+                    self.faults.append(fault)
+                    return effect if isinstance(effect, Refusal) else Turn(conversation, step, effect)
+        return Turn(conversation, step)
+
+    def effect(self, fault: Fault, api: Api, model: str) -> Refusal | Stop | None:
+        if isinstance(fault, UsageLimit):
+            limit = self.limits.setdefault(fault, Limit(model, int(time.time()) + fault.seconds))
+            holds = limit.model == model and time.time() < limit.resets_at
+            return api.usage_limit(limit.resets_at) if api.usage_limit and holds else None
+        if self.faults.count(fault) >= fault.times:
+            return None
+        return api.bad_key("OAuth token has expired.") if isinstance(fault, ExpiredLogin) else fault
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -75,11 +92,12 @@ class Handler(BaseHTTPRequestHandler):
         conversation = api.read(path, json.loads(body))
         self.server.conversations.append(conversation)
         key = next((self.headers[name] for name in KEY_HEADERS if name in self.headers), "").removeprefix("Bearer ")
-        if refusal := self.server.refusal(api, conversation, key):
-            self.refuse(refusal)
+        response = self.server.respond(api, conversation, key)
+        if isinstance(response, Refusal):
+            self.refuse(response)
             return
         self.begin(200, {"Content-Type": "text/event-stream"})
-        for event in api.stream(conversation):
+        for event in api.stream(response):
             self.wfile.write(event.encode())
 
     def refuse(self, refusal: Refusal) -> None:
