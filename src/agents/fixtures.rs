@@ -27,6 +27,7 @@ impl Request {
             call_dir: folder.into(),
             timeout: Duration::from_secs(90),
             mounts: None,
+            env: Vec::new(),
         }
     }
 }

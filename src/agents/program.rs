@@ -67,8 +67,9 @@ pub fn agent_command(request: &Request) -> Result<Command, Failure> {
         command.env_remove(name);
     }
     command
+        .envs(request.env.clone())
         .envs(&request.agent.env)
-        .env("PWD", &request.workdir)
+        .env("PWD", request.start_dir())
         .env("WATCHDECK_RUN", request.run_dir.file_name().unwrap_or_default())
         .env(STEP, &request.key)
         .env("WATCHDECK_ROLE", &request.role)

@@ -34,6 +34,16 @@ pub struct Request {
     pub timeout: Duration,
     /// The sandbox to run in, if any.
     pub mounts: Option<Vec<Mount>>,
+    /// Variables for the program, below the agent's own.
+    pub env: Vec<(String, String)>,
+}
+
+impl Request {
+    /// Always `workdir`, so use that. In the sandbox the checkout's absolute paths lead into the worktree too,
+    /// but the program starts in the worktree's own folder, where the checkout's ignored files are not.
+    pub fn start_dir(&self) -> &std::path::Path {
+        &self.workdir
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

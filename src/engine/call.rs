@@ -45,6 +45,7 @@ impl Context {
             call_dir: self.folder.join(folder),
             timeout: self.settings.step_timeout,
             mounts: self.walls(step, agent, &self.folder.join(folder)),
+            env: Vec::new(),
         }
     }
 

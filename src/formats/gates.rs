@@ -17,6 +17,9 @@ pub struct Gate {
     /// One with no command is only listed.
     pub command: Option<String>,
     pub description: Option<String>,
+    /// It runs while no other exclusive gate of the project does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exclusive: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +40,7 @@ impl Gate {
             status: Status::Enforced,
             command: Some(command.to_owned()),
             description: None,
+            exclusive: false,
         }
     }
 
@@ -97,7 +101,8 @@ fn gate(check: Node<'_>) -> Option<Gate> {
         }
     };
     let (command, description) = (command.map(str::to_owned), text("description").map(str::to_owned));
-    Some(Gate { id: check.key().to_owned(), status, command, description })
+    let exclusive = check.get("exclusive").and_then(Node::flag).unwrap_or(false);
+    Some(Gate { id: check.key().to_owned(), status, command, description, exclusive })
 }
 
 #[cfg(test)]

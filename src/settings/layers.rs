@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::keys::{HEARTBEAT_KEYS, KEYS};
-use super::{Agent, Settings};
+use super::{Agent, GateSetting, Settings};
 use crate::formats::library::Library;
 use crate::formats::source::{DOCUMENT, Source, is_present};
 use crate::formats::yaml::{self, Node};
@@ -81,7 +81,7 @@ impl Loaded {
         let settings = self.settings.without_secrets();
         let agents = settings.agents.iter().map(|(name, agent)| (format!("agents.{name}"), agent.summary()));
         let roles = settings.roles.iter().map(|(role, agent)| (format!("roles.{role}"), agent.clone()));
-        let gates = settings.gates.iter().map(|(id, command)| (format!("gates.{id}"), command.clone()));
+        let gates = settings.gates.iter().map(|(id, gate)| (format!("gates.{id}"), gate.summary()));
         let unset = [
             ("agents", settings.agents.len()),
             ("roles", settings.roles.len()),
@@ -142,9 +142,7 @@ impl Loaded {
             }
             for node in fields.get("gates").and_then(Node::entries).unwrap_or_default() {
                 self.note("gates.", node, file);
-                self.settings
-                    .gates
-                    .extend(node.text().map(|command| (node.key().to_owned(), command.to_owned())));
+                self.settings.gates.extend(GateSetting::read(node).map(|gate| (node.key().to_owned(), gate)));
             }
             for key in KEYS {
                 if let Some(node) = fields.get(key.name) {

@@ -3,6 +3,7 @@
 mod agent;
 mod amounts;
 mod autodev;
+mod gate;
 mod keys;
 mod layers;
 mod panes;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::agent::{Agent, Backend};
 pub use self::amounts::{parse_duration, parse_tokens};
 pub use self::autodev::{Autodev, Surface};
+pub use self::gate::GateSetting;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
 pub use self::panes::{Keywords, Panes, StaleMinutes};
 pub use self::worktree::WorktreeSetup;
@@ -40,7 +42,7 @@ pub struct Settings {
     pub panes: Panes,
     pub sandbox: Sandbox,
     /// Enforced, by id.
-    pub gates: IndexMap<String, String>,
+    pub gates: IndexMap<String, GateSetting>,
     pub worktree: WorktreeSetup,
     /// More globs whose change needs approval.
     pub protected: Vec<String>,

@@ -1,5 +1,6 @@
 //! The user's git repository: worktrees beside it, what a change touches, and landing one on a branch.
 
+pub mod copy;
 mod git;
 mod invoked;
 pub mod landing;

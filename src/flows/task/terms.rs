@@ -58,7 +58,7 @@ impl Terms {
 
     /// Those of the settings, then those of the gate file.
     pub fn gates(project: &Path, settings: &Settings) -> Result<Vec<Gate>> {
-        let own = settings.gates.iter().map(|(id, command)| Gate::enforced(id, command));
+        let own = settings.gates.iter().map(|(id, setting)| setting.gate(id));
         Ok(own.chain(gates::load(project)?).collect())
     }
 
