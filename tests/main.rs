@@ -29,6 +29,7 @@ mod input;
 mod kills;
 mod limits;
 mod panes;
+mod pdfs;
 mod plans;
 mod processes;
 mod questions;

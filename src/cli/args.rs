@@ -158,6 +158,9 @@ pub enum Command {
     /// The demo's agent
     #[command(hide = true)]
     ScriptedAgent,
+    /// The text of the PDF on stdin
+    #[command(hide = true)]
+    PdfText,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]

@@ -108,5 +108,6 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Completions { shell } => Ok(tooling::completions(shell)),
         Command::Runner { folder } => attend::serve(&project()?, folder),
         Command::ScriptedAgent => demo::agent::reply(),
+        Command::PdfText => Ok(tooling::pdf_text()),
     }
 }

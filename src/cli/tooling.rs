@@ -43,3 +43,8 @@ fn fish_values(command: &Command) -> Option<String> {
     let when = format!("__fish_seen_subcommand_from {}", command.get_name());
     (!names.is_empty()).then(|| format!("complete -c watchdeck -n '{when}' -f -a '{}'", names.join(" ")))
 }
+
+pub fn pdf_text() -> Exit {
+    crate::formats::pdf::serve();
+    Exit::Done
+}
