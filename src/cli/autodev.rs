@@ -6,12 +6,12 @@ use super::args::Autodev;
 use super::output::{self, say};
 use super::project::Project;
 use super::{Exit, attend, dry_run, launch};
-use crate::flows::autodev::scan::{Scan, scan};
+use crate::flows::autodev::scan::{Scan, scan, unread};
 use crate::flows::autodev::{Ending, Setup};
 use crate::flows::task::{PLAN_TRAILER, Terms};
 use crate::problem::{Problem, Result, refuse};
 use crate::settings::parse_duration;
-use crate::text::counted;
+use crate::text::{counted, one_line};
 use crate::workspace::Repository;
 
 const STATUS: &str = "status";
@@ -24,9 +24,18 @@ pub fn run(project: &Project, flags: &Autodev, json: bool) -> Result<Exit> {
     if shows {
         return show(project, flags, setup, json);
     }
+    let unread = unread(project.root(), &setup.settings);
     let autodev =
         attend::block_on(setup.agree(&project.library, &project.loaded.settings, flags.landing.choices()))?;
-    launch::start(project, autodev.launch()?, &flags.start, json)
+    let mut launch = autodev.launch()?;
+    if let Some(first) = unread.first() {
+        launch.notices.push(format!(
+            "No surface takes in {}, such as {}. `watchdeck autodev status` says why.",
+            counted(unread.len(), "likely plan"),
+            one_line(&first.file, 200)
+        ));
+    }
+    launch::start(project, launch, &flags.start, json)
 }
 
 /// The settings with the flags laid over them.
@@ -60,7 +69,8 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
             .trailers(&repository.target_branch(flags.landing.branch.as_deref()).await?, PLAN_TRAILER)
             .await
     });
-    let Scan { queue, skipped } = scan(project.root(), &setup.settings, &landed.unwrap_or_default());
+    let Scan { queue, mut skipped } = scan(project.root(), &setup.settings, &landed.unwrap_or_default());
+    skipped.extend(unread(project.root(), &setup.settings));
     let mut settings = json!(setup.settings.heartbeat);
     settings["interval"] = humantime::format_duration(setup.settings.heartbeat.interval).to_string().into();
     let notices = setup.notices();

@@ -4,11 +4,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::source::{DOCUMENT, Source, is_present};
+use super::source::{DOCUMENT, Source, is_present, refuse_misnamed};
 use super::yaml::{self, Node};
 use crate::problem::Result;
 
 pub const FILE: &str = ".lev/validation-gates.yaml";
+pub const COMMAND_KEYS: &[&str] = &["command", "check", "run", "cmd", "script"];
+/// Without them the command would test something else.
+const UNSUPPORTED_KEYS: &[&str] = &["args", "cwd", "dir", "workdir", "working_directory", "working-directory"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gate {
@@ -66,7 +69,11 @@ impl Gate {
 /// The project's gate file, if it has one.
 pub fn load(project: &Path) -> Result<Vec<Gate>> {
     let path = project.join(FILE);
-    if is_present(&path) { parse(&Source::read(&path, DOCUMENT)?) } else { Ok(Vec::new()) }
+    if is_present(&path) {
+        return parse(&Source::read(&path, DOCUMENT)?);
+    }
+    path.ancestors().skip(1).take(2).try_for_each(|folder| refuse_misnamed(&path, folder))?;
+    Ok(Vec::new())
 }
 
 /// The file is shared with other tools, so keys that are not ours pass.
@@ -80,26 +87,63 @@ pub fn parse(source: &Source) -> Result<Vec<Gate>> {
                 root.refuse("`checks` is missing", "list the gates under `checks:`")
             };
         };
-        let gates: Vec<Option<Gate>> = checks.entries()?.into_iter().map(gate).collect();
+        let (read, others) = (checks.entries()?, root.entries()?);
+        let nested = read.iter().flat_map(|check| check.inner());
+        nested.chain(others.into_iter().filter(|other| other.key() != "checks")).for_each(|node| refuse_enforced(node, &read));
+        let gates: Vec<Option<Gate>> = read.into_iter().map(gate).collect();
         gates.into_iter().collect()
     })
 }
 
+/// An enforced check in a place that is not read. One that a check takes in by an alias is read there.
+fn refuse_enforced(node: Node<'_>, read: &[Node<'_>]) {
+    let is_enforced = |status: &Node<'_>| status.as_text().is_some_and(|word| word.eq_ignore_ascii_case("enforced"));
+    let is_read = |status: &Node<'_>| {
+        read.iter().filter_map(|check| check.get(status.key())).any(|own| own.line() == status.line())
+    };
+    if node.inner().iter().any(|field| field.key() == "status" && is_enforced(field) && !is_read(field)) {
+        let cause = format!("the enforced check `{}` would not be run from here", node.key());
+        node.report(cause, "put it directly under `checks:`");
+    }
+    node.inner().into_iter().for_each(|inner| refuse_enforced(inner, read));
+}
+
 fn gate(check: Node<'_>) -> Option<Gate> {
-    check.entries()?;
+    let fields = check.entries()?;
+    let among = |keys: &'static [&str]| {
+        fields.iter().copied().filter(|field| !field.is_empty() && keys.contains(&&*field.key().to_lowercase()))
+    };
     let text = |key| check.get(key).filter(|node| !node.is_empty()).and_then(Node::any_text).map(str::trim);
-    let command = text("command").or_else(|| text("check")).filter(|command| !command.is_empty());
+    let mut commands: Vec<_> = among(COMMAND_KEYS).collect();
+    // Beside `command`, `check` may say in words what is checked.
+    if check.get("command").is_some_and(|command| !command.is_empty()) {
+        commands.retain(|field| field.key() != "check");
+    }
+    if let [first, second, ..] = commands[..] {
+        let cause = format!("the check `{}` has both `{}` and `{}`", check.key(), first.key(), second.key());
+        return second.refuse(cause, "keep one command");
+    }
+    let command = commands.first().map_or(Some(""), |command| command.any_text())?.trim();
+    let command = Some(command).filter(|command| !command.is_empty());
     let wanted = "`enforced`, `declared` or `aspirational`";
-    let status = match check.get("status") {
+    let status = match fields.iter().find(|field| field.key().eq_ignore_ascii_case("status")) {
         Some(status) => {
             status.parsed(wanted, |word| serde_json::from_value(word.trim().to_lowercase().into()).ok())?
         }
-        None if command.is_none() => Status::Aspirational,
+        None if command.is_none() && among(&["enforced", "required"]).next().is_none() => Status::Aspirational,
         None => {
             return check
                 .refuse(format!("the check `{}` has no `status`", check.key()), format!("make it {wanted}"));
         }
     };
+    if status == Status::Enforced && command.is_none() {
+        let cause = format!("the enforced check `{}` has no `command`", check.key());
+        return check.refuse(cause, "give it one, or make it `declared`");
+    }
+    if let Some(field) = among(UNSUPPORTED_KEYS).next().filter(|_| status == Status::Enforced) {
+        let cause = format!("the check `{}` would be run without its `{}`", check.key(), field.key());
+        return field.refuse(cause, "write that into the command, as in `cd web && npm test`");
+    }
     let (command, description) = (command.map(str::to_owned), text("description").map(str::to_owned));
     let exclusive = check.get("exclusive").and_then(Node::flag).unwrap_or(false);
     Some(Gate { id: check.key().to_owned(), status, command, description, exclusive })
@@ -108,6 +152,7 @@ fn gate(check: Node<'_>) -> Option<Gate> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::formats::fixtures::assert_problems;
 
     fn read(text: &str) -> Result<Vec<Gate>> {
         parse(&Source { path: FILE.into(), text: text.to_owned() })
@@ -116,10 +161,30 @@ mod tests {
     #[test]
     fn only_an_enforced_check_with_a_command_blocks() {
         let text = "version: 2\nchecks:\n  a: { status: Enforced, check: true, owner: x }\n  b: { status: declared, command: lint }\n  \
-                    c: { status: aspirational, command: dream }\n  d: { status: enforced, command: }\n";
+                    c: { status: aspirational, command: dream }\n  d: { status: declared, command: }\n";
         let gates = read(text).unwrap();
         let seen: Vec<_> = gates.iter().map(|gate| (gate.blocks(), gate.to_run())).collect();
         assert_eq!(seen, [(true, Some("true")), (false, Some("lint")), (false, None), (false, None)]);
+    }
+
+    #[test]
+    fn an_enforced_check_is_a_gate_or_an_error() {
+        let text = "usual: &usual { status: enforced }\nchecks:\n  a: { status: enforced, run: x, exclusive: true }\n  \
+                    b: { Status: enforced, Cmd: x }\n  c: { <<: *usual, command: x, check: It works }\n";
+        let gates = read(text).unwrap();
+        assert!(gates.len() == 3 && gates.iter().all(|gate| gate.blocks() && gate.to_run() == Some("x")));
+        assert!(gates[0].exclusive);
+        for (check, cause) in [
+            ("  a: { status: enforced, comand: x }", "has no `command`"),
+            ("  a: { status: enforced, command: cargo, args: [test] }", "without its `args`"),
+            ("  a: { status: enforced, command: x, run: y }", "both `command` and `run`"),
+            ("  a: { status: enforced, run: [x, y] }", "is a list"),
+            ("  a: { enforced: true, exec: x }", "no `status`"),
+            ("  rust: { a: { status: enforced, command: x } }", "`a` would not be run"),
+            ("gates: [{ status: enforced, command: x }]", "would not be run"),
+        ] {
+            assert_problems(read(&format!("checks:\n{check}\n")), &[(2, cause)]);
+        }
     }
 
     #[test]

@@ -44,6 +44,10 @@ impl Shelf {
         }
     }
 
+    fn suffixes(self) -> impl Iterator<Item = &'static str> {
+        [self.suffix()].into_iter().chain((self.suffix() == ".yaml").then_some(".yml"))
+    }
+
     /// The bundled files, each as its name and text.
     pub fn bundled(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let folder = match self {
@@ -86,7 +90,9 @@ impl Library {
 
     /// The project's or the user's file of that name.
     pub fn own(&self, shelf: Shelf, name: &str) -> Result<Option<Source>> {
-        let mut paths = self.folders(shelf).map(|folder| folder.join(format!("{name}{}", shelf.suffix())));
+        let mut paths = self
+            .folders(shelf)
+            .flat_map(|folder| shelf.suffixes().map(move |suffix| folder.join(format!("{name}{suffix}"))));
         let limit = if shelf.suffix() == ".yaml" { DOCUMENT } else { PROMPT };
         paths.find(|path| is_present(path)).map(|path| Source::read(&path, limit)).transpose()
     }
@@ -103,8 +109,9 @@ impl Library {
 
     pub fn names(&self, shelf: Shelf) -> BTreeSet<String> {
         let files = self.folders(shelf).flat_map(fs::read_dir).flatten().flatten();
-        let own = files
-            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(shelf.suffix())?.to_owned()));
+        let own = files.filter_map(|file| {
+            shelf.suffixes().find_map(|suffix| Some(file.file_name().to_str()?.strip_suffix(suffix)?.to_owned()))
+        });
         own.chain(shelf.bundled().map(|(name, _)| name.to_owned())).collect()
     }
 }

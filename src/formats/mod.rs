@@ -13,6 +13,7 @@ pub mod pdf;
 pub mod persona;
 pub mod plan;
 pub mod pre_read;
+pub mod progress;
 pub mod skill;
 pub mod source;
 pub mod stack;

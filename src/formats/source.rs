@@ -1,6 +1,7 @@
 //! Reading a user's text file, within a limit, to the same text however it was saved.
 
-use std::fs::File;
+use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -48,6 +49,19 @@ pub fn is_present(path: &Path) -> bool {
         Ok(_) => true,
         Err(error) => !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
     }
+}
+
+/// Refuses a file that was meant to be `wanted`, which is absent: one in `folder` whose name differs only in
+/// case, punctuation or `.yml`.
+pub fn refuse_misnamed(wanted: &Path, folder: &Path) -> Result<()> {
+    let letters = |name: &OsStr| {
+        name.to_string_lossy().to_lowercase().replace(".yml", ".yaml").replace(['.', '-', '_'], "")
+    };
+    let name = letters(wanted.file_name().unwrap_or_default());
+    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
+    let Some(found) = files.find(|file| letters(&file.file_name()) == name) else { return Ok(()) };
+    let next = format!("rename it to {}, or make that file if this one is not meant", wanted.display());
+    Err(Problem::new("it is not read under this name", next).in_file(found.path()).into())
 }
 
 /// A text file, with the name that messages call it by.

@@ -143,7 +143,7 @@ fn folder(node: Node<'_>) -> Option<String> {
 
 fn ready_status(node: Node<'_>) -> Option<String> {
     let word = node.text()?;
-    if standing(word, &[]) == Standing::Finished {
+    if standing(word, &[word.to_owned()]) == Standing::Finished {
         return node.refuse(format!("`{word}` means that a plan is finished"), "remove it from the list");
     }
     Some(word.to_owned())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::keys::{HEARTBEAT_KEYS, KEYS};
 use super::{Agent, GateSetting, Settings};
 use crate::formats::library::Library;
-use crate::formats::source::{DOCUMENT, Source, is_present};
+use crate::formats::source::{DOCUMENT, Source, is_present, refuse_misnamed};
 use crate::formats::yaml::{self, Node};
 use crate::problem::{Problem, Problems, Result, suggest};
 use crate::text::one_line;
@@ -41,19 +41,24 @@ pub fn load(library: &Library) -> Result<Loaded> {
 pub fn load_despite_faults(library: &Library) -> (Loaded, Vec<Problem>) {
     let mut loaded = Loaded::default();
     let mut problems =
-        loaded.lay(user_file(library).and_then(|path| read_if_present(&path)), Loaded::overlay);
+        loaded.lay(user_file(library).and_then(|path| read_own(&path)), Loaded::overlay);
     for file in SHARED_FILES {
-        let faults = loaded.lay(read_if_present(&library.project.join(file)), Loaded::overlay_shared);
+        let path = library.project.join(file);
+        let source = read_if_present(&path).or_else(|| read_if_present(&path.with_extension("yml")));
+        let faults = loaded.lay(source, Loaded::overlay_shared);
         loaded.settings.autodev.faults.extend(faults);
     }
-    problems.extend(loaded.lay(read_if_present(&library.project.join(PROJECT_FILE)), Loaded::overlay));
+    problems.extend(loaded.lay(read_own(&library.project.join(PROJECT_FILE)), Loaded::overlay));
     problems.extend(loaded.names_without_agents());
     (loaded, problems)
 }
 
-/// Checks `source` as the user's file if it is that one, else as the project's. The other file only
-/// lends it agents.
+/// Checks `source` as a shared file or the user's if it is one of those, else as the project's. The other file
+/// only lends it agents.
 pub fn check(source: &Source, library: &Library) -> Result<()> {
+    if is_shared(&source.path) {
+        return Problems::or(Loaded::default().lay(Some(Ok(source.clone())), Loaded::overlay_shared), ());
+    }
     let is_source =
         |path: &PathBuf| path.canonicalize().is_ok_and(|path| source.path.canonicalize().ok() == Some(path));
     let other = user_file(library)
@@ -69,6 +74,16 @@ pub fn check(source: &Source, library: &Library) -> Result<()> {
 
 fn user_file(library: &Library) -> Option<PathBuf> {
     library.user.as_ref().map(|folder| folder.join(USER_FILE))
+}
+
+fn is_shared(path: &Path) -> bool {
+    let path = std::path::absolute(path).unwrap_or_default().with_extension("yaml");
+    SHARED_FILES.iter().any(|shared| path.ends_with(shared))
+}
+
+/// A run without the settings that were meant would have other agents and no gates.
+fn read_own(path: &Path) -> Option<Result<Source>> {
+    read_if_present(path).or_else(|| refuse_misnamed(path, path.parent()?).err().map(Err))
 }
 
 fn read_if_present(path: &Path) -> Option<Result<Source>> {

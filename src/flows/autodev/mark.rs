@@ -10,8 +10,7 @@ use memchr::memmem;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
 
-use super::scan::Plan;
-use crate::flows::task::Task;
+use super::scan::{Plan, stamps};
 use crate::formats::plan::{Document, Standing, Status, read_bytes, standing};
 use crate::problem::{IoContext, Problem, Result};
 use crate::store::artifacts::replace_file;
@@ -32,7 +31,7 @@ pub enum Marked {
 pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Result<Marked> {
     let path = project.join(&plan.file);
     let done_folder = plan.done_folder.as_ref().map(|folder| project.join(folder));
-    let is_same = |document: &Document| Task::plan_stamp(&plan.file, &document.body) == plan.stamp;
+    let is_same = |document: &Document| stamps(&plan.file, document).contains(&plan.stamp);
     if !path.try_exists().doing("read", &path)? {
         let filed =
             done_folder.iter().flat_map(|folder| places(folder, &path).take_while(|place| place.exists()));

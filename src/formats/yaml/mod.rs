@@ -163,6 +163,15 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The values of a mapping or the items of a list, and of anything else none.
+    pub fn inner(self) -> Vec<Self> {
+        match self.tree.value {
+            Value::Mapping(_) => self.entries().unwrap_or_default(),
+            Value::List(_) => self.list().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// One value of a mapping, whatever its other keys are.
     pub fn get(self, key: &str) -> Option<Self> {
         let Value::Mapping(entries) = &self.tree.value else { return None };

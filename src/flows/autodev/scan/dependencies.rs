@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use super::{Entry, State, file_name, folder_of, join};
 use crate::text::one_line;
 
+const NOTHING: [&str; 7] = ["", "-", "—", "none", "nothing", "n/a", "no"];
+
 #[derive(Clone, Copy)]
 enum Obstacle {
     Unknown,
@@ -38,7 +40,10 @@ pub fn holds(entries: &[Entry]) -> Vec<Option<String>> {
             Obstacle::Unfinished(other) if in_ring(other) => {
                 "in turn waits for this plan: a cycle".to_owned()
             }
-            Obstacle::Unfinished(_) => "is not finished".to_owned(),
+            Obstacle::Unfinished(other) => match &entries[other].state {
+                State::Held(why) => format!("is not finished: {}", one_line(why, 80)),
+                _ => "is not finished".to_owned(),
+            },
         };
         Some(format!("it depends on `{}`, which {why}", one_line(name, 80)))
     };
@@ -59,7 +64,8 @@ impl<'a> Index<'a> {
             paths.insert(entry.file.as_str(), Some(plan).filter(is_open).map(Obstacle::Unfinished));
             let name = file_name(&entry.file);
             let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-            for name in entry.names.iter().map(String::as_str).chain([name, stem]) {
+            let folder = stem.eq_ignore_ascii_case("plan").then(|| file_name(folder_of(&entry.file)));
+            for name in entry.names.iter().map(String::as_str).chain([name, stem]).chain(folder) {
                 let plans = bearers.entry(name.trim().to_lowercase()).or_default();
                 if plans.last() != Some(&plan) {
                     plans.push(plan);
@@ -76,18 +82,41 @@ impl<'a> Index<'a> {
     }
 
     fn obstacles(&self, entry: &'a Entry) -> Vec<(&'a str, Obstacle)> {
-        let State::Ready { dependencies, .. } = &entry.state else { return Vec::new() };
-        let obstacle = |name: &str| {
+        let State::Ready { dependencies, prerequisites, .. } = &entry.state else { return Vec::new() };
+        let find = |name: &str| {
             let path = name.trim_start_matches("./").trim_start_matches('/');
             let beside = join(folder_of(&entry.file), path);
             let by_path = self.paths.get(beside.as_str()).or_else(|| self.paths.get(path));
             // A path still names its plan once that has moved to a `done` folder.
-            let by_name =
-                || [name, file_name(name)].into_iter().find_map(|name| self.names.get(&name.to_lowercase()));
-            by_path.or_else(by_name).copied().unwrap_or(Some(Obstacle::Unknown))
+            let own = match name.rsplit_once('/') {
+                Some((folder, file)) if file.eq_ignore_ascii_case("plan.md") => file_name(folder),
+                _ => file_name(name),
+            };
+            let by_name = || [name, own].into_iter().find_map(|name| self.names.get(&name.to_lowercase()));
+            by_path.or_else(by_name).copied()
         };
-        dependencies.iter().filter_map(|name| Some((name.as_str(), obstacle(name)?))).collect()
+        // A name may itself hold a comma, so a text is a list only if it names no plan.
+        let obstacles = |text: &'a String| {
+            let is_one = self.names.contains_key(&text.to_lowercase()) || self.paths.contains_key(&**text);
+            let names = if is_one { vec![&**text] } else { listed(text) };
+            names.into_iter().filter_map(|name| match find(name).or_else(|| find(unlinked(name))) {
+                Some(obstacle) => Some((name, obstacle?)),
+                None if NOTHING.contains(&&*name.to_lowercase()) => None,
+                None => Some((name, Obstacle::Unknown)),
+            })
+        };
+        let known = prerequisites.iter().flat_map(obstacles).filter(|(_, why)| !matches!(why, Obstacle::Unknown));
+        dependencies.iter().flat_map(obstacles).chain(known).collect()
     }
+}
+
+fn listed(text: &str) -> Vec<&str> {
+    text.split([',', ';', '\n']).flat_map(|part| part.split(" and ")).map(str::trim).collect()
+}
+
+/// The name in `[[name]]`, `[text](name)`, `` `name` `` or `#name`.
+fn unlinked(name: &str) -> &str {
+    name.split_once("](").map_or(name, |(_, address)| address).trim_matches(['[', ']', ')', '`', '#'])
 }
 
 /// Gives plans the same number if each waits for the other (Kosaraju's method, with stacks of its own).

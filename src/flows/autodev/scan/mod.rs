@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod files;
+mod unread;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,10 +10,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::files::Found;
+pub use self::unread::{no_work, unread};
 use crate::flows::task::Task;
 use crate::formats::gates::Gate;
 use crate::formats::plan::{self, Document, Head, Standing};
-use crate::problem::{Problems, Result};
+use crate::problem::{Problem, Problems, Result};
 use crate::settings::Autodev;
 use crate::text::one_line;
 
@@ -23,7 +25,7 @@ pub struct Plan {
     pub title: String,
     /// 0 runs first.
     pub priority: u8,
-    /// Its body, done condition, acceptance criteria and steps, as Markdown.
+    /// Its title, body and fields, as Markdown.
     pub brief: String,
     pub gates: Vec<Gate>,
     /// See [`Task::plan_stamp`].
@@ -58,6 +60,7 @@ enum State {
     Ready {
         plan: Plan,
         dependencies: Vec<String>,
+        prerequisites: Vec<String>,
     },
     Held(String),
     Finished(String),
@@ -112,18 +115,25 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
         let is_ready = |head: &Head| {
             head.status.as_ref().is_some_and(|status| standing(&status.word) == Standing::Ready)
         };
-        let (Head { status, names }, work) = document.read(is_ready);
-        let stamp = Task::plan_stamp(&file, &document.body);
+        let (head, work) = document.read(is_ready);
+        let [stamp, of_body] = stamps_of(&file, &document, &head);
+        let Head { status, names, .. } = head;
         let said = |word: &str| format!("its status is `{}`", one_line(word, 60));
         let state = match (work, status) {
             (Ok(_), Some(status)) if standing(&status.word) == Standing::Finished => {
                 State::Finished(said(&status.word))
             }
             _ if landed.contains(&stamp) => State::Finished("its commit is already on the branch".to_owned()),
+            _ if landed.contains(&of_body) => State::Finished(
+                "its commit is already on the branch, going by its body (if its front matter asks for new work, \
+                 say so in the body)"
+                    .to_owned(),
+            ),
             (Err(problems), _) => State::Held(unreadable(&problems)),
-            (Ok(Some(plan::Work { title, priority, dependencies, gates, brief })), _) => {
+            (Ok(Some(plan::Work { hold: Some(problem), .. })), _) => State::Held(reason(&problem)),
+            (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, brief, .. })), _) => {
                 let plan = Plan { file: file.clone(), title, priority, brief, gates, stamp, done_folder };
-                State::Ready { plan, dependencies }
+                State::Ready { plan, dependencies, prerequisites }
             }
             (Ok(None), Some(status)) => State::Held(said(&status.word)),
             (Ok(None), None) if document.has_front_matter() => State::Held("it has no status".to_owned()),
@@ -137,12 +147,22 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
     Entry { file, names, state: if is_filed { State::Filed } else { state } }
 }
 
+/// The plan's stamp, and that of its body alone, by which version 0.1.0 knew every plan.
+pub fn stamps(file: &str, document: &Document) -> [String; 2] {
+    stamps_of(file, document, &document.read(|_| false).0)
+}
+
+fn stamps_of(file: &str, document: &Document, head: &Head) -> [String; 2] {
+    [&format!("{}{}", document.body, head.stated_task), &document.body].map(|text| Task::plan_stamp(file, text))
+}
+
 fn unreadable(problems: &Problems) -> String {
-    let each = problems.0.iter().take(3).map(|problem| {
-        let line = problem.line.map(|line| format!("line {line}: ")).unwrap_or_default();
-        format!("{line}{} ({})", problem.cause, problem.next)
-    });
-    format!("unreadable: {}", each.collect::<Vec<_>>().join("; "))
+    format!("unreadable: {}", problems.0.iter().take(3).map(reason).collect::<Vec<_>>().join("; "))
+}
+
+fn reason(problem: &Problem) -> String {
+    let line = problem.line.map(|line| format!("line {line}: ")).unwrap_or_default();
+    format!("{line}{} ({})", problem.cause, problem.next)
 }
 
 fn file_name(file: &str) -> &str {

@@ -80,7 +80,7 @@ fn dependencies_hold_a_plan_with_the_reason() {
 fn a_ring_of_ten_thousand_overflows_nothing() {
     let root = project(&[]);
     for n in 0..10_000 {
-        let text = format!("---\nstatus: ready\ndepends_on: {}\n---\n", (n + 1) % 10_000);
+        let text = format!("---\nstatus: ready\ndepends_on: {}\n---\nBody", (n + 1) % 10_000);
         fs::write(root.path().join(format!("p/{n}.md")), text).unwrap();
     }
     assert_reasons(&scanned(&root, None, &[]), &["cycle"; 10_000]);
@@ -142,4 +142,40 @@ fn marking_repeats_safely_and_overwrites_nothing() {
     {
         assert!(fs::read_to_string(at(name)).unwrap().contains(part), "{name}");
     }
+}
+
+#[test]
+fn dependencies_are_read_as_people_write_them() {
+    let root = project(&[
+        ("a", "status: Closed"),
+        ("b", "status: ✅ Shipped (v2)"),
+        ("c, d", "status: done"),
+        ("e", "status: cancelled"),
+        ("f", "status: ready\ndepends_on: a, b"),
+        ("g", "status: ready\ndeps: ['c, d', '[[a]]', [[b]], '[B](b.md)', { id: a }]\nblocked_by: None"),
+        ("h", "status: ready\nrequires: Node 20"),
+        ("i", "status: ready\ndepends_on: p/e.md, p/a.md"),
+        ("j", "status: ready\nrequires: [e]"),
+        ("k", "status: ready\ndepends_on: a and z"),
+    ]);
+    let scan = scanned(&root, None, &[]);
+    assert_eq!(queued(&scan), ["f", "g", "h"]);
+    let held = "which is not finished: its status is `cancelled`";
+    assert_reasons(&scan, &["Closed", "Shipped", "done", "cancelled", held, held, "`z`, which is unknown"]);
+}
+
+#[test]
+fn a_task_in_the_front_matter_is_new_work_once_it_is_rewritten() {
+    let root = project(&[]);
+    let write = |fields: &str| fs::write(root.path().join("p/a.md"), format!("---\nstatus: ready\n{fields}\n---\n")).unwrap();
+    write("title: A\ndescription: Paint it red");
+    let plan = scanned(&root, None, &[]).queue.remove(0);
+    write("title: A\ndescription: Paint it red\nupdated: 2026-01-31\npriority: 1");
+    assert_reasons(&scanned(&root, None, &[&plan.stamp]), &["on the branch"]);
+    assert_reasons(&scanned(&root, None, &[&Task::plan_stamp("p/a.md", "")]), &["going by its body"]);
+    write("title: A\ndescription: Paint it blue");
+    assert_eq!(queued(&scanned(&root, None, &[&plan.stamp])), ["A"]);
+    assert_eq!(mark_done(root.path(), &plan, &[]), Ok(Marked::ChangedMeanwhile));
+    write("title: A\ndescription: Paint it red");
+    assert_eq!(mark_done(root.path(), &plan, &[]), Ok(Marked::Done));
 }
