@@ -36,6 +36,10 @@ fn outcome<T: Debug>(text: &str, read: impl Fn(&Source) -> Result<T>) -> Option<
     result.ok()
 }
 
+fn rows_of(source: &Source) -> Result<Vec<Row>> {
+    task_table::parse(source).map(|tasks| tasks.rows)
+}
+
 fn as_json(node: yaml::Node<'_>) -> serde_json::Value {
     match (node.as_text(), node.as_list()) {
         _ if node.is_empty() => serde_json::Value::Null,
@@ -137,11 +141,15 @@ fn a_plan_names_the_line_of_its_status_and_has_a_title_of_one_line() {
 #[test]
 fn marking_a_task_changes_that_task_alone() {
     fuzz::texts(&[sample!("tasks.md")], |text, rng| {
-        let Some(mut rows) = outcome(text, task_table::parse).filter(|rows| !rows.is_empty()) else { return };
+        let Some(mut rows) = outcome(text, rows_of).filter(|rows| !rows.is_empty()) else { return };
+        // Marking a row that is left out would free its dependants.
+        if rows.iter().any(|row| row.omission.is_some()) {
+            return;
+        }
         let (chosen, model) = (rng.usize(..rows.len()), fuzz::text("a model", rng));
         let ticked = format!("✅\n{model}");
         let marked = task_table::mark(text.as_bytes(), &rows[chosen], &ticked, &ticked).unwrap();
-        let mut after = task_table::parse(&Source::decode("test.yaml".as_ref(), &marked).unwrap()).unwrap();
+        let mut after = rows_of(&Source::decode("test.yaml".as_ref(), &marked).unwrap()).unwrap();
         // A table need not have the columns to mark.
         assert!(marked == text.as_bytes() || after[chosen].valid, "{model:?}");
         for rows in [&mut rows, &mut after] {
@@ -159,7 +167,7 @@ fn a_planners_words_come_back_from_a_table_as_they_went_in() {
         let row = Row { id: "1".to_owned(), line: 3, task: words, verify, ..Row::default() };
         let next = Row { id: "2".to_owned(), line: 4, deps: vec!["1".to_owned()], ..row.clone() };
         let rows = vec![row, next];
-        assert_eq!(task_table::parse(&source(&task_table::render(&rows))), Ok(rows));
+        assert_eq!(rows_of(&source(&task_table::render(&rows))), Ok(rows));
     });
 }
 
@@ -198,7 +206,7 @@ fn large_files_of_one_thing_are_read_or_refused() {
         (format!("{table}| x | {} | a |", (0..TIMES).map(|n| format!("{n},")).collect::<String>()), Err(101)),
         ("|\n```\n```\n".repeat(TIMES), Ok(0)),
     ] {
-        let read = task_table::parse(&source(&text));
+        let read = rows_of(&source(&text));
         assert_eq!(read.map(|rows| rows.len()).map_err(|problems| problems.0.len()), expected);
     }
     let personas = format!("{}{}", "x\n".repeat(TIMES), "# CEO\nx\n".repeat(5_000));

@@ -16,13 +16,16 @@ use self::machine::{Loaded, Route};
 use self::plan::{PlanFile, Planned};
 use super::task::{Task, Terms};
 use crate::engine::{Context, Definition, Flow, Frozen, Halt, Launch, Need};
+use crate::formats::plan::{Document, Status};
+use crate::formats::progress::{self, Progress};
 use crate::formats::source::{PROMPT, Source};
-use crate::formats::task_table::{self, Row};
+use crate::formats::task_table::{self, Row, Tasks};
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, Result};
 use crate::store::claims::Claims;
 use crate::store::event::Kind;
 use crate::store::runs::Runs;
+use crate::text::one_line;
 
 const DEFINITION: &str = "work.json";
 
@@ -46,7 +49,7 @@ impl Route for Direct {
     const KNOWN_TASKS: usize = 1;
 
     async fn jobs(&self, _: &Loaded<'_>) -> Flow<Vec<schedule::Job>> {
-        Ok(vec![schedule::Job { row: Row { id: "1".to_owned(), ..Row::default() }, task: self.task() }])
+        Ok(vec![schedule::Job { row: Row { id: "1".to_owned(), ..Row::default() }, task: self.task(), earlier_stamp: None }])
     }
 
     async fn mark(&self, _: &Context, _: &Row, _: [&str; 2]) -> Flow {
@@ -105,7 +108,8 @@ impl Work {
                 .in_file(path)
                 .into());
         }
-        let rows = task_table::parse(&source)?;
+        refuse_closed(&source)?;
+        let Tasks { rows, notices } = task_table::parse(&source)?;
         let file = PlanFile::new(&path.canonicalize().doing("read", path)?, project);
         if let Some(id) = Claims::before_launch(runs.dir()).rival(&file.name) {
             let next = format!("go on with `watchdeck resume {id}`, or end it with `watchdeck stop {id}`");
@@ -119,9 +123,9 @@ impl Work {
             false => schedule::stages(&plan::jobs(&file.name, rows.clone(), ""), None),
         };
         let verify = |row: &Row| Some(format!("`{}` passes for task {}", row.command()?, row.id));
-        let criteria = rows.iter().filter(|row| !(row.done && row.valid)).filter_map(verify).collect();
+        let criteria = rows.iter().filter(|row| row.is_to_run()).filter_map(verify).collect();
         let heading = source.text.lines().find(|line| line.starts_with("# ")).unwrap_or(&file.name);
-        let launch = Launch { stages, criteria, ..Launch::new(Kind::Work, heading, "work") };
+        let launch = Launch { stages, criteria, notices, ..Launch::new(Kind::Work, heading, "work") };
         let planned = Planned { file: Some(file), has_table: !rows.is_empty(), auto_approve };
         Self::Planned(terms, planned)
             .launch(Launch { inputs: vec![(INPUT.to_owned(), source.text)], ..launch })
@@ -135,7 +139,7 @@ impl Work {
         Ok(Launch {
             definition: vec![Frozen::json(DEFINITION, &self)?],
             needs: self.needs(),
-            notices,
+            notices: [launch.notices, notices].concat(),
             criteria: [launch.criteria, criteria].concat(),
             ..launch
         })
@@ -167,6 +171,15 @@ impl Work {
             }
         }
     }
+}
+
+/// A plan's own status outranks its rows, which are often left as they were.
+fn refuse_closed(source: &Source) -> Result<()> {
+    let (head, _) = Document::of(source).read(|_| false);
+    let is_closed = |status: &Status| matches!(progress::of(&status.word), Progress::Finished | Progress::Withdrawn);
+    let Some(Status { key, word, line }) = head.status.filter(is_closed) else { return Ok(()) };
+    let cause = format!("its `{key}` is `{}`, so it is not to be run", one_line(&word, 60));
+    Err(Problem::new(cause, "set it to `ready` to run it").in_file(&source.path).at_line(line).into())
 }
 
 /// Once another run has taken the plan, what this one knows of its rows is out of date, and it would do them again.

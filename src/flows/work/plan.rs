@@ -1,5 +1,6 @@
 //! Path B: the tasks are the rows of a table, the user's own or the planner's.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::engine::{Context, Flow};
 use crate::flows::task::Task;
 use crate::formats::gates::Gate;
 use crate::formats::source::{PROMPT, Source};
-use crate::formats::task_table::{self, Row};
+use crate::formats::task_table::{self, Identity, Row};
 use crate::formats::workflow::INPUT;
 use crate::problem::Problem;
 use crate::store::artifacts::replace_file;
@@ -60,7 +61,7 @@ impl Route for Planned {
         let read = async || {
             // Read back, so that what runs is what the operator saw, their own edits included.
             let source = Source { path: ctx.folder.join(&table), text: ctx.read(&table).await? };
-            let rows = task_table::parse(&source)?;
+            let rows = task_table::parse(&source)?.rows;
             if rows.is_empty() {
                 return Err(Problem::new("it has no table of tasks", "put the table back, then resume")
                     .in_file(source.path)
@@ -98,32 +99,37 @@ impl Route for Planned {
     }
 }
 
-/// The most urgent first. `request` is what the plan as a whole is for.
+/// The most urgent first, without the rows that are left out. `request` is what the plan as a whole is for.
 pub fn jobs(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<Job> {
+    rows.retain(|row| row.omission.is_none());
+    let ids: HashSet<String> = rows.iter().map(|row| row.id.clone()).collect();
+    rows.iter_mut().for_each(|row| row.deps.retain(|dep| ids.contains(dep)));
     rows.sort_by_key(|row| row.priority.unwrap_or(u32::MAX));
     let job = |row: Row| {
         let gate = row.command().map(|command| Gate::enforced("verify", &command));
-        let mut brief = row.task.clone();
+        let mut brief = format!("{}{}{}", row.task, row.details, row.remarks);
         if gate.is_none() && row.verify.contains(char::is_alphanumeric) {
             brief += &format!("\n\nThe validator is to check: {}", row.verify);
         }
         if row.done {
             brief += "\n\nSomeone has marked this done, but it has not passed validation. Check that work, and add what it lacks.";
+        } else if row.is_begun {
+            brief += "\n\nSomeone has begun this. Check what is there, and add what it lacks.";
         }
         brief += &format!(
             "\n\nThis is task {} of a plan. Its other tasks are done separately and are no part of this one. \
              For orientation only, the whole of what was asked:\n\n<whole>\n{request}\n</whole>",
             row.id
         );
-        let stamp = Task::plan_stamp(&format!("{plan}#{}", row.id), &format!("{}\n{}", row.task, row.verify));
+        let stamp = |Identity { id, text }| Task::plan_stamp(&format!("{plan}#{id}"), &text);
         let task = Task {
             key: Task::key_for(&row.id),
             title: row.title(),
             brief,
             gates: gate.into_iter().collect(),
-            plan: Some(stamp),
+            plan: Some(stamp(row.identity())),
         };
-        Job { row, task }
+        Job { earlier_stamp: row.earlier.clone().map(stamp), row, task }
     };
     rows.into_iter().map(job).collect()
 }

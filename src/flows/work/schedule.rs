@@ -17,6 +17,8 @@ use crate::store::fact::{self, Fact, TaskState};
 pub struct Job {
     pub row: Row,
     pub task: Task,
+    /// See [`Row::earlier`].
+    pub earlier_stamp: Option<String>,
 }
 
 pub enum Ending {
@@ -75,7 +77,7 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
     let on_branch = async || {
         let stamps = run.shop.repository.trailers(&run.loaded.terms.branch, PLAN_TRAILER).await?;
         let found =
-            jobs.iter().filter(|job| job.task.plan.as_ref().is_some_and(|stamp| stamps.contains(stamp)));
+            jobs.iter().filter(|job| job.task.plan.iter().chain(&job.earlier_stamp).any(|stamp| stamps.contains(stamp)));
         Ok(found.map(|job| job.row.id.clone()).collect())
     };
     let on_branch: Vec<String> = ctx.action("on-branch", on_branch).await?;

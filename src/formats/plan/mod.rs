@@ -102,9 +102,12 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 impl Document {
     pub fn new(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let source = Source::decode(path, bytes)?;
-        let (front, body) = front_matter::split(&source);
-        Ok(Self { front, body: body.to_owned() })
+        Ok(Self::of(&Source::decode(path, bytes)?))
+    }
+
+    pub fn of(source: &Source) -> Self {
+        let (front, body) = front_matter::split(source);
+        Self { front, body: body.to_owned() }
     }
 
     /// Its head, and its work if `is_wanted` says so of the head. With no front matter it has neither.

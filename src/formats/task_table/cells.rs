@@ -1,10 +1,11 @@
 //! Markdown tables as cells that know their place in the text, and what a cell says.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::text::inert;
+use crate::text::{inert, one_line};
 
 const ENTITIES: [(&str, &str); 3] = [("&", "&amp;"), ("<", "&lt;"), ("`", "&#96;")];
 
@@ -15,8 +16,16 @@ pub struct Line {
 }
 
 pub struct Table {
+    /// The nearest one above it.
+    pub heading: Option<Rc<str>>,
     pub header: Line,
     pub rows: Vec<Line>,
+}
+
+impl Line {
+    pub fn is_blank(&self, text: &str) -> bool {
+        self.cells.iter().all(|at| text[at.clone()].trim().is_empty())
+    }
 }
 
 /// A Markdown parser drops surplus cells and ends a table at a blank line. Either would lose work silently.
@@ -42,13 +51,14 @@ pub fn tables(text: &str) -> Vec<Table> {
             && line.chars().all(|c| "|-:".contains(c) || c.is_whitespace())
     };
     let (mut tables, mut is_open, mut after_gap) = (Vec::<Table>::new(), false, false);
+    let mut heading = None;
     for (index, line) in lines.iter().enumerate() {
         start += text[start..].find(line).unwrap_or_default();
         let split = |keeps_code| Line { number: index + 1, cells: split(line, start, keeps_code) };
         let has_cells = line.contains('|') && !is_quoted(start);
         let is_header = !is_open || after_gap;
         if has_cells && is_header && lines.get(index + 1).is_some_and(|next| is_rule(next)) {
-            tables.push(Table { header: split(false), rows: Vec::new() });
+            tables.push(Table { heading: heading.clone(), header: split(false), rows: Vec::new() });
             is_open = true;
         } else if let Some(table) =
             tables.last_mut().filter(|_| is_open && has_cells && (!after_gap || line.starts_with('|')))
@@ -59,6 +69,9 @@ pub fn tables(text: &str) -> Vec<Table> {
             }
         } else if !line.is_empty() && !line.starts_with("<!--") {
             is_open = false;
+            if line.starts_with('#') && !is_quoted(start) {
+                heading = Some(one_line(line.trim_start_matches('#'), 200).into());
+            }
         }
         (start, after_gap) = (start + line.len(), line.is_empty());
     }

@@ -1,24 +1,32 @@
-//! A plan as Markdown tables of tasks, read by their headers. Only Done and Valid cells are ever rewritten.
+//! A plan as Markdown tables of tasks, read by their headers. Only the cells that say how far a task is are ever
+//! rewritten.
 
 mod cells;
+mod columns;
+mod dependencies;
+mod earlier;
+mod rows;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use self::cells::{Line, escaped, plain, unescaped};
-use super::plan::rank;
+use self::cells::{Line, escaped, plain};
+use self::columns::{Column, Columns, Kind};
+use self::rows::Cells;
 use super::source::Source;
 use crate::problem::{Problem, Problems, Result, suggest};
-use crate::text::{decode, encode_like, one_line};
+use crate::text::{counted, decode, encode_like, one_line};
 
 const MOST_ROWS: usize = 1_000;
 /// How many unknown dependencies are named. Each is compared with every id.
 const MOST_UNKNOWN: usize = 100;
+const MOST_NOTICES: usize = 30;
+const MOST_COLUMNS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
@@ -32,26 +40,67 @@ pub struct Row {
     pub priority: Option<u32>,
     pub done: bool,
     pub valid: bool,
+    /// Its description and acceptance criteria, each a paragraph with its column's header.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub details: String,
+    /// Its other cells, likewise. A change to them is no new task.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub remarks: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_begun: bool,
+    /// Why it is not run though it is not finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omission: Option<Omission>,
+    /// What version 0.1.0 knew it by, if that differs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Identity>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Column {
-    Id,
-    Dep,
-    Task,
-    Verify,
-    Priority,
-    Done,
-    Valid,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Omission {
+    cause: String,
+    /// The author may have meant it to run.
+    is_unclear: bool,
 }
 
-/// A row, and where its Done and Valid cells are.
-struct Placed {
-    row: Row,
-    marks: [Option<Range<usize>>; 2],
+/// What makes a row the same task as before.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub id: String,
+    pub text: String,
+}
+
+/// What a file's tables come to.
+#[derive(Debug)]
+pub struct Tasks {
+    /// Empty if it has no table of tasks.
+    pub rows: Vec<Row>,
+    /// The tables and rows that are not run, and why.
+    pub notices: Vec<String>,
+}
+
+#[derive(Default)]
+struct Scan {
+    /// Each with the places of its Done, Valid and Status cells.
+    rows: Vec<(Row, [Option<Range<usize>>; 3])>,
+    problems: Vec<Problem>,
+    /// By line.
+    passed_over: Vec<(usize, String)>,
 }
 
 impl Row {
+    pub fn is_finished(&self) -> bool {
+        self.done && self.valid
+    }
+
+    pub fn is_to_run(&self) -> bool {
+        !self.is_finished() && self.omission.is_none()
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity { id: self.id.clone(), text: format!("{}\n{}{}", self.task, self.verify, self.details) }
+    }
+
     pub fn title(&self) -> String {
         one_line(&plain(self.task.lines().next().unwrap_or_default()), 120)
     }
@@ -64,13 +113,47 @@ impl Row {
     }
 }
 
-/// The rows of all task tables in the file. None means that it has no such table.
-pub fn parse(source: &Source) -> Result<Vec<Row>> {
-    let (placed, mut problems) = scan(&source.text);
-    let rows: Vec<Row> = placed.into_iter().map(|placed| placed.row).collect();
+pub fn parse(source: &Source) -> Result<Tasks> {
+    const REMEDY: &str = "write `todo`, `done` or `cancelled` under `Status` or `Done`";
+    let Scan { rows, mut problems, mut passed_over } = scan(&source.text);
+    let mut rows: Vec<Row> = rows.into_iter().map(|(row, _)| row).collect();
     problems.extend(check(&rows));
+    if problems.is_empty() {
+        dependencies::spread_omissions(&mut rows);
+    }
+    let has_work = rows.iter().any(Row::is_to_run);
+    for row in &rows {
+        let task = format!("task {}", one_line(&row.id, 40));
+        let said = match &row.omission {
+            // With nothing else to do, a run would end as if all were done.
+            Some(Omission { cause, is_unclear: true }) if !has_work => {
+                let cause = format!("it is not clear whether {task} is open: {cause}");
+                problems.push(Problem::new(cause, REMEDY).at_line(row.line));
+                continue;
+            }
+            Some(Omission { cause, is_unclear: true }) => {
+                format!("{task} is not run, since it is not clear whether it is open: {cause}. To decide, {REMEDY}")
+            }
+            Some(Omission { cause, .. }) => format!("{task} is not run: {cause}"),
+            None if row.is_begun => format!("{task} is in progress, and is run to finish it"),
+            None => continue,
+        };
+        passed_over.push((row.line, said));
+    }
     problems.sort_by_key(|problem| problem.line);
-    Problems::or(problems.into_iter().map(|problem| problem.in_file(&source.path)).collect(), rows)
+    passed_over.sort();
+    let at = |(line, said): &(usize, String)| format!("{}:{line}: {said}.", source.path.display());
+    let mut notices: Vec<String> = passed_over.iter().take(MOST_NOTICES).map(at).collect();
+    if let Some(rest) = passed_over.get(MOST_NOTICES..).filter(|rest| !rest.is_empty()) {
+        let lines: Vec<String> = rest.iter().map(|(line, _)| line.to_string()).collect();
+        notices.push(format!("There are such notes also for lines {}.", one_line(&lines.join(", "), 400)));
+    }
+    let finished = rows.iter().filter(|row| row.is_finished()).count();
+    if finished > 0 {
+        notices.push(format!("Finished already: {finished} of {}.", counted(rows.len(), "task")));
+    }
+    let problems = problems.into_iter().map(|problem| problem.in_file(&source.path));
+    Problems::or(problems.collect(), Tasks { rows, notices })
 }
 
 /// What keeps the rows from being worked through.
@@ -91,7 +174,7 @@ pub fn check(rows: &[Row]) -> Vec<Problem> {
             note(row, format!("task `{}` does not say what to do", row.id), "describe it, or remove it");
         }
     }
-    let deps = rows.iter().flat_map(|row| row.deps.iter().map(move |dep| (row, dep)));
+    let deps = rows.iter().filter(|row| row.is_to_run()).flat_map(|row| row.deps.iter().map(move |dep| (row, dep)));
     for (count, (row, dep)) in deps.filter(|(_, dep)| !ids.contains(dep)).enumerate() {
         if count == MOST_UNKNOWN {
             note(row, "more dependencies from here on are no tasks".to_owned(), "check the `Dep` column");
@@ -101,7 +184,7 @@ pub fn check(rows: &[Row]) -> Vec<Problem> {
         note(row, format!("task `{}` depends on `{}`, which is no task", row.id, one_line(dep, 80)), &next);
     }
     // Peeling off what waits for nothing that is left, and what nothing left waits for, leaves the cycles.
-    let mut left: Vec<&Row> = rows.iter().collect();
+    let mut left: Vec<&Row> = rows.iter().filter(|row| row.is_to_run()).collect();
     loop {
         let ids: HashSet<&String> = left.iter().map(|row| &row.id).collect();
         let awaited: HashSet<&String> = left.iter().flat_map(|row| &row.deps).collect();
@@ -129,13 +212,17 @@ pub fn render(rows: &[Row]) -> String {
     )
 }
 
-/// `file` with these texts in the row's Done and Valid cells. `None` if the row is gone, or asks for other work now.
+/// `file` with these texts in the row's Done and Valid cells, or else with its Status done. `None` if the row is
+/// gone, or asks for other work now.
 pub fn mark(file: &[u8], row: &Row, done: &str, valid: &str) -> Option<Vec<u8>> {
-    let text = decode(file);
-    let is_it = |now: &Row| (&now.id, &now.task, &now.verify) == (&row.id, &row.task, &row.verify);
-    let placed = scan(&text).0.into_iter().find(|placed| is_it(&placed.row))?;
-    let mut edits: Vec<_> =
-        placed.marks.into_iter().zip([done, valid]).filter_map(|(at, new)| Some((at?, new))).collect();
+    let (text, identity) = (decode(file), row.identity());
+    let is_it = |now: &Row| now.identity() == identity || now.earlier.as_ref() == Some(&identity);
+    let (_, mut places) = scan(&text).rows.into_iter().find(|(now, _)| is_it(now))?;
+    if places[0].is_some() {
+        places[2] = None;
+    }
+    let marks = places.into_iter().zip([done, valid, "✅ Done"]);
+    let mut edits: Vec<_> = marks.filter_map(|(at, new)| Some((at?, new))).collect();
     edits.sort_by_key(|(at, _)| std::cmp::Reverse(at.start));
     let mut marked = file.to_vec();
     for (at, new) in edits {
@@ -161,118 +248,66 @@ fn byte_at(file: &[u8], text: &str, mut at: usize) -> usize {
     passed + at
 }
 
-fn scan(text: &str) -> (Vec<Placed>, Vec<Problem>) {
-    let (mut placed, mut problems) = (Vec::<Placed>::new(), Vec::new());
-    for table in cells::tables(text) {
-        let named = table.header.cells.iter().enumerate().rev();
-        let columns: HashMap<Column, usize> =
-            named.filter_map(|(at, cell)| Some((column(&text[cell.clone()])?, at))).collect();
-        let has = |column| columns.contains_key(&column);
-        let mut note = |line: &Line, cause: String, next: &str| {
-            problems.push(Problem::new(cause, next).at_line(line.number))
+fn scan(text: &str) -> Scan {
+    let tables = cells::tables(text);
+    let columns: Vec<Columns> = tables.iter().map(|table| Columns::of(table, text)).collect();
+    let has_tasks = columns.iter().any(|columns| columns.kind == Kind::Tasks);
+    let (mut scan, mut earlier) = (Scan::default(), earlier::identities(&tables, text));
+    for (table, columns) in tables.iter().zip(&columns) {
+        let mut refuse = |line: &Line, cause: &str, next: &str| {
+            scan.problems.push(Problem::new(cause, next).at_line(line.number))
         };
-        if !has(Column::Task) && has(Column::Done) && has(Column::Valid) {
-            note(
-                &table.header,
-                "the table has no `Task` column".to_owned(),
-                "name the column that says what to do `Task`",
-            );
+        let has = |column| columns.has(column);
+        let why_not = match columns.kind {
+            Kind::Summary => Some("it counts tasks"),
+            Kind::Overview if has_tasks => Some("it is taken for an overview. If these are tasks too, give it a `#` column"),
+            Kind::Tasks | Kind::Overview => None,
+            Kind::Other if !has(Column::Task) && has(Column::Done) && has(Column::Valid) => {
+                refuse(&table.header, "the table has no `Task` column", "name the column that says what to do `Task`");
+                continue;
+            }
+            Kind::Other if has(Column::Task) => Some("it has none of the columns `#`, `Verify`, `Done` and `Status`"),
+            Kind::Other if has(Column::Done) || has(Column::Status) => Some("it has no `Task` column"),
+            Kind::Other => continue,
+        };
+        if let Some(why) = why_not {
+            scan.passed_over.push((table.header.number, format!("the table is left alone: {why}")));
+            continue;
         }
-        if !has(Column::Task) || ![Column::Id, Column::Verify, Column::Done].into_iter().any(has) {
+        if columns.headers.len() > MOST_COLUMNS {
+            refuse(&table.header, &format!("the table has more than {MOST_COLUMNS} columns"), "remove some");
             continue;
         }
         if table.rows.is_empty() {
-            note(&table.header, "the table has no task".to_owned(), "add a row, or remove the table");
+            refuse(&table.header, "the table has no task", "add a row, or remove the table");
         }
-        for line in &table.rows {
-            let place = |column| columns.get(&column).and_then(|&at| line.cells.get(at)).cloned();
-            let cell = |column| place(column).map(|at| unescaped(&text[at])).unwrap_or_default();
-            if line.cells.iter().all(|at| text[at.clone()].trim().is_empty()) {
+        let lines = table.rows.iter().filter(|line| !line.is_blank(text));
+        let lines: Vec<Cells<'_>> = lines.map(|line| Cells { text, columns, line }).collect();
+        let all_stand_out = lines.iter().all(|cells| cells.stands_out());
+        for (at, &cells) in lines.iter().enumerate() {
+            let (line, width) = (cells.line, columns.headers.len());
+            if cells.is_heading(lines.get(at + 1).copied(), all_stand_out) {
+                scan.passed_over.push((line.number, "the row is taken for a heading, not a task".to_owned()));
                 continue;
             }
-            if line.cells.len() != table.header.cells.len() {
-                let cause = format!(
-                    "the row has {} cells, its header {}",
-                    line.cells.len(),
-                    table.header.cells.len()
-                );
-                note(line, cause, "add the cells that are missing, and write a pipe inside a cell as `\\|`");
+            if line.cells.len() != width {
+                let cause = format!("the row has {} cells, its header {width}", line.cells.len());
+                refuse(line, &cause, "add the cells that are missing, and write a pipe inside a cell as `\\|`");
             }
-            let row = Row {
-                id: if has(Column::Id) {
-                    id(&plain(&cell(Column::Id)))
-                } else {
-                    (placed.len() + 1).to_string()
-                },
-                line: line.number,
-                task: cell(Column::Task),
-                verify: cell(Column::Verify),
-                deps: vec![plain(&cell(Column::Dep).replace('\n', ","))],
-                priority: rank(&id(&plain(&cell(Column::Priority)))),
-                done: is_ticked(&cell(Column::Done)),
-                valid: is_ticked(&cell(if has(Column::Valid) { Column::Valid } else { Column::Done })),
-            };
-            placed.push(Placed { row, marks: [Column::Done, Column::Valid].map(place) });
-            if placed.len() > MOST_ROWS {
-                return (placed, problems);
+            let mut row = cells.row(table, scan.rows.len() + 1);
+            row.earlier = earlier.remove(&line.number).filter(|earlier| *earlier != row.identity());
+            scan.rows.push((row, [Column::Done, Column::Valid, Column::Status].map(|column| cells.place(column))));
+            if scan.rows.len() > MOST_ROWS {
+                return scan;
             }
         }
     }
-    let ids: IndexSet<String> = placed.iter().map(|placed| placed.row.id.clone()).collect();
-    placed.iter_mut().for_each(|placed| placed.row.deps = deps(&placed.row.deps.concat(), &ids));
-    (placed, problems)
-}
-
-fn column(header: &str) -> Option<Column> {
-    let header = plain(header).to_lowercase().replace(['-', '_'], " ");
-    let name =
-        header.split('(').next().unwrap_or_default().trim_matches(|c: char| !c.is_alphanumeric() && c != '#');
-    Some(match name {
-        "#" | "id" | "no" => Column::Id,
-        "dep" | "deps" | "depends" | "depends on" | "dependency" | "dependencies" | "blocked by" => {
-            Column::Dep
-        }
-        "task" | "tasks" => Column::Task,
-        "verify" | "verification" => Column::Verify,
-        "p" | "priority" => Column::Priority,
-        "done" => Column::Done,
-        "valid" | "validated" => Column::Valid,
-        _ => return None,
-    })
+    let ids: IndexSet<String> = scan.rows.iter().map(|(row, _)| row.id.clone()).collect();
+    scan.rows.iter_mut().for_each(|(row, _)| row.deps = dependencies::read(&row.deps.concat(), &ids));
+    scan
 }
 
 fn id(word: &str) -> String {
     word.trim_matches(|c: char| !c.is_alphanumeric()).to_owned()
 }
 
-/// A list of ids and ranges, in the order of the rows. A range is the rows from one id to the other.
-fn deps(cell: &str, ids: &IndexSet<String>) -> Vec<String> {
-    /// How far into a word the dash of a range is looked for.
-    const MOST_DASHES: usize = 16;
-    let place = |word: &str| ids.get_index_of(&id(word));
-    let (mut awaited, mut unknown) = (vec![false; ids.len()], IndexSet::new());
-    for item in cell.split([',', ';', '&', '+']) {
-        let joined = ["–", "—", "…", "...", "..", " to ", " - "]
-            .iter()
-            .fold(item.to_owned(), |item, dash| item.replace(dash, "-"));
-        let joined = joined.replace(" - ", "-");
-        let words = if place(item).is_some() { vec![item] } else { joined.split_whitespace().collect() };
-        for word in words {
-            let mut dashes = word.match_indices('-').take(MOST_DASHES);
-            let range = || dashes.find_map(|(at, _)| place(&word[..at]).zip(place(&word[at + 1..])));
-            match place(word).map(|at| (at, at)).or_else(range) {
-                Some((from, to)) => awaited[from.min(to)..=from.max(to)].fill(true),
-                None if ["", "none", "n/a", "and"].contains(&&*id(word).to_lowercase()) => {}
-                None => drop(unknown.insert(id(word))),
-            }
-        }
-    }
-    let known = ids.iter().zip(awaited).filter(|(_, is_awaited)| *is_awaited);
-    known.map(|(id, _)| id.clone()).chain(unknown).collect()
-}
-
-fn is_ticked(cell: &str) -> bool {
-    let cell = plain(cell).to_lowercase();
-    let word = id(cell.split_whitespace().next().unwrap_or_default());
-    cell.starts_with(['✅', '✔', '✓', '☑', '☒']) || ["x", "yes", "done", "true"].contains(&&*word)
-}

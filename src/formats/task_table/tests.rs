@@ -7,7 +7,18 @@ const PLAN: &str = "# Shop\n\n| File | Use |\n|---|---|\n| a | b |\n\n```\n| # |
 | 3. | 1 – 2 | | Three | `ls | wc` | | | ⬜ | ⬜ |\n\n## More\n\nTask | # | Valid | Done | Deps\n-|-|-|-|-\nFour | 4 | | | [1](x), 2 and 3\n";
 
 fn read(text: &str) -> Result<Vec<Row>> {
+    tasks(text).map(|tasks| tasks.rows)
+}
+
+fn tasks(text: &str) -> Result<Tasks> {
     parse(&Source { path: "plan.md".into(), text: text.to_owned() })
+}
+
+/// The ids of the rows that would run, and the notices.
+fn to_run(text: &str) -> (String, String) {
+    let Tasks { rows, notices } = tasks(text).unwrap();
+    let ids: Vec<&str> = rows.iter().filter(|row| row.is_to_run()).map(|row| &*row.id).collect();
+    (ids.join(" "), notices.join("\n"))
 }
 
 #[test]
@@ -103,4 +114,84 @@ fn a_thousand_tasks_load_and_one_more_does_not() {
     let table = |rows| read(&format!("| Task | Done |\n|-|-|\n{}", "| a | |\n".repeat(rows)));
     assert_eq!(table(1_000).unwrap().len(), 1_000);
     assert_eq!(table(1_001).unwrap_err().0[0].cause, "it has more than 1000 tasks");
+}
+
+#[test]
+fn only_open_rows_run_and_each_other_that_is_not_finished_is_named() {
+    let rows = "| 1 | a | Completed | 99 |\n| 2 | b | **Cancelled** | |\n| 3 | c | 🔲 Todo | 1 |\n| 4 | d | Mostly | |\n\
+                | 5 | e | | 6 |\n| 6 | f | | 4 |\n| 7 | ~~g~~ | | |\n| 8 | h | In progress | |\n| 9 | i | `done` | 2 |\n";
+    for header in ["Status", "Done", "Completed?", "State", "✓"] {
+        let (ids, notices) = to_run(&format!("| # | Task | {header} | Dep |\n|-|-|-|-|\n{rows}"));
+        assert_eq!(ids, "3 8", "{header}");
+        for part in [
+            &format!("plan.md:4: task 2 is not run: its `{header}` is `Cancelled`"),
+            "plan.md:6: task 4 is not run, since it is not clear",
+            "task 5 is not run: it depends on task 6",
+            "task 7 is not run: it is struck through",
+            "task 8 is in progress",
+            "Finished already: 2 of 9",
+        ] {
+            assert!(notices.contains(part), "no `{part}` in {notices}");
+        }
+    }
+    let unclear = read("| Task | Done |\n|-|-|\n| a | 2026-01-31 |\n| b | ? |\n").unwrap_err();
+    assert_eq!(unclear.0[0].headline(), "plan.md:4: it is not clear whether task 2 is open: its `Done` is `?`");
+}
+
+#[test]
+fn finished_work_is_noticed_without_a_column_for_it() {
+    let text = "| # | Task | Outcome | Parallel |\n|-|-|-|-|\n| 1 | ✅ a | | |\n| 2 | b | Shipped | |\n| 3 | c | | ✅ |\n\n\
+                ## Phase 2 (complete)\n| # | Task |\n|-|-|\n| 4 | d |\n\n## Complete the checkout flow\n| # | Task |\n|-|-|\n| 5 | e |\n";
+    let (ids, notices) = to_run(text);
+    assert_eq!(ids, "3 5");
+    assert!(notices.contains("its `Outcome` is `Shipped`") && notices.contains("under `Phase 2 (complete)`"));
+}
+
+#[test]
+fn a_summary_is_no_plan_and_is_never_marked() {
+    for summary in [
+        "| Phase | Tasks | Done |\n|-|-|-|\n| Setup | 3 | 1 |",
+        "| # | Phase | Tasks | Done |\n|-|-|-|-|\n| 1 | Setup | T1–T7 | |",
+        "| Phase | Tasks | Done |\n|-|-|-|\n| Setup | Tools and CI | ⬜ |",
+        "| Task | Owner | Status |\n|-|-|-|\n| Paint | Ada | Ready |",
+    ] {
+        let text = format!("{summary}\n\n| Task | Done |\n|-|-|\n| Paint | 🔲 |\n");
+        let Tasks { rows, notices } = tasks(&text).unwrap();
+        assert!(rows.len() == 1 && notices[0].starts_with("plan.md:1: the table is left alone"), "{summary}");
+        assert_eq!(mark(text.as_bytes(), &rows[0], "✅", "").unwrap(), text.replace('🔲', "✅").as_bytes());
+    }
+    assert_eq!(read("| Phase | Tasks | Done |\n|-|-|-|\n| Setup | Tools and CI | 1/2 |"), Ok(Vec::new()));
+}
+
+#[test]
+fn section_rows_are_no_tasks() {
+    let numbered = "| # | Task | Hours | Done |\n|-|-|-|-|\n| | **Set up** | | |\n| 1 | **Bold but real** | | |\n| **Phase 2** |\n\
+                    | 2 | Checkout | | |\n| 2.1 | Pay | | |\n| # | Task | Hours | Done |\n| — | Phase 3: Polish | | |\n\
+                    | **B** | **Later on** | | |\n| 3 | Stage the release | | |\n| | Total | 9 | |\n";
+    assert_eq!(to_run(numbered).0, "1 2.1 3");
+    let rows = read("| Task | Done |\n|-|-|\n| **Set up** | |\n| Paint | |\n| Phase 2 | |\n| **Dry** | ⬜ |\n").unwrap();
+    assert_eq!(rows.iter().map(Row::title).collect::<Vec<_>>(), ["Paint", "Dry"]);
+}
+
+#[test]
+fn ids_descriptions_and_criteria_are_found_under_their_usual_headers() {
+    for (header, cells) in [
+        ("Task ID | Task | Acceptance", "T-1 | Paint | It is red"),
+        ("Task ID | Description | Acceptance criteria", "T-1 | Paint | It is red"),
+        ("Task | Description | Done when", "T-1 | Paint | It is red"),
+        ("ID | Task Name | Description", "T-1 | Paint | It is red"),
+    ] {
+        let row = read(&format!("| {header} | Notes |\n|-|-|-|-|\n| {cells} | Ask Ada |\n")).unwrap().remove(0);
+        assert_eq!((&*row.id, &*row.task, &*row.remarks), ("T-1", "Paint", "\n\nNotes: Ask Ada"), "{header}");
+        assert!(row.details.ends_with(": It is red") && row.identity().text.contains("It is red"), "{header}");
+    }
+}
+
+#[test]
+fn a_row_that_the_first_release_stored_is_still_found_and_its_status_marked() {
+    let text = "| Phase | Tasks | Done |\n|-|-|-|\n| A | 1 | 0 |\n\n\
+                | Task ID | Task | Details | Verify | Status |\n|-|-|-|-|-|\n| T1 | Paint | Red | `ls` | todo |\n";
+    let stored = Row { id: "2".to_owned(), task: "Paint".to_owned(), verify: "`ls`".to_owned(), ..Row::default() };
+    assert_eq!(read(text).unwrap()[0].earlier, Some(stored.identity()));
+    assert_eq!(mark(text.as_bytes(), &stored, "✅\nw", "").unwrap(), text.replace("todo", "✅ Done").as_bytes());
 }
