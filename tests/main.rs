@@ -33,6 +33,7 @@ mod pdfs;
 mod plans;
 mod processes;
 mod questions;
+mod reading;
 mod recovery;
 mod river;
 mod sandbox;

@@ -8,28 +8,34 @@ use super::Exit;
 use super::output::{self, say};
 use super::project::library_here;
 use crate::formats::library::{Library, Shelf};
+use crate::formats::markdown::{self, Valid};
 use crate::formats::source::{DOCUMENT, PROMPT, Source};
 use crate::formats::stack::Stack;
-use crate::formats::{gates, persona, skill, workflow, yaml};
+use crate::formats::{gates, pre_read, workflow, yaml};
 use crate::problem::{Problem, Result};
 use crate::{console, settings};
 
 pub fn run(files: &[PathBuf], json: bool) -> Result<Exit> {
     let library = library_here()?;
-    let checked: Vec<(&PathBuf, Result<&str>)> =
+    let checked: Vec<(&PathBuf, Result<Valid>)> =
         files.iter().map(|path| (path, check(path, &library))).collect();
     if json {
-        let entry = |(path, outcome): &(&PathBuf, Result<&str>)| {
+        let entry = |(path, outcome): &(&PathBuf, Result<Valid>)| {
             let describe = |problem: &Problem| json!({ "line": problem.line, "cause": problem.cause, "next": problem.next });
             let problems: Vec<Value> =
                 outcome.as_ref().err().iter().flat_map(|found| &found.0).map(describe).collect();
-            json!({ "file": path.to_string_lossy(), "ok": outcome.is_ok(), "problems": problems })
+            let (kind, notes) =
+                outcome.as_ref().map_or((None, &[][..]), |valid| (Some(valid.kind), &valid.notes));
+            json!({ "file": path.to_string_lossy(), "ok": outcome.is_ok(), "kind": kind, "notes": notes, "problems": problems })
         };
         output::json(&checked.iter().map(entry).collect::<Vec<_>>());
     } else {
         for (path, outcome) in &checked {
             match outcome {
-                Ok(kind) => say(format!("{}: a valid {kind}", path.display())),
+                Ok(Valid { kind, notes }) => {
+                    say(format!("{}: a valid {kind}", path.display()));
+                    notes.iter().for_each(|note| say(format!("  note: {note}")));
+                }
                 Err(problems) => output::problems(problems),
             }
         }
@@ -38,13 +44,28 @@ pub fn run(files: &[PathBuf], json: bool) -> Result<Exit> {
 }
 
 /// What kind of file it is, if it is a valid one.
-fn check(path: &Path, library: &Library) -> Result<&'static str> {
-    if path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(persona::FILE)) {
-        return check_personas(path).map(|()| "persona file");
+fn check(path: &Path, library: &Library) -> Result<Valid> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if extension == "md" || extension == "markdown" {
+        let autodev = settings::load_despite_faults(library).0.settings.autodev;
+        let folders: Vec<PathBuf> =
+            autodev.surfaces.iter().map(|surface| library.project.join(&surface.input)).collect();
+        markdown::check(&Source::read(path, PROMPT)?, &folders, &autodev.ready_statuses)
+    } else if extension == "pdf" {
+        pre_read::compile(Path::new(""), &[path]).map(|_| Valid::of("pre-read"))
+    } else {
+        let mut valid = Valid::of(check_yaml(path, library)?);
+        let is_elsewhere = |place| !std::path::absolute(path).is_ok_and(|path| path.ends_with(place));
+        if valid.kind == "gate file" && is_elsewhere(gates::FILE) {
+            valid.notes.push(format!("Gates are read only from {}.", gates::FILE));
+        } else if valid.kind == "settings file" && path.ends_with("watchdeck.yml") {
+            valid.notes.push(format!("Settings are read only from {}.", settings::PROJECT_FILE));
+        }
+        Ok(valid)
     }
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
-        return skill::check(&Source::read(path, PROMPT)?).map(|()| "skill");
-    }
+}
+
+fn check_yaml(path: &Path, library: &Library) -> Result<&'static str> {
     let source = Source::read(path, DOCUMENT)?;
     let place = std::path::absolute(path).unwrap_or_default();
     let is_on = |shelf: Shelf| place.parent().is_some_and(|folder| folder.ends_with(shelf.folder()));
@@ -52,7 +73,7 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
         console::check_theme(&source, library).map(|()| "theme")
     } else if is_on(Shelf::Stacks) {
         Stack::parse(&source).map(|_| "stack")
-    } else if path.file_name() == Path::new(gates::FILE).file_name() {
+    } else if path.file_stem() == Path::new(gates::FILE).file_stem() {
         gates::parse(&source).map(|_| "gate file")
     } else if path.ends_with(console::KEYS_FILE) {
         console::check_keys(&source, library).map(|()| "key file")
@@ -61,20 +82,6 @@ fn check(path: &Path, library: &Library) -> Result<&'static str> {
     } else {
         workflow::load(&source, library).map(|_| "workflow")
     }
-}
-
-fn check_personas(path: &Path) -> Result<()> {
-    let problem = if !path.ends_with(persona::FILE) {
-        Problem::new("personas are read only from `agents.md`, in small letters", "put them in that file")
-    } else if persona::read(&Source::read(path, PROMPT)?)?.is_empty() {
-        Problem::new(
-            "no heading is a persona",
-            "add one such as `## Chief Financial Officer`, with a description",
-        )
-    } else {
-        return Ok(());
-    };
-    Err(problem.in_file(path).into())
 }
 
 /// By its name, or else by keys that no workflow has.

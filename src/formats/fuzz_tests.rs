@@ -101,7 +101,7 @@ fn gates_stacks_and_personas_give_a_value_or_their_lines() {
         );
     });
     fuzz::texts(&[sample!("personas.md")], |text, _| {
-        for persona in outcome(text, persona::read).unwrap_or_default() {
+        for persona in outcome(text, persona::read).unwrap_or_default().personas {
             // Its name is a part of keys and folders.
             assert!(!persona.text.is_empty() && !persona.name.contains(['/', '.', ' ']), "{persona:?}");
         }

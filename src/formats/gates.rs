@@ -11,7 +11,8 @@ use crate::problem::Result;
 pub const FILE: &str = ".lev/validation-gates.yaml";
 pub const COMMAND_KEYS: &[&str] = &["command", "check", "run", "cmd", "script"];
 /// Without them the command would test something else.
-const UNSUPPORTED_KEYS: &[&str] = &["args", "cwd", "dir", "workdir", "working_directory", "working-directory"];
+const UNSUPPORTED_KEYS: &[&str] =
+    &["args", "cwd", "dir", "workdir", "working_directory", "working-directory"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gate {
@@ -89,7 +90,9 @@ pub fn parse(source: &Source) -> Result<Vec<Gate>> {
         };
         let (read, others) = (checks.entries()?, root.entries()?);
         let nested = read.iter().flat_map(|check| check.inner());
-        nested.chain(others.into_iter().filter(|other| other.key() != "checks")).for_each(|node| refuse_enforced(node, &read));
+        nested
+            .chain(others.into_iter().filter(|other| other.key() != "checks"))
+            .for_each(|node| refuse_enforced(node, &read));
         let gates: Vec<Option<Gate>> = read.into_iter().map(gate).collect();
         gates.into_iter().collect()
     })
@@ -97,7 +100,8 @@ pub fn parse(source: &Source) -> Result<Vec<Gate>> {
 
 /// An enforced check in a place that is not read. One that a check takes in by an alias is read there.
 fn refuse_enforced(node: Node<'_>, read: &[Node<'_>]) {
-    let is_enforced = |status: &Node<'_>| status.as_text().is_some_and(|word| word.eq_ignore_ascii_case("enforced"));
+    let is_enforced =
+        |status: &Node<'_>| status.as_text().is_some_and(|word| word.eq_ignore_ascii_case("enforced"));
     let is_read = |status: &Node<'_>| {
         read.iter().filter_map(|check| check.get(status.key())).any(|own| own.line() == status.line())
     };
@@ -111,7 +115,10 @@ fn refuse_enforced(node: Node<'_>, read: &[Node<'_>]) {
 fn gate(check: Node<'_>) -> Option<Gate> {
     let fields = check.entries()?;
     let among = |keys: &'static [&str]| {
-        fields.iter().copied().filter(|field| !field.is_empty() && keys.contains(&&*field.key().to_lowercase()))
+        fields
+            .iter()
+            .copied()
+            .filter(|field| !field.is_empty() && keys.contains(&&*field.key().to_lowercase()))
     };
     let text = |key| check.get(key).filter(|node| !node.is_empty()).and_then(Node::any_text).map(str::trim);
     let mut commands: Vec<_> = among(COMMAND_KEYS).collect();
@@ -130,7 +137,9 @@ fn gate(check: Node<'_>) -> Option<Gate> {
         Some(status) => {
             status.parsed(wanted, |word| serde_json::from_value(word.trim().to_lowercase().into()).ok())?
         }
-        None if command.is_none() && among(&["enforced", "required"]).next().is_none() => Status::Aspirational,
+        None if command.is_none() && among(&["enforced", "required"]).next().is_none() => {
+            Status::Aspirational
+        }
         None => {
             return check
                 .refuse(format!("the check `{}` has no `status`", check.key()), format!("make it {wanted}"));

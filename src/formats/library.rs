@@ -110,7 +110,9 @@ impl Library {
     pub fn names(&self, shelf: Shelf) -> BTreeSet<String> {
         let files = self.folders(shelf).flat_map(fs::read_dir).flatten().flatten();
         let own = files.filter_map(|file| {
-            shelf.suffixes().find_map(|suffix| Some(file.file_name().to_str()?.strip_suffix(suffix)?.to_owned()))
+            shelf
+                .suffixes()
+                .find_map(|suffix| Some(file.file_name().to_str()?.strip_suffix(suffix)?.to_owned()))
         });
         own.chain(shelf.bundled().map(|(name, _)| name.to_owned())).collect()
     }

@@ -9,6 +9,7 @@ mod fuzz_tests;
 pub mod gates;
 pub mod journal;
 pub mod library;
+pub mod markdown;
 pub mod pdf;
 pub mod persona;
 pub mod plan;

@@ -40,7 +40,9 @@ pub fn of(text: &str) -> Progress {
     let sign = SIGNS.into_iter().find(|(list, _)| signs.contains(|c| list.contains(c))).map(|(_, said)| said);
     let clause = words(rest.split(['(', ',', ';', ':', '.', '—', '–']).next().unwrap_or_default()).join(" ");
     let opens_with = |list: &str| {
-        list.split(',').any(|known| clause.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with(' ')))
+        list.split(',').any(|known| {
+            clause.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        })
     };
     let said = if opens_with(WITHDRAWN) {
         Some(Progress::Withdrawn)
@@ -75,7 +77,8 @@ pub fn of_answer(text: &str) -> Progress {
 }
 
 fn is_date(text: &str) -> bool {
-    const MONTHS: &str = "january february march april may june july august september october november december";
+    const MONTHS: &str =
+        "january february march april may june july august september october november december";
     let text = text.trim().to_lowercase();
     let is_number = |part: &&str| (1..=4).contains(&part.len()) && part.bytes().all(|c| c.is_ascii_digit());
     let is_month = |part: &&str| part.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(part));
@@ -109,7 +112,10 @@ mod tests {
                 "✅|✔️ Ada|[X]|x|Completed|DONE (a1b2)|Fixed in v2|🟢 Shipped|2026-01-31|2026-01-31T10:00Z|\
                  31.1.26|Jan 5, 2026|100%|✅ 9/10",
             ),
-            (Progress::Withdrawn, "❌ Cancelled|Won’t do|N/A|✅ Skipped|⏸️|⬜ Blocked by legal|Deferred to v2"),
+            (
+                Progress::Withdrawn,
+                "❌ Cancelled|Won’t do|N/A|✅ Skipped|⏸️|⬜ Blocked by legal|Deferred to v2",
+            ),
             (
                 Progress::Unclear,
                 "?|Done?|Almost done|Done except docs|✅ Partial|✅ Planned|☐ Done|Ready for review|3/5|50%|🟡|\

@@ -12,10 +12,10 @@ use super::source::{PROMPT, Source, is_present};
 use super::{front_matter, yaml};
 use crate::problem::{Problem, Problems, Result, refuse};
 
-const FOLDER: &str = "skills";
+pub const FOLDER: &str = "skills";
 /// The bundled skills in this folder also go by their bare names.
 const AXIOMS: &str = "axioms/";
-const MAIN_FILE: &str = "SKILL.md";
+pub const MAIN_FILES: [&str; 2] = ["SKILL.md", "skill.md"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skill {
@@ -24,6 +24,9 @@ pub struct Skill {
     pub description: Option<String>,
     /// Without the front matter.
     pub text: String,
+    /// Where its file is, from the project if it lies there. A bundled one has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
 }
 
 /// The skills that one workflow uses. A run freezes them as JSON.
@@ -66,15 +69,19 @@ impl SkillSource for Library {
             return refuse(format!("`{name}` is not a skill's name"), next);
         }
         let file = format!("{name}.md");
-        let mut paths =
-            folders(self, first).flat_map(|folder| [folder.join(name).join(MAIN_FILE), folder.join(&file)]);
+        let mut paths = folders(self, first).flat_map(|folder| {
+            MAIN_FILES.map(|main| folder.join(name).join(main)).into_iter().chain([folder.join(&file)])
+        });
         let own = paths.find(|path| is_present(path)).map(|path| Source::read(&path, PROMPT)).transpose()?;
         let bundled = || {
             let (_, file) = bundled().into_iter().find(|(bundled, _)| *bundled == name)?;
             let path = format!("(bundled) {}", file.path().display()).into();
             Some(Source { path, text: file.contents_utf8()?.to_owned() })
         };
-        own.or_else(bundled).map(|source| read(name, &source)).transpose()
+        let folder = own.as_ref().and_then(|source| source.path.parent());
+        let folder =
+            folder.map(|folder| folder.strip_prefix(&self.project).unwrap_or(folder).display().to_string());
+        own.or_else(bundled).map(|source| Ok(Skill { folder, ..read(name, &source)? })).transpose()
     }
 
     fn skill_names(&self, first: &[PathBuf]) -> BTreeSet<String> {
@@ -114,7 +121,7 @@ pub fn check(source: &Source) -> Result<()> {
 
 fn read(name: &str, source: &Source) -> Result<Skill> {
     let description = description(source).unwrap_or_default();
-    Ok(Skill { name: name.to_owned(), description, text: instructions(source)? })
+    Ok(Skill { name: name.to_owned(), description, text: instructions(source)?, folder: None })
 }
 
 /// Other keys belong to other programs.
@@ -151,7 +158,7 @@ fn list(folder: &Path, prefix: &str, names: &mut BTreeSet<String>) {
     const DEEPEST: usize = 3;
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
-        if entry.path().join(MAIN_FILE).is_file() {
+        if MAIN_FILES.iter().any(|main| entry.path().join(main).is_file()) {
             names.insert(name);
         } else if let Some(name) = name.strip_suffix(".md") {
             names.insert(name.to_owned());

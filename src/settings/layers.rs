@@ -40,8 +40,7 @@ pub fn load(library: &Library) -> Result<Loaded> {
 /// All that could be read, and what could not.
 pub fn load_despite_faults(library: &Library) -> (Loaded, Vec<Problem>) {
     let mut loaded = Loaded::default();
-    let mut problems =
-        loaded.lay(user_file(library).and_then(|path| read_own(&path)), Loaded::overlay);
+    let mut problems = loaded.lay(user_file(library).and_then(|path| read_own(&path)), Loaded::overlay);
     for file in SHARED_FILES {
         let path = library.project.join(file);
         let source = read_if_present(&path).or_else(|| read_if_present(&path.with_extension("yml")));

@@ -59,8 +59,7 @@ enum PreReads {
 
 impl Goal {
     pub fn launch(text: String, options: &Options, library: &Library) -> Result<Launch> {
-        let (company, notice) = Company::load(library)?;
-        let mut notices = Vec::from_iter(notice);
+        let (company, mut notices) = Company::load(library)?;
         if options.max_rounds.is_some() && !options.auto_approve {
             notices.push(
                 "--max-rounds caps the rounds of --auto-approve. Without that, every round asks you.".into(),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::turns::{Feedback, Turns};
+use super::turns::{Feedback, Turns, instructions};
 use super::{Run, Standing, change, report};
 use crate::engine::{Ask, Context, Flow, Step};
 use crate::formats::skill::Skills;
@@ -93,11 +93,12 @@ impl<'a> Iterations<'a> {
     async fn evaluate(&self, ctx: &Context, number: u32, cap: u32) -> Flow<Iteration> {
         let Loop { evaluator, target, .. } = self.repeat;
         let result = self.result(number);
+        let (skill, folder) = instructions(ctx, self.skills, evaluator);
         let step = Step {
             key: self.evaluation_key(number),
             role: evaluator.clone(),
             template: "graph-evaluate",
-            values: json!({ "skill": self.skills.get(evaluator).map(|skill| &skill.text), "result": result }),
+            values: json!({ "skill": skill, "skill_folder": folder, "result": result }),
             inputs: vec![INPUT.to_owned(), result.clone()],
             ..Step::default()
         };

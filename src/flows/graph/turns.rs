@@ -58,7 +58,7 @@ impl Turns<'_> {
         for (call, number) in calls(step).zip(1..) {
             let label = step.sub_turns.get(number - 1).and_then(|sub_turn| sub_turn.name.as_ref());
             let pass = (passes > 0).then(|| json!({ "number": number, "of": passes, "label": label }));
-            ctx.step(self.request(step, &call, inputs.clone(), pass.into(), Value::Null)).await?;
+            ctx.step(self.request(ctx, step, &call, inputs.clone(), pass.into(), Value::Null)).await?;
             inputs.push(call.output);
         }
         if step.approve { self.approval(ctx, step, inputs).await } else { Ok(()) }
@@ -89,27 +89,28 @@ impl Turns<'_> {
             let call = Call { key: format!("{}/revision-{round}", step.id), output: step.output.clone() };
             ctx.plan_more(&step.id, call.planned(step))?;
             let revision = json!({ "draft": step.output, "notes": notes });
-            ctx.step(self.request(step, &call, inputs.clone(), Value::Null, revision)).await?;
+            ctx.step(self.request(ctx, step, &call, inputs.clone(), Value::Null, revision)).await?;
         }
         Ok(())
     }
 
     fn request(
         &self,
+        ctx: &Context,
         step: &Step,
         call: &Call,
         inputs: Vec<String>,
         pass: Value,
         revision: Value,
     ) -> engine::Step {
-        let skill = self.skills.get(&step.skill).map(|skill| &skill.text);
+        let (skill, folder) = instructions(ctx, self.skills, &step.skill);
         let feedback = self.feedback.filter(|feedback| inputs.contains(&feedback.result));
         engine::Step {
             key: call.key.clone(),
             role: step.skill.clone(),
             agent: step.agent.clone().map(|(name, _)| name),
             template: "graph-step",
-            values: json!({ "skill": skill, "pass": pass, "revision": revision, "feedback": feedback }),
+            values: json!({ "skill": skill, "skill_folder": folder, "pass": pass, "revision": revision, "feedback": feedback }),
             inputs,
             output: Some(call.output.clone()),
             access: step.access,
@@ -117,6 +118,13 @@ impl Turns<'_> {
             ..engine::Step::default()
         }
     }
+}
+
+/// A skill's text, and the folder of the files that it may refer to.
+pub fn instructions<'a>(ctx: &Context, skills: &'a Skills, name: &str) -> (Option<&'a str>, Option<String>) {
+    let skill = skills.get(name);
+    let folder = skill.and_then(|skill| Some(ctx.project.join(skill.folder.as_ref()?).display().to_string()));
+    (skill.map(|skill| &*skill.text), folder)
 }
 
 /// One call of a step's agent.

@@ -49,7 +49,11 @@ impl Route for Direct {
     const KNOWN_TASKS: usize = 1;
 
     async fn jobs(&self, _: &Loaded<'_>) -> Flow<Vec<schedule::Job>> {
-        Ok(vec![schedule::Job { row: Row { id: "1".to_owned(), ..Row::default() }, task: self.task(), earlier_stamp: None }])
+        Ok(vec![schedule::Job {
+            row: Row { id: "1".to_owned(), ..Row::default() },
+            task: self.task(),
+            earlier_stamp: None,
+        }])
     }
 
     async fn mark(&self, _: &Context, _: &Row, _: [&str; 2]) -> Flow {
@@ -176,7 +180,8 @@ impl Work {
 /// A plan's own status outranks its rows, which are often left as they were.
 fn refuse_closed(source: &Source) -> Result<()> {
     let (head, _) = Document::of(source).read(|_| false);
-    let is_closed = |status: &Status| matches!(progress::of(&status.word), Progress::Finished | Progress::Withdrawn);
+    let is_closed =
+        |status: &Status| matches!(progress::of(&status.word), Progress::Finished | Progress::Withdrawn);
     let Some(Status { key, word, line }) = head.status.filter(is_closed) else { return Ok(()) };
     let cause = format!("its `{key}` is `{}`, so it is not to be run", one_line(&word, 60));
     Err(Problem::new(cause, "set it to `ready` to run it").in_file(&source.path).at_line(line).into())

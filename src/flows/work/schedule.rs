@@ -76,8 +76,9 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
     let (ctx, jobs) = (run.loaded.ctx, &run.jobs);
     let on_branch = async || {
         let stamps = run.shop.repository.trailers(&run.loaded.terms.branch, PLAN_TRAILER).await?;
-        let found =
-            jobs.iter().filter(|job| job.task.plan.iter().chain(&job.earlier_stamp).any(|stamp| stamps.contains(stamp)));
+        let found = jobs
+            .iter()
+            .filter(|job| job.task.plan.iter().chain(&job.earlier_stamp).any(|stamp| stamps.contains(stamp)));
         Ok(found.map(|job| job.row.id.clone()).collect())
     };
     let on_branch: Vec<String> = ctx.action("on-branch", on_branch).await?;

@@ -1,19 +1,20 @@
-//! Personas: the headings of a project's `agents.md` that name someone, with the bundled set filling the gaps.
+//! Personas: those of a project's `agents.md` and its subagents, with the bundled set filling the gaps.
 
+mod files;
+mod headings;
 mod names;
 
-use std::collections::HashMap;
 use std::fs;
-use std::ops::Range;
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
+pub use self::files::{SUBAGENTS, subagent};
+pub use self::headings::{Found, read};
 pub use self::names::CEO;
-use self::names::{CHIEFS, canonical, describes_someone, name_in, names_chief};
+use self::names::{CHIEFS, canonical, names_chief};
 use super::library::{Library, Shelf};
 use super::source::{PROMPT, Source};
-use crate::problem::{Problem, Problems, Result};
+use crate::problem::{Problem, Result};
 
 pub const FILE: &str = "agents.md";
 
@@ -35,17 +36,33 @@ impl Persona {
 pub struct Company(pub Vec<Persona>);
 
 impl Company {
-    /// With a notice, if there is an `agents.md` that gave nobody.
-    pub fn load(library: &Library) -> Result<(Self, Option<String>)> {
+    /// With notices of who was taken from the project's files, and of what was passed over.
+    pub fn load(library: &Library) -> Result<(Self, Vec<String>)> {
+        let (mut personas, mut notices) = (Vec::new(), Vec::new());
         // By the folder's own listing: where case is ignored, opening `agents.md` would find `AGENTS.md` too.
-        let exists =
-            fs::read_dir(&library.project).into_iter().flatten().flatten().any(|e| e.file_name() == FILE);
-        let mut personas = Vec::new();
-        if exists {
-            personas = read(&Source::read(&library.project.join(FILE), PROMPT)?)?;
+        if fs::read_dir(&library.project).into_iter().flatten().flatten().any(|e| e.file_name() == FILE) {
+            let found = read(&Source::read(&library.project.join(FILE), PROMPT)?)?;
+            if found.personas.is_empty() {
+                notices.push(format!("No heading of {FILE} is a persona, so the bundled personas are used."));
+            }
+            notices.extend(found.notices(FILE));
+            personas = found.personas;
         }
-        let notice = (exists && personas.is_empty())
-            .then(|| format!("No heading of {FILE} is a persona, so the bundled personas are used."));
+        let mut found = Found::default();
+        for (file, persona) in files::subagents(&library.project)? {
+            let is_taken = |name: &str| {
+                personas.iter().chain(&found.personas).any(|own| own.name.eq_ignore_ascii_case(name))
+            };
+            match persona {
+                Ok(Persona { name, .. }) if is_taken(&name) => {
+                    found.passed_over.push(format!("`{file}` (there is a {name} already)"));
+                }
+                Ok(persona) => found.personas.push(persona),
+                Err(problems) => found.passed_over.push(format!("`{file}` ({})", problems.0[0].cause)),
+            }
+        }
+        notices.extend(found.notices(SUBAGENTS).into_iter().chain(files::misplaced(library)));
+        personas.extend(found.personas);
 
         let mut standing: Vec<&str> = Shelf::Personas.bundled().map(|(name, _)| name).collect();
         standing.sort_by_key(|name| !name.starts_with("Senior"));
@@ -58,7 +75,7 @@ impl Company {
             }
             personas.push(Persona { name: name.to_owned(), text: text.trim().to_owned() });
         }
-        Ok((Self(personas), notice))
+        Ok((Self(personas), notices))
     }
 
     pub fn chiefs(&self) -> Vec<&Persona> {
@@ -79,73 +96,19 @@ impl Company {
     }
 }
 
-struct Heading {
-    level: HeadingLevel,
-    title: String,
-    span: Range<usize>,
-}
-
-/// The personas of a file, in its order.
-pub fn read(source: &Source) -> Result<Vec<Persona>> {
-    // To Markdown, the no-break space of a pasted `## Name` makes it no heading.
-    let text = &source.text.replace('\u{a0}', " ");
-    let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
-    let line_of = |offset: usize| line_ends.partition_point(|&end| end < offset) + 1;
-    let problem = |offset, cause: String, next: &str| {
-        Problem::new(cause, next).in_file(&source.path).at_line(line_of(offset))
-    };
-
-    let headings = headings(text);
-    let name_at = |index: usize| {
-        let (heading, next) = (&headings[index], headings.get(index + 1));
-        let own_text = &text[heading.span.end..next.map_or(text.len(), |next| next.span.start)];
-        let subheading = next.filter(|next| next.level > heading.level).map_or("", |next| &next.title);
-        name_in(&heading.title, describes_someone(own_text, subheading))
-    };
-    let names: Vec<Option<String>> = (0..headings.len()).map(name_at).collect();
-
-    let (mut personas, mut starts, mut found) = (Vec::new(), HashMap::new(), Vec::new());
-    for (index, (heading, name)) in headings.iter().zip(&names).enumerate() {
-        let Some(name) = name else { continue };
-        let mut later = headings.iter().zip(&names).skip(index + 1);
-        let end = later.find(|(next, name)| next.level <= heading.level || name.is_some());
-        let body = &text[heading.span.end..end.map_or(text.len(), |(next, _)| next.span.start)];
-        let body = body.trim().trim_end_matches("---").trim_end();
-        let start = heading.span.start;
-        if let Some(&first) = starts.get(&name.to_lowercase()) {
-            let cause = format!("`{name}` is defined twice: first on line {}", line_of(first));
-            found.push(problem(start, cause, "merge the two, or rename one"));
-        } else if body.is_empty() {
-            let cause = format!("the persona `{name}` has no description");
-            found.push(problem(start, cause, "describe it under its heading, or remove the heading"));
-        } else {
-            personas.push(Persona { name: name.clone(), text: body.to_owned() });
-            starts.insert(name.to_lowercase(), start);
-        }
+impl Found {
+    pub fn notices(&self, place: &str) -> Vec<String> {
+        const MOST_NAMED: usize = 50;
+        let names: Vec<String> = self.personas.iter().map(|persona| persona.name.clone()).collect();
+        let hint = if place == FILE { " To make one a persona, open its text with `Persona:`." } else { "" };
+        let lists = [("Personas from", &names, ""), ("Passed over in", &self.passed_over, hint)];
+        let notice = |(lead, list, hint): (&str, &Vec<String>, &str)| {
+            let (named, rest) = list.split_at(list.len().min(MOST_NAMED));
+            let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            format!("{lead} {place}: {}{more}.{hint}", named.join(", "))
+        };
+        lists.into_iter().filter(|(_, list, _)| !list.is_empty()).map(notice).collect()
     }
-    Problems::or(found, personas)
-}
-
-fn headings(text: &str) -> Vec<Heading> {
-    let mut headings: Vec<Heading> = Vec::new();
-    for (event, span) in Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter()
-    {
-        match event {
-            // A paragraph with a `---` rule right under it is a heading to Markdown, but not to its author.
-            Event::Start(Tag::Heading { level, .. }) if text[span.clone()].trim_start().starts_with('#') => {
-                headings.push(Heading { level, title: String::new(), span });
-            }
-            Event::Text(words) | Event::Code(words) => {
-                if let Some(heading) =
-                    headings.last_mut().filter(|heading| heading.span.contains(&span.start))
-                {
-                    heading.title.push_str(&words);
-                }
-            }
-            _ => {}
-        }
-    }
-    headings
 }
 
 #[cfg(test)]
@@ -154,7 +117,7 @@ mod tests {
     use crate::formats::fixtures::source;
 
     fn names(text: &str) -> Vec<String> {
-        read(&source(text)).unwrap().into_iter().map(|persona| persona.name).collect()
+        read(&source(text)).unwrap().personas.into_iter().map(|persona| persona.name).collect()
     }
 
     #[test]
@@ -172,6 +135,16 @@ mod tests {
             ("Sr. PM", "SeniorProjectManager"),
             ("Persona: Security Auditor", "SecurityAuditor"),
             ("CMO", "CMO"),
+            ("CEO Ada Lovelace", CEO),
+            ("Our very careful Chief Financial Officer Grace", "ChiefFinancialOfficer"),
+            ("CTO Persona", "ChiefTechnologyOfficer"),
+            ("Senior Analyst Ada", "SeniorAnalyst"),
+            ("Chief Marketing Officer Ada", "ChiefMarketingOfficer"),
+            ("VP of Sales", "VPOfSales"),
+            ("Head of Growth (Ada)", "HeadOfGrowth"),
+            ("The Skeptic", "Skeptic"),
+            ("Assistant to the CEO", "AssistantToCEO"),
+            ("Deputy CFO", "DeputyCFO"),
             ("QA Engineer", "QAEngineer"),
             ("CHIEF MARKETING OFFICER", "ChiefMarketingOfficer"),
         ] {
@@ -187,10 +160,24 @@ mod tests {
     }
 
     #[test]
+    fn a_heading_beside_personas_is_one_if_it_reads_like_someone_and_is_named_otherwise() {
+        let text = "# Team\n## CEO\nBold.\n### CEO habits\nEarly.\n### Voice\nYou speak plainly.\n## Ada\nDoubts every number.\n\
+                    ## Gardener\nPatient.\n## Notes for the CFO\nBe brief.\n## Testing\nYou run make.\n## Workflow\nTickets first.\n\
+                    ## CFO and COO\nAgree.\n## Skeptic\n";
+        assert_eq!(names(text), [CEO, "Ada", "Gardener"]);
+        let passed_over = read(&source(text)).unwrap().passed_over.join(", ");
+        let expected = "`Notes for the CFO` (line 12), `Testing` (line 14), `Workflow` (line 16), `CFO and COO` (line 18), \
+                        `Skeptic` (line 20)";
+        assert_eq!(passed_over, expected);
+        assert_eq!(names("## Grace\nYou doubt it.\n"), ["Grace"]);
+        assert_eq!(names("CFO\n---\nCareful.\n"), ["ChiefFinancialOfficer"]);
+    }
+
+    #[test]
     fn a_persona_keeps_its_subsections_and_nothing_after_them() {
         let text = "## Staff\n### Builder\n#### Mission\nShip.\n\n---\n### Scout\n**Persona:** Curious.\n## Notes\nx";
         let texts: Vec<String> =
-            read(&source(text)).unwrap().into_iter().map(|persona| persona.text).collect();
+            read(&source(text)).unwrap().personas.into_iter().map(|persona| persona.text).collect();
         assert_eq!(texts, ["#### Mission\nShip.", "**Persona:** Curious."]);
     }
 }

@@ -19,6 +19,15 @@ const LABELS: &str = "persona mission role responsibilities expertise personalit
 /// A heading that ends in one of these is about the file or the project, whatever lies under it.
 const TOPICS: &str = "about agents context conventions guidelines identity instructions introduction md notes \
     overview personas project purpose roles rules setup style summary team template";
+/// Less sure than [`JOBS`].
+const PEOPLE: &str = "assistant coach contrarian controller customer cynic developer editor founder historian investor \
+    lead mentor moderator optimist owner pessimist pragmatist president realist recruiter sceptic skeptic tester";
+/// A heading that opens with one of these names someone, as in `VP of Sales`.
+const RANKS: &str = "assistant associate deputy director evp head svp vice vp";
+/// With one of these, a heading is about someone at most.
+const LINKS: &str = "about and by for from how if on or to vs what when why with";
+const MORE_TOPICS: &str = "architecture build checklist config contract docker example flow format guide model \
+    output policy process protocol review scope state structure usage workflow";
 
 /// Whether a section with this text, and then this subheading, is about someone.
 pub fn describes_someone(text: &str, subheading: &str) -> bool {
@@ -31,16 +40,80 @@ pub fn describes_someone(text: &str, subheading: &str) -> bool {
 
 /// The name in a heading such as `2. Finance — Chief Financial Officer (CFO)`, if it has one.
 pub fn name_in(title: &str, is_described: bool) -> Option<String> {
-    let title = title.replace(" - ", "—");
-    let parts = title.split(['(', ')', ':', '—', '–', '|', ',']).map(canonical);
-    let parts: Vec<String> =
-        parts.filter(|name| (1..=4).contains(&words(name).len()) && name.len() <= 64).collect();
-    let ends_in = |list, name: &str| words(name).last().is_some_and(|word| is_among(list, word));
+    let parts = parts(title, 4);
     let standing = parts.iter().find(|name| Shelf::Personas.bundled().any(|(known, _)| known == *name));
     let by_job = || parts.iter().find(|name| names_chief(name) || ends_in(JOBS, name));
     let described =
         || parts.iter().find(|name| is_described && !ends_in(TOPICS, name) && !ends_in(LABELS, name));
     standing.or_else(by_job).or_else(described).cloned()
+}
+
+/// The name in a heading with more words, such as `Our CFO Ada`, or of a rarer job.
+pub fn name_by_title(title: &str) -> Option<String> {
+    let has_rank = |name: &String| matches!(words(name)[..], [first, _, ..] if is_among(RANKS, first));
+    let is_person = |name: &String| {
+        !is_topic(name)
+            && (has_rank(name)
+                || ends_in(PEOPLE, name) && !words(name).iter().any(|word| is_among(LINKS, word)))
+    };
+    standing_in(title).or_else(|| parts(title, 6).into_iter().find(is_person))
+}
+
+/// The one chief or bundled persona whom these words are the name of, with whatever else they have.
+pub fn standing_in(title: &str) -> Option<String> {
+    const MOST_WORDS: usize = 12;
+    let all = words(title);
+    let is_other = |word: &&str| is_among(LINKS, word) || is_among(RANKS, word);
+    let is_about = all.last().is_some_and(|last| !is_among("md persona role", last) && is_listed_topic(last));
+    if all.len() > MOST_WORDS || is_about {
+        return None;
+    }
+    let windows = (1..=4).rev().flat_map(|length| (0..all.len()).map(move |at| at..at + length));
+    let mut named = windows.filter_map(|range| {
+        let name = canonical(&all.get(range.clone())?.join(" "));
+        let is_known = names_chief(&name) || Shelf::Personas.bundled().any(|(known, _)| known == name);
+        is_known.then_some((range.start, name))
+    });
+    let (at, name) = named.next()?;
+    (!all[..at].iter().any(is_other) && named.all(|(_, other)| other == name)).then_some(name)
+}
+
+/// A heading that could be a name, if its text addresses someone, or it stands among personas and reads like one.
+pub fn name_by_text(title: &str, text: &str, is_among_personas: bool) -> Option<String> {
+    let name = parts(title, 4).into_iter().next().filter(|name| !is_topic(name))?;
+    let opening: Vec<&str> = text.split_whitespace().take(2).collect();
+    let [first, rest @ ..] = &opening[..] else { return None };
+    let is_addressed = is_among("you you're your", first)
+        && !rest.iter().any(|verb| is_among("can may must need should will", verb));
+    let is_portrayed =
+        is_among("a an he she", first) || first.ends_with('s') && !is_among("always this", first);
+    let is_doer = ["er", "or", "ist", "ian"].iter().any(|suffix| name.ends_with(suffix));
+    let is_about = words(&name).iter().any(|word| is_among(LINKS, word));
+    (!is_about && (is_addressed || is_among_personas && (is_portrayed || is_doer))).then_some(name)
+}
+
+/// The parts of a heading that are short enough for a name, each as one.
+fn parts(title: &str, most_words: usize) -> Vec<String> {
+    let title = title.replace(" - ", "—");
+    let parts = title.split(['(', ')', ':', '—', '–', '|', ',']).map(canonical);
+    parts.filter(|name| (1..=most_words).contains(&words(name).len()) && name.len() <= 64).collect()
+}
+
+fn ends_in(list: &str, name: &str) -> bool {
+    words(name).last().is_some_and(|word| is_among(list, word))
+}
+
+fn is_listed_topic(word: &str) -> bool {
+    [TOPICS, MORE_TOPICS, LABELS].iter().any(|list| is_among(list, word))
+}
+
+/// Also by the endings of plurals and abstract nouns, unless it opens with a rank: `Head of Operations`.
+fn is_topic(name: &str) -> bool {
+    let words = words(name);
+    let ([first, .., last] | [first @ last]) = words[..] else { return true };
+    let is_abstract =
+        ["s", "ing", "ion", "ment", "ity", "ance", "ence"].iter().any(|suffix| last.ends_with(suffix));
+    is_listed_topic(last) || is_abstract && !is_among(RANKS, first)
 }
 
 /// `Chief…Officer` and its like, or initials such as `CMO`.

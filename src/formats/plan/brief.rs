@@ -24,7 +24,10 @@ pub enum Body {
 impl Body {
     pub fn of(body: &str) -> Self {
         let mut parts = body.split("<!--");
-        let shown = parts.next().into_iter().chain(parts.map(|part| part.split_once("-->").map_or(part, |cut| cut.1)));
+        let shown = parts
+            .next()
+            .into_iter()
+            .chain(parts.map(|part| part.split_once("-->").map_or(part, |cut| cut.1)));
         let mut found = Self::Empty;
         for line in shown.flat_map(str::lines).filter(|line| line.contains(char::is_alphanumeric)) {
             let words = line.trim_start_matches('#');
@@ -66,7 +69,9 @@ pub fn write(root: Node<'_>, body: &str) -> String {
     sections.sort();
     parts.push(body.trim().to_owned());
     parts.extend(sections.into_iter().map(|(_, section)| section));
-    parts.extend((!others.is_empty()).then(|| format!("## Other fields of the plan\n\n{}", others.trim_end())));
+    parts.extend(
+        (!others.is_empty()).then(|| format!("## Other fields of the plan\n\n{}", others.trim_end())),
+    );
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")
 }
@@ -77,7 +82,9 @@ pub fn stated_task(root: Node<'_>) -> String {
     let is_sentence = |line: &str| line.split_whitespace().filter(is_word).count() >= 3;
     let mut task = String::new();
     for field in fields(root) {
-        if TASK_KEYS.split(' ').any(|key| key == bare(field.key())) || markdown(field).lines().any(is_sentence) {
+        if TASK_KEYS.split(' ').any(|key| key == bare(field.key()))
+            || markdown(field).lines().any(is_sentence)
+        {
             entry(field, "", &mut task);
         }
     }

@@ -116,7 +116,8 @@ impl Document {
         let Some(front) = &self.front else { return (head, Ok(None)) };
         let work = yaml::read(front, |root| {
             root.entries()?;
-            head.names = all(root, fields::NAMES).into_iter().filter_map(Node::as_text).map(str::to_owned).collect();
+            head.names =
+                all(root, fields::NAMES).into_iter().filter_map(Node::as_text).map(str::to_owned).collect();
             if Body::of(&self.body) != Body::Text {
                 let title = brief::title(root).map(|title| format!("{title}\n"));
                 head.stated_task = title.unwrap_or_default() + &brief::stated_task(root);
@@ -184,10 +185,12 @@ fn contradiction(root: Node<'_>) -> Option<Problem> {
     let objects = |word: &str| {
         matches!(progress::of(word), Progress::Finished | Progress::Withdrawn) || bare(word) == "draft"
     };
-    let is_set = |flag: &Node<'_>| flag.as_text().is_some_and(|text| progress::of_answer(text) == Progress::Finished);
+    let is_set =
+        |flag: &Node<'_>| flag.as_text().is_some_and(|text| progress::of_answer(text) == Progress::Finished);
     let other = others.iter().copied().find(|other| other.as_text().is_some_and(objects));
     let other = other.or_else(|| all(root, FLAGS).into_iter().find(is_set))?;
-    let said = |node: Node<'_>| one_line(&format!("{}: {}", node.key(), node.as_text().unwrap_or_default()), 80);
+    let said =
+        |node: Node<'_>| one_line(&format!("{}: {}", node.key(), node.as_text().unwrap_or_default()), 80);
     let cause = format!("`{}` and `{}` disagree", said(*status), said(other));
     Some(Problem::new(cause, "correct one of them").at_line(other.line()))
 }

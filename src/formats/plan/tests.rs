@@ -65,7 +65,8 @@ fn a_slip_in_a_key_or_a_second_status_holds_the_plan() {
     ] {
         assert!(hold(fields, "Paint").is_some_and(|why| why.contains(part)), "{fields}");
     }
-    let harmless = "lifecycle_state: ready\ncompleted: null\ndraft: false\ndependents: [a]\nblocks: b\nstats: 1";
+    let harmless =
+        "lifecycle_state: ready\ncompleted: null\ndraft: false\ndependents: [a]\nblocks: b\nstats: 1";
     assert_eq!(hold(harmless, "Paint"), None);
 }
 

@@ -25,9 +25,15 @@ const HEADERS: [(Column, &str); 8] = [
          prereqs,predecessor,predecessors",
     ),
     (Column::Task, "task,tasks,task name,task title,task description,subtask,sub task,action item,work item"),
-    (Column::Verify, "verify,verification,verify command,verification command,validation command,test command"),
+    (
+        Column::Verify,
+        "verify,verification,verify command,verification command,validation command,test command",
+    ),
     (Column::Priority, "p,priority,prio,pri"),
-    (Column::Done, "done,completed,complete,finished,is done,date completed,completed on,completion date,✅,✓,✔,☐,☑"),
+    (
+        Column::Done,
+        "done,completed,complete,finished,is done,date completed,completed on,completion date,✅,✓,✔,☐,☑",
+    ),
     (Column::Valid, "valid,validated"),
     (Column::Status, "status,task status,current status,state,progress"),
 ];
@@ -64,14 +70,19 @@ impl Columns {
             HEADERS.into_iter().filter_map(|(column, list)| Some((column, find(list)?))).collect();
         let filled = |at: Option<&usize>| -> Vec<String> {
             let cells = table.rows.iter().filter_map(|row| row.cells.get(*at?));
-            cells.map(|at| plain(&text[at.clone()])).filter(|cell| cell.contains(char::is_alphanumeric)).collect()
+            cells
+                .map(|at| plain(&text[at.clone()]))
+                .filter(|cell| cell.contains(char::is_alphanumeric))
+                .collect()
         };
         let tasks = filled(places.get(&Column::Task));
         let is_wordless = !tasks.is_empty() && !tasks.iter().any(|task| has_words(task));
         let is_plural = places.get(&Column::Task).is_some_and(|&at| names[at] == "tasks");
         let id = places.get(&Column::Id).map(|&at| &*names[at]);
         match (places.get(&Column::Task).copied(), find(DESCRIPTIONS)) {
-            (None, Some(at)) if id.is_some_and(|id| id.starts_with("task")) => places.extend([(Column::Task, at)]),
+            (None, Some(at)) if id.is_some_and(|id| id.starts_with("task")) => {
+                places.extend([(Column::Task, at)])
+            }
             (Some(ids), Some(at)) if id.is_none() && is_wordless && !is_plural => {
                 places.extend([(Column::Id, ids), (Column::Task, at)]);
             }
@@ -80,7 +91,8 @@ impl Columns {
         let has = |column| places.contains_key(&column);
         let is_count = |cell: &String| cell.split('/').all(|part| part.trim().parse::<u32>().is_ok());
         let done = filled(places.get(&Column::Done));
-        let counts_done = done.iter().any(is_count) && done.iter().filter(|cell| is_count(cell)).count() * 2 >= done.len();
+        let counts_done =
+            done.iter().any(is_count) && done.iter().filter(|cell| is_count(cell)).count() * 2 >= done.len();
         let counts_tasks = is_wordless && !has(Column::Id) && tasks.iter().all(is_count);
         let kind = if !has(Column::Task) {
             Kind::Other

@@ -132,7 +132,9 @@ pub fn parse(source: &Source) -> Result<Tasks> {
                 continue;
             }
             Some(Omission { cause, is_unclear: true }) => {
-                format!("{task} is not run, since it is not clear whether it is open: {cause}. To decide, {REMEDY}")
+                format!(
+                    "{task} is not run, since it is not clear whether it is open: {cause}. To decide, {REMEDY}"
+                )
             }
             Some(Omission { cause, .. }) => format!("{task} is not run: {cause}"),
             None if row.is_begun => format!("{task} is in progress, and is run to finish it"),
@@ -174,7 +176,8 @@ pub fn check(rows: &[Row]) -> Vec<Problem> {
             note(row, format!("task `{}` does not say what to do", row.id), "describe it, or remove it");
         }
     }
-    let deps = rows.iter().filter(|row| row.is_to_run()).flat_map(|row| row.deps.iter().map(move |dep| (row, dep)));
+    let deps =
+        rows.iter().filter(|row| row.is_to_run()).flat_map(|row| row.deps.iter().map(move |dep| (row, dep)));
     for (count, (row, dep)) in deps.filter(|(_, dep)| !ids.contains(dep)).enumerate() {
         if count == MOST_UNKNOWN {
             note(row, "more dependencies from here on are no tasks".to_owned(), "check the `Dep` column");
@@ -260,13 +263,21 @@ fn scan(text: &str) -> Scan {
         let has = |column| columns.has(column);
         let why_not = match columns.kind {
             Kind::Summary => Some("it counts tasks"),
-            Kind::Overview if has_tasks => Some("it is taken for an overview. If these are tasks too, give it a `#` column"),
+            Kind::Overview if has_tasks => {
+                Some("it is taken for an overview. If these are tasks too, give it a `#` column")
+            }
             Kind::Tasks | Kind::Overview => None,
             Kind::Other if !has(Column::Task) && has(Column::Done) && has(Column::Valid) => {
-                refuse(&table.header, "the table has no `Task` column", "name the column that says what to do `Task`");
+                refuse(
+                    &table.header,
+                    "the table has no `Task` column",
+                    "name the column that says what to do `Task`",
+                );
                 continue;
             }
-            Kind::Other if has(Column::Task) => Some("it has none of the columns `#`, `Verify`, `Done` and `Status`"),
+            Kind::Other if has(Column::Task) => {
+                Some("it has none of the columns `#`, `Verify`, `Done` and `Status`")
+            }
             Kind::Other if has(Column::Done) || has(Column::Status) => Some("it has no `Task` column"),
             Kind::Other => continue,
         };
@@ -292,11 +303,16 @@ fn scan(text: &str) -> Scan {
             }
             if line.cells.len() != width {
                 let cause = format!("the row has {} cells, its header {width}", line.cells.len());
-                refuse(line, &cause, "add the cells that are missing, and write a pipe inside a cell as `\\|`");
+                refuse(
+                    line,
+                    &cause,
+                    "add the cells that are missing, and write a pipe inside a cell as `\\|`",
+                );
             }
             let mut row = cells.row(table, scan.rows.len() + 1);
             row.earlier = earlier.remove(&line.number).filter(|earlier| *earlier != row.identity());
-            scan.rows.push((row, [Column::Done, Column::Valid, Column::Status].map(|column| cells.place(column))));
+            scan.rows
+                .push((row, [Column::Done, Column::Valid, Column::Status].map(|column| cells.place(column))));
             if scan.rows.len() > MOST_ROWS {
                 return scan;
             }
@@ -310,4 +326,3 @@ fn scan(text: &str) -> Scan {
 fn id(word: &str) -> String {
     word.trim_matches(|c: char| !c.is_alphanumeric()).to_owned()
 }
-

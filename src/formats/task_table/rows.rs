@@ -50,8 +50,12 @@ impl Cells<'_> {
         });
         let words = id(&plain(&task)).to_lowercase();
         let (first, rest) = words.split_once(' ').unwrap_or_default();
-        let is_numbered = rest.split([' ', ':']).next().is_some_and(|word| word.len() == 1 || !has_words(word));
-        is_bold || task.starts_with(['#', '—', '─', '=']) || task.starts_with("--") || SECTIONS.contains(&first) && is_numbered
+        let is_numbered =
+            rest.split([' ', ':']).next().is_some_and(|word| word.len() == 1 || !has_words(word));
+        is_bold
+            || task.starts_with(['#', '—', '─', '='])
+            || task.starts_with("--")
+            || SECTIONS.contains(&first) && is_numbered
     }
 
     /// A section's heading, a total or the header again. `all_stand_out` is of the whole table.
@@ -63,7 +67,9 @@ impl Cells<'_> {
         if places.clone().all(|at| self.said(at) == self.columns.headers[at]) {
             return true;
         }
-        let is_total = places.clone().any(|at| ["total", "totals", "subtotal"].contains(&&*id(&self.said(at)).to_lowercase()));
+        let is_total = places
+            .clone()
+            .any(|at| ["total", "totals", "subtotal"].contains(&&*id(&self.said(at)).to_lowercase()));
         let lacks_id = self.columns.has(Column::Id) && !has(Column::Id);
         if has(Column::Verify) {
             false
@@ -74,10 +80,14 @@ impl Cells<'_> {
         } else if lacks_id {
             self.stands_out() || is_total
         } else {
-            let is_parent = has(Column::Id) && next.is_some_and(|next| next.id().starts_with(&format!("{}.", self.id())));
+            let is_parent =
+                has(Column::Id) && next.is_some_and(|next| next.id().starts_with(&format!("{}.", self.id())));
             let is_bare = places.all(|at| is_at(Column::Id, at) || is_at(Column::Task, at) || !is_filled(at));
-            let is_set_off = self.stands_out() && !all_stand_out && (!has(Column::Id) || self.cell(Column::Id).starts_with("**"));
-            is_bare && (is_parent || is_set_off) || is_total && !has(Column::Id) && !has(Column::Done) && !has(Column::Status)
+            let is_set_off = self.stands_out()
+                && !all_stand_out
+                && (!has(Column::Id) || self.cell(Column::Id).starts_with("**"));
+            is_bare && (is_parent || is_set_off)
+                || is_total && !has(Column::Id) && !has(Column::Done) && !has(Column::Status)
         }
     }
 
@@ -104,10 +114,11 @@ impl Cells<'_> {
     }
 
     fn judge(self, row: &mut Row, table: &Table) {
-        let quote = |at: usize| format!("its `{}` is `{}`", one_line(&self.columns.headers[at], 40), one_line(&self.said(at), 60));
-        let read = |column, of: fn(&str) -> Progress| {
-            self.columns.at(column).map(|at| (of(&self.said(at)), at))
+        let quote = |at: usize| {
+            format!("its `{}` is `{}`", one_line(&self.columns.headers[at], 40), one_line(&self.said(at), 60))
         };
+        let read =
+            |column, of: fn(&str) -> Progress| self.columns.at(column).map(|at| (of(&self.said(at)), at));
         let (done, status) = (read(Column::Done, progress::of_answer), read(Column::Status, progress::of));
         let valid = read(Column::Valid, progress::of_answer);
         let find = |wanted, cells: &[Option<(Progress, usize)>]| {
@@ -121,7 +132,8 @@ impl Cells<'_> {
             let is_closed = done.is_some_and(|(said, _)| said != Progress::Finished);
             row.valid = is_closed || valid.is_none_or(|(said, _)| said == Progress::Finished);
             row.omission = find(Progress::Withdrawn, &[valid]).and_then(withdrawn);
-            row.omission = row.omission.take().or_else(|| find(Progress::Unclear, &[valid]).and_then(unclear));
+            row.omission =
+                row.omission.take().or_else(|| find(Progress::Unclear, &[valid]).and_then(unclear));
             row.omission.take_if(|_| row.valid);
         } else if let Some(cause) = find(Progress::Withdrawn, &[done, status]) {
             row.omission = withdrawn(cause);
@@ -140,24 +152,35 @@ impl Cells<'_> {
     fn judge_without_status(self, row: &mut Row, table: &Table, quote: impl Fn(usize) -> String) {
         let is_ticked = |cell: String| {
             let cell = plain(&cell).to_lowercase();
-            cell.starts_with(['✅', '✔', '✓']) || cell.starts_with("[x]") || cell.ends_with('✅') || cell.ends_with("(done)")
+            cell.starts_with(['✅', '✔', '✓'])
+                || cell.starts_with("[x]")
+                || cell.ends_with('✅')
+                || cell.ends_with("(done)")
         };
         let says_done = |at: &usize| {
             let said = self.said(*at);
-            let is_word = said.split_whitespace().count() == 1 && said.len() > 3 && progress::of(&said) == Progress::Finished;
+            let is_word = said.split_whitespace().count() == 1
+                && said.len() > 3
+                && progress::of(&said) == Progress::Finished;
             !self.columns.headers[*at].to_lowercase().contains("parallel") && (is_word || is_ticked(said))
         };
         let heading = plain(table.heading.as_deref().unwrap_or_default());
         let is_closed = |part: &str| {
-            part.split_whitespace().count() <= 3 && matches!(progress::of(part), Progress::Finished | Progress::Withdrawn)
+            part.split_whitespace().count() <= 3
+                && matches!(progress::of(part), Progress::Finished | Progress::Withdrawn)
         };
         if [Column::Id, Column::Task].into_iter().any(|column| is_ticked(self.cell(column))) {
             (row.done, row.valid) = (true, true);
         } else if let Some(at) = self.columns.others().find(says_done) {
             let cause = format!("{}, and the table has no `Status` or `Done`", quote(at));
             row.omission = Some(Omission { cause, is_unclear: true });
-        } else if heading.contains('✅') || heading.replace(" - ", ":").split([':', '(', '[', '—', '–']).any(is_closed) {
-            let cause = format!("it stands under `{}`, and the table has no `Status` or `Done`", one_line(&heading, 60));
+        } else if heading.contains('✅')
+            || heading.replace(" - ", ":").split([':', '(', '[', '—', '–']).any(is_closed)
+        {
+            let cause = format!(
+                "it stands under `{}`, and the table has no `Status` or `Done`",
+                one_line(&heading, 60)
+            );
             row.omission = Some(Omission { cause, is_unclear: false });
         }
     }

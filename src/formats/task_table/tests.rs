@@ -135,7 +135,10 @@ fn only_open_rows_run_and_each_other_that_is_not_finished_is_named() {
         }
     }
     let unclear = read("| Task | Done |\n|-|-|\n| a | 2026-01-31 |\n| b | ? |\n").unwrap_err();
-    assert_eq!(unclear.0[0].headline(), "plan.md:4: it is not clear whether task 2 is open: its `Done` is `?`");
+    assert_eq!(
+        unclear.0[0].headline(),
+        "plan.md:4: it is not clear whether task 2 is open: its `Done` is `?`"
+    );
 }
 
 #[test]
@@ -169,7 +172,9 @@ fn section_rows_are_no_tasks() {
                     | 2 | Checkout | | |\n| 2.1 | Pay | | |\n| # | Task | Hours | Done |\n| — | Phase 3: Polish | | |\n\
                     | **B** | **Later on** | | |\n| 3 | Stage the release | | |\n| | Total | 9 | |\n";
     assert_eq!(to_run(numbered).0, "1 2.1 3");
-    let rows = read("| Task | Done |\n|-|-|\n| **Set up** | |\n| Paint | |\n| Phase 2 | |\n| **Dry** | ⬜ |\n").unwrap();
+    let rows =
+        read("| Task | Done |\n|-|-|\n| **Set up** | |\n| Paint | |\n| Phase 2 | |\n| **Dry** | ⬜ |\n")
+            .unwrap();
     assert_eq!(rows.iter().map(Row::title).collect::<Vec<_>>(), ["Paint", "Dry"]);
 }
 
@@ -181,9 +186,13 @@ fn ids_descriptions_and_criteria_are_found_under_their_usual_headers() {
         ("Task | Description | Done when", "T-1 | Paint | It is red"),
         ("ID | Task Name | Description", "T-1 | Paint | It is red"),
     ] {
-        let row = read(&format!("| {header} | Notes |\n|-|-|-|-|\n| {cells} | Ask Ada |\n")).unwrap().remove(0);
+        let row =
+            read(&format!("| {header} | Notes |\n|-|-|-|-|\n| {cells} | Ask Ada |\n")).unwrap().remove(0);
         assert_eq!((&*row.id, &*row.task, &*row.remarks), ("T-1", "Paint", "\n\nNotes: Ask Ada"), "{header}");
-        assert!(row.details.ends_with(": It is red") && row.identity().text.contains("It is red"), "{header}");
+        assert!(
+            row.details.ends_with(": It is red") && row.identity().text.contains("It is red"),
+            "{header}"
+        );
     }
 }
 
@@ -191,7 +200,11 @@ fn ids_descriptions_and_criteria_are_found_under_their_usual_headers() {
 fn a_row_that_the_first_release_stored_is_still_found_and_its_status_marked() {
     let text = "| Phase | Tasks | Done |\n|-|-|-|\n| A | 1 | 0 |\n\n\
                 | Task ID | Task | Details | Verify | Status |\n|-|-|-|-|-|\n| T1 | Paint | Red | `ls` | todo |\n";
-    let stored = Row { id: "2".to_owned(), task: "Paint".to_owned(), verify: "`ls`".to_owned(), ..Row::default() };
+    let stored =
+        Row { id: "2".to_owned(), task: "Paint".to_owned(), verify: "`ls`".to_owned(), ..Row::default() };
     assert_eq!(read(text).unwrap()[0].earlier, Some(stored.identity()));
-    assert_eq!(mark(text.as_bytes(), &stored, "✅\nw", "").unwrap(), text.replace("todo", "✅ Done").as_bytes());
+    assert_eq!(
+        mark(text.as_bytes(), &stored, "✅\nw", "").unwrap(),
+        text.replace("todo", "✅ Done").as_bytes()
+    );
 }

@@ -79,7 +79,8 @@ impl<'a> Heart<'a> {
                 self.ctx.part(&self.key("picked"), async || self.pick(&mut watch).await).await?;
             if picked.plans.is_empty() {
                 if self.night.ticks == 0 {
-                    let said = scan::no_work(&self.ctx.project, &self.autodev.setup.settings, self.ctx.plans());
+                    let said =
+                        scan::no_work(&self.ctx.project, &self.autodev.setup.settings, self.ctx.plans());
                     said.into_iter().try_for_each(|line| self.ctx.notice(line))?;
                 }
                 return Ok(if self.night.ticks == 0 { Exit::NoWork } else { Exit::AllDone });

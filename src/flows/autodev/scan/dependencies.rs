@@ -105,7 +105,8 @@ impl<'a> Index<'a> {
                 None => Some((name, Obstacle::Unknown)),
             })
         };
-        let known = prerequisites.iter().flat_map(obstacles).filter(|(_, why)| !matches!(why, Obstacle::Unknown));
+        let known =
+            prerequisites.iter().flat_map(obstacles).filter(|(_, why)| !matches!(why, Obstacle::Unknown));
         dependencies.iter().flat_map(obstacles).chain(known).collect()
     }
 }

@@ -153,7 +153,8 @@ pub fn stamps(file: &str, document: &Document) -> [String; 2] {
 }
 
 fn stamps_of(file: &str, document: &Document, head: &Head) -> [String; 2] {
-    [&format!("{}{}", document.body, head.stated_task), &document.body].map(|text| Task::plan_stamp(file, text))
+    [&format!("{}{}", document.body, head.stated_task), &document.body]
+        .map(|text| Task::plan_stamp(file, text))
 }
 
 fn unreadable(problems: &Problems) -> String {

@@ -167,7 +167,9 @@ fn dependencies_are_read_as_people_write_them() {
 #[test]
 fn a_task_in_the_front_matter_is_new_work_once_it_is_rewritten() {
     let root = project(&[]);
-    let write = |fields: &str| fs::write(root.path().join("p/a.md"), format!("---\nstatus: ready\n{fields}\n---\n")).unwrap();
+    let write = |fields: &str| {
+        fs::write(root.path().join("p/a.md"), format!("---\nstatus: ready\n{fields}\n---\n")).unwrap()
+    };
     write("title: A\ndescription: Paint it red");
     let plan = scanned(&root, None, &[]).queue.remove(0);
     write("title: A\ndescription: Paint it red\nupdated: 2026-01-31\npriority: 1");

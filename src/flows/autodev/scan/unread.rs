@@ -56,8 +56,10 @@ pub fn no_work(project: &Path, settings: &Autodev, scanned: Vec<fact::Plan>) -> 
     }
     let held = held.into_iter().filter_map(|plan| Some((plan.file, plan.held?)));
     let unread = unread(project, settings).into_iter().map(|file| (file.file, file.reason));
-    let mut passed: Vec<String> =
-        held.chain(unread).map(|(file, why)| format!("Passed over {}: {why}", one_line(&file, 200))).collect();
+    let mut passed: Vec<String> = held
+        .chain(unread)
+        .map(|(file, why)| format!("Passed over {}: {why}", one_line(&file, 200)))
+        .collect();
     if passed.len() > MOST_NAMED {
         let more = passed.split_off(MOST_NAMED).len();
         passed.push(format!("`watchdeck autodev status` lists {more} more."));
