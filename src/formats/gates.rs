@@ -198,10 +198,10 @@ mod tests {
 
     #[test]
     fn a_doubled_missing_or_unknown_status_names_its_line() {
-        let text = "checks:\n  a:\n    status: enforced\n    status: declared\n  b: { command: x }\n  c: { status: on }\n";
+        let text = "checks:\n  a:\n    status: enforced\n    status: declared\n    command: x\n  b: { command: x }\n  c: { status: on }\n";
         assert_eq!(
             read(text).unwrap_err().0.iter().map(|problem| problem.line.unwrap()).collect::<Vec<_>>(),
-            [4, 5, 6]
+            [4, 6, 7]
         );
     }
 }
