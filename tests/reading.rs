@@ -157,3 +157,15 @@ fn validate_judges_a_file_as_what_it_is() {
         bench.run(&["validate", file]).exits(2).says(&[cause]);
     }
 }
+
+#[test]
+fn a_step_is_told_the_folder_of_its_skill() {
+    let bench = Bench::with_agent("echo Fine.");
+    for folder in [bench.home.join(".claude/skills/summarize"), bench.project.join("skills/summarize")] {
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("SKILL.md"), "Follow `style.md`.").unwrap();
+        bench.run(&["run", "quick", "--prompt", "x"]).exits(0);
+        let prompt = bench.prompt(&bench.calls().pop().unwrap());
+        assert!(prompt.contains(&format!("from the folder `{}`", folder.display())), "{prompt}");
+    }
+}

@@ -22,7 +22,8 @@ const OPEN: &str = "todo,to do,open,pending,planned,ready,new,queued,backlog,nex
     unstarted,not done,not yet,not implemented,ready to start,tbd,no,n,false,0%";
 const AFFIRMED: &str = "x,yes,y,true,ok,pass,passed,valid,100%";
 /// One of these takes back a `Done` before it.
-const RESERVATIONS: &str = "except,but,partial,partially,partly,mostly,almost,pending,awaiting,remaining";
+const RESERVATIONS: &str =
+    "except,but,when,once,until,partial,partially,partly,mostly,almost,pending,awaiting,remaining";
 const SIGNS: [(&str, Progress); 4] = [
     ("✅✔✓☑☒🗸", Progress::Finished),
     ("⬜☐□▢◻🔲🔳○◯⚪⭕⏳", Progress::Open),

@@ -15,7 +15,7 @@ const SETTINGS: [&str; 6] = [
     ".lev/config.yaml",
     "plugins/core-sdlc/config.yaml",
     "prompts/*.md.j2",
-    "stacks/*.yaml",
+    "stacks/*.y*ml",
     ".lev/validation-gates.yaml",
 ];
 /// From the top of the repository, or from the project's folder.

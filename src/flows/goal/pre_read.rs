@@ -31,9 +31,7 @@ pub async fn choose(ctx: &Context, offered: &[String]) -> Flow<bool> {
         if answer.choice == "none" {
             return Ok(false);
         }
-        let read = async || match chosen(&answer, offered)
-            .and_then(|names| compile(&ctx.project.join(FOLDER), &names))
-        {
+        let read = async || match read(ctx, &answer, offered).await {
             Ok(text) => ctx.write(&format!("{key}/text"), NAME, &text).await.map(|()| None),
             Err(Problems(found)) => {
                 let line = |problem: &Problem| {
@@ -47,6 +45,14 @@ pub async fn choose(ctx: &Context, offered: &[String]) -> Flow<bool> {
             None => return Ok(true),
         }
     }
+}
+
+/// On a thread of its own, since a PDF can take long.
+async fn read(ctx: &Context, answer: &Answer, offered: &[String]) -> Result<String> {
+    let names: Vec<String> = chosen(answer, offered)?.into_iter().cloned().collect();
+    let folder = ctx.project.join(FOLDER);
+    let read = tokio::task::spawn_blocking(move || compile(&folder, &names)).await;
+    read.map_err(|error| Problem::new(error.to_string(), "choose again"))?
 }
 
 fn chosen<'a>(answer: &Answer, offered: &'a [String]) -> Result<Vec<&'a String>> {

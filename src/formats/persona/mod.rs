@@ -143,6 +143,7 @@ mod tests {
             ("VP of Sales", "VPOfSales"),
             ("Head of Growth (Ada)", "HeadOfGrowth"),
             ("The Skeptic", "Skeptic"),
+            ("Cafe\u{301}s Owner", "Cafe\u{301}sOwner"),
             ("Assistant to the CEO", "AssistantToCEO"),
             ("Deputy CFO", "DeputyCFO"),
             ("QA Engineer", "QAEngineer"),

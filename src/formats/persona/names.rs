@@ -151,7 +151,8 @@ fn capitalised(word: &str) -> String {
 /// Split at anything but a letter or digit, and where capitals show a new word: `QA`, `Engineer`.
 fn words(text: &str) -> Vec<&str> {
     let mut words = Vec::new();
-    for run in text.split(|c: char| !c.is_alphanumeric()).filter(|run| !run.is_empty()) {
+    let is_accent = |c: char| ('\u{300}'..='\u{36f}').contains(&c);
+    for run in text.split(|c: char| !c.is_alphanumeric() && !is_accent(c)).filter(|run| !run.is_empty()) {
         let mut start = 0;
         for (before, (at, c)) in run.chars().zip(run.char_indices().skip(1)) {
             let opens_word = run[at..].chars().nth(1).is_some_and(char::is_lowercase);

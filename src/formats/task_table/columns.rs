@@ -58,6 +58,8 @@ pub struct Columns {
     pub kind: Kind,
     /// As written, without markup.
     pub headers: Vec<String>,
+    /// It has no column of ids, but its `Dep` can refer to the one that opens each task: `T1: Paint`.
+    pub has_leading_ids: bool,
     places: HashMap<Column, usize>,
 }
 
@@ -100,12 +102,17 @@ impl Columns {
             Kind::Summary
         } else if has(Column::Id) || has(Column::Verify) || has(Column::Done) && !is_plural && !is_wordless {
             Kind::Tasks
-        } else if has(Column::Done) || has(Column::Status) {
+        } else if has(Column::Done) || has(Column::Status) && !is_plural {
             Kind::Overview
         } else {
             Kind::Other
         };
-        Self { kind, headers, places }
+        let has_leading_ids = !has(Column::Id)
+            && has(Column::Dep)
+            && tasks
+                .iter()
+                .all(|task| task.split(' ').next().is_some_and(|id| id.contains(char::is_numeric)));
+        Self { kind, headers, has_leading_ids, places }
     }
 
     pub fn at(&self, column: Column) -> Option<usize> {

@@ -275,6 +275,7 @@ fn scan(text: &str) -> Scan {
                 );
                 continue;
             }
+            Kind::Other if has(Column::Task) && has(Column::Status) => Some("its rows are groups of tasks"),
             Kind::Other if has(Column::Task) => {
                 Some("it has none of the columns `#`, `Verify`, `Done` and `Status`")
             }

@@ -99,7 +99,13 @@ impl Cells<'_> {
             others.map(|at| format!("\n\n{}: {}", self.columns.headers[at], self.nth(at))).collect()
         };
         let mut row = Row {
-            id: if self.columns.has(Column::Id) { self.id() } else { position.to_string() },
+            id: if self.columns.has(Column::Id) {
+                self.id()
+            } else if self.columns.has_leading_ids {
+                id(plain(&self.cell(Column::Task)).split(' ').next().unwrap_or_default())
+            } else {
+                position.to_string()
+            },
             line: self.line.number,
             task: self.cell(Column::Task),
             verify: self.cell(Column::Verify),
@@ -165,18 +171,12 @@ impl Cells<'_> {
             !self.columns.headers[*at].to_lowercase().contains("parallel") && (is_word || is_ticked(said))
         };
         let heading = plain(table.heading.as_deref().unwrap_or_default());
-        let is_closed = |part: &str| {
-            part.split_whitespace().count() <= 3
-                && matches!(progress::of(part), Progress::Finished | Progress::Withdrawn)
-        };
         if [Column::Id, Column::Task].into_iter().any(|column| is_ticked(self.cell(column))) {
             (row.done, row.valid) = (true, true);
         } else if let Some(at) = self.columns.others().find(says_done) {
             let cause = format!("{}, and the table has no `Status` or `Done`", quote(at));
             row.omission = Some(Omission { cause, is_unclear: true });
-        } else if heading.contains('✅')
-            || heading.replace(" - ", ":").split([':', '(', '[', '—', '–']).any(is_closed)
-        {
+        } else if is_closed(&heading) {
             let cause = format!(
                 "it stands under `{}`, and the table has no `Status` or `Done`",
                 one_line(&heading, 60)
@@ -184,6 +184,23 @@ impl Cells<'_> {
             row.omission = Some(Omission { cause, is_unclear: false });
         }
     }
+}
+
+/// `Phase 1 (done)`, `Sprint 2 complete` or `Deferred tasks`, but not `Complete checkout`.
+fn is_closed(heading: &str) -> bool {
+    let says_so =
+        |words: &[&str]| matches!(progress::of(&words.join(" ")), Progress::Finished | Progress::Withdrawn);
+    let is_status = |part: &str| {
+        let words: Vec<&str> =
+            part.split_whitespace().filter(|word| !["tasks", "items", "work"].contains(word)).collect();
+        let words = match words[..] {
+            [section, _, ref rest @ ..] if SECTIONS.contains(&section) => rest,
+            ref all => all,
+        };
+        words.split_last().is_some_and(|(_, shorter)| says_so(words) && !says_so(shorter))
+    };
+    heading.contains('✅')
+        || heading.to_lowercase().replace(" - ", ":").split([':', '(', '[', '—', '–']).any(is_status)
 }
 
 /// All of it, or all but a remark in brackets or after a dash.

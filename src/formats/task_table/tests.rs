@@ -144,7 +144,7 @@ fn only_open_rows_run_and_each_other_that_is_not_finished_is_named() {
 #[test]
 fn finished_work_is_noticed_without_a_column_for_it() {
     let text = "| # | Task | Outcome | Parallel |\n|-|-|-|-|\n| 1 | ✅ a | | |\n| 2 | b | Shipped | |\n| 3 | c | | ✅ |\n\n\
-                ## Phase 2 (complete)\n| # | Task |\n|-|-|\n| 4 | d |\n\n## Complete the checkout flow\n| # | Task |\n|-|-|\n| 5 | e |\n";
+                ## Phase 2 (complete)\n| # | Task |\n|-|-|\n| 4 | d |\n\n## Phase 3: Complete checkout\n| # | Task |\n|-|-|\n| 5 | e |\n";
     let (ids, notices) = to_run(text);
     assert_eq!(ids, "3 5");
     assert!(notices.contains("its `Outcome` is `Shipped`") && notices.contains("under `Phase 2 (complete)`"));
@@ -194,6 +194,14 @@ fn ids_descriptions_and_criteria_are_found_under_their_usual_headers() {
             "{header}"
         );
     }
+}
+
+#[test]
+fn a_dependency_may_name_the_id_that_opens_a_task() {
+    let rows =
+        read("| Task | Status | Depends on |\n|-|-|-|\n| [2 - Dry](b.md) | | 1 |\n| 1 - Paint | | - |\n")
+            .unwrap();
+    assert_eq!((&*rows[0].id, &rows[0].deps[..]), ("2", &[rows[1].id.clone()][..]));
 }
 
 #[test]
