@@ -17,6 +17,7 @@ fn escapes(title: &str, text: &str, variable: impl Fn(&str) -> Option<String>) -
     let notification = if variable("KITTY_WINDOW_ID").is_some() || term == "xterm-kitty" {
         format!("\x1b]99;;watchdeck: {message}\x1b\\")
     } else if variable("VTE_VERSION").is_some() || term.starts_with("rxvt") || term.starts_with("foot") {
+        // VTE shows it only with a patch that few distributions carry. Without that the bell is all there is.
         format!("\x1b]777;notify;watchdeck;{message}\x1b\\")
     } else {
         format!("\x1b]9;watchdeck: {message}\x1b\\")

@@ -12,6 +12,8 @@ mod commands;
 mod common;
 mod compatibility;
 mod console;
+#[cfg(target_os = "linux")]
+mod control;
 mod convergence;
 mod crashes;
 #[cfg(target_os = "linux")]

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::common::Bench;
 use crate::common::replay::assert_resumes_from_every_prefix;
+use crate::common::{Bench, wait_until};
 
 const GOAL: &str = "Why do merges stall?";
 const RUN: &str = "merges";
@@ -185,4 +185,30 @@ fn an_edited_goal_counts_from_the_next_step_and_no_leg_is_paid_for_twice() {
     bench.run(&["resume"]).exits(0);
     assert_eq!(bench.calls()[earlier..], ["leg-2/steer", "leg-3/probe", "leg-3/judge"]);
     assert!(bench.prompt("leg-3/judge").contains("on Mondays"));
+}
+
+#[test]
+fn an_edit_of_the_journal_while_a_step_runs_is_asked_about() {
+    for (role, choice) in [("probe", "keep"), ("judge", "restore")] {
+        let bench = river("none", "1");
+        let waits = format!("[ $WATCHDECK_ROLE = {role} ] && await go\nleg=");
+        bench.write("agent.sh", bench.read("agent.sh").replacen("leg=", &waits, 1));
+        bench.run(&["river", GOAL, "--detach"]).exits(0);
+        wait_until("the step runs", || bench.calls().contains(&format!("leg-1/{role}")));
+        fs::write(bench.run_dir().join("journal.md"), bench.artifact("journal.md") + "\nMy note.\n").unwrap();
+        bench.release("go");
+        bench.wait_for_state("waiting");
+        assert_eq!(bench.status()["questions"][0]["reason"], "edited:journal.md");
+        assert_eq!(bench.run(&["stop", RUN]).exits(0).stderr, "");
+
+        bench.run(&["resume"]).exits(3);
+        answer(&bench, choice, "");
+        bench.run(&["resume"]).exits(0);
+        assert_eq!(bench.calls(), ["leg-1/probe", "leg-1/judge"]);
+        let journal = bench.artifact("journal.md");
+        assert_eq!(
+            (journal.contains("My note."), journal.matches("- fact 1").count()),
+            (choice == "keep", 1)
+        );
+    }
 }

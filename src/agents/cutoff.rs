@@ -1,4 +1,4 @@
-//! What ends a call early: the run's stop, or the step's time-out.
+//! What ends a call early: the run's stop, or the step's time-out, which counts only time awake.
 
 use std::time::{Duration, Instant};
 
@@ -7,6 +7,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::call::failure;
+use crate::process::awake;
 use crate::store::event::{Failure, FailureKind};
 
 #[derive(Clone)]
@@ -30,14 +31,15 @@ impl Cutoff {
         let (mut left, mut stands_still) = (self.timeout, self.stands_still.subscribe());
         loop {
             let (since, runs) = (Instant::now(), !*stands_still.borrow_and_update());
+            let part = awake::part_of(self.timeout).min(left);
             tokio::select! {
                 biased;
                 () = self.cancel.cancelled() => return failure(FailureKind::Cancelled, "the step was stopped", "resume the run"),
                 _ = stands_still.changed() => {}
-                () = sleep(left), if runs => break,
+                () = sleep(part), if runs => if part == left { break },
             }
             if runs {
-                left = left.saturating_sub(since.elapsed());
+                left -= since.elapsed().min(part);
             }
         }
         let cause = format!("the agent timed out after {}", humantime::format_duration(self.timeout));

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
 use super::args::Attendance;
 use super::output::{self, say, tell};
 use super::project::{Project, has_terminal};
-use super::{Exit, follow, progress, report};
+use super::{Exit, follow, progress, report, watchdog};
 use crate::agents::Local;
 use crate::engine::{self, Observer, Patience, Runner, Seat};
 use crate::flows::Program;
@@ -45,7 +45,10 @@ pub fn seated(project: &Project, seat: Seat, attendance: &Attendance, json: bool
     }
     tell(format!("run {}", folder.path().display()));
     let patience = if attendance.wait { Patience::Stay } else { Patience::Leave };
-    if let Err(problems) = drive(project, seat, patience, Box::new(progress::tell_of)) {
+    let (observer, printer) = progress::on_thread();
+    let driven = drive(project, seat, patience, observer);
+    let _ = printer.join();
+    if let Err(problems) = driven {
         output::problems(&problems);
         return Ok(Exit::Failed);
     }
@@ -71,10 +74,12 @@ pub fn beside(project: &Project, mut run: Run, attendance: &Attendance, json: bo
 }
 
 pub fn attach(project: &Project, name: Option<&str>, json: bool) -> Result<Exit> {
-    let mut run = project.open_run(name)?;
     if has_terminal() && !json {
+        project.operator_only("open the console")?;
+        let run = Run::open(project.run_to_change(name, "open the console")?)?;
         return project.open_console(Some(run.folder), false);
     }
+    let mut run = project.open_run(name)?;
     follow::events(&mut run, progress::tell_of, follow::is_at_rest)?;
     report::conclude(&run, json);
     Ok(Exit::Done)
@@ -121,7 +126,12 @@ fn drive(project: &Project, seat: Seat, patience: Patience, observer: Observer) 
         patience,
         observer,
     };
-    block_on(engine::run(seat, runner, async |ctx| program.run(ctx).await))
+    let watchdog = Once::new();
+    block_on(engine::run(seat, runner, async |ctx| {
+        // Not before the runner listens for signals, or one could be caught and never acted on.
+        watchdog.call_once(|| watchdog::start(ctx.folder.clone()));
+        program.run(ctx).await
+    }))
 }
 
 /// One thread is enough: a runner only waits.

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
 
 use crate::problem::Result;
 use crate::store::commands;
 use crate::store::event::{Record, State};
 use crate::store::run::Run;
 use crate::store::view::View;
-use crate::store::watch::{Watcher, on_runner_exit};
+use crate::store::watch::{POLL_INTERVAL, Watcher, on_runner_exit};
 
 /// Tells of changes in a run's log and commands, and of its runner's exit.
 pub struct Changes {
@@ -20,7 +21,7 @@ impl Changes {
     pub fn of(run: &Run) -> Result<Self> {
         let (exit, changed) = mpsc::sync_channel(1);
         let change = exit.clone();
-        let mut watcher = Watcher::new(move |_| change.try_send(()).unwrap_or_default())?;
+        let mut watcher = Watcher::new(move |_| change.try_send(()).unwrap_or_default());
         watcher.watch(&run.folder.internal())?;
         // A run that was copied may lack the empty folder.
         let _ = watcher.watch(&run.folder.commands());
@@ -33,7 +34,13 @@ impl Changes {
     }
 
     pub fn wait(&self) {
-        let _ = self.changed.recv();
+        self.wait_at_most(Duration::MAX);
+    }
+
+    fn wait_at_most(&self, limit: Duration) {
+        // Polling goes by a file's time, and so can miss the second of two quick writes.
+        let limit = if self.watcher.is_polling() { limit.min(POLL_INTERVAL) } else { limit };
+        let _ = self.changed.recv_timeout(limit);
     }
 }
 
@@ -51,6 +58,20 @@ pub fn events(
             return Ok(());
         }
         changes.wait();
+    }
+}
+
+/// Whether, within `limit`, the runner has taken all commands or has left.
+pub fn commands_taken(run: &mut Run, limit: Duration) -> Result<bool> {
+    let (changes, began) = (Changes::of(run)?, Instant::now());
+    loop {
+        let all_taken = commands::pending(&run.folder).is_empty();
+        run.refresh()?;
+        match limit.checked_sub(began.elapsed()) {
+            _ if all_taken || !run.has_runner => return Ok(true),
+            Some(left) => changes.wait_at_most(left),
+            None => return Ok(false),
+        }
     }
 }
 

@@ -115,6 +115,7 @@ pub fn start(project: &Project, mut launch: Launch, start: &Start, json: bool) -
     if start.dry_run {
         return dry_run::show(project, &launch, attendance, json);
     }
+    project.operator_only("start a run")?;
     launch.limits = attendance.limits().or(launch.limits);
     let roster = project.roster(attendance.agent.as_deref())?;
     roster.check(&launch.needs, launch.limits, project.root())?;

@@ -14,6 +14,7 @@ mod fork;
 mod init;
 mod launch;
 mod logs;
+mod operator;
 mod output;
 mod panes;
 mod progress;
@@ -24,6 +25,7 @@ mod status_bar;
 mod tooling;
 mod validate;
 mod verify;
+mod watchdog;
 
 use std::process::ExitCode;
 
@@ -71,10 +73,11 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         std::env::set_current_dir(directory).doing("enter", directory)?;
     }
     let project = Project::here;
+    let project_to = |deed| project().and_then(|project| project.operator_only(deed).map(|()| project));
     let command = match command {
         Some(command) => command,
         None if json => return refuse("the console prints no JSON", "try `watchdeck list --json`"),
-        None => return project()?.open_console(None, false),
+        None => return project_to("open the console")?.open_console(None, false),
     };
     match command {
         Command::Demo(demo) => demo::run(&demo, json),
@@ -85,9 +88,9 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Work(work) => launch::work(&project()?, &work, json),
         Command::Autodev(flags) => autodev::run(&project()?, &flags, json),
         Command::Panes(flags) if flags.watch.is_empty() => panes::list(json),
-        Command::Panes(flags) => panes::watch(&project()?, &flags, json),
+        Command::Panes(flags) => panes::watch(&project_to("start a run")?, &flags, json),
         Command::Resume(resume) => resume::run(project()?, &resume, json),
-        Command::Fork(fork) => fork::run(&project()?, &fork, json),
+        Command::Fork(fork) => fork::run(&project_to("fork a run")?, &fork, json),
         Command::Steer { run, text } => control::steer(&Project::despite_faults()?, &run, &text, json),
         Command::List => report::list(&project()?, json),
         Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
@@ -101,7 +104,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Stop { run } => control::stop(&Project::despite_faults()?, &run, json),
         Command::Verify { run } => verify::run(&project()?, &run, json),
         Command::Validate { files } => validate::run(&files, json),
-        Command::Clean => clean::run(&project()?, json),
+        Command::Clean => clean::run(&project_to("remove worktrees")?, json),
         Command::Init => init::run(json),
         Command::Doctor => doctor::run(&project()?, json),
         Command::Schema { name } => Ok(tooling::schema(name)),

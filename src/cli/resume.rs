@@ -1,9 +1,11 @@
 //! Going on with a run, or joining the runner that already does.
 
+use rustix::process::Signal;
+
 use super::args::Resume;
 use super::output::tell;
 use super::project::Project;
-use super::{Exit, attend, report};
+use super::{Exit, attend, control, report};
 use crate::engine::Seat;
 use crate::flows::Program;
 use crate::problem::{Result, refuse};
@@ -11,9 +13,11 @@ use crate::store::commands;
 use crate::store::event::{Command, Kind, Limits, State};
 use crate::store::run::Run;
 
+const DEED: &str = "resume a run";
+
 pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let attendance = &resume.attendance;
-    let folder = project.runs.find(resume.run.as_deref().or(resume.workflow_dir.as_deref()))?;
+    let folder = project.run_to_change(resume.run.as_deref().or(resume.workflow_dir.as_deref()), DEED)?;
     // With no console to press a key in, asking again is what lets a held step through.
     let steps_on = resume.step && attendance.is_headless(json);
     let Some(mut seat) = Seat::take(&folder)? else {
@@ -43,6 +47,7 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
         if run.view.state != State::Running {
             commands::send(&run.folder, &Command::Recheck)?;
         }
+        control::signal_runner(&run.folder, Signal::CONT);
         return attend::beside(&project, run, attendance, json);
     };
     if seat.view().state == State::Done {
@@ -54,6 +59,7 @@ pub fn run(project: Project, resume: &Resume, json: bool) -> Result<Exit> {
     let launched_in = seat.project()?;
     let is_foreign = folder.path().parent() != Some(project.runs.dir()) && launched_in.is_dir();
     let project = if is_foreign { Project::at(launched_in)? } else { project };
+    project.operator_only(DEED)?;
 
     let limits = limits(resume, seat.view().kind)?;
     let (told, was_held) = (seat.view().notices.len(), seat.view().state == State::Paused);

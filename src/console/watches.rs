@@ -21,7 +21,7 @@ pub struct Watches {
 impl Watches {
     pub fn new(sender: Sender<Message>) -> Result<Self> {
         let changes = sender.clone();
-        let watcher = Watcher::new(move |paths| drop(changes.send(Message::Changed(paths))))?;
+        let watcher = Watcher::new(move |paths| drop(changes.send(Message::Changed(paths))));
         Ok(Self { watcher, folders: HashSet::new(), runners: HashSet::new(), sender })
     }
 

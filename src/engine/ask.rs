@@ -6,7 +6,6 @@ use std::task::Poll;
 
 use super::context::Context;
 use super::halt::{Flow, Halt};
-use crate::store::artifacts::first_changed;
 use crate::store::event::{Answer, Event, FileHash, Question, QuestionKind, STOP};
 
 #[derive(Clone, Debug, Default)]
@@ -111,15 +110,15 @@ impl Context {
     }
 
     /// Records an answer from a command file, if its question is open and the evidence still stands.
-    pub(super) fn take_answer(&self, answer: Answer) -> Flow {
+    pub(super) async fn take_answer(&self, answer: Answer) -> Flow {
         let asked = self.view().questions.get(&answer.question).filter(|asked| asked.is_open()).cloned();
         let Some(question) = asked.map(|asked| asked.question).filter(|q| q.choices.contains(&answer.choice))
         else {
             return Ok(());
         };
-        match first_changed(&self.folder, &question.evidence) {
+        match self.changed_among(question.evidence).await.first() {
             None => self.record(Event::Answered(answer)),
-            Some(changed) => {
+            Some((changed, _)) => {
                 self.edited.set(true);
                 self.notice(format!(
                     "The answer to {} was refused: {} has changed since.",

@@ -3,7 +3,9 @@
 
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,6 +55,8 @@ pub struct Context {
     pub(super) wind_down: CancellationToken,
     /// An artifact was edited: once nothing is busy, that is settled and the flow is replayed.
     pub(super) edited: Cell<bool>,
+    /// How many parts of the flow have stopped for that replay.
+    pub(super) awaiting_replay: Cell<usize>,
     /// Syncs that no step waits for, but the run's end does.
     pub(super) late_syncs: TaskTracker,
 }
@@ -91,8 +95,24 @@ impl Context {
 
     /// Awaits work that is not recorded. Without this the run would seem to wait for the operator meanwhile.
     pub async fn meanwhile<T>(&self, work: impl Future<Output = T>) -> T {
-        let _busy = self.busy();
-        work.await
+        let (mut busy, mut work) = (Some(self.busy()), pin!(work));
+        poll_fn(|waker| {
+            let before = self.awaiting_replay.get();
+            let polled = work.as_mut().poll(waker);
+            // Work that awaits a replay is no longer under way: the replay comes only once nothing is.
+            if self.awaiting_replay.get() != before {
+                busy.take();
+            }
+            polled
+        })
+        .await
+    }
+
+    /// Ends the run if its folder was deleted, moved or replaced, since nobody could then see or stop it.
+    /// Each record checks this. Call it also just before a step that cannot be taken back, such as a landing.
+    pub fn ensure_folder(&self) -> Flow {
+        let in_place = self.ledger.borrow().ensure_folder();
+        in_place.map_err(Halt::folder_gone).inspect_err(|halt| self.end_now(halt))
     }
 
     /// Lets the flow go on past the failure of the step `key`, which is then final. A failure that no
@@ -196,7 +216,8 @@ impl Context {
     }
 
     pub(super) fn record(&self, event: Event) -> Flow {
-        Ok(self.ledger.borrow_mut().record(event)?)
+        let recorded = self.ledger.borrow_mut().record(event);
+        self.ensure_folder().and(recorded.map_err(Halt::from))
     }
 
     pub(super) fn busy(&self) -> Busy<'_> {
@@ -237,7 +258,10 @@ impl Context {
             if pause.is_zero() {
                 return Ok(());
             }
-            self.wait(pause).await?;
+            tokio::select! {
+                waited = self.wait(pause) => waited?,
+                halt = self.winding_down() => return Err(halt),
+            }
             left -= pause;
         }
     }

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
+use std::path::PathBuf;
 
 use super::ask::Ask;
 use super::context::Context;
 use super::halt::Flow;
 use crate::problem::{IoContext, Problem};
-use crate::store::artifacts::{Condition, condition, first_changed, hash_file, publish_bytes, replace_file};
-use crate::store::event::{Event, FileHash, QuestionKind};
+use crate::store::artifacts::{Condition, condition, hash_file, replace_file};
+use crate::store::event::{Event, FileHash, Question, QuestionKind};
+use crate::store::folder::RunFolder;
 use crate::store::view::View;
 
 /// The key of the action that says that no finished step of this run is ever run again.
@@ -29,7 +31,11 @@ impl Context {
     /// The artifact as the log has it, once the file is seen to match.
     pub async fn intact(&self, name: &str) -> Flow<FileHash> {
         let file = self.logged(name)?;
-        if condition(&self.folder, &file) == Condition::Intact { Ok(file) } else { self.await_replay().await }
+        let logged = file.clone();
+        match self.file_work(self.size_of(name), move |folder| condition(folder, &logged)).await {
+            Condition::Intact => Ok(file),
+            _ => self.await_replay().await,
+        }
     }
 
     /// For a flow whose results go into a record that only grows: an edit that is kept then counts from the next step on.
@@ -64,18 +70,35 @@ impl Context {
     /// Never returns: the runner settles the edits and calls the flow afresh.
     pub(super) async fn await_replay<T>(&self) -> T {
         self.edited.set(true);
+        self.awaiting_replay.update(|parts| parts + 1);
         std::future::pending().await
     }
 
-    pub(super) fn has_edits(&self) -> bool {
-        let view = self.view();
-        view.artifacts.values().any(|artifact| condition(&self.folder, &artifact.file) != Condition::Intact)
-            || !self.stale_questions().is_empty()
+    pub(super) async fn has_edits(&self) -> bool {
+        !self.changed_artifacts().await.is_empty() || !self.stale_questions().await.is_empty()
+    }
+
+    async fn changed_artifacts(&self) -> Vec<(FileHash, Condition)> {
+        let files = self.view().artifacts.values().map(|artifact| artifact.file.clone()).collect();
+        self.changed_among(files).await
+    }
+
+    pub(super) async fn changed_among(&self, files: Vec<FileHash>) -> Vec<(FileHash, Condition)> {
+        let bytes = files.iter().map(|file| self.size_of(&file.name)).sum();
+        let check = move |folder: &RunFolder| {
+            let found = files.into_iter().map(|file| (condition(folder, &file), file));
+            found
+                .filter(|(found, _)| *found != Condition::Intact)
+                .map(|(found, file)| (file, found))
+                .collect()
+        };
+        self.file_work(bytes, check).await
     }
 
     pub(super) async fn settle_edits(&self) -> Flow {
-        let edits = self.find_edits()?;
+        let edits = self.find_edits().await?;
         self.stale_questions()
+            .await
             .into_iter()
             .try_for_each(|question| self.record(Event::Withdrawn { question }))?;
         let keeps = self.all(edits.iter().map(|edit| self.wants_to_keep(edit))).await?;
@@ -85,16 +108,16 @@ impl Context {
         self.invalidate(&changed, &[])?;
         for (Edit { found, .. }, _) in &kept {
             let path = self.folder.join(&found.name);
-            let content = fs::read(&path).doing("read", &path)?;
-            self.record(Event::Wrote {
-                key: None,
-                file: publish_bytes(&self.folder, &found.name, &content)?,
-            })?;
+            let read = move |_: &RunFolder| fs::read(&path).doing("read", &path);
+            let content = self.file_work(self.size_of(&found.name), read).await?;
+            let (file, draft) = self.draft(&found.name, content).await?;
+            draft.commit()?;
+            self.record(Event::Wrote { key: None, file })?;
         }
         for (Edit { logged, found }, _) in &undone {
-            let (path, aside) = (self.folder.join(&found.name), format!(".run/edits/{}", found.sha256));
-            replace_file(&self.folder.join(&aside), File::open(&path).doing("read", &path)?)?;
-            self.restore(logged)?;
+            let aside = format!(".run/edits/{}", found.sha256);
+            self.copy(self.folder.join(&found.name), &aside).await?;
+            self.restore(logged).await?;
             self.notice(format!("{} was restored. The edited text is in {aside}.", found.name))?;
         }
         // The same edit, made again, is a new question.
@@ -106,19 +129,17 @@ impl Context {
     }
 
     /// Also puts back what needs no question, since nobody's work is in it.
-    fn find_edits(&self) -> Flow<Vec<Edit>> {
-        let files: Vec<FileHash> =
-            self.view().artifacts.values().map(|artifact| artifact.file.clone()).collect();
+    async fn find_edits(&self) -> Flow<Vec<Edit>> {
         let mut edits = Vec::new();
-        for logged in files {
-            match condition(&self.folder, &logged) {
+        for (logged, found) in self.changed_artifacts().await {
+            match found {
                 Condition::Intact => {}
                 Condition::Missing => {
-                    self.restore(&logged)?;
+                    self.restore(&logged).await?;
                     self.notice(format!("{} was missing and has been restored.", logged.name))?;
                 }
                 Condition::Edited { sha256 } if self.is_unrecorded_write(&logged.name, &sha256) => {
-                    self.restore(&logged)?
+                    self.restore(&logged).await?
                 }
                 Condition::Edited { sha256 } => {
                     edits.push(Edit { found: FileHash { name: logged.name.clone(), sha256 }, logged });
@@ -140,11 +161,13 @@ impl Context {
     }
 
     /// The ids of the open questions whose evidence has changed.
-    fn stale_questions(&self) -> Vec<String> {
-        let view = self.view();
-        let open = view.open_questions().map(|asked| &asked.question);
-        let stale = open.filter(|question| first_changed(&self.folder, &question.evidence).is_some());
-        stale.map(|question| question.id.clone()).collect()
+    async fn stale_questions(&self) -> Vec<String> {
+        let open: Vec<Question> = self.view().open_questions().map(|asked| asked.question.clone()).collect();
+        let mut stale = Vec::new();
+        for Question { id, evidence, .. } in open {
+            stale.extend(self.changed_among(evidence).await.first().map(|_| id));
+        }
+        stale
     }
 
     async fn wants_to_keep(&self, edit: &Edit) -> Flow<bool> {
@@ -167,14 +190,21 @@ impl Context {
         Ok(self.ask_about(ask, vec![edit.found.clone()]).await?.choice == "keep")
     }
 
-    fn restore(&self, file: &FileHash) -> Flow {
+    async fn restore(&self, file: &FileHash) -> Flow {
         let version = self.folder.version(&file.sha256);
-        if hash_file(&version).ok().as_ref() != Some(&file.sha256) {
+        let path = version.clone();
+        let found = self.file_work(self.size_of(&version), move |_| hash_file(&path).ok()).await;
+        if found.as_ref() != Some(&file.sha256) {
             let cause = format!("{} cannot be restored: the run's own copy is gone or damaged", file.name);
             let next = "put any text in that file, resume, and answer `keep`";
             return Err(Problem::new(cause, next).in_file(version).into());
         }
-        Ok(replace_file(&self.folder.join(&file.name), File::open(&version).doing("read", &version)?)?)
+        self.copy(version, &file.name).await
+    }
+
+    async fn copy(&self, from: PathBuf, name: &str) -> Flow {
+        let (bytes, to) = (self.size_of(&from), self.folder.join(name));
+        Ok(self.file_work(bytes, move |_| replace_file(&to, File::open(&from).doing("read", &from)?)).await?)
     }
 }
 

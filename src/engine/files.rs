@@ -7,10 +7,13 @@ use std::path::Path;
 use super::context::Context;
 use super::halt::Flow;
 use crate::formats::source::PROMPT;
-use crate::store::artifacts::{publish_bytes, sha256};
+use crate::store::artifacts::{Draft, open_regular, sha256};
 use crate::store::event::{Event, FileHash};
-use crate::store::folder::ACTIVITY;
+use crate::store::folder::{ACTIVITY, RunFolder};
 use crate::text::decode;
+
+/// Up to this size, handing a file to another thread takes about as long as reading it.
+const SMALL_FILE: u64 = 256 * 1024;
 
 impl Context {
     /// Writes the artifact `name`, once for each `key` and text. An edit by hand is settled before it is replaced.
@@ -25,16 +28,51 @@ impl Context {
                 self.invalidate(&[&earlier], &[])?;
             }
         }
-        let file = publish_bytes(&self.folder, name, text.as_bytes())?;
+        let (file, draft) = self.draft(name, text.as_bytes().to_vec()).await?;
+        draft.commit()?;
         self.record(Event::Wrote { key: Some(key.to_owned()), file })
     }
 
     /// Adds `text` to the end of the artifact `name`, once for each `key`. An edit that was kept stays in it.
     pub async fn append(&self, key: &str, name: &str, text: &str) -> Flow {
-        if self.view().actions.contains_key(key) {
-            return Ok(());
+        while !self.view().actions.contains_key(key) {
+            let earlier = self.logged(name)?;
+            let whole = self.text(&earlier).await + text;
+            let (file, draft) = self.draft(name, whole.into_bytes()).await?;
+            // Another part of the flow may have appended meanwhile.
+            if self.logged(name)? == earlier {
+                draft.commit()?;
+                self.record(Event::Wrote { key: Some(key.to_owned()), file })?;
+            }
         }
-        self.write(key, name, &(self.read(name).await? + text)).await
+        Ok(())
+    }
+
+    /// Nothing may be awaited between committing the draft and recording it, or a reader would see an edit.
+    pub(super) async fn draft(&self, name: &str, content: Vec<u8>) -> Flow<(FileHash, Draft)> {
+        self.ensure_folder()?;
+        let name = name.to_owned();
+        Ok(self
+            .file_work(content.len() as u64, move |folder| Draft::of_artifact(folder, &name, &content))
+            .await?)
+    }
+
+    /// Does work on `bytes` of files. If they are many it is done on another thread, so that commands are still taken.
+    pub(super) async fn file_work<T: Send + 'static>(
+        &self,
+        bytes: u64,
+        work: impl FnOnce(&RunFolder) -> T + Send + 'static,
+    ) -> T {
+        if bytes <= SMALL_FILE {
+            return work(&self.folder);
+        }
+        let folder = self.folder.clone();
+        self.meanwhile(on_thread(move || work(&folder))).await
+    }
+
+    /// Of a file that is named from the run folder; 0 if it is missing.
+    pub(super) fn size_of(&self, name: impl AsRef<Path>) -> u64 {
+        fs::metadata(self.folder.join(name)).map_or(0, |file| file.len())
     }
 
     /// The artifact's text as it is now, which on a replay may be later than the flow has come.
@@ -50,11 +88,23 @@ impl Context {
 
     /// The text of an artifact that matches the log. Over an edit, this waits until that is settled.
     pub(super) async fn text(&self, file: &FileHash) -> String {
-        match fs::read(self.folder.join(&file.name)) {
-            Ok(content) if sha256(&content) == file.sha256 => decode(&content),
-            _ => self.await_replay().await,
+        let FileHash { name, sha256: logged } = file.clone();
+        let read = move |folder: &RunFolder| {
+            let mut content = Vec::new();
+            open_regular(&folder.join(name)).ok()?.read_to_end(&mut content).ok()?;
+            (sha256(&content) == logged).then(|| decode(&content))
+        };
+        match self.file_work(self.size_of(&file.name), read).await {
+            Some(text) => text,
+            None => self.await_replay().await,
         }
     }
+}
+
+/// Does blocking work on another thread.
+pub(super) async fn on_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 /// At most the last `most` bytes of a file that may be growing, and whether more lie before them.

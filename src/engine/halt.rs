@@ -38,6 +38,10 @@ impl Halt {
         }
     }
 
+    pub(super) fn folder_gone(problems: Problems) -> Self {
+        Self::failed("folder_gone", problems)
+    }
+
     pub fn interrupted() -> Self {
         Self { state: State::Interrupted, reason: "interrupted".to_owned(), message: None }
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::notify;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::store::brief::{Brief, History};
 use crate::store::event::{Event, Record, State};
 use crate::store::folder::RunFolder;
@@ -18,6 +18,8 @@ pub type Observer = Box<dyn FnMut(&Record, &View)>;
 
 pub struct Ledger {
     folder: RunFolder,
+    /// Of the folder, when the log was opened.
+    identity: [Option<(u64, u64)>; 2],
     writer: LogWriter,
     view: View,
     history: History,
@@ -43,14 +45,42 @@ impl Ledger {
 
     fn after(folder: &RunFolder, head: Head, view: View, history: History) -> Result<Self> {
         let writer = LogWriter::open(&folder.log(), head)?;
-        Ok(Self { folder: folder.clone(), writer, view, history, observer: Box::new(|_, _| {}), hook: None })
+        Ok(Self {
+            folder: folder.clone(),
+            identity: folder.identity(),
+            writer,
+            view,
+            history,
+            observer: Box::new(|_, _| {}),
+            hook: None,
+        })
     }
 
     pub fn view(&self) -> &View {
         &self.view
     }
 
+    /// Fails once the log that this writes is no longer the one that the operator would find.
+    pub fn ensure_folder(&self) -> Result<()> {
+        if self.folder.identity() == self.identity && self.writer.is_at_end() {
+            Ok(())
+        } else {
+            Err(self.gone().into())
+        }
+    }
+
+    fn gone(&self) -> Problem {
+        let next = "if it was moved, resume it there; else start a new run. `git clean -x` spares a `runs_dir` outside the project";
+        let cause =
+            "the run's folder was deleted, moved or replaced, so the run ended and lands nothing more";
+        Problem::new(cause, next).in_file(self.folder.path())
+    }
+
+    /// A log that has moved is still written, so that the run can be resumed in its new place.
     pub fn record(&mut self, event: Event) -> Result<()> {
+        if !self.writer.is_at_end() {
+            return Err(self.gone().into());
+        }
         let record = self.writer.append(event)?;
         self.view.apply(&record);
         self.history.learn(&record, &self.view);
@@ -59,15 +89,19 @@ impl Ledger {
             record.event,
             Event::Idle { .. } | Event::Sleeping { .. } | Event::Parked { .. } | Event::Asked(_)
         );
-        if is_lull || self.view.closed {
+        if (is_lull || self.view.closed) && self.ensure_folder().is_ok() {
             Brief::of(&self.folder, &self.view, &self.history, self.view.open_questions()).write();
         }
+        self.notify(&record);
+        Ok(())
+    }
+
+    fn notify(&self, record: &Record) {
         if let Some(hook) = &self.hook
-            && let Some(message) = notify::message(&self.folder, &record, &self.view)
+            && let Some(message) = notify::message(&self.folder, record, &self.view)
         {
             let _ = hook.send(message);
         }
-        Ok(())
     }
 
     /// For a run that nobody sees yet. The next `record` syncs it.
@@ -84,19 +118,36 @@ impl Ledger {
 
     /// A notice from outside the flow, which leaves a run at rest or closed as it was.
     pub fn aside(&mut self, text: String) -> Result<()> {
+        // The view is ahead of a log that could not be closed.
+        if self.view.seq != self.writer.head().seq {
+            return Ok(());
+        }
         let state = self.view.state;
         self.notice(text)?;
         if self.view.closed {
-            Summary::write(&self.folder, &self.view, self.writer.head());
+            self.summarise();
         }
         if self.view.state == state { Ok(()) } else { self.record(Event::Idle { state }) }
     }
 
     pub fn close(&mut self, state: State, reason: Option<String>, message: Option<String>) -> Result<()> {
-        let closed = self.record(Event::Closed { state, reason, message });
+        let event = Event::Closed { state, reason, message };
+        let closed = self.record(event.clone());
+        if closed.is_ok() {
+            self.summarise();
+        } else {
+            // The log cannot tell the operator of this end, so `notify` must.
+            let record = Record { seq: self.view.seq + 1, at: Timestamp::now(), prev: String::new(), event };
+            self.view.apply(&record);
+            self.notify(&record);
+        }
         self.hook = None;
-        closed?;
-        Summary::write(&self.folder, &self.view, self.writer.head());
-        Ok(())
+        closed
+    }
+
+    fn summarise(&self) {
+        if self.ensure_folder().is_ok() {
+            Summary::write(&self.folder, &self.view, self.writer.head());
+        }
     }
 }

@@ -13,7 +13,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
 use super::context::Context;
-use crate::process;
+use crate::process::{self, awake};
 use crate::store::alert::Alert;
 use crate::store::event::{Event, Record};
 use crate::store::folder::RunFolder;
@@ -67,9 +67,12 @@ impl Context {
     }
 
     async fn call_hook(&self, program: &str, arguments: &[String], message: &Value) -> Result<(), String> {
+        // The runner's own folder follows a project that has moved.
+        let project = std::env::current_dir().ok().filter(|_| !self.project.is_dir());
+        let project = project.as_ref().unwrap_or(&self.project);
         let mut command =
-            Command::new(if program.contains('/') { self.project.join(program) } else { program.into() });
-        command.args(arguments).current_dir(&self.project).kill_on_drop(true);
+            Command::new(if program.contains('/') { project.join(program) } else { program.into() });
+        command.args(arguments).current_dir(project).env(process::NOTIFY, "1").kill_on_drop(true);
         // What it prints may hold its credentials.
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let (mut child, _leader) =
@@ -81,11 +84,11 @@ impl Context {
             }
             child.wait().await
         };
-        match timeout(TIME_LIMIT, exit).await {
-            Ok(Ok(status)) if status.success() => Ok(()),
-            Ok(Ok(status)) => Err(format!("failed ({status})")),
-            Ok(Err(error)) => Err(format!("failed ({error})")),
-            Err(_) => {
+        match awake::timeout(TIME_LIMIT, exit).await {
+            Some(Ok(status)) if status.success() => Ok(()),
+            Some(Ok(status)) => Err(format!("failed ({status})")),
+            Some(Err(error)) => Err(format!("failed ({error})")),
+            None => {
                 if let Some(group) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
                     let _ = kill_process_group(group, Signal::KILL);
                 }

@@ -7,6 +7,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Wake, Waker};
+use std::time::Duration;
 
 use futures_util::future::maybe_done;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -21,11 +22,16 @@ use super::prompts::Prompts;
 use super::seat::Seat;
 use crate::agents::Executor;
 use crate::problem::{IoContext, Result};
-use crate::process;
+use crate::process::{self, awake};
 use crate::settings::Settings;
 use crate::store::commands;
 use crate::store::event::{Command, Event, State};
-use crate::store::watch::Watcher;
+use crate::store::run_watch::RunWatch;
+
+/// How long what is under way has to end by itself after a stop. Agents take about a second.
+const TIME_TO_END: Duration = Duration::from_secs(5);
+/// How long it then has once its programs were told to leave.
+const TIME_TO_TIDY: Duration = Duration::from_secs(2);
 
 /// What a runner does when only the operator can move the run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,8 +51,7 @@ pub struct Runner {
 
 /// What reaches a runner from outside.
 struct Outside {
-    command_files: Arc<Notify>,
-    _watcher: Watcher,
+    folder: RunWatch,
     interrupt: Signal,
     terminate: Signal,
 }
@@ -63,6 +68,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
     let mut outside = Outside::listen(&seat)?;
     let prompts = Prompts::load(seat.definition())?;
     seat.lock.sign();
+    process::mark_steps(&runner.project, seat.folder.path().parent().unwrap_or(&runner.project));
     seat.ledger.observer = runner.observer;
     let (hook, messages) = mpsc::unbounded_channel();
     seat.ledger.hook = Some(hook);
@@ -86,6 +92,7 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
         winds_down: Cell::new(false),
         cancel,
         edited: Cell::new(false),
+        awaiting_replay: Cell::new(0),
         late_syncs: Default::default(),
     };
     tracing::info!(pid = std::process::id(), "runner started");
@@ -103,9 +110,12 @@ pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) ->
             _ = outside.interrupt.recv() => {}
             _ = outside.terminate.recv() => {}
         }
-        process::end_leftovers(ctx.folder.path()).await;
+        // Else the folder may be another runner's by now, whose processes bear the same mark.
+        if ctx.ensure_folder().is_ok() {
+            process::end_leftovers(ctx.folder.path()).await;
+        }
     }
-    closed
+    ctx.ledger.borrow().ensure_folder().and(closed)
 }
 
 async fn drive_and_close(
@@ -130,6 +140,11 @@ async fn drive_and_close(
     process::end_leftovers(ctx.folder.path()).await;
     ctx.late_syncs.close();
     ctx.late_syncs.wait().await;
+    // Whatever else went wrong then came of this.
+    let (state, reason, message) = match ctx.ensure_folder() {
+        Ok(()) => (state, reason, message),
+        Err(Halt { state, reason, message }) => (state, Some(reason), message),
+    };
     tracing::info!(?state, reason, "runner left");
     ctx.ledger.borrow_mut().close(state, reason, message)
 }
@@ -140,25 +155,34 @@ async fn drive(
     outside: &mut Outside,
     patience: Patience,
 ) -> Flow<Turnout> {
-    ctx.take_commands()?;
+    ctx.ensure_folder()?;
+    ctx.take_commands().await?;
     ctx.edited.set(false);
     // Tokio's fairness would have the flow pause unseen, which would look like waiting for the operator.
     let mut flow = pin!(tokio::task::unconstrained(async {
         ctx.settle_edits().await?;
         flow(ctx).await
     }));
+    let mut overdue = pin!(ctx.overdue());
     let mut at_rest = false;
     loop {
         tokio::select! {
             biased;
             _ = outside.interrupt.recv() => ctx.take_signal()?,
             _ = outside.terminate.recv() => ctx.take_signal()?,
-            () = outside.command_files.notified() => drop(ctx.take_commands()?),
+            () = outside.folder.changed() => {
+                // Without its folder the run ends as after a stop, so that git is not killed half-way.
+                if ctx.ensure_folder().is_ok() {
+                    ctx.take_commands().await?;
+                }
+            }
+            halt = &mut overdue => return Err(halt),
             ended = until_idle(flow.as_mut(), &ctx.busy, at_rest) => {
                 if let Some(ended) = ended {
                     return Ok(Turnout::Ended(ended));
                 }
-                if let Some(halt) = ctx.halt.borrow().clone() {
+                let pending = ctx.halt.borrow().clone();
+                if let Some(halt) = pending {
                     return Ok(Turnout::Ended(Err(halt)));
                 }
                 if ctx.is_winding_down() {
@@ -167,7 +191,7 @@ async fn drive(
                 if ctx.edited.get() {
                     return Ok(Turnout::Replay);
                 }
-                if !ctx.take_commands()? {
+                if !ctx.take_commands().await? {
                     let state = if ctx.view().paused { State::Paused } else { State::Waiting };
                     if patience == Patience::Leave {
                         return Ok(Turnout::Left(state));
@@ -215,26 +239,22 @@ impl Outside {
     fn listen(seat: &Seat) -> Result<Self> {
         let folder = seat.folder.commands();
         fs::create_dir_all(&folder).doing("create", &folder)?;
-        let command_files = Arc::new(Notify::new());
-        let arrived = command_files.clone();
-        let mut watcher = Watcher::new(move |_| arrived.notify_one())?;
-        watcher.watch(&folder)?;
         let listen = |kind| signal(kind).doing("listen for signals for", seat.folder.path());
         // Listening once is enough to outlive a closed terminal: the handler stays.
         drop(listen(SignalKind::hangup())?);
         let (interrupt, terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        Ok(Self { command_files, _watcher: watcher, interrupt, terminate })
+        Ok(Self { folder: RunWatch::of(&seat.folder), interrupt, terminate })
     }
 }
 
 impl Context {
     /// Applies the waiting commands, and says whether there were any.
-    fn take_commands(&self) -> Flow<bool> {
+    async fn take_commands(&self) -> Flow<bool> {
         let pending = commands::pending(&self.folder);
         for (path, command) in &pending {
             let paused = self.view().paused;
             match command {
-                Command::Answer(answer) => self.take_answer(answer.clone())?,
+                Command::Answer(answer) => self.take_answer(answer.clone()).await?,
                 Command::Pause if !paused => self.record(Event::Paused)?,
                 Command::Unpause if paused => {
                     self.hold.released.set(0);
@@ -244,8 +264,8 @@ impl Context {
                 Command::Limit(limits) => self.record(Event::Limited(*limits))?,
                 Command::Steer { text } => self.record(Event::Steered { text: text.clone() })?,
                 Command::Stop => self.end_now(&Halt::by_operator()),
-                Command::Recheck => self.edited.update(|edited| edited || self.has_edits()),
-                Command::Pause | Command::Unpause | Command::Step => {}
+                Command::Recheck if self.has_edits().await => self.edited.set(true),
+                Command::Pause | Command::Unpause | Command::Step | Command::Recheck => {}
             }
             // Only now, so that a crash loses no command. The sender may have taken back a late answer.
             if let Err(error) = fs::remove_file(path)
@@ -269,6 +289,16 @@ impl Context {
         self.record(Event::Notice {
             text: "A signal came: the tick under way finishes, and a second signal ends it now.".to_owned(),
         })
+    }
+
+    /// Returns if the flow has not ended some seconds after it was cancelled. It is then dropped, as in a crash.
+    async fn overdue(&self) -> Halt {
+        self.cancel.cancelled().await;
+        awake::sleep(TIME_TO_END).await;
+        tracing::warn!("the flow has not ended, so its programs are told to");
+        process::terminate_leaders();
+        awake::sleep(TIME_TO_TIDY).await;
+        self.cancelled()
     }
 
     pub(super) fn end_now(&self, halt: &Halt) {

@@ -1,9 +1,8 @@
 //! Watching a running call for a stall, and climbing the ladder: nudge, checkpoint, escalate, exit.
 
 use std::fs::File;
-
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -12,12 +11,12 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::ask::Ask;
 use super::call::LIVE;
 use super::context::Context;
-use super::files::end_of;
+use super::files::{end_of, on_thread};
 use super::halt::Flow;
 use crate::agents::{Order, Request};
 use crate::formats::Access;
 use crate::problem::Result;
-use crate::process;
+use crate::process::{self, awake::Stopwatch};
 use crate::stall::{Classifier, CpuMeter, Finding, Sample, last_change};
 use crate::store::event::{Event, Failure, FailureKind, Rung, Stall};
 
@@ -36,7 +35,8 @@ struct Watch<'a> {
     request: &'a Request,
     orders: &'a UnboundedSender<Order>,
     nudge: String,
-    began: Instant,
+    stopwatch: Stopwatch,
+    began_at: Timestamp,
     classifier: Classifier,
     cpu: CpuMeter,
     files_changed_at: Option<Timestamp>,
@@ -58,16 +58,26 @@ impl Context {
             // A runner that was killed may have left one.
             self.withdraw_all(&question_prefix(request))?;
         }
-        let began = Instant::now();
         let pause = (stale_after / SAMPLES_UNTIL_STALE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let (stopwatch, began_at) = (Stopwatch::start(pause), Timestamp::now());
         tokio::time::sleep(pause).await;
 
         let nudge = self.nudge_text("nudge")?;
         let mut classifier = Classifier::new(Some(stale_after), &self.settings.panes.keywords, &nudge);
         classifier.observe(Sample::default(), Duration::ZERO);
         let (cpu, files_changed_at, question) = Default::default();
-        let mut watch =
-            Watch { ctx: self, request, orders, nudge, began, classifier, cpu, files_changed_at, question };
+        let mut watch = Watch {
+            ctx: self,
+            request,
+            orders,
+            nudge,
+            stopwatch,
+            began_at,
+            classifier,
+            cpu,
+            files_changed_at,
+            question,
+        };
         loop {
             if let Some(failure) = watch.look().await? {
                 return Ok(failure);
@@ -86,12 +96,13 @@ impl Context {
 
 impl Watch<'_> {
     async fn look(&mut self) -> Flow<Option<Failure>> {
-        let (ctx, key, now) = (self.ctx, &self.request.key, self.began.elapsed());
+        let (ctx, key, now) = (self.ctx, &self.request.key, self.stopwatch.elapsed());
         if !ctx.open_keys(&format!("{key}/{LIVE}/permission")).is_empty() {
             self.classifier.restart(now);
             return self.step_down().map(|()| None);
         }
-        let used = process::cpu_of_call(&self.request.run_dir, &self.request.call_dir);
+        let (run_dir, call_dir) = (self.request.run_dir.clone(), self.request.call_dir.clone());
+        let used = on_thread(move || process::cpu_of_call(&run_dir, &call_dir)).await;
         let worked_at = self.cpu.worked_at(used, now).max(self.file_change(now).await);
         let sample = Sample { text: &self.last_words(), worked_at, ..Sample::default() };
         let finding = self.classifier.observe(sample, now);
@@ -122,7 +133,7 @@ impl Watch<'_> {
                 ..stalled("the agent stalled, and you ended its attempt".to_owned())
             }));
         }
-        self.classifier.restart(self.began.elapsed());
+        self.classifier.restart(self.stopwatch.elapsed());
         self.step_down().map(|()| None)
     }
 
@@ -173,7 +184,7 @@ impl Watch<'_> {
     /// Says what was saved. Failing to save is no reason to end the run.
     async fn checkpoint(&self) -> String {
         let files = [OUTPUT, ACTIVITY].map(|name| File::open(self.request.call_dir.join(name)));
-        let output = match files.iter().flatten().try_for_each(File::sync_all) {
+        let output = match on_thread(move || files.iter().flatten().try_for_each(File::sync_all)).await {
             Ok(()) => "output saved".to_owned(),
             Err(error) => format!("output not saved: {error}"),
         };
@@ -210,10 +221,11 @@ impl Watch<'_> {
         if top == self.request.project || !self.classifier.is_stale(now) {
             return None;
         }
-        let changed_at = tokio::task::spawn_blocking(move || last_change(&top)).await.ok()??;
+        let changed_at = on_thread(move || last_change(&top)).await?;
         let is_news = self.files_changed_at.replace(changed_at) != Some(changed_at);
-        let age = Timestamp::now().duration_since(changed_at).try_into().unwrap_or_default();
-        now.checked_sub(age).filter(|_| is_news)
+        // Counted from the start, since time asleep after the change must not make it older.
+        let after_start = Duration::try_from(changed_at.duration_since(self.began_at)).ok();
+        after_start.filter(|_| is_news).map(|at| at.min(now))
     }
 
     /// The ends of the output and of the activity, the one that was written last at the end.

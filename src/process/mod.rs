@@ -5,20 +5,23 @@
 //! shed all three. It tells them from its other children by their process group, so any child that is not
 //! started here must stay in the runner's group.
 
+pub mod awake;
+mod lineage;
 mod table;
 mod usage;
 
 use std::collections::{BTreeSet, HashSet};
+use std::io;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use std::{env, io, iter};
 
-use rustix::process::{Pid, Signal, WaitOptions, getpid, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process_group, waitpid};
 use sha2::{Digest, Sha256};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::lineage::{NOTIFY, is_inside_step_of, mark_steps, runner_of};
 pub use self::table::{Process, arguments};
 pub use self::usage::{cpu_below, cpu_of_call, foreground};
 
@@ -53,7 +56,8 @@ pub struct Family {
 impl Family {
     pub fn start(command: &mut Command, run_dir: &Path, call_dir: &Path) -> io::Result<(Child, Self)> {
         ADOPTING.get_or_init(start_adopting);
-        let marker = run_marker(run_dir) + &digest(call_dir);
+        let marker = canonical_digest(run_dir) + &digest(call_dir);
+        lineage::mark(command);
         let (child, leader) = start_apart(command.env(MARKER, &marker))?;
         Ok((child, Self { leader, marker }))
     }
@@ -109,24 +113,23 @@ pub fn start_apart(command: &mut Command) -> io::Result<(Child, Leader)> {
 
 /// Ends every process that a step of the run started, and returns once they are gone.
 pub async fn end_leftovers(run_dir: &Path) {
-    end_all(&run_marker(run_dir), |_| if leaders().is_empty() { orphans() } else { Vec::new() }).await;
+    end_all(&canonical_digest(run_dir), |_| if leaders().is_empty() { orphans() } else { Vec::new() }).await;
 }
 
 pub fn is_alive(id: i32) -> bool {
     !table::is_killed(id) && table::find(id).is_some_and(|process| !process.is_zombie)
 }
 
-/// Whether this process descends from an agent's step.
-pub fn inside_step() -> bool {
-    let mut lineage = iter::successors(table::find(getpid().as_raw_pid()), |child| table::find(child.parent));
-    let names = [STEP, MARKER];
-    names.iter().any(|name| env::var_os(name).is_some())
-        || lineage
-            .any(|one| names.iter().any(|name| table::has_variable(one.id, format!("{name}=").as_bytes())))
+/// Asks git, tmux and the other children that lead a group to leave. They tidy up first, which a kill would not let them.
+pub fn terminate_leaders() {
+    for group in leaders().iter().filter_map(|&id| Pid::from_raw(id)) {
+        // An error means that it is gone already.
+        let _ = kill_process_group(group, Signal::TERM).and(kill_process_group(group, Signal::CONT));
+    }
 }
 
-fn run_marker(run_dir: &Path) -> String {
-    digest(run_dir.canonicalize().as_deref().unwrap_or(run_dir))
+fn canonical_digest(folder: &Path) -> String {
+    digest(folder.canonicalize().as_deref().unwrap_or(folder))
 }
 
 fn digest(path: &Path) -> String {

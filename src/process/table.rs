@@ -1,5 +1,6 @@
 //! The machine's processes: from `/proc` on Linux, from `ps` elsewhere.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -19,6 +20,12 @@ pub fn is_killed(id: i32) -> bool {
     pending.is_some_and(|signals| signals & 1 << (Signal::KILL.as_raw() - 1) != 0)
 }
 
+/// None, where there is no `/proc`.
+pub fn open_files(id: i32) -> impl Iterator<Item = PathBuf> {
+    let descriptors = std::fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
+    descriptors.filter_map(|descriptor| descriptor.path().read_link().ok())
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
     pub id: i32,
@@ -27,6 +34,8 @@ pub struct Process {
     /// With the id, this tells a process from a later one that reuses the id.
     pub started: u64,
     pub is_zombie: bool,
+    /// By SIGSTOP or Ctrl-Z.
+    pub is_stopped: bool,
     /// The group in the foreground of its terminal.
     pub foreground: i32,
     pub cpu: Duration,
@@ -83,6 +92,7 @@ mod system {
             reaped_cpu: cpu(13),
             // A process whose first thread has left shows as a zombie while the others run on.
             is_zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
+            is_stopped: state == "T",
         })
     }
 
@@ -150,6 +160,7 @@ mod system {
                 group: fields[2].parse().ok()?,
                 started: started.duration_since(DateTime::default()).unsigned_abs().as_secs(),
                 is_zombie: fields[3].starts_with('Z'),
+                is_stopped: fields[3].starts_with('T'),
                 foreground: fields.get(9)?.parse().ok()?,
                 cpu: cpu_time(fields.get(10)?).unwrap_or_default(),
                 reaped_cpu: Duration::ZERO,

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::table::{self, Process};
-use super::{MARKER, SANDBOX_PROGRAM, digest, run_marker, with_relatives};
+use super::{MARKER, SANDBOX_PROGRAM, canonical_digest, digest, with_relatives};
 
 /// The CPU time of all that the agent of a call has started.
 pub fn cpu_of_call(run_dir: &Path, call_dir: &Path) -> Duration {
-    let entry = format!("{MARKER}={}{}", run_marker(run_dir), digest(call_dir));
+    let entry = format!("{MARKER}={}{}", canonical_digest(run_dir), digest(call_dir));
     let mut members =
         with_relatives(&table::all(), |process| table::has_variable(process.id, entry.as_bytes()));
     members.sort_by_key(|member| (member.started, member.id));

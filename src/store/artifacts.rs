@@ -1,10 +1,12 @@
 //! Writing artifacts so that a crash leaves the old file or the new one, and noticing edits by hand.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use super::event::FileHash;
 use super::folder::RunFolder;
@@ -14,44 +16,75 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// Opens a file that the operator may have replaced with anything. A pipe or a device would never end.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
 pub fn hash_file(path: &Path) -> io::Result<String> {
     let mut hasher = Sha256::new();
-    io::copy(&mut File::open(path)?, &mut hasher)?;
+    io::copy(&mut open_regular(path)?, &mut hasher)?;
     Ok(hex::encode(hasher.finalize()))
 }
 
 /// Puts `content` at `path`, whole and synced, or leaves what was there.
 pub fn replace_file(path: &Path, content: impl Read) -> Result<()> {
-    swap_in(path, content)?.sync_all().doing("write", path)
+    Draft::write(path, content)?.commit()
 }
 
-/// Gives the file's folder, which is yet to be synced.
-fn swap_in(path: &Path, mut content: impl Read) -> Result<File> {
-    let mut replace = || {
-        let parent = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(parent)?;
-        // A folder's one writer always uses the same name, and so clears away the draft that a crash left.
-        let folder = File::open(parent)?;
-        let is_alone = folder.try_lock().is_ok();
-        let mut name = tempfile::Builder::new();
-        name.prefix(".watchdeck-draft").rand_bytes(if is_alone { 0 } else { 6 });
-        let mut draft = name.make_in(parent, |name| {
-            if is_alone {
-                let _ = fs::remove_file(name);
+/// A file's next content, on disk beside it. Writing it is the slow part, and changes nothing yet.
+pub struct Draft {
+    file: NamedTempFile,
+    folder: File,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn write(path: &Path, mut content: impl Read) -> Result<Self> {
+        let mut write = || {
+            let parent = path.parent().unwrap_or(Path::new("."));
+            fs::create_dir_all(parent)?;
+            // A folder's one writer always uses the same name, and so clears away the draft that a crash left.
+            let folder = File::open(parent)?;
+            let is_alone = folder.try_lock().is_ok();
+            let mut name = tempfile::Builder::new();
+            name.prefix(".watchdeck-draft").rand_bytes(if is_alone { 0 } else { 6 });
+            let mut file = name.make_in(parent, |name| {
+                if is_alone {
+                    let _ = fs::remove_file(name);
+                }
+                // Opened by hand so that it gets the usual permissions, not a temporary file's private ones.
+                File::create_new(name)
+            })?;
+            if let Ok(earlier) = fs::metadata(path) {
+                file.as_file().set_permissions(earlier.permissions())?;
             }
-            // Opened by hand so that it gets the usual permissions, not a temporary file's private ones.
-            File::create_new(name)
-        })?;
-        if let Ok(earlier) = fs::metadata(path) {
-            draft.as_file().set_permissions(earlier.permissions())?;
-        }
-        io::copy(&mut content, draft.as_file_mut())?;
-        draft.flush()?;
-        draft.as_file().sync_data()?;
-        draft.persist(path)?;
-        Ok(folder)
-    };
-    replace().doing("write", path)
+            io::copy(&mut content, file.as_file_mut())?;
+            file.as_file().sync_data()?;
+            Ok(Self { file, folder, path: path.to_owned() })
+        };
+        write().doing("write", path)
+    }
+
+    /// Keeps `content` as a version, and drafts it as the artifact `name`.
+    pub fn of_artifact(folder: &RunFolder, name: &str, content: &[u8]) -> Result<(FileHash, Self)> {
+        let file = FileHash { name: name.to_owned(), sha256: sha256(content) };
+        replace_file(&folder.version(&file.sha256), content)?;
+        Ok((file, Self::write(&folder.join(name), content)?))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let path = self.path.clone();
+        self.swap_in()?.sync_all().doing("write", &path)
+    }
+
+    /// Gives the file's folder, which is yet to be synced.
+    fn swap_in(self) -> Result<File> {
+        self.file.persist(&self.path).map_err(io::Error::from).doing("write", &self.path)?;
+        Ok(self.folder)
+    }
 }
 
 /// Makes a copy of the finished file `source`, whose hash is `file.sha256`, the artifact `file.name`.
@@ -61,7 +94,7 @@ pub fn publish(folder: &RunFolder, file: &FileHash, source: &Path) -> Result<()>
     if !version.exists() && fs::hard_link(source, &version).is_err() {
         replace_file(&version, File::open(source).doing("read", source)?)?;
     }
-    swap_in(&folder.join(&file.name), File::open(source).doing("read", source)?).map(drop)
+    Draft::write(&folder.join(&file.name), File::open(source).doing("read", source)?)?.swap_in().map(drop)
 }
 
 /// Syncs the rest of what `publish` made. Nothing need wait for this: the artifact's text is on disk, and a file
@@ -72,10 +105,8 @@ pub fn sync_published(artifact: &Path, source: &Path) -> io::Result<()> {
 
 /// Makes `content` the artifact `name`.
 pub fn publish_bytes(folder: &RunFolder, name: &str, content: &[u8]) -> Result<FileHash> {
-    let file = FileHash { name: name.to_owned(), sha256: sha256(content) };
-    replace_file(&folder.version(&file.sha256), content)?;
-    replace_file(&folder.join(name), content)?;
-    Ok(file)
+    let (file, draft) = Draft::of_artifact(folder, name, content)?;
+    draft.commit().map(|()| file)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

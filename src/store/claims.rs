@@ -1,7 +1,9 @@
 //! Two runs never take the same plan. A claim stands while its run lives or waits for the operator.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{io, thread};
 
 use super::artifacts::sha256;
 use super::event::State;
@@ -46,7 +48,7 @@ impl Claims {
         let take = || {
             fs::create_dir_all(&folder)?;
             let turn = File::open(&folder)?;
-            turn.lock()?;
+            wait_for_turn(&turn)?;
             if self.rival(file).is_some() {
                 return Ok(false);
             }
@@ -69,4 +71,15 @@ impl Claims {
     fn path(&self, file: &str) -> PathBuf {
         self.folder().join(sha256(file.as_bytes()))
     }
+}
+
+/// A runner that was frozen with the lock must not hold up this one for good. If both then take a plan, one lands it.
+fn wait_for_turn(turn: &File) -> io::Result<()> {
+    for _ in 0..1000 {
+        match turn.try_lock() {
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(2)),
+            locked => return Ok(locked?),
+        }
+    }
+    Ok(())
 }

@@ -55,7 +55,7 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
     // A runner logs an answer before it removes the file, so an earlier winner shows in the log by now.
     run.refresh()?;
     match run.view.questions.get(id).and_then(|asked| asked.answer.as_ref()) {
-        Some(logged) if *logged != answer => already(),
+        Some(logged) if (logged.given_at, &logged.choice) != (answer.given_at, &answer.choice) => already(),
         _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! Where everything of one run lies.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// The exact prompt of a call.
@@ -50,6 +51,11 @@ impl RunFolder {
 
     pub fn lock(&self) -> PathBuf {
         self.join(".run/lock")
+    }
+
+    /// The device and inode of the log and of the lock, which tell the folder from a copy in its place.
+    pub fn identity(&self) -> [Option<(u64, u64)>; 2] {
+        [self.log(), self.lock()].map(|path| path.metadata().ok().map(|file| (file.dev(), file.ino())))
     }
 
     pub fn summary(&self) -> PathBuf {

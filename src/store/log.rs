@@ -10,6 +10,14 @@ use serde_json::Value;
 use super::artifacts::sha256;
 use super::event::{Event, FORMAT, Record};
 use crate::problem::{IoContext, Problem, Problems, Result};
+use crate::text::one_line;
+
+const UPGRADE: &str = "upgrade watchdeck";
+
+/// In a word, why a log cannot be read.
+pub fn fault_label(problems: &Problems) -> &'static str {
+    if problems.0.iter().any(|problem| problem.next == UPGRADE) { "too new" } else { "damaged" }
+}
 
 /// The end of the last whole line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,11 +65,15 @@ impl LogReader {
                 Ok(record) => record,
                 Err(error) => {
                     let json = serde_json::from_slice::<Value>(line).ok();
-                    let is_last = lines.fill_buf().doing("read", &self.path)?.is_empty();
+                    let mut next = Vec::new();
+                    lines.read_until(b'\n', &mut next).doing("read", &self.path)?;
                     match json {
-                        None if is_last => break,
-                        Some(json) if self.head.seq == 0 => self.check_format(json["format"].as_u64())?,
-                        _ => {}
+                        None if next.is_empty() => break,
+                        None => {}
+                        Some(json) => {
+                            self.check_format(json["format"].as_u64().filter(|_| self.head.seq == 0))?;
+                            self.check_known(line, &json, &next, &error)?;
+                        }
                     }
                     return Err(self.damage(self.head.seq + 1, &format!("it is not an event ({error})")));
                 }
@@ -94,10 +106,30 @@ impl LogReader {
         match format {
             Some(format) if format > u64::from(FORMAT) => {
                 let cause = format!("this run has the newer format {format}; this watchdeck reads {FORMAT}");
-                Err(Problem::new(cause, "upgrade watchdeck").in_file(&self.path).at_line(1).into())
+                Err(self.too_new(cause))
             }
             _ => Ok(()),
         }
+    }
+
+    /// Stored types grow within a format. So an unknown word in a line that has its place in the chain is no damage.
+    fn check_known(&self, line: &[u8], json: &Value, next: &[u8], error: &serde_json::Error) -> Result<()> {
+        let is_chained = json["seq"] == self.head.seq + 1
+            && json["prev"] == self.head.hash
+            && serde_json::from_slice::<Value>(next).ok().is_none_or(|next| next["prev"] == sha256(line));
+        let error = error.to_string();
+        match error.strip_prefix("unknown variant `").and_then(|rest| rest.split('`').next()) {
+            Some(word) if is_chained => Err(self.too_new(format!(
+                "this run needs a newer watchdeck: version {} does not know `{}`",
+                env!("CARGO_PKG_VERSION"),
+                one_line(word, 60)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn too_new(&self, cause: String) -> Problems {
+        Problem::new(cause, UPGRADE).in_file(&self.path).at_line(self.head.seq as usize + 1).into()
     }
 
     fn damage(&self, line: u64, cause: &str) -> Problems {
@@ -127,6 +159,11 @@ impl LogWriter {
 
     pub fn head(&self) -> &Head {
         &self.head
+    }
+
+    /// Whether the log ends where this left it, and so was not overwritten with a copy.
+    pub fn is_at_end(&self) -> bool {
+        self.file.metadata().ok().is_none_or(|file| file.len() == self.head.bytes)
     }
 
     /// Appends the event, and syncs it unless losing it in a power cut would lose nothing.

@@ -19,6 +19,7 @@ pub mod log;
 pub mod narration;
 pub mod pace;
 pub mod run;
+pub mod run_watch;
 pub mod runs;
 pub mod status;
 pub mod timeline;

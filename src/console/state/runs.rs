@@ -10,6 +10,7 @@ use super::timeline::Past;
 use crate::problem::{Problems, Result};
 use crate::store::event::{Question, State};
 use crate::store::folder::RunFolder;
+use crate::store::log::fault_label;
 use crate::store::run::Run;
 use crate::store::runs::Runs;
 use crate::store::status::Status;
@@ -131,7 +132,7 @@ impl Entry {
     fn searchable(&self) -> String {
         let about = match &self.status {
             Ok(status) => format!("{} {} {}", status.title, status.workflow, word(status.state)),
-            Err(_) => "damaged".to_owned(),
+            Err(problems) => fault_label(problems).to_owned(),
         };
         format!("{} {about}", self.folder.id()).to_lowercase()
     }

@@ -15,6 +15,7 @@ use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::{Kind, State};
 use crate::store::folder::RunFolder;
+use crate::store::log::fault_label;
 use crate::store::narration::tokens;
 use crate::store::view::{StepState, word};
 use crate::text::{clock, one_line};
@@ -105,13 +106,13 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
                 vec![state_word, one_line(&status.workflow, 16), spent],
             )
         }
-        Err(_) => {
-            let brief = if area.height > 1 { "" } else { "damaged" };
+        Err(problems) => {
+            let brief = if area.height > 1 { "" } else { fault_label(problems) };
             (
                 (glyphs::WARNING, Role::Failure),
                 entry.folder.slug(),
                 brief.to_owned(),
-                vec!["damaged".to_owned()],
+                vec![fault_label(problems).to_owned()],
             )
         }
     };

@@ -29,7 +29,7 @@ impl PlanWatch {
             if paths.is_empty() || paths.iter().any(matters) {
                 tell.notify_one();
             }
-        })?;
+        });
         let mut watch = Self { watcher, folders, changed };
         watch.aim();
         Ok(watch)

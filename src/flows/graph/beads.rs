@@ -8,6 +8,7 @@ use tokio::process::Command;
 
 use crate::engine::{Context, Flow};
 use crate::formats::workflow::Workflow;
+use crate::process::awake;
 use crate::text::{decode, one_line};
 
 const PROGRAM: &str = "bd";
@@ -117,10 +118,10 @@ impl<'a> Beads<'a> {
     async fn bd(&self, verb: &str, arguments: &[String]) -> Flow<Result<Option<String>, String>> {
         tokio::select! {
             biased;
-            waited = self.ctx.wait(TIME_LIMIT) => {
-                waited.map(|()| Err(format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs())))
+            halt = self.ctx.winding_down() => Err(halt),
+            printed = awake::timeout(TIME_LIMIT, self.call(verb, arguments)) => {
+                Ok(printed.unwrap_or_else(|| Err(format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs()))))
             }
-            printed = self.call(verb, arguments) => Ok(printed),
         }
     }
 
@@ -136,6 +137,28 @@ impl<'a> Beads<'a> {
         }
         let printed: Value =
             serde_json::from_slice(&output.stdout).map_err(|_| format!("`bd {verb}` printed no JSON"))?;
-        Ok(printed.get(0).unwrap_or(&printed)["id"].as_str().map(str::to_owned))
+        Ok(first_id(&printed).map(str::to_owned))
+    }
+}
+
+/// `bd` prints an issue or a list of them: bare, or with `BD_JSON_ENVELOPE` as the `data` of an envelope.
+fn first_id(printed: &Value) -> Option<&str> {
+    let issues = printed.get("data").filter(|_| printed.get("id").is_none()).unwrap_or(printed);
+    issues.get(0).unwrap_or(issues)["id"].as_str()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_id_is_read_with_or_without_an_envelope() {
+        let issue = json!({ "id": "bd-1", "schema_version": 1 });
+        for (bare, id) in [(json!([issue]), Some("bd-1")), (issue, Some("bd-1")), (json!([]), None)] {
+            assert_eq!(first_id(&bare), id);
+            assert_eq!(first_id(&json!({ "schema_version": 1, "data": bare })), id);
+        }
     }
 }
