@@ -162,15 +162,13 @@ fn a_gate_may_drive_a_scratch_project_and_notify_may_answer() {
     let scratch = Bench::with_agent("echo fine");
     scratch.write("w.yaml", APPROVAL);
     let there = format!("{BINARY} -C {}", scratch.project.display());
-    let bench = Bench::with_repository("touch new", PASSES, "gates: { own: ../gate.sh }\n");
+    let bench = Bench::with_repository("touch new", PASSES, "gates: { own: gate }\n");
     let gate = format!(
         "#!/bin/sh\nrun=$({there} run w.yaml --prompt scratch --json | sed 's/.*\"run\":\"\\([^\"]*\\)\".*/\\1/')\n\
          {there} answer $run q1 approve && {there} resume $run && ! {BINARY} -C {} stop add-a",
         bench.project.display()
     );
     executable(&bench.bin.join("gate"), &gate);
-    bench.write("watchdeck.yaml", bench.read("watchdeck.yaml").replace("../gate.sh", "gate"));
-    bench.commit_all();
     bench.run(&["work", "Add a file"]).exits(0);
     assert_eq!((bench.landed().len(), &scratch.status()["state"]), (1, &"done".into()));
 
@@ -266,7 +264,7 @@ fn stop_and_sigterm_end_a_runner_whose_thread_is_stuck() {
 #[test]
 fn a_runner_whose_output_nobody_reads_still_obeys() {
     let bench = Bench::with_agent(WAITS);
-    let (_unread, mut full) = std::io::pipe().unwrap();
+    let (unread, mut full) = std::io::pipe().unwrap();
     let mut runner = bench.command(&QUICK[..4]).stderr(full.try_clone().unwrap()).spawn().unwrap();
     noted(&bench, "agent");
     rustix::io::ioctl_fionbio(&full, true).unwrap();
@@ -275,7 +273,7 @@ fn a_runner_whose_output_nobody_reads_still_obeys() {
     for command in [&["steer", RUN, "A note"][..], &["pause", RUN], &["stop", RUN]] {
         assert_eq!(bench.run(command).exits(0).stderr, "");
     }
-    drop(_unread);
+    drop(unread);
     assert_eq!(runner.wait().unwrap().code(), Some(4));
 }
 

@@ -40,6 +40,7 @@ mod recovery;
 mod river;
 mod sandbox;
 mod saved_files;
+mod secrets;
 mod settings;
 mod sizes;
 mod stalls;

@@ -1,10 +1,11 @@
 //! The three ways to attend a run: in the console, headless in the foreground, or not at all.
 
 use std::fs::File;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
@@ -12,7 +13,7 @@ use super::args::Attendance;
 use super::output::{self, say, tell};
 use super::project::{Project, has_terminal};
 use super::{Exit, follow, progress, report, watchdog};
-use crate::agents::Local;
+use crate::agents::{Local, Secrets};
 use crate::engine::{self, Observer, Patience, Runner, Seat};
 use crate::flows::Program;
 use crate::itself;
@@ -115,10 +116,17 @@ pub fn serve(project: &Project, folder: PathBuf) -> Result<Exit> {
 fn drive(project: &Project, seat: Seat, patience: Patience, observer: Observer) -> Result<()> {
     let diagnostics = RollingFileAppender::builder().rotation(Rotation::NEVER).filename_prefix(DIAGNOSTICS);
     if let Ok(diagnostics) = diagnostics.build(seat.folder.internal()) {
-        let _ = tracing_subscriber::fmt().with_writer(diagnostics).log_internal_errors(false).try_init();
+        let _ = tracing_subscriber::fmt()
+            .with_writer(Mutex::new(Redacting(diagnostics)))
+            .log_internal_errors(false)
+            .try_init();
     }
     let program = Program::load(seat.view().kind, seat.definition())?;
     let settings = seat.settings(&project.loaded.settings)?;
+    engine::learn_secrets(project.root(), &project.loaded.settings);
+    if settings != project.loaded.settings {
+        engine::learn_secrets(project.root(), &settings);
+    }
     let runner = Runner {
         project: project.root().to_owned(),
         settings,
@@ -132,6 +140,21 @@ fn drive(project: &Project, seat: Seat, patience: Patience, observer: Observer) 
         watchdog.call_once(|| watchdog::start(ctx.folder.clone()));
         program.run(ctx).await
     }))
+}
+
+/// For `tracing`, which writes each line whole.
+struct Redacting<W>(W);
+
+impl<W: Write> Write for Redacting<W> {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0
+            .write_all(Secrets::known().hide(&String::from_utf8_lossy(line)).as_bytes())
+            .map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// One thread is enough: a runner only waits.

@@ -7,12 +7,13 @@ use super::args::Fork;
 use super::output::tell;
 use super::project::Project;
 use super::{Exit, attend, launch, resume};
-use crate::engine::{Changes, Seat};
+use crate::engine::{Changes, Seat, learn_secrets};
 
 use crate::problem::{Result, refuse};
 
 pub fn run(project: &Project, fork: &Fork, json: bool) -> Result<Exit> {
     let attendance = &fork.attendance;
+    learn_secrets(project.root(), &project.loaded.settings);
     let edits = fork.edit.iter().map(|edit| read_edit(edit)).collect::<Result<_>>()?;
     let changes = Changes { agent: attendance.agent.clone(), edits };
     let mut seat = Seat::fork(&project.runs, project.runs.find(Some(&fork.run))?, &fork.at, changes)?;

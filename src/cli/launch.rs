@@ -6,7 +6,7 @@ use super::args::{self, Run, Start};
 use super::output::tell;
 use super::project::Project;
 use super::{Exit, attend, dry_run};
-
+use crate::agents::Secrets;
 use crate::engine::{Launch, Seat};
 use crate::flows::goal::{Goal, Options, TRIGGER};
 use crate::flows::graph::{Choice, Graph};
@@ -106,7 +106,7 @@ fn filled(text: String, start: &Start) -> Result<String> {
     if text.trim().is_empty() && !start.dry_run {
         refuse("the input is empty", "give the text to work on")
     } else {
-        Ok(text)
+        Ok(Secrets::known().hide(&text))
     }
 }
 

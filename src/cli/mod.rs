@@ -31,6 +31,7 @@ use std::process::ExitCode;
 
 use self::args::{Arguments, Command};
 use self::project::Project;
+use crate::engine::learn_secrets;
 use crate::itself;
 use crate::problem::{IoContext, Result, refuse};
 use crate::store::event::State;
@@ -73,6 +74,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         std::env::set_current_dir(directory).doing("enter", directory)?;
     }
     let project = Project::here;
+    let launching = || project().inspect(|project| learn_secrets(project.root(), &project.loaded.settings));
     let project_to = |deed| project().and_then(|project| project.operator_only(deed).map(|()| project));
     let command = match command {
         Some(command) => command,
@@ -81,11 +83,11 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
     };
     match command {
         Command::Demo(demo) => demo::run(&demo, json),
-        Command::Run(run) => launch::graph(&project()?, &run, json),
-        Command::River(river) => launch::river(&project()?, &river, json),
-        Command::Goal(goal) => launch::goal(&project()?, &goal, json),
+        Command::Run(run) => launch::graph(&launching()?, &run, json),
+        Command::River(river) => launch::river(&launching()?, &river, json),
+        Command::Goal(goal) => launch::goal(&launching()?, &goal, json),
         Command::Context(start) => launch::context(&project()?, &start, json),
-        Command::Work(work) => launch::work(&project()?, &work, json),
+        Command::Work(work) => launch::work(&launching()?, &work, json),
         Command::Autodev(flags) => autodev::run(&project()?, &flags, json),
         Command::Panes(flags) if flags.watch.is_empty() => panes::list(json),
         Command::Panes(flags) => panes::watch(&project_to("start a run")?, &flags, json),

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::context::Context;
 use super::halt::Flow;
 use crate::formats::source::PROMPT;
@@ -19,7 +21,10 @@ impl Context {
     /// Writes the artifact `name`, once for each `key` and text. An edit by hand is settled before it is replaced.
     /// When a `key` comes to another text than before, what was built on the earlier one runs again.
     pub async fn write(&self, key: &str, name: &str, text: &str) -> Flow {
-        if self.view().actions.get(key).is_some_and(|written| *written == sha256(text.as_bytes())) {
+        let safe = self.redact(text);
+        // It may have been written before its secret was known.
+        let is_same = |written: &Value| [&*safe, text].iter().any(|text| *written == sha256(text.as_bytes()));
+        if self.view().actions.get(key).is_some_and(is_same) {
             return Ok(());
         }
         if self.view().artifacts.contains_key(name) {
@@ -28,7 +33,7 @@ impl Context {
                 self.invalidate(&[&earlier], &[])?;
             }
         }
-        let (file, draft) = self.draft(name, text.as_bytes().to_vec()).await?;
+        let (file, draft) = self.draft(name, safe.into_bytes()).await?;
         draft.commit()?;
         self.record(Event::Wrote { key: Some(key.to_owned()), file })
     }
@@ -37,7 +42,7 @@ impl Context {
     pub async fn append(&self, key: &str, name: &str, text: &str) -> Flow {
         while !self.view().actions.contains_key(key) {
             let earlier = self.logged(name)?;
-            let whole = self.text(&earlier).await + text;
+            let whole = self.text(&earlier).await + &self.redact(text);
             let (file, draft) = self.draft(name, whole.into_bytes()).await?;
             // Another part of the flow may have appended meanwhile.
             if self.logged(name)? == earlier {

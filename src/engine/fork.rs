@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::ledger::Ledger;
 use super::seat::Seat;
+use crate::agents::Secrets;
 use crate::problem::{IoContext, Result, refuse, suggest};
 use crate::store::artifacts::{publish, publish_bytes};
 use crate::store::event::{Event, Fork};
@@ -62,7 +63,7 @@ impl Seat {
                 }
                 ledger.record(Event::Wrote {
                     key: None,
-                    file: publish_bytes(folder, name, text.as_bytes())?,
+                    file: publish_bytes(folder, name, Secrets::known().hide(text).as_bytes())?,
                 })?;
             }
             Ok(lock)

@@ -5,6 +5,8 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::notify;
+use super::redact::redacted;
+use crate::agents::Secrets;
 use crate::problem::{Problem, Result};
 use crate::store::brief::{Brief, History};
 use crate::store::event::{Event, Record, State};
@@ -81,7 +83,10 @@ impl Ledger {
         if !self.writer.is_at_end() {
             return Err(self.gone().into());
         }
-        let record = self.writer.append(event)?;
+        // A replay must be given these as they were. They hold redacted output, or the operator's own plans.
+        let is_replayed =
+            matches!(event, Event::Acted { .. } | Event::Checkpoint { .. } | Event::Finished(_));
+        let record = self.writer.append(if is_replayed { event } else { redacted(event) })?;
         self.view.apply(&record);
         self.history.learn(&record, &self.view);
         (self.observer)(&record, &self.view);
@@ -113,6 +118,7 @@ impl Ledger {
     }
 
     pub fn notice(&mut self, text: String) -> Result<()> {
+        let text = Secrets::known().hide(&text);
         if self.view.notices.contains(&text) { Ok(()) } else { self.record(Event::Notice { text }) }
     }
 
@@ -131,7 +137,7 @@ impl Ledger {
     }
 
     pub fn close(&mut self, state: State, reason: Option<String>, message: Option<String>) -> Result<()> {
-        let event = Event::Closed { state, reason, message };
+        let event = redacted(Event::Closed { state, reason, message });
         let closed = self.record(event.clone());
         if closed.is_ok() {
             self.summarise();

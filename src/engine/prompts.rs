@@ -8,6 +8,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
 use super::definition::{Definition, Frozen};
+use crate::agents::Secrets;
 use crate::formats::library::{Library, Shelf};
 use crate::formats::source::PROMPT;
 use crate::problem::{Problem, Result, refuse};
@@ -47,7 +48,7 @@ impl Prompts {
         let (template, mut prompt) =
             (self.0.get_template(name).map_err(|error| problem(&error))?, Bounded::default());
         match template.render_captured_to(Serde(values), &mut prompt) {
-            Ok(_) => Ok(String::from_utf8_lossy(&prompt.0).trim().to_owned() + "\n"),
+            Ok(_) => Ok(Secrets::known().hide(String::from_utf8_lossy(&prompt.0).trim()) + "\n"),
             Err(error) if error.kind() == ErrorKind::WriteFailure => refuse(
                 format!(
                     "the prompt from the template `{name}` is past the limit of {} MiB",

@@ -12,7 +12,7 @@ use super::halt::Halt;
 use super::ledger::Ledger;
 use super::prompts;
 use super::roster::{Need, Roster};
-use crate::agents::sandbox;
+use crate::agents::{Secrets, sandbox};
 use crate::formats::library::Library;
 use crate::problem::Result;
 use crate::process;
@@ -91,11 +91,12 @@ impl Seat {
         frozen.push(Frozen::json(&settings_name(1), &roster.settings.without_secrets())?);
         frozen.extend(prompts::overrides(library)?);
 
-        let (folder, lock) = runs.create(&launch.title, |folder| {
+        let title = Secrets::known().hide(&launch.title);
+        let (folder, lock) = runs.create(&title, |folder| {
             let lock = RunLock::of_new(folder)?;
             let mut ledger = Ledger::create(folder)?;
             let mut draft = |event| ledger.draft(event, Timestamp::now());
-            let (title, workflow) = (launch.title.clone(), launch.workflow);
+            let (title, workflow) = (title.clone(), launch.workflow);
             draft(Event::Created { format: FORMAT, kind: launch.kind, title, workflow })?;
             draft(Event::Defined { files: Frozen::write_all(&frozen, folder)? })?;
             for (name, text) in &launch.inputs {

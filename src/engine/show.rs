@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::context::Context;
 use super::halt::Flow;
+use super::redact::redacted;
 use crate::store::event::{Event, PlannedStep, Stage};
 use crate::store::fact::{Fact, Pane, Plan, Task};
 
@@ -44,6 +45,7 @@ impl Context {
 
     /// Shows the operator a fact of the flow's progress, once for each `key` and fact.
     pub fn tell(&self, key: &str, fact: Fact) -> Flow {
+        let fact = redacted(fact);
         let is_told = self.view().facts.get(key) == Some(&fact);
         if is_told { Ok(()) } else { self.record(Event::Told { key: key.to_owned(), fact }) }
     }
@@ -68,6 +70,7 @@ impl Context {
 
     /// Sets the `result` of the status object. `key` keeps a replay from setting an earlier one again.
     pub fn report(&self, key: &str, result: Value) -> Flow {
+        let result = redacted(result);
         if self.view().actions.get(key) == Some(&result) {
             return Ok(());
         }
@@ -76,6 +79,7 @@ impl Context {
 
     /// Shows all that a scan found. Only its difference from the last is recorded.
     pub fn tell_plans(&self, plans: Vec<Plan>) -> Flow {
+        let plans = redacted(plans);
         let files: HashSet<&String> = plans.iter().map(|plan| &plan.file).collect();
         let gone: Vec<String> =
             self.view().plans.keys().filter(|file| !files.contains(file)).cloned().collect();

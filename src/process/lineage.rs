@@ -42,7 +42,13 @@ pub fn is_inside_step_of(folder: &Path) -> bool {
             false => table::has_variable(process.id, prefix.as_bytes()),
         };
         let is_runner_here = || runs_of(process.id).any(|run| run.path().parent() == folder.as_deref());
-        if has(&variable) || !is_notify && is_runner_here() {
+        if !is_notify && is_runner_here() {
+            return true;
+        }
+        if !has("WATCHDECK_") {
+            continue;
+        }
+        if has(&variable) {
             return true;
         }
         is_step |= has(&format!("{STEP}=")) || has(&format!("{MARKER}="));

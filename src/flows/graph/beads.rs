@@ -125,10 +125,19 @@ impl<'a> Beads<'a> {
         }
     }
 
+    /// An id or a label must stay as it is.
+    fn redact(&self, argument: &str) -> String {
+        if argument.contains(' ') { self.ctx.redact(argument) } else { argument.to_owned() }
+    }
+
     /// The id of the first issue that `bd` prints. It stays in the runner's process group, and so ends with it.
     async fn call(&self, verb: &str, arguments: &[String]) -> Result<Option<String>, String> {
         let mut command = Command::new(PROGRAM);
-        command.arg(verb).args(arguments).arg("--json").current_dir(&self.ctx.project);
+        command
+            .arg(verb)
+            .args(arguments.iter().map(|argument| self.redact(argument)))
+            .arg("--json")
+            .current_dir(&self.ctx.project);
         let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
         let output = output.map_err(|error| format!("cannot run `bd`: {error}"))?;
         if !output.status.success() {

@@ -1,7 +1,6 @@
 //! A pane may show keys that watchdeck was never given, so they are also hidden by their looks.
 
 use crate::agents::Secrets;
-use crate::settings::{Agent, Backend, Settings};
 use crate::text::inert;
 
 const MASK: &str = "[redacted]";
@@ -11,14 +10,8 @@ const LABELS: &[&str] = &["key", "token", "secret", "password", "bearer"];
 const SHORTEST_KEY: usize = 16;
 const SHORTEST_LABELLED: usize = 8;
 
-pub fn redact(text: &str, settings: &Settings) -> String {
-    // An agent with nothing of its own stands for the keys in the environment.
-    let bare = Agent::new("pane", Backend::Command);
-    let text = settings
-        .agents
-        .values()
-        .chain([&bare])
-        .fold(inert(text), |text, agent| Secrets::of(agent).hide(&text));
+pub fn redact(text: &str) -> String {
+    let text = Secrets::known().hide(&inert(text));
     text.lines().map(by_looks).collect::<Vec<_>>().join("\n")
 }
 

@@ -46,7 +46,7 @@ pub async fn write(ctx: &Context, topic: Topic, name: &str, text: &str) -> Flow 
     };
     let place: String = ctx.action(&format!("report-placed/{name}"), place).await?;
     let write = async || {
-        let text = format!("---\nrun: \"{run}\"\nkind: {kind}\n---\n\n{text}");
+        let text = format!("---\nrun: \"{run}\"\nkind: {kind}\n---\n\n{}", ctx.redact(text));
         replace_file(&ctx.project.join(&place), text.as_bytes())?;
         Ok(FileHash { name: place.clone(), sha256: sha256(text.as_bytes()) })
     };
