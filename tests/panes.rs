@@ -152,3 +152,31 @@ fn a_pane_whose_agent_left_while_the_runner_was_dead_is_orphaned() {
     wait_until("the answer is taken", || server.pane("work")["question"].is_null());
     server.tmux(&["has-session", "-t", "work"]).exits(0);
 }
+
+#[test]
+fn a_nudge_is_sent_once_to_a_pane_that_is_slow_to_read_and_drops_an_enter() {
+    let server = Server::new("30");
+    server.bench.write("prompts/nudge-pane.md.j2", "Go on.");
+    for tool in ["stty", "dd"] {
+        std::os::unix::fs::symlink(which::which(tool).unwrap(), server.bench.bin.join(tool)).unwrap();
+    }
+    // As in an agent's input box, an Enter that comes in one read with other text sends nothing.
+    let script = r#"stty raw -echo; printf 'Shall I continue?\r\n> '; until [ -e "$HOME/wake" ]; do sleep 0.02; done
+while read=$(dd bs=999 count=1 2> /dev/null | tr '\r' @); do
+  case $read/$dropped in
+    @/) dropped=yes ;;
+    @/yes) echo "$line" >> "$HOME/slow"; line=; printf '\r\nThinking\r\n' ;;
+    *) line=$line$read; printf %s "$read" ;;
+  esac
+done"#;
+    server.tmux(&["new-session", "-d", "-s", "slow", "sh", "-c", script]).exits(0);
+    wait_until("it offers", || server.screen("slow").contains('>'));
+    server.watchdeck(&["panes", "--watch", "slow", "--nudge", "--detach"]).exits(0);
+    wait_until("the nudge is typed", || server.pane("slow")["stall"]["rung"] == "nudge");
+    server.bench.release("wake");
+    wait_until("it goes on", || server.pane("slow")["state"] == "active" && !server.heard("slow").is_empty());
+    assert_eq!(
+        (server.heard("slow").as_str(), &server.bench.status()["notices"]),
+        ("Go on.\n", &serde_json::json!([]))
+    );
+}

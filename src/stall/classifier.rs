@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::Duration;
 
 use super::cue::Cue;
-use super::lines::{gist, plain};
+use super::lines::{below_echo, gist, plain};
 use crate::settings::Keywords;
 use crate::store::event::Rung;
 
@@ -112,6 +112,7 @@ impl Classifier {
         let is_new = !new.is_empty();
         let at_shell = sample.at_shell.then_some(Cue::Shell);
         let cue = at_shell.or_else(|| Cue::ending(&lines).filter(|_| !is_new));
+        let cue = cue.filter(|cue| *cue != Cue::Offer || !self.is_answered(sample.text));
         let is_excused = sample.is_orphaned || matches!(cue, Some(Cue::RateLimit | Cue::Shell));
         let progress_at = if is_new || is_excused { Some(now) } else { sample.worked_at };
         let progress_at = progress_at.filter(|at| is_new || *at > self.progress_at);
@@ -144,6 +145,12 @@ impl Classifier {
 
     pub fn is_stale(&self, now: Duration) -> bool {
         self.stale_after.is_some_and(|span| now.saturating_sub(self.progress_at) >= span)
+    }
+
+    /// Whether an offer that is still on the screen was nudged, and the agent has gone on since.
+    fn is_answered(&self, text: &str) -> bool {
+        let below = below_echo(text, &self.nudge);
+        below.iter().any(|line| !gist(line).is_empty()) && Cue::ending(&below) != Some(Cue::Offer)
     }
 
     fn climb(&mut self, now: Duration) -> Option<Rung> {

@@ -41,10 +41,16 @@ const RATE_LIMITS: &[&str] = &[
     "usage limit",
     "too many requests",
     "quota exceeded",
-    "hit your limit",
     "limit will reset",
-    "hour limit reached",
 ];
+/// With one of `SPENT`, these say that a subscription's allowance is used up.
+const ALLOWANCES: &[&str] =
+    &["hour", "5h ", "session", "daily", "week", "month", "usage", "spend", "opus", "sonnet", "reset"];
+const SPENT: &[&str] = &["limit reached", "limit exceeded", "limit hit"];
+const SPENT_YOUR: &[&str] = &["hit your", "reached your", "exceeded your", "exhausted your"];
+const USED_UP: &[&str] = &["out of extra usage", "out of usage", "out of credits", "wait for limit to reset"];
+/// The limit is only near.
+const WARNINGS: &[&str] = &["approaching", "% of your", "close to your"];
 const FULL_CONTEXTS: &[&str] = &[
     "prompt is too long",
     "context limit reached",
@@ -81,10 +87,13 @@ impl Cue {
         let near = last_words(lines, NEAR);
         let has_menu = last_words(lines, 2 * NEAR).iter().any(|line| is_menu_choice(line));
         match near.iter().find_map(|line| Self::of(line)) {
+            _ if has_menu && near.iter().any(|line| has(line, USED_UP)) => Some(Self::RateLimit),
             _ if has_menu => Some(Self::Permission),
             // The agent is at work, so whatever it asked has been answered.
             _ if near.iter().any(|line| line.contains("esc to interrupt")) => None,
             Some(Self::Offer) if near.iter().any(|line| has(line, WEIGHTY)) => Some(Self::Question),
+            // Hints, the input box and a status bar may lie below it.
+            None if last_words(lines, FAR).iter().any(|line| is_usage_limit(line)) => Some(Self::RateLimit),
             cue => cue,
         }
     }
@@ -102,9 +111,10 @@ impl Cue {
         let asks = line.contains("? ") || line.trim_end_matches(['*', '"', ')', '`']).ends_with(['?', '？']);
         [
             (has(line, PERMISSIONS), Self::Permission),
+            (is_usage_limit(line), Self::RateLimit),
             (is_offer(line), Self::Offer),
             (asks, Self::Question),
-            (has(line, RATE_LIMITS), Self::RateLimit),
+            (has(line, RATE_LIMITS) && !has(line, WARNINGS), Self::RateLimit),
             (has(line, FULL_CONTEXTS), Self::FullContext),
         ]
         .into_iter()
@@ -125,12 +135,20 @@ impl Cue {
 
 /// The last first.
 fn last_words(lines: &[String], count: usize) -> Vec<&str> {
-    let says_something = |line: &&str| line.contains(char::is_alphanumeric) && !has(line, FOOTERS);
+    let says_something =
+        |line: &&str| line.contains(char::is_alphanumeric) && (!has(line, FOOTERS) || is_usage_limit(line));
     lines.iter().rev().map(String::as_str).filter(says_something).take(count).collect()
 }
 
 fn has(line: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| line.contains(phrase))
+}
+
+/// `you've hit your weekly limit · resets 3pm`, or `5-hour limit reached`.
+fn is_usage_limit(line: &str) -> bool {
+    has(line, USED_UP)
+        || has(line, SPENT) && has(line, ALLOWANCES) && !line.contains("context")
+        || has(line, SPENT_YOUR) && has(line, &["limit", "quota", "capacity"])
 }
 
 /// `❯ 1. yes`, with the cursor on it.

@@ -10,7 +10,7 @@ const TIME_UNITS: &[&str] =
 /// The lines that are not blank, in lower case. One that was drawn over counts as a line of its own.
 pub fn plain(text: &str, nudge: &str) -> Vec<String> {
     let nudge = nudge.trim().to_lowercase();
-    let opening: String = nudge.chars().take(ECHO_CHARS).collect();
+    let opening = opening(&nudge);
     let without_echo = |line: &str| {
         let line = inert(line).to_lowercase();
         let line = line.trim_matches(|c: char| c.is_whitespace() || c == '│');
@@ -19,6 +19,17 @@ pub fn plain(text: &str, nudge: &str) -> Vec<String> {
         (!line.is_empty() && !opens_echo && !is_wrapped_echo).then(|| line.to_owned())
     };
     text.split(['\n', '\r', '\x08']).filter_map(without_echo).collect()
+}
+
+/// The plain lines below the last echo of the nudge. None if there is no echo.
+pub fn below_echo(text: &str, nudge: &str) -> Vec<String> {
+    let (text, opening) = (text.to_lowercase(), opening(nudge));
+    let echo = text.rsplit_once(&opening).filter(|_| !opening.is_empty());
+    echo.and_then(|(_, rest)| rest.split_once('\n')).map_or(Vec::new(), |(_, below)| plain(below, nudge))
+}
+
+fn opening(nudge: &str) -> String {
+    nudge.trim().to_lowercase().chars().take(ECHO_CHARS).collect()
 }
 
 /// The words of a line that do not change by themselves.

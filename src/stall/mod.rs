@@ -3,6 +3,7 @@
 mod classifier;
 mod cue;
 mod lines;
+pub mod nudge;
 mod occupant;
 #[cfg(test)]
 mod tests;

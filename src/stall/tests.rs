@@ -110,3 +110,36 @@ fn whatever_stands_still_climbs_the_ladder_in_order_unless_it_is_waiting() {
         assert!(findings.iter().all(|finding| finding.burst.is_none()));
     });
 }
+
+#[test]
+fn a_usage_limit_is_waited_out_whatever_lies_below_it() {
+    let below = "\n/login to switch to another account.\n✻ Baked for 2m 4s\n───\n❯\n───\nshop git:main\nOpus | 12% used";
+    for limit in [
+        "You've hit your session limit · resets 5:40pm (Europe/Berlin)",
+        "You’ve hit your weekly limit · resets Jul 18 at 4am",
+        "5-hour limit reached ∙ resets 3pm",
+        "Weekly limit reached · resets Mon 9am",
+        "You're out of extra usage · resets 4pm",
+        "■ You've hit your usage limit. Try again in 4 days 2 hours.",
+    ] {
+        for screen in [format!("Shall I continue?\n{limit}"), format!("{limit}{below}")] {
+            assert_eq!(rungs(|_| screen.clone()), [], "{screen}");
+            assert!(!show(&mut classifier(), &screen, 0).may_nudge, "{screen}");
+        }
+    }
+    for other in
+        ["Approaching usage limit", "You've used 91% of your weekly limit", "recursion limit reached"]
+    {
+        assert_eq!(rungs(|_| other.to_owned()).len(), 4, "{other}");
+    }
+}
+
+#[test]
+fn an_offer_that_was_nudged_and_taken_up_is_no_offer_any_more() {
+    for (below, reading) in [("Thinking", Reading::Active), ("Shall I go on?", Reading::Waiting(Cue::Offer))]
+    {
+        let (mut classifier, screen) = (classifier(), format!("Shall I continue?\n> {NUDGE}\n{below}"));
+        show(&mut classifier, &screen, 0);
+        assert_eq!(show(&mut classifier, &screen, 1).reading, reading);
+    }
+}

@@ -7,12 +7,10 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use crate::problem::{Problem, Result, refuse};
-use crate::process::start_apart;
+use crate::process::{awake, start_apart};
 use crate::text::{decode, one_line};
 
 const PATIENCE: Duration = Duration::from_secs(20);
-/// A program that gets Enter along with a paste takes it for part of the paste.
-const BEFORE_ENTER: Duration = Duration::from_millis(150);
 const FIELDS: &str = "#{pane_id}\t#{pane_pid}\t#{pane_dead}\t#{pid}-#{start_time}\t#{socket_path}\t\
                       #{session_name}:#{window_index}.#{pane_index}\t#{pane_current_command}";
 
@@ -74,19 +72,18 @@ impl Tmux {
         Ok(self.run(&["capture-pane", "-p", "-J", "-S", &start, "-t", pane]).await?.ok())
     }
 
-    /// Enters `line`, and says whether the pane was there for it. Unlike keys, a paste reaches no synchronised
-    /// neighbour, and is not read as commands by copy mode.
-    pub async fn enter(&self, pane: &str, line: &str) -> Result<bool> {
+    /// Says whether the pane was there for it. Unlike keys, a paste reaches no synchronised neighbour, and is not
+    /// read as commands by copy mode.
+    pub async fn paste(&self, pane: &str, text: &str) -> Result<bool> {
         let buffer = format!("watchdeck-{}", std::process::id());
-        let paste = async |text: &str| -> Result<bool> {
-            Ok(self.run(&["set-buffer", "-b", &buffer, "--", text]).await?.is_ok()
-                && self.run(&["paste-buffer", "-d", "-b", &buffer, "-t", pane]).await?.is_ok())
-        };
-        if !paste(line).await? {
-            return Ok(false);
-        }
-        tokio::time::sleep(BEFORE_ENTER).await;
-        paste("\r").await
+        Ok(self.run(&["set-buffer", "-b", &buffer, "--", text]).await?.is_ok()
+            && self.run(&["paste-buffer", "-d", "-b", &buffer, "-t", pane]).await?.is_ok())
+    }
+
+    /// The path of the pane's terminal device.
+    pub async fn terminal(&self, pane: &str) -> Result<Option<String>> {
+        let path = self.run(&["display-message", "-p", "-t", pane, "#{pane_tty}"]).await?;
+        Ok(path.ok().map(|path| path.trim_end().to_owned()))
     }
 
     /// A pane that has gone already is no error.
@@ -107,7 +104,7 @@ impl Tmux {
         let cannot =
             |error| Problem::new(format!("cannot run tmux: {error}"), "install tmux, and put it on PATH");
         let (child, _leader) = start_apart(&mut tmux).map_err(cannot)?;
-        let Ok(output) = tokio::time::timeout(PATIENCE, child.wait_with_output()).await else {
+        let Some(output) = awake::timeout(PATIENCE, child.wait_with_output()).await else {
             return refuse("the tmux server does not answer", "check that `tmux ls` works");
         };
         let output = output.map_err(cannot)?;

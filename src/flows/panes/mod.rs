@@ -4,13 +4,13 @@ mod redact;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use self::watch::{Lineage, Watch};
 use crate::engine::{Context, Definition, Flow, Frozen, Launch};
 use crate::problem::Result;
+use crate::process::awake::Stopwatch;
 use crate::stall::tmux::{Listed, Tmux};
 use crate::store::event::Kind;
 
@@ -53,7 +53,8 @@ impl Panes {
 
     pub async fn run(&self, ctx: &Context) -> Flow {
         let tmux = Tmux { socket: self.panes.first().map(|pane| pane.socket.clone()) };
-        let (began, nudge) = (Instant::now(), ctx.nudge_text("nudge-pane")?);
+        let (mut stopwatch, nudge) =
+            (Stopwatch::start(ctx.settings.panes.interval), ctx.nudge_text("nudge-pane")?);
         let mut saved: Memory = ctx.last_checkpoint()?.unwrap_or_default();
         // An answer to what an earlier runner saw must not end a pane that has moved on.
         ctx.withdraw_all("")?;
@@ -61,8 +62,9 @@ impl Panes {
         let mut watches: Vec<Watch> = self.panes.iter().map(watch).collect();
         loop {
             let listed = ctx.meanwhile(tmux.panes()).await?;
+            let now = stopwatch.elapsed();
             for watch in &mut watches {
-                ctx.meanwhile(watch.look(&listed, began.elapsed())).await?;
+                ctx.meanwhile(watch.look(&listed, now)).await?;
             }
             watches.retain(Watch::is_open);
             if watches.is_empty() {

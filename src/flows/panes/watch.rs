@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::redact::redact;
 use crate::engine::{Ask, Context, Flow};
+use crate::stall::nudge::{Delivery, Typed, type_line};
 use crate::stall::tmux::{Listed, Tmux};
 use crate::stall::{Classifier, CpuMeter, Cue, Finding, Occupant, Reading, Sample};
 use crate::store::artifacts::replace_file;
@@ -41,6 +42,7 @@ pub struct Watch<'a> {
     reading: Reading,
     /// Since the last progress.
     was_nudged: bool,
+    typed: Option<Typed>,
     /// About this reading.
     was_asked: bool,
     question: Option<Ask>,
@@ -70,6 +72,7 @@ impl<'a> Watch<'a> {
             last_seen: None,
             reading: Reading::Active,
             was_nudged: false,
+            typed: None,
             was_asked: false,
             question: None,
             pane: known.unwrap_or(Pane { id, socket, name, since: Timestamp::now(), ..Pane::default() }),
@@ -107,7 +110,11 @@ impl<'a> Watch<'a> {
         finding.may_nudge &= !occupant.is_gateway && !self.ctx.is_paused();
         (self.pane.name, self.pane.command) = (listed.name.clone(), listed.command.clone());
         self.take_in(&finding, &screen)?;
-        self.act(&finding).await?;
+        // Once it asks or waits for something else, the line is no longer watchdeck's to send.
+        if let Some(typed) = self.typed.take().filter(|_| finding.may_nudge || self.ctx.is_paused()) {
+            self.follow_nudge(typed.advance(self.tmux, &screen, finding.may_nudge, now).await?)?;
+        }
+        self.act(&finding, &screen, now).await?;
         self.hear_operator(now).await?;
         self.tell(now)
     }
@@ -146,17 +153,17 @@ impl<'a> Watch<'a> {
         if let Some(words) = &finding.burst {
             self.pane.burst = Some((Timestamp::now(), words.clone()));
         }
-        let screen = redact(screen, &self.ctx.settings);
+        let screen = redact(screen);
         let lines: Vec<&str> = screen.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let last = &lines[lines.len().saturating_sub(PREVIEW_LINES)..];
         self.pane.preview = last.iter().map(|line| clip(line, PREVIEW_WIDTH)).collect();
         Ok(())
     }
 
-    async fn act(&mut self, finding: &Finding) -> Flow {
+    async fn act(&mut self, finding: &Finding, screen: &str, now: Duration) -> Flow {
         match finding.reading {
             Reading::Waiting(Cue::Offer) if !self.was_nudged => {
-                if self.nudge(finding).await? {
+                if self.nudge(finding, screen, now).await? {
                     self.drop_question()?;
                     self.set_rung(Rung::Nudge, finding, "nudged".to_owned());
                 } else {
@@ -167,21 +174,21 @@ impl<'a> Watch<'a> {
             Reading::Waiting(Cue::Permission) => self.ask_once("permission", &["seen"]),
             Reading::Waiting(Cue::FullContext) => self.ask_once("context", &["seen"]),
             Reading::Orphaned => self.ask_once("orphaned", &["keep", "end"]),
-            _ => self.climb(finding).await?,
+            _ => self.climb(finding, screen, now).await?,
         }
         Ok(())
     }
 
-    async fn climb(&mut self, finding: &Finding) -> Flow {
+    async fn climb(&mut self, finding: &Finding, screen: &str, now: Duration) -> Flow {
         // Only the operator ends a pane, so its ladder stops at the question.
         let Some(rung) = finding.climbed.filter(|rung| *rung != Rung::Exit) else { return Ok(()) };
         let deed = match rung {
-            Rung::Nudge if self.was_nudged || self.nudge(finding).await? => "nudged".to_owned(),
+            Rung::Nudge if self.was_nudged || self.nudge(finding, screen, now).await? => "nudged".to_owned(),
             Rung::Nudge => "not nudged".to_owned(),
             Rung::Checkpoint => {
                 let name = format!("panes/{}.txt", self.number());
                 let text = self.tmux.capture(&self.pane.id, SAVED_HISTORY).await?.unwrap_or_default();
-                replace_file(&self.ctx.folder.join(&name), redact(&text, &self.ctx.settings).as_bytes())?;
+                replace_file(&self.ctx.folder.join(&name), redact(&text).as_bytes())?;
                 format!("output saved in {name}")
             }
             Rung::Escalate | Rung::Exit => {
@@ -194,10 +201,26 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    async fn nudge(&mut self, finding: &Finding) -> Flow<bool> {
+    async fn nudge(&mut self, finding: &Finding, screen: &str, now: Duration) -> Flow<bool> {
         let Some(text) = self.nudge.filter(|_| finding.may_nudge) else { return Ok(false) };
-        self.was_nudged = self.tmux.enter(&self.pane.id, text).await?;
+        self.was_nudged = self.typed.is_some()
+            || self.follow_nudge(type_line(self.tmux, &self.pane.id, text, screen, now).await?)?;
         Ok(self.was_nudged)
+    }
+
+    /// Whether the nudge is sent, or may yet be.
+    fn follow_nudge(&mut self, delivery: Delivery) -> Flow<bool> {
+        match delivery {
+            Delivery::Sent => {}
+            Delivery::Typed(typed) => self.typed = Some(typed),
+            Delivery::Failed => {
+                let name = &self.pane.name;
+                self.ctx
+                    .notice(format!("Pane {name} did not take a nudge. Its text may sit there unsent."))?;
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn ask_once(&mut self, reason: &str, choices: &'static [&'static str]) {
