@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::context::Context;
 use super::halt::Flow;
 use crate::formats::source::PROMPT;
-use crate::store::artifacts::{Draft, open_regular, sha256};
+use crate::problem::IoContext;
+use crate::store::artifacts::{Draft, hash_file, open_regular, publish, sha256};
 use crate::store::event::{Event, FileHash};
 use crate::store::folder::{ACTIVITY, RunFolder};
 use crate::text::decode;
@@ -60,6 +61,20 @@ impl Context {
         Ok(self
             .file_work(content.len() as u64, move |folder| Draft::of_artifact(folder, &name, &content))
             .await?)
+    }
+
+    /// Makes a finished file the artifact `name`, or with no name syncs it where it lies. Gives its hash.
+    pub(super) async fn keep_file(&self, path: &Path, name: Option<String>) -> Flow<String> {
+        let (bytes, path) = (self.size_of(path), path.to_owned());
+        let keep = move |folder: &RunFolder| {
+            let sha256 = hash_file(&path).doing("read", &path)?;
+            match name {
+                Some(name) => publish(folder, &FileHash { name, sha256: sha256.clone() }, &path)?,
+                None => File::open(&path).and_then(|file| file.sync_all()).doing("write", &path)?,
+            }
+            Ok(sha256)
+        };
+        self.file_work(bytes, keep).await
     }
 
     /// Does work on `bytes` of files. If they are many it is done on another thread, so that commands are still taken.

@@ -1,6 +1,6 @@
 //! Running an agent step: its prompt, its attempts, and recording its result.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::formats::Access;
 use crate::formats::source::PROMPT as PROMPT_LIMIT;
 use crate::problem::{IoContext, Problem};
 use crate::settings::Agent;
-use crate::store::artifacts::{hash_file, publish, sync_published};
+use crate::store::artifacts::sync_published;
 use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, Usage};
 use crate::store::folder::{PROMPT, call_name};
 use crate::text;
@@ -153,7 +153,7 @@ impl Context {
             });
             match verdict.transpose() {
                 Ok(value) => {
-                    let reply = self.keep_reply(step, &folder, &path)?;
+                    let reply = self.keep_reply(step, &folder, &path).await?;
                     let (key, artifact) = (step.key.clone(), step.output.clone());
                     return Ok(Ok(Finish { key, model, usage, reply, artifact, value }));
                 }
@@ -226,14 +226,8 @@ impl Context {
     }
 
     /// Makes the reply last through a power cut, as an artifact or where it lies, before any event says so.
-    fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Flow<FileHash> {
-        let sha256 = hash_file(path).doing("read", path)?;
-        match &step.output {
-            Some(name) => {
-                publish(&self.folder, &FileHash { name: name.clone(), sha256: sha256.clone() }, path)?
-            }
-            None => File::open(path).and_then(|file| file.sync_all()).doing("write", path)?,
-        }
+    async fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Flow<FileHash> {
+        let sha256 = self.keep_file(path, step.output.clone()).await?;
         Ok(FileHash { name: format!("{call}/{}", path.file_name().unwrap_or_default().display()), sha256 })
     }
 
