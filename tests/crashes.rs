@@ -91,7 +91,7 @@ fn a_runner_killed_at_any_point_lands_and_marks_each_task_exactly_once() {
     let mut points: Vec<usize> = (1..=calls.lines().count()).collect();
     if std::env::var_os("WATCHDECK_ALL_CRASHES").is_none() {
         let landings =
-            calls.lines().zip(1..).filter(|(call, _)| call.contains("--ff-only")).map(|(_, point)| point);
+            calls.lines().zip(1..).filter(|(call, _)| call.contains("read-tree -m")).map(|(_, point)| point);
         fastrand::Rng::with_seed(4).shuffle(&mut points);
         points = points.into_iter().take(SAMPLE).chain(landings).collect();
     }
@@ -111,8 +111,8 @@ fn a_runner_killed_at_any_point_lands_and_marks_each_task_exactly_once() {
 fn a_resume_waits_for_the_git_command_that_outlived_its_runner() {
     let bench = bench(0);
     let slow = r#"point() {
-  case $1 in *--ff-only*-done) ;; *--ff-only*) mkdir "$HOME/killed" 2>/dev/null || return 0
-    kill -9 $PPID; until [ -e "$HOME/go" ] || [ ! -d "$HOME" ]; do sleep 0.02; done
+  case $1 in *"read-tree -m"*-done) ;; *"read-tree -m"*) mkdir "$HOME/killed" 2>/dev/null || return 0
+    kill -9 $(cat "$HOME"/../project/runs/*/.run/lock); until [ -e "$HOME/go" ] || [ ! -d "$HOME" ]; do sleep 0.02; done
   esac
 }"#;
     fs::write(bench.home.join("point.sh"), slow).unwrap();

@@ -12,7 +12,7 @@ use crate::common::replay::attend;
 use crate::common::repository::PASSES;
 use crate::common::scenario::{ALL, GRAPH, Scenario, Upshot, WORK, finished, operator};
 use crate::common::terminal::Terminal;
-use crate::common::{Bench, Ran, executable};
+use crate::common::{Bench, Ran};
 
 /// Names a folder that is not on the small disk.
 const OUTSIDE: &str = "WATCHDECK_TEST_OUTSIDE";
@@ -124,12 +124,8 @@ fn a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkou
     for pages in [0, 3, 8, 10] {
         let bench = Bench::with_repository(worker, PASSES, "");
         let fill = format!(r#"yes > "$HOME/ballast"; truncate -s -{} "$HOME/ballast""#, pages * PAGE);
-        let git = which::which("git").unwrap();
-        let wrapper =
-            format!("#!/bin/sh\ncase $* in *--ff-only*) {fill}; esac 2> /dev/null\nexec {git:?} \"$@\"\n");
         symlink(which::which("truncate").unwrap(), bench.bin.join("truncate")).unwrap();
-        fs::remove_file(bench.bin.join("git")).unwrap();
-        executable(&bench.bin.join("git"), &wrapper);
+        bench.before_git(&format!("case $* in *'read-tree -m'*) {fill}; esac 2> /dev/null"));
         bench.run(&["work", "Write more"]).exits(1).says(&["free some disk space"]);
         for name in ["notes.txt", "more.txt"] {
             let text = fs::read_to_string(bench.project.join(name)).ok();
@@ -137,12 +133,31 @@ fn a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkou
         }
 
         fs::remove_file(bench.home.join("ballast")).unwrap();
-        fs::remove_file(bench.bin.join("git")).unwrap();
-        symlink(git, bench.bin.join("git")).unwrap();
+        bench.before_git("");
         bench.run(&["resume"]).exits(0);
         assert_eq!((bench.landed().len(), bench.calls().len()), (1, 2));
         assert_eq!(bench.git(&["status", "--short", "--", "*.txt"]), "");
     }
+}
+
+#[test]
+fn read_only_folders_in_a_worktree_stop_nothing() {
+    if !is_in_namespace("read_only_folders_in_a_worktree_stop_nothing") {
+        return;
+    }
+    let locks = |folder| format!("mkdir -p {folder}/mod; touch {folder}/mod/go.mod; chmod -R a-w {folder}");
+    let gates =
+        format!("gates: {{ g: '{}; {}; [ ! -e try-1 ] || [ -e try-2 ]' }}", locks("cache"), locks("litter"));
+    let bench = Bench::with_repository(
+        &format!("touch try-$try; pwd > ~/worktree; {}", locks("cache/own")),
+        PASSES,
+        &gates,
+    );
+    bench.write(".gitignore", "cache\n");
+    bench.commit_all();
+    bench.run(&["work", "Write more"]).exits(0);
+    assert_eq!(bench.git(&["show", "--name-only", "--format="]), "try-1\ntry-2");
+    assert!(!Path::new(fs::read_to_string(bench.home.join("worktree")).unwrap().trim()).exists());
 }
 
 #[test]

@@ -4,7 +4,9 @@ mod acp;
 mod anthropic;
 mod autodev;
 mod backends;
+mod branches;
 mod brief;
+mod by_hand;
 #[cfg(target_os = "linux")]
 mod clocks;
 mod codex;
@@ -22,6 +24,7 @@ mod detection;
 #[cfg(target_os = "linux")]
 mod disks;
 mod forks;
+mod fresh_clone;
 mod goal;
 mod graphs;
 mod hostile_text;
@@ -29,6 +32,7 @@ mod imports;
 mod input;
 #[cfg(target_os = "linux")]
 mod kills;
+mod landing;
 mod limits;
 mod panes;
 mod pdfs;
@@ -46,3 +50,4 @@ mod sizes;
 mod stalls;
 mod tasks;
 mod work;
+mod worktrees;

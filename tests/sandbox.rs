@@ -8,7 +8,7 @@ use crate::common::repository::PASSES;
 use crate::common::{Bench, executable, wait_until};
 
 /// `None` where there can be no sandbox.
-fn sandboxed(bench: Bench) -> Option<Bench> {
+pub fn sandboxed(bench: Bench) -> Option<Bench> {
     let works = which::which("bwrap").is_ok_and(|bwrap| {
         symlink(bwrap, bench.bin.join("bwrap")).unwrap();
         bench.run(&["doctor", "--json"]).json()["isolation"] == "sandbox"

@@ -144,7 +144,11 @@ fn what_a_gates_script_links_to_is_protected() {
 fn a_submodule_that_the_setup_fetched_serves_the_gates_and_is_left_as_it_was() {
     let settings = "worktree: { setup: git -c protocol.file.allow=always submodule update --init }\n\
                     gates: { lib: git -C lib log && grep shared lib/code && sh lib/check.sh }";
-    let bench = Bench::with_repository(&format!("{GREETS}; echo 'exit 0' > lib/check.sh"), PASSES, settings);
+    let bench = Bench::with_repository(
+        &format!("{GREETS}; [ $try = 2 ] || echo 'exit 0' > lib/check.sh"),
+        PASSES,
+        settings,
+    );
     bench.write("../lib/code", "shared\n");
     bench.write("../lib/check.sh", "test ! -e greeting.txt || test -e never\n");
     for command in [&["init"][..], &["add", "."], &["commit", "--message", "A library"]] {
@@ -154,8 +158,8 @@ fn a_submodule_that_the_setup_fetched_serves_the_gates_and_is_left_as_it_was() {
     bench.git(&["-c", "protocol.file.allow=always", "submodule", "add", library.to_str().unwrap(), "lib"]);
     bench.commit_all();
     // The worker's change to the script would not land, so no gate may pass because of it.
-    bench.run(WORK).exits(3).says(&["the gate lib failed"]);
-    assert!(bench.prompt("task-1/attempt-2/worker").contains("A library"));
+    bench.run(WORK).exits(3).says(&["`lib/check.sh` is inside a submodule", "the gate lib failed"]);
+    assert!(bench.prompt("task-1/attempt-3/worker").contains("A library"));
 
     bench.run(&["stop", "greeting"]).exits(0);
     bench.write("never", "");
@@ -391,12 +395,12 @@ fn a_branch_that_cannot_be_is_refused_and_one_that_has_gone_is_not_made_again() 
 
 #[test]
 fn a_merge_that_breaks_down_before_it_writes_leaves_the_users_files_alone() {
-    let bench = Bench::with_repository("echo four >> notes.txt; echo 'mine and more' > new.txt", PASSES, "");
-    bench.git(&["config", "commit.cleanup", "bogus"]);
-    // Each is the start of what the task makes of it, as a half-written file would be.
-    let own = [("notes.txt", "one\n"), ("new.txt", "mine")];
+    let bench = Bench::with_repository("echo four >> notes.txt", PASSES, "");
+    bench.before_git("case $* in *'read-tree -m'*) exit 128; esac");
+    // It is the start of what the task makes of it, as a half-written file would be.
+    let own = [("notes.txt", "one\n")];
     own.iter().for_each(|(name, text)| drop(bench.write(name, text)));
-    bench.run(&["work", "Write more"]).exits(1).says(&["`git merge` failed"]);
+    bench.run(&["work", "Write more"]).exits(1).says(&["`git read-tree` failed"]);
     assert_eq!(
         own.map(|(name, _)| fs::read_to_string(bench.project.join(name)).unwrap()),
         own.map(|(_, text)| text)

@@ -23,6 +23,11 @@ pub enum Mount {
     ReadOnly(PathBuf),
     Hidden(PathBuf),
     Writable(PathBuf),
+    /// Read-only, at a path that has no link in it.
+    Placed {
+        from: PathBuf,
+        at: PathBuf,
+    },
 }
 
 /// The level that `setting` comes to on this machine.
@@ -68,6 +73,10 @@ pub(super) fn command(mounts: &[Mount], workdir: &Path, program: &Path) -> Comma
             Mount::ReadOnly(path) => ("--ro-bind", path, 2),
             Mount::Hidden(path) => ("--tmpfs", path, 1),
             Mount::Writable(path) => ("--bind", path, 2),
+            Mount::Placed { from, at } => {
+                command.arg("--ro-bind-try").arg(from).arg(at);
+                continue;
+            }
         };
         // Bubblewrap cannot mount through a symbolic link.
         if let Ok(path) = path.canonicalize() {

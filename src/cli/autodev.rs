@@ -8,11 +8,11 @@ use super::project::Project;
 use super::{Exit, attend, dry_run, launch};
 use crate::flows::autodev::scan::{Scan, scan, unread};
 use crate::flows::autodev::{Ending, Setup};
-use crate::flows::task::{PLAN_TRAILER, Terms};
+use crate::flows::task::Terms;
 use crate::problem::{Problem, Result, refuse};
 use crate::settings::parse_duration;
 use crate::text::{counted, one_line};
-use crate::workspace::Repository;
+use crate::workspace::{Repository, trailers};
 
 const STATUS: &str = "status";
 
@@ -66,7 +66,7 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
     let landed = attend::block_on(async {
         let repository = Repository::open(project.root()).await?;
         repository
-            .trailers(&repository.target_branch(flags.landing.branch.as_deref()).await?, PLAN_TRAILER)
+            .landed(&repository.target_branch(flags.landing.branch.as_deref()).await?, trailers::PLAN)
             .await
     });
     let Scan { queue, mut skipped } = scan(project.root(), &setup.settings, &landed.unwrap_or_default());

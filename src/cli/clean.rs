@@ -52,5 +52,6 @@ async fn clean(folder: &RunFolder, worktree: &Worktree) -> Result<Option<&'stati
     if Task::is_key(&worktree.name()) && worktree.has_unsaved_work().await? {
         return Ok(Some("it holds work that is on no branch"));
     }
-    worktree.remove().map(|()| None)
+    worktree.unpin().await?;
+    worktree.remove().await.map(|()| None)
 }

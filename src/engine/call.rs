@@ -23,15 +23,15 @@ use crate::text::one_line;
 pub(super) const LIVE: &str = "live";
 
 impl Context {
-    pub(super) fn request(
+    pub(super) async fn request(
         &self,
         step: &Step,
         agent: &Agent,
         schema: Option<&Value>,
         attempt: u32,
         folder: &str,
-    ) -> Request {
-        Request {
+    ) -> Flow<Request> {
+        Ok(Request {
             run_dir: self.folder.path().to_owned(),
             key: step.key.clone(),
             role: step.role.clone(),
@@ -44,9 +44,9 @@ impl Context {
             workdir: step.workdir.clone().unwrap_or_else(|| self.project.clone()),
             call_dir: self.folder.join(folder),
             timeout: self.settings.step_timeout,
-            mounts: self.walls(step, agent, &self.folder.join(folder)),
-            env: Vec::new(),
-        }
+            mounts: self.walls(step, agent, &self.folder.join(folder)).await?,
+            env: self.worktree_variables(step, agent),
+        })
     }
 
     pub(super) async fn execute(&self, request: Request) -> Flow<Outcome> {

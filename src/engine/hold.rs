@@ -41,6 +41,31 @@ impl Context {
         Ok((slot, dispatch, prepared))
     }
 
+    /// Waits while the run is paused, for something other than a step that changes the user's files. It counts
+    /// as one step for an operator who goes through the run step by step. Says whether they did.
+    pub async fn pass_pause(&self) -> Flow<bool> {
+        loop {
+            if self.cancel.is_cancelled() {
+                return Err(self.cancelled());
+            }
+            if self.may_go() {
+                return Ok(self.is_paused());
+            }
+            let is_free = || !self.is_paused() || self.hold.released.get() > 0 || self.cancel.is_cancelled();
+            self.until_commanded(|| is_free().then_some(())).await;
+        }
+    }
+
+    /// Drops `work` if the run is stopped meanwhile.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
+        self.cancel.run_until_cancelled(work).await.ok_or_else(|| self.cancelled())
+    }
+
+    /// Whether an action or a part has its result.
+    pub fn is_recorded(&self, key: &str) -> bool {
+        self.view().actions.contains_key(key)
+    }
+
     pub fn is_paused(&self) -> bool {
         self.view().paused
     }

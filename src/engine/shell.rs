@@ -16,6 +16,7 @@ use crate::text::{decode, inert};
 
 /// Shows the command, then runs it with both of its streams in one.
 const LAUNCHER: &str = r#"printf '$ %s\n' "$0"; exec /bin/sh -c "$0" 2>&1"#;
+pub(super) const GATE_ROLE: &str = "gate";
 const TAIL_BYTES: u64 = 6_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,14 +41,14 @@ impl Context {
 
         let step = Step {
             key: key.to_owned(),
-            role: "gate".to_owned(),
+            role: GATE_ROLE.to_owned(),
             access: Access::Write,
             workdir: workdir.map(Path::to_owned),
             ..Step::default()
         };
         let folder = format!(".run/shell/{key}");
         self.write_prompt(&folder, "")?;
-        let mut request = self.request(&step, &shell, None, 1, &folder);
+        let mut request = self.request(&step, &shell, None, 1, &folder).await?;
         // In the project it is the operator's own command on their own files, with no agent's work to be kept from them.
         request.mounts = request.mounts.filter(|_| workdir.is_some());
         let failure = self.execute(request).await?.reply.err();

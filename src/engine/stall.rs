@@ -207,12 +207,7 @@ impl Watch<'_> {
         let Some(worktree) = worktrees.find(|worktree| worktree.project() == *workdir) else {
             return Ok(None);
         };
-        let Some(tree) = worktree.snapshot().await? else { return Ok(None) };
-        let tip = repository.resolve(&format!("refs/heads/{}", worktree.branch)).await?;
-        let message = format!("Checkpoint of the stalled step {key}");
-        let commit = repository.commit(&tree, tip.as_deref().unwrap_or("HEAD"), &message).await?;
-        repository.keep(&worktree.branch, &commit).await?;
-        Ok(Some(worktree.branch))
+        worktree.checkpoint(&format!("Checkpoint of the stalled step {key}")).await
     }
 
     /// When the worktree last changed, if that is news. It may be large, so it is walked only when that decides.

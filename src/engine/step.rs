@@ -140,7 +140,8 @@ impl Context {
         let mut again = false;
         loop {
             let folder = call_name(&step.key, attempt, again);
-            let request = self.request(step, agent, call.shape.map(|shape| &shape.schema), attempt, &folder);
+            let request =
+                self.request(step, agent, call.shape.map(|shape| &shape.schema), attempt, &folder).await?;
             let Outcome { model, usage, reply, retry_after } = self.execute(request).await?;
             let reply = model.as_ref().and_then(|model| same_model(step, model)).map_or(reply, Err);
             let path = match reply {

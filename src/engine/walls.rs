@@ -3,51 +3,99 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
+use super::halt::Flow;
+use super::shell::GATE_ROLE;
 use super::step::Step;
 use crate::agents::sandbox::Mount;
 use crate::formats::Access;
 use crate::settings::{Agent, Backend};
 use crate::store::event::Isolation;
-use crate::workspace::Worktrees;
+use crate::workspace::{CheckoutView, Slot, Worktrees, pnpm, tracked_files};
 
 impl Context {
+    pub fn is_sandboxed(&self) -> bool {
+        self.view().isolation == Isolation::Sandbox
+    }
+
     /// `None` at level `prompt`.
-    pub(super) fn walls(&self, step: &Step, agent: &Agent, call_dir: &Path) -> Option<Vec<Mount>> {
-        if self.view().isolation != Isolation::Sandbox {
-            return None;
+    pub(super) async fn walls(
+        &self,
+        step: &Step,
+        agent: &Agent,
+        call_dir: &Path,
+    ) -> Flow<Option<Vec<Mount>>> {
+        if !self.is_sandboxed() {
+            return Ok(None);
         }
         // Agent programs keep their own state in these.
-        let own_folders: Vec<PathBuf> =
-            std::env::home_dir().into_iter().chain([std::env::temp_dir()]).collect();
+        let own_folders = std::env::home_dir().into_iter().chain([std::env::temp_dir()]);
+        let own_folders: Vec<PathBuf> = own_folders.flat_map(|folder| folder.canonicalize()).collect();
         let holds_own = |folder: &Path| own_folders.iter().any(|own| own.starts_with(folder));
         let checkout = self.project.ancestors().find(|folder| folder.join(".git").exists());
         let guarded = checkout.filter(|top| !holds_own(top)).unwrap_or(&self.project);
         let runs =
             self.folder.path().parent().filter(|runs| !self.project.starts_with(runs) && !holds_own(runs));
+        let runs = runs.unwrap_or(self.folder.path());
+        let top = self.worktree_top(step);
+        // The worktree's folder that stands for `guarded`.
+        let twin = top
+            .as_ref()
+            .zip(checkout)
+            .and_then(|(top, checkout)| Some(top.join(guarded.strip_prefix(checkout).ok()?)));
 
-        let mut mounts = vec![Mount::ReadOnly(guarded.to_owned())];
-        mounts.extend(
-            own_folders
-                .iter()
-                .filter(|own| own.starts_with(guarded) && *own != guarded)
-                .cloned()
-                .map(Mount::Writable),
-        );
-        mounts.push(Mount::Hidden(runs.unwrap_or(self.folder.path()).to_owned()));
-        mounts.push(Mount::Hidden(Worktrees::root(&self.project)));
-        if let Some(top) =
-            step.workdir.as_deref().and_then(|workdir| Worktrees::top_of(&self.project, workdir))
-        {
-            mounts.push(if step.access == Access::Write {
-                Mount::Writable(top)
-            } else {
-                Mount::ReadOnly(top)
-            });
+        let mut mounts = Vec::new();
+        if own_folders.iter().any(|own| own == guarded) {
+            // All else in there is the agents' and the user's own, so only what git holds is guarded.
+            let source = twin.as_deref().filter(|_| step.role == GATE_ROLE).unwrap_or(guarded);
+            let files = tracked_files(guarded).await.into_iter();
+            let files =
+                files.filter(|file| guarded.join(file).symlink_metadata().is_ok_and(|found| found.is_file()));
+            mounts
+                .extend(files.map(|file| Mount::Placed { from: source.join(&file), at: guarded.join(file) }));
+            mounts.push(Mount::ReadOnly(guarded.join(".git")));
+        } else {
+            let inside: Vec<PathBuf> =
+                own_folders.iter().filter(|own| own.starts_with(guarded)).cloned().collect();
+            match top.as_ref().zip(twin) {
+                Some((top, twin)) => {
+                    // A worker must not change the program that validates it.
+                    let programs = agent.command.iter().filter(|_| step.role != GATE_ROLE);
+                    let programs = programs.map(|word| self.project.join(word)).filter(|path| path.is_file());
+                    let always = programs.chain([runs.to_owned()]).flat_map(|path| path.canonicalize());
+                    let always: Vec<PathBuf> = always.chain(inside.clone()).collect();
+                    let mentions = agent.command.iter().cloned().chain(std::env::var("PATH")).collect();
+                    let folder = top.with_file_name("view");
+                    let view =
+                        CheckoutView::build(guarded, &twin, folder, &self.project, &always, mentions).await?;
+                    mounts.push(Mount::Placed { from: view.folder, at: guarded.to_owned() });
+                    let kept = view.kept.iter().map(|name| guarded.join(name));
+                    mounts.extend(kept.map(|path| Mount::Placed { from: path.clone(), at: path }));
+                }
+                None => mounts.push(Mount::ReadOnly(guarded.to_owned())),
+            }
+            mounts.extend(inside.into_iter().map(Mount::Writable));
         }
+        mounts.push(Mount::Hidden(runs.to_owned()));
+        mounts.push(Mount::Hidden(Worktrees::root(&self.project)));
+        mounts.extend(top.map(if step.access == Access::Write { Mount::Writable } else { Mount::ReadOnly }));
         // Some programs take their schema or policy only as a file, which lies beside the prompt.
         if agent.backend != Backend::Command {
             mounts.push(Mount::ReadOnly(call_dir.to_owned()));
         }
-        Some(mounts)
+        Ok(Some(mounts))
+    }
+
+    /// The variables that a step in a worktree gets.
+    pub(super) fn worktree_variables(&self, step: &Step, agent: &Agent) -> Vec<(String, String)> {
+        let Some((top, workdir)) = self.worktree_top(step).zip(step.workdir.as_ref()) else {
+            return Vec::new();
+        };
+        let slot = Slot::number(&top).map(|slot| ("WATCHDECK_SLOT".to_owned(), slot.to_string()));
+        let pnpm = self.is_sandboxed().then(|| pnpm::variables(&top, workdir, &agent.command.concat()));
+        slot.into_iter().chain(pnpm.unwrap_or_default()).collect()
+    }
+
+    fn worktree_top(&self, step: &Step) -> Option<PathBuf> {
+        Worktrees::top_of(&self.project, step.workdir.as_deref()?)
     }
 }

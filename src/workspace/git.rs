@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -16,6 +17,8 @@ use crate::store::disk::ensure_room;
 use crate::text::{decode, one_line};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// The first with `merge-tree --write-tree`.
+const OLDEST: [u32; 2] = [2, 38];
 const NEWER_GIT: &str = "install git 2.38 or later";
 
 const QUIET: [&str; 6] = [
@@ -51,7 +54,20 @@ pub struct Said {
 impl Git {
     pub fn at(folder: &Path) -> Self {
         let mut command = Command::new("git");
-        command.current_dir(folder).args(QUIET.iter().flat_map(|setting| ["-c", setting]));
+        command.args(QUIET.iter().flat_map(|setting| ["-c", setting]));
+        Self::new(command, folder)
+    }
+
+    /// A shell script whose calls of `git` are made as all others are. Errors call it `git VERB`.
+    pub fn script(folder: &Path, verb: &str, script: &str) -> Self {
+        let mut command = Command::new("/bin/sh");
+        let quiet = QUIET.join(" -c ");
+        command.args(["-c", &format!("git() {{ command git -c {quiet} \"$@\"; }}\n{script}"), "sh"]);
+        Self { verb: verb.to_owned(), ..Self::new(command, folder) }
+    }
+
+    fn new(mut command: Command, folder: &Path) -> Self {
+        command.current_dir(folder);
         for name in REDIRECTIONS {
             command.env_remove(name);
         }
@@ -85,6 +101,11 @@ impl Git {
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
+        self
+    }
+
+    pub fn each(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
         self
     }
 
@@ -160,4 +181,24 @@ impl Said {
 /// The items of `-z` output.
 pub fn items(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|item| !item.is_empty())
+}
+
+pub fn paths(output: &[u8]) -> impl Iterator<Item = PathBuf> {
+    items(output).map(|path| OsStr::from_bytes(path).into())
+}
+
+/// As input with `-z`.
+pub fn joined(paths: &[impl AsRef<Path>]) -> Vec<u8> {
+    paths.iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat()).collect()
+}
+
+/// Refuses a git that would fail only once there is work to land.
+pub async fn check_version(folder: &Path) -> Result<()> {
+    let said = Git::at(folder).args(["version"]).text().await?;
+    let version = said.split(' ').nth(2).unwrap_or_default();
+    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+    if numbers.len() >= 2 && numbers[..2] < OLDEST[..] {
+        return refuse(format!("git {} is too old", one_line(version, 40)), NEWER_GIT);
+    }
+    Ok(())
 }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::git::items;
-use super::repository::{Repository, full};
-use crate::problem::Result;
+use super::git::{Git, items};
+use super::repository::{Change, Repository, full};
+use crate::problem::{IoContext, Result};
+use crate::process;
 use crate::text::decode;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,65 +32,146 @@ const UNDER_WAY: [(&str, &str); 4] = [
     ("REVERT_HEAD", "a revert"),
 ];
 
-/// Lands `commit`, whose parent is `tip`. Landing it again changes nothing.
-pub async fn land(repository: &Repository, branch: &str, tip: &str, commit: &str) -> Result<Landing> {
+/// Beside a checkout's index: the one that is to replace it.
+const DRAFT_INDEX: &str = "index.watchdeck";
+
+struct Checkout {
+    folder: PathBuf,
+    git_dir: PathBuf,
+    has_branch: bool,
+}
+
+/// Lands `commit`, whose parent is `tip`, unless it `is_held` at the last moment. Landing it again changes nothing.
+pub async fn land(
+    repository: &Repository,
+    branch: &str,
+    tip: &str,
+    commit: &str,
+    is_held: impl Fn() -> bool,
+) -> Result<Landing> {
+    let checkout = checkout_for(repository, branch).await?;
+    if let Ok(checkout) = &checkout {
+        finish_killed_landing(repository, checkout).await?;
+    }
     if let Some(settled) = settled(repository, branch, tip, commit).await? {
         return Ok(settled);
     }
+    let Checkout { folder, git_dir, has_branch } = match checkout {
+        Ok(checkout) => checkout,
+        Err(what) => return Ok(Landing::Busy(what)),
+    };
+    if let Some((_, what)) = UNDER_WAY.iter().find(|(file, _)| has_branch && git_dir.join(file).exists()) {
+        return Ok(Landing::Busy(format!("{what} in {}", folder.display())));
+    }
+    let changes = if has_branch { repository.changes(commit).await? } else { Vec::new() };
+    let mut in_the_way = untracked_in_the_way(repository, &folder, &changes).await?;
+    if in_the_way.is_empty() {
+        if is_held() {
+            return Ok(Landing::Busy("the run to go on".to_owned()));
+        }
+        let written = changes.iter().filter(|change| change.remains);
+        let files = written.map(|change| (change.path.clone(), stamp(&folder.join(&change.path)))).collect();
+        let script = Git::script(&folder, "read-tree", include_str!("land.sh"))
+            .tied(&repository.git_dir, repository.tether.clone())
+            .each([&full(branch), tip, commit])
+            .each([git_dir.join("index"), git_dir.join(DRAFT_INDEX)]);
+        let said = script.said().await;
+        if let Some(settled) = settled(repository, branch, tip, commit).await? {
+            return Ok(settled);
+        }
+        match said.as_ref().ok().and_then(|said| refusal(&said.stderr)) {
+            Some(Landing::InTheWay(files)) => in_the_way = files,
+            Some(busy) => return Ok(busy),
+            None => {
+                // Before the undoing makes room on a disk that was full.
+                let failure = said.map_or_else(|killed| killed, |said| said.failure());
+                undo_half_merge(repository, &folder, commit, files).await?;
+                return Err(failure);
+            }
+        }
+    }
+    // Git names only the first.
+    let edited = repository.git_at(&folder).args(["status", "--porcelain", "-z", "--no-renames", "-uno"]);
+    let edited: Vec<String> = items(&edited.bytes().await?).map(|entry| decode(&entry[3..])).collect();
+    in_the_way.extend(changes.into_iter().map(|change| change.path).filter(|path| edited.contains(path)));
+    in_the_way.sort();
+    in_the_way.dedup();
+    Ok(Landing::InTheWay(in_the_way))
+}
+
+/// The checkout that is on the branch, or else the project's own, which may be switched to it at any moment.
+/// The error is what to wait for.
+async fn checkout_for(repository: &Repository, branch: &str) -> Result<Result<Checkout, String>> {
     let name = full(branch);
-    let mut checkout = None;
+    let mut found =
+        Checkout { folder: repository.top.clone(), git_dir: repository.git_dir.clone(), has_branch: false };
     for (folder, head) in checkouts(repository).await? {
-        let Some(git_dir) =
-            repository.git_at(&folder).args(["rev-parse", "--absolute-git-dir"]).answer().await?
-        else {
-            continue;
+        let git_dir = if folder == repository.top {
+            Some(repository.git_dir.clone())
+        } else {
+            repository
+                .git_at(&folder)
+                .args(["rev-parse", "--absolute-git-dir"])
+                .answer()
+                .await?
+                .map(PathBuf::from)
         };
-        let git_dir = Path::new(&git_dir);
+        let Some(git_dir) = git_dir else { continue };
         // A rebase detaches HEAD, yet will move the branch when it ends.
         let rebases = |kind| {
             fs::read_to_string(git_dir.join(kind).join("head-name")).is_ok_and(|head| head.trim() == name)
         };
         if rebases("rebase-merge") || rebases("rebase-apply") {
-            return Ok(Landing::Busy(format!("a rebase in {}", folder.display())));
+            return Ok(Err(format!("a rebase in {}", folder.display())));
         }
         if head.as_ref() == Some(&name) {
-            if let Some((_, what)) = UNDER_WAY.iter().find(|(file, _)| git_dir.join(file).exists()) {
-                return Ok(Landing::Busy(format!("{what} in {}", folder.display())));
-            }
-            checkout = Some(folder);
+            found = Checkout { folder, git_dir, has_branch: true };
         }
     }
+    Ok(Ok(found))
+}
 
-    let files = match &checkout {
-        Some(folder) => files_to_write(repository, folder, commit).await?,
-        None => Vec::new(),
+/// If `land.sh` itself was killed, its lock says so and what it was doing.
+async fn finish_killed_landing(repository: &Repository, checkout: &Checkout) -> Result<()> {
+    let [lock, draft, index] = ["index.lock", DRAFT_INDEX, "index"].map(|name| checkout.git_dir.join(name));
+    let text = fs::read_to_string(&lock).unwrap_or_default();
+    let ["watchdeck", id, tip, commit] = text.split_whitespace().collect::<Vec<_>>()[..] else {
+        return Ok(());
     };
-    let said = match &checkout {
-        // The branch's own merge options could turn this into a squash.
-        Some(folder) => repository.git_at(folder).setting(&format!("branch.{branch}.mergeOptions=")).args([
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            "--no-verify-signatures",
-            commit,
-        ]),
-        None => repository.git().args(["update-ref", "-m", "watchdeck: land", &name, commit, tip]),
+    if id.parse().is_ok_and(process::is_alive) {
+        return Ok(());
+    }
+    if draft.exists() {
+        let git = || repository.git_at(&checkout.folder).env("GIT_INDEX_FILE", &draft);
+        let has_landed = git().args(["rev-parse", "HEAD"]).answer().await?.is_some_and(|head| head == commit);
+        let (from, to) = if has_landed { (tip, commit) } else { (commit, tip) };
+        if checkout.has_branch && git().args(["read-tree", "-m", "-u", from, to]).answer().await?.is_some() {
+            fs::rename(&draft, &index).doing("write", &index)?;
+        }
+    }
+    fs::remove_file(&lock).doing("remove", &lock)
+}
+
+/// The files of the user's where the change adds one. Git itself would overwrite those that it ignores.
+async fn untracked_in_the_way(
+    repository: &Repository,
+    checkout: &Path,
+    changes: &[Change],
+) -> Result<Vec<String>> {
+    let taken = |change: &Change| {
+        let path = Path::new(&change.path);
+        let blocks = |part: &&Path| {
+            checkout.join(part).symlink_metadata().is_ok_and(|found| *part == path || !found.is_dir())
+        };
+        path.ancestors().find(blocks).map(|part| format!(":(literal){}", part.display()))
     };
-    let said = said.said().await;
-    if let Some(settled) = settled(repository, branch, tip, commit).await? {
-        return Ok(settled);
+    let taken: Vec<String> =
+        changes.iter().filter(|change| !change.existed).filter_map(taken).take(1000).collect();
+    if taken.is_empty() {
+        return Ok(Vec::new());
     }
-    if let Some(refusal) = said.as_ref().ok().and_then(|said| refusal(&said.stderr)) {
-        return Ok(refusal);
-    }
-    // Before the undoing makes room on a disk that was full.
-    let failure = said.map_or_else(|killed| killed, |said| said.failure());
-    if let Some(folder) = checkout {
-        undo_half_merge(repository, &folder, commit, files).await?;
-    }
-    Err(failure)
+    let untracked = repository.git_at(checkout).args(["ls-files", "-z", "--others", "--"]).each(taken);
+    Ok(items(&untracked.bytes().await?).map(decode).collect())
 }
 
 /// A file's inode, length and time of change, unless it is missing.
@@ -99,28 +181,17 @@ fn stamp(path: &Path) -> Stamp {
     path.symlink_metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
-/// The files that a merge of `commit` writes, as they are before it.
-async fn files_to_write(
-    repository: &Repository,
-    checkout: &Path,
-    commit: &str,
-) -> Result<Vec<(String, Stamp)>> {
-    let written = repository.changes(commit).await?.into_iter().filter(|change| change.remains);
-    Ok(written.map(|change| (change.path.clone(), stamp(&checkout.join(change.path)))).collect())
-}
-
 /// Why git would not start to move the branch. `None` if it broke down instead.
 fn refusal(stderr: &str) -> Option<Landing> {
     if stderr.contains(".lock': File exists") {
         return Some(Landing::Busy("another git command (a lock file)".to_owned()));
     }
-    if stderr.contains("unmerged files") {
+    if stderr.contains("resolve your current index") {
         return Some(Landing::Busy("a conflict to be resolved".to_owned()));
     }
-    let listed = stderr.lines().filter_map(|line| line.strip_prefix('\t'));
     let is_warning = |line: &&str| line.contains(" would ") || line.contains("not uptodate");
-    let quoted = stderr.lines().filter(is_warning).filter_map(|line| line.split('\'').nth(1));
-    let files: Vec<String> = listed.chain(quoted).map(str::to_owned).collect();
+    let quoted = |line: &str| Some(line.split_once('\'')?.1.rsplit_once('\'')?.0.to_owned());
+    let files: Vec<String> = stderr.lines().filter(is_warning).filter_map(quoted).collect();
     (!files.is_empty()).then_some(Landing::InTheWay(files))
 }
 
@@ -161,7 +232,7 @@ async fn settled(repository: &Repository, branch: &str, tip: &str, commit: &str)
 }
 
 /// Each checkout of the repository, with the branch that it is on.
-async fn checkouts(repository: &Repository) -> Result<Vec<(PathBuf, Option<String>)>> {
+pub(super) async fn checkouts(repository: &Repository) -> Result<Vec<(PathBuf, Option<String>)>> {
     let list = repository.git().args(["worktree", "list", "--porcelain", "-z"]).bytes().await?;
     let mut checkouts: Vec<(PathBuf, Option<String>)> = Vec::new();
     for line in items(&list).map(decode) {

@@ -1,16 +1,31 @@
 //! The user's git repository: worktrees beside it, what a change touches, and landing one on a branch.
 
+mod branch_files;
+mod checkout_reads;
+mod checkout_view;
+mod clone;
 pub mod copy;
+mod disk;
 mod git;
 mod invoked;
 pub mod landing;
+mod locks;
+mod patch;
+pub mod pnpm;
 pub mod protected;
 mod repository;
-mod trailers;
+mod snapshot;
+mod submodules;
+mod task_branch;
+pub mod trailers;
 mod worktree;
 mod worktrees;
 
-pub use self::invoked::Invoked;
-pub use self::repository::Repository;
-pub use self::worktree::{Ignored, Worktree};
+pub use self::checkout_reads::CheckoutReads;
+pub use self::checkout_view::{CheckoutView, tracked_files};
+pub use self::disk::off_thread;
+pub use self::git::check_version;
+pub use self::locks::Slot;
+pub use self::repository::{Merge, Repository};
+pub use self::worktree::Worktree;
 pub use self::worktrees::Worktrees;

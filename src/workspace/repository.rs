@@ -1,13 +1,15 @@
 //! Reading the user's repository and adding objects and branches to it. Nothing here touches a checkout.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
+use super::clone::SharedConfig;
+use super::disk::try_lock;
 use super::git::{Git, items};
-use crate::problem::{IoContext, Problem, Result, refuse};
+use crate::problem::{Problem, Result, refuse};
 use crate::text::decode;
 
 /// Work that has not landed is on branches below this name.
@@ -21,9 +23,10 @@ pub struct Repository {
     pub prefix: String,
     pub(super) git_dir: PathBuf,
     pub(super) objects: PathBuf,
-    tether: Option<Arc<File>>,
+    pub(super) tether: Option<Arc<File>>,
     /// Whether git knows who the user is.
     has_identity: Arc<OnceCell<bool>>,
+    pub(super) shared_config: Arc<OnceCell<SharedConfig>>,
     pub(super) known_trailers: super::trailers::Known,
 }
 
@@ -34,6 +37,12 @@ pub struct Change {
     pub path: String,
     pub existed: bool,
     pub remains: bool,
+}
+
+pub struct Merge {
+    /// With git's markers in the files that conflict.
+    pub tree: String,
+    pub conflicts: Vec<String>,
 }
 
 impl Repository {
@@ -63,6 +72,7 @@ impl Repository {
             objects: objects.into(),
             tether: None,
             has_identity: Arc::default(),
+            shared_config: Arc::default(),
             known_trailers: Default::default(),
         };
         match repository.resolve("HEAD").await? {
@@ -79,12 +89,7 @@ impl Repository {
     /// A command outlives a runner that is killed. Ending it could leave the user's checkout half updated,
     /// so the next runner waits for it instead.
     pub fn tether(&mut self, path: &Path) -> Result<bool> {
-        let file = File::options().read(true).append(true).create(true).open(path).doing("write", path)?;
-        match file.try_lock() {
-            Ok(()) => self.tether = Some(Arc::new(file)),
-            Err(TryLockError::WouldBlock) => {}
-            Err(TryLockError::Error(error)) => return Err(error).doing("lock", path),
-        }
+        self.tether = try_lock(path)?.map(Arc::new);
         Ok(self.tether.is_some())
     }
 
@@ -100,10 +105,27 @@ impl Repository {
         Git::at(folder).tied(&self.git_dir, self.tether.clone())
     }
 
+    /// The branch that the project's checkout is on.
+    pub async fn checked_out(&self) -> Result<Option<String>> {
+        // Asked at every scan, and a file answers faster than git. Where refs are tables, it holds a dummy.
+        let head = match fs::read_to_string(self.git_dir.join("HEAD")) {
+            Ok(head) if !head.contains("/.invalid") => {
+                head.trim_end().strip_prefix("ref: ").map(str::to_owned)
+            }
+            _ => self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer().await?,
+        };
+        Ok(head.and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    /// Whether a git command is at work on the checkout's files, or has left its lock behind.
+    pub fn is_locked(&self) -> bool {
+        self.git_dir.join("index.lock").exists()
+    }
+
     /// The branch that work lands on: `named`, which need not exist yet, or else the one checked out.
     pub async fn target_branch(&self, named: Option<&str>) -> Result<String> {
-        let head = self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
-        let Some(name) = named.or(head.as_deref().and_then(|head| head.strip_prefix("refs/heads/"))) else {
+        let head = self.checked_out().await?;
+        let Some(name) = named.or(head.as_deref()) else {
             return refuse("no branch is checked out", "check one out, or name one with --branch");
         };
         let is_valid = self.git().args(["check-ref-format", &full(name)]).answer().await?.is_some();
@@ -135,11 +157,11 @@ impl Repository {
     /// Makes the branch at HEAD, unless it exists.
     pub async fn start_branch(&self, branch: &str) -> Result<()> {
         let said = self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await?;
-        if said.code == 0 || self.resolve(&full(branch)).await?.is_some() {
-            Ok(())
-        } else {
-            Err(said.failure())
-        }
+        if said.code == 0 || self.has_branch(branch).await? { Ok(()) } else { Err(said.failure()) }
+    }
+
+    pub async fn has_branch(&self, branch: &str) -> Result<bool> {
+        Ok(self.resolve(&full(branch)).await?.is_some())
     }
 
     pub async fn tip(&self, branch: &str) -> Result<String> {
@@ -153,8 +175,17 @@ impl Repository {
         self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer().await
     }
 
-    pub(super) async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
+    pub async fn is_ancestor(&self, commit: &str, of: &str) -> Result<bool> {
         Ok(self.git().args(["merge-base", "--is-ancestor", commit, of]).answer().await?.is_some())
+    }
+
+    pub async fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+        self.git().args(["merge-base", one, other]).answer().await
+    }
+
+    /// Whether `git gc` has left the commit.
+    pub async fn has(&self, commit: &str) -> Result<bool> {
+        Ok(self.resolve(&format!("{commit}^{{commit}}")).await?.is_some())
     }
 
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
@@ -173,52 +204,39 @@ impl Repository {
         git.args(["commit-tree", "--no-gpg-sign", tree, "-p", parent]).input(message).text().await
     }
 
-    /// The tree of `onto` with the change that `commit` makes to its parent, or the files that conflict.
-    pub async fn transplant(&self, commit: &str, onto: &str) -> Result<Result<String, Vec<String>>> {
-        // Standing on the same parent makes that the merge base, also if the branch was rewritten meanwhile.
-        let stand_in = self.commit(&format!("{onto}^{{tree}}"), &format!("{commit}^"), "stand-in").await?;
-        let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &stand_in, commit];
+    /// The tree `onto` with the change that `commit` makes to its parent.
+    pub async fn transplant(&self, commit: &str, onto: &str) -> Result<Merge> {
+        self.apply(&format!("{commit}^"), commit, onto).await
+    }
+
+    /// The tree `onto` with the change from the commit `from` to the tree `to`. A commit stands for its tree.
+    pub async fn apply(&self, from: &str, to: &str, onto: &str) -> Result<Merge> {
+        // Standing on the same parent makes that the merge base, however the three are related.
+        let stand_in = async |tree: &str| self.commit(&format!("{tree}^{{tree}}"), from, "stand-in").await;
+        let (ours, theirs) = (stand_in(onto).await?, stand_in(to).await?);
+        let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &ours, &theirs];
         let said = self.git().args(merge).said().await?;
         let mut names = items(&said.stdout).map(decode);
         match (said.code, names.next()) {
-            (0, Some(tree)) => Ok(Ok(tree)),
-            (1, Some(_)) => Ok(Err(names.collect())),
+            (0 | 1, Some(tree)) => {
+                let mut conflicts: Vec<String> = names.collect();
+                if said.code == 1 && conflicts.is_empty() {
+                    conflicts.push("a renamed folder".to_owned());
+                }
+                Ok(Merge { tree, conflicts })
+            }
             _ => Err(said.failure()),
         }
     }
 
-    /// Keeps `commit` on a branch of watchdeck's own, whose reflog keeps the earlier ones.
-    pub async fn keep(&self, branch: &str, commit: &str) -> Result<()> {
-        self.git()
-            .args(["update-ref", "--create-reflog", "-m", "watchdeck", &full(branch), commit])
-            .run()
-            .await
-    }
-
-    pub async fn forget(&self, branch: &str) -> Result<()> {
-        self.git().args(["update-ref", "-d", &full(branch)]).run().await
-    }
-
-    /// What `commit` changes, as a patch. No attribute that the commit itself sets can hide a file in it:
-    /// git reads those from the checkout that it runs in.
-    pub async fn patch(&self, commit: &str) -> Result<String> {
-        let patch = [
-            "diff-tree",
-            "--patch",
-            "--no-commit-id",
-            "--full-index",
-            "--find-renames",
-            "--no-ext-diff",
-            "--no-textconv",
-            commit,
-        ];
-        self.git().args(patch).bytes().await.map(|bytes| decode(&bytes))
-    }
-
     pub async fn changes(&self, commit: &str) -> Result<Vec<Change>> {
+        self.changes_between(&format!("{commit}^"), commit).await
+    }
+
+    pub async fn changes_between(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         let list = self
             .git()
-            .args(["diff-tree", "-r", "-z", "--no-commit-id", "--no-renames", "--name-status", commit])
+            .args(["diff-tree", "-r", "-z", "--no-renames", "--name-status", from, to])
             .bytes()
             .await?;
         let fields: Vec<&[u8]> = items(&list).collect();

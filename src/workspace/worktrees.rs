@@ -12,8 +12,8 @@ use crate::store::artifacts::sha256;
 /// The worktrees of one project, a folder for each run.
 #[derive(Clone, Debug)]
 pub struct Worktrees {
-    repository: Repository,
-    folder: PathBuf,
+    pub(super) repository: Repository,
+    pub(super) folder: PathBuf,
 }
 
 impl Worktrees {

@@ -20,8 +20,8 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_watchdeck");
 
 /// All that the scripts in tests may run. No agent program of the machine can be found.
 const TOOLS: &[&str] = &[
-    "sh", "cat", "date", "env", "git", "grep", "head", "ls", "mkdir", "mv", "ps", "rm", "sed", "setsid",
-    "sleep", "tmux", "touch", "tr", "wc", "yes",
+    "sh", "cat", "chmod", "date", "env", "git", "grep", "head", "ln", "ls", "mkdir", "mv", "ps", "rm", "sed",
+    "setsid", "sleep", "tmux", "touch", "tr", "wc", "yes",
 ];
 
 /// Only a hang takes this long.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::{Bench, Ran};
+use super::{Bench, Ran, executable};
 
 pub const PASSES: &str = r#"echo '{"pass": true, "score": 9, "findings": []}'"#;
 
@@ -34,6 +34,16 @@ impl Bench {
         let mut git = Command::new(which::which("git").unwrap());
         git.args(arguments).current_dir(&self.project).env_clear().envs(self.environment());
         Ran::of(git.output().unwrap()).exits(0).stdout.trim_end().to_owned()
+    }
+
+    /// Has the shell `script` run before each of watchdeck's calls of git, with its arguments and the real `$git`.
+    pub fn before_git(&self, script: &str) {
+        fs::remove_file(self.bin.join("git")).unwrap();
+        let git = which::which("git").unwrap();
+        executable(
+            &self.bin.join("git"),
+            &format!("#!/bin/sh\ngit={git:?}\n{script}\nexec \"$git\" \"$@\"\n"),
+        );
     }
 
     pub fn commit_all(&self) {

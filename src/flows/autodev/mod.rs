@@ -4,6 +4,7 @@ mod heartbeat;
 mod mark;
 mod queue;
 pub mod scan;
+mod source;
 mod stack;
 mod watch;
 

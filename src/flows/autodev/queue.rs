@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::scan::{self, Plan, Scan};
-use crate::engine::{Context, Flow};
-use crate::flows::task::{PLAN_TRAILER, Progress, Task, Workshop};
-use crate::settings;
+use super::source::Source;
+use crate::engine::Flow;
+use crate::flows::task::{Progress, Task};
 use crate::store::artifacts::sha256;
 use crate::store::claims::Claims;
 use crate::store::fact;
@@ -36,13 +36,6 @@ pub struct SetAside {
     pub stamp: String,
     pub reason: String,
     pub by_operator: bool,
-}
-
-pub struct Queue<'a> {
-    pub ctx: &'a Context,
-    pub shop: &'a Workshop<'a>,
-    pub settings: &'a settings::Autodev,
-    pub branch: &'a str,
 }
 
 #[derive(Default)]
@@ -77,12 +70,11 @@ impl Books {
     }
 }
 
-impl Queue<'_> {
+impl Source<'_> {
     /// Scans, and shows the operator what has changed. It costs no tokens and decides nothing.
     pub async fn survey(&self, books: &Books) -> Flow<Survey> {
         let (ctx, claims) = (self.ctx, Claims::of(&self.ctx.folder));
-        let landed = ctx.meanwhile(self.shop.repository.trailers(self.branch, PLAN_TRAILER)).await?;
-        let Scan { queue, skipped } = scan::scan(&ctx.project, self.settings, &landed);
+        let Scan { queue, skipped } = self.scan().await?;
 
         let (mut survey, mut shown, mut answered) = (Survey::default(), Vec::new(), Vec::new());
         for plan in queue {

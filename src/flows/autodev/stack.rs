@@ -8,8 +8,9 @@ use super::Setup;
 use super::mark::{Marked, mark_done};
 use super::queue::Open;
 use super::scan::Plan;
+use super::source::Source;
 use crate::engine::{Context, Flow, Step};
-use crate::flows::task::{Outcome, Task, Workshop};
+use crate::flows::task::{Outcome, Task};
 use crate::formats::stack::{self, Gives};
 use crate::store::claims::Claims;
 use crate::store::event::{PlannedStep, Stage};
@@ -46,7 +47,7 @@ struct Topic {
 
 pub struct Pass<'a> {
     pub ctx: &'a Context,
-    pub shop: &'a Workshop<'a>,
+    pub source: Source<'a>,
     pub setup: &'a Setup,
     pub plan: &'a Plan,
 }
@@ -83,21 +84,28 @@ impl Pass<'_> {
         }
         task.brief.extend(landing.instructions.iter().map(|text| format!("\n\n{text}")));
         ctx.plan([task.stage(after)])?;
-        let outcome = self.shop.advance(&task, &mut open.progress).await?;
+        let withdrawn = async || self.source.withdrawn(plan).await;
+        let outcome = self.source.shop.advance(&task, &mut open.progress, &withdrawn).await?;
         if matches!(outcome, Outcome::Landed(_)) {
-            // The trailer says that it is done, so a status line that cannot be rewritten stops nothing.
-            match mark_done(&ctx.project, plan, &self.setup.settings.ready_statuses) {
-                Ok(Marked::Done | Marked::Gone) => {}
-                Ok(Marked::ChangedMeanwhile) => ctx.notice(format!(
-                    "{} was edited while its work landed, so it is not marked done.",
-                    plan.file
-                ))?,
-                Err(problems) => {
-                    ctx.notice(format!("{} has landed, but could not be marked: {problems}", plan.file))?
-                }
-            }
+            self.mark().await?;
         }
         Ok(Turnout::Attempted(outcome))
+    }
+
+    /// The trailer says that the plan is done, so a status line that is not rewritten stops nothing.
+    async fn mark(&self) -> Flow {
+        let (ctx, shop, plan) = (self.ctx, self.source.shop, self.plan);
+        if !shop.landed_in_checkout().await?.contains(&plan.stamp) {
+            return shop.say_unmarked();
+        }
+        match mark_done(&ctx.project, plan, &self.setup.settings.ready_statuses) {
+            Ok(Marked::Done | Marked::Gone) => Ok(()),
+            Ok(Marked::ChangedMeanwhile) => ctx
+                .notice(format!("{} was edited while its work landed, so it is not marked done.", plan.file)),
+            Err(problems) => {
+                ctx.notice(format!("{} has landed, but could not be marked: {problems}", plan.file))
+            }
+        }
     }
 
     /// The documents that the stack's steps write, and the stage of the last step.

@@ -3,16 +3,17 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::by_hand::Edit;
+use super::candidate::Candidate;
 use super::gates::{self, Checked};
-use super::{Landed, Progress, Task, Workshop};
+use super::{Landed, Progress, Task, Withdrawn, Workshop};
 use crate::engine::{Ask, Flow, Halt, Step};
 use crate::formats::Access;
 use crate::formats::gates::Gate;
 use crate::store::event::{Answer, PlannedStep};
 use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;
-use crate::workspace::Worktree;
-use crate::workspace::protected::is_test;
+use crate::workspace::{Merge, Worktree};
 
 /// Every way out of an attempt but landing.
 pub enum Detour {
@@ -21,6 +22,8 @@ pub enum Detour {
     /// With the question's key.
     Waiting(String),
     Skipped,
+    /// With the reason.
+    Withdrawn(String),
 }
 
 pub struct Setback {
@@ -45,23 +48,17 @@ pub fn failed<T>(
     Err(Detour::Failed(Setback { cause: cause.into(), details: details.into(), starts_over }))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Start {
     base: String,
-    /// `base`, or the earlier attempt's work on top of it.
+    /// `base`, or the earlier attempt's and the operator's work on top of it.
     commit: String,
-}
-
-/// A worktree's files as one commit on the base.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Candidate {
-    pub commit: String,
-    pub tree: String,
-    /// The artifact that holds its patch.
-    pub patch: String,
-    pub edited_tests: Vec<String>,
-    /// Protected files, each with what it is.
-    pub breaches: Vec<(String, String)>,
+    /// Where the operator has moved the task's branch.
+    seen: Option<String>,
+    by_hand: Vec<Edit>,
+    /// The files in which the operator's work conflicts with the rest.
+    conflicts: Vec<String>,
 }
 
 pub struct Attempt<'a> {
@@ -70,7 +67,9 @@ pub struct Attempt<'a> {
     pub worktree: Worktree,
     pub progress: Progress,
     prefix: String,
-    candidate: Option<Candidate>,
+    pub candidate: Option<Candidate>,
+    /// How often it has gone to the branch.
+    pub landings: u32,
     /// What the operator sees.
     pub shown: fact::Task,
 }
@@ -85,24 +84,33 @@ impl<'a> Attempt<'a> {
             progress: progress.clone(),
             prefix: format!("{}/attempt-{attempt}", task.key),
             candidate: None,
+            landings: 0,
             shown: fact::Task { attempt, ..task.fact() },
         }
     }
 
-    pub async fn run(&mut self) -> Result<Landed, Detour> {
+    pub async fn run(&mut self, withdrawn: &impl Withdrawn) -> Result<Landed, Detour> {
         let base = self.work().await?;
         let worker = self.shop.ctx.author(&self.key("worker"));
-        // A further round is for a worktree that was changed while the operator was asked.
+        // A further round is for what the operator has changed by hand.
         let (mut number, mut round) = (1, String::new());
         loop {
             let candidate = self.commit(&round, &base).await?;
             let checked = self.gates(&format!("gates{round}"), &candidate.commit).await?;
+            self.allow_size(&candidate).await?;
             let score = self.validate(&round, &candidate, &checked, &worker).await?;
             if self.approval(&round, &candidate).await? {
                 let validator = self.shop.ctx.author(&self.key(&format!("validator{round}")));
-                let landed =
-                    Landed { commit: String::new(), worker, validator, score, report: self.key("report.md") };
-                return self.land(&base, &candidate, landed).await;
+                let landed = Landed {
+                    commit: String::new(),
+                    worker: worker.clone(),
+                    validator,
+                    score,
+                    report: self.key("report.md"),
+                };
+                if let Some(landed) = self.land(&base, &candidate, landed, withdrawn).await? {
+                    return Ok(landed);
+                }
             }
             number += 1;
             round = format!("-{number}");
@@ -113,25 +121,29 @@ impl<'a> Attempt<'a> {
     async fn work(&mut self) -> Result<String, Detour> {
         let (shop, ctx, key) = (self.shop, self.shop.ctx, self.key("worker"));
         self.show("working", TaskState::Working, "")?;
-        let start = async || {
-            let base = shop.repository.tip(&shop.terms.branch).await?;
-            let mut commit = base.clone();
-            if let Some(earlier) = &self.progress.carried
-                && let Ok(tree) = shop.repository.transplant(earlier, &base).await?
-            {
-                commit = shop.repository.commit(&tree, &base, &self.draft_message()).await?;
-            }
-            shop.prepare(&self.worktree, &self.prefix, &commit).await?;
-            Ok(Start { base, commit })
-        };
-        let Start { base, commit } = ctx.action(&self.key("start"), start).await?;
+        let Start { base, commit, seen, by_hand, conflicts } =
+            ctx.action(&self.key("start"), async || self.start().await).await?;
+        self.progress.seen = seen.or(self.progress.seen.take());
+        self.progress.by_hand.extend(by_hand);
+        (self.progress.left, self.progress.has_waited) = (Some(commit.clone()), false);
         self.need_worktree(&key, &commit).await?;
 
-        let carried = commit != base;
-        let gates: Vec<&str> = self.all_gates().iter().filter_map(|gate| gate.to_run()).collect();
+        let (terms, carried) = (shop.terms(), commit != base);
+        let (exclusive, gates): (Vec<Gate>, Vec<Gate>) =
+            self.all_gates().into_iter().partition(|gate| gate.exclusive);
+        let commands =
+            |gates: Vec<Gate>| gates.into_iter().filter_map(|gate| gate.command).collect::<Vec<_>>();
         let step = Step {
-            agent: shop.terms.worker.clone(),
-            values: json!({ "task": self.task.brief, "gates": gates, "carried": carried, "notes": self.progress.notes }),
+            agent: terms.worker.clone(),
+            values: json!({
+                "task": self.task.brief,
+                "gates": commands(gates),
+                "exclusive_gates": commands(exclusive),
+                "carried": carried,
+                "by_hand": !self.progress.by_hand.is_empty(),
+                "conflicts": conflicts,
+                "notes": self.progress.notes,
+            }),
             inputs: self
                 .progress
                 .lessons
@@ -141,8 +153,8 @@ impl<'a> Attempt<'a> {
                 .collect(),
             output: Some(self.key("report.md")),
             access: Access::Write,
-            fallback_unlike: (!shop.terms.allow_same_model)
-                .then(|| ctx.model_for(&shop.terms.validator_need()))
+            fallback_unlike: (!terms.allow_same_model)
+                .then(|| ctx.model_for(&terms.validator_need()))
                 .transpose()?,
             ..self.step("worker", "task-worker", &key)?
         };
@@ -158,34 +170,56 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    async fn commit(&mut self, round: &str, base: &str) -> Result<Candidate, Detour> {
-        let (ctx, repository) = (self.shop.ctx, &self.shop.repository);
-        let (key, patch) = (self.key(&format!("commit{round}")), self.key(&format!("change{round}.diff")));
-        let commit = async || {
-            let unchanged = repository.tree_of(base).await?;
-            let Some(tree) = self.worktree.snapshot().await?.filter(|tree| *tree != unchanged) else {
-                return Ok(None);
+    /// Readies the worktree at the branch's tip, with what is worth keeping of earlier work.
+    async fn start(&self) -> Flow<Start> {
+        let (shop, repository, progress) = (self.shop, &self.shop.repository, &self.progress);
+        let base = repository.tip(&shop.terms().branch).await?;
+        let mut start = Start { commit: base.clone(), base: base.clone(), ..Start::default() };
+        if progress.attempts > 0 {
+            let (tip, on_branch) = self.branch_edit().await?;
+            start.seen = on_branch.as_ref().map(|_| tip);
+            let in_worktree = match progress.left.as_ref().filter(|_| progress.has_waited) {
+                Some(left) => self.worktree_edit(left).await?,
+                None => None,
             };
-            let commit = repository.commit(&tree, base, &self.draft_message()).await?;
-            repository.keep(&self.worktree.branch, &commit).await?;
-            ctx.write(&format!("{key}/patch"), &patch, &repository.patch(&commit).await?).await?;
-            let changes = repository.changes(&commit).await?;
-            let breaches =
-                self.shop.terms.protection(self.task).breaches(repository, &commit, &changes).await?;
-            let edited_tests = changes.into_iter().filter(|change| change.existed && is_test(&change.path));
-            Ok(Some(Candidate {
-                commit,
-                tree,
-                patch: patch.clone(),
-                breaches,
-                edited_tests: edited_tests.map(|c| c.path).collect(),
-            }))
-        };
-        self.candidate = ctx.action(&key, commit).await?;
-        self.shown.diff = self.candidate.as_ref().map(|candidate| candidate.patch.clone());
-        let advice =
-            "Nobody is there to answer a question. Decide for yourself, and make the change in the files.";
-        self.candidate.clone().map_or_else(|| failed("the worker changed nothing", advice, false), Ok)
+            let merged = self.earlier_work(&base, on_branch.as_ref()).await?;
+            let Merge { tree, conflicts } = self.with_edits(merged, &in_worktree).await?;
+            (start.by_hand, start.conflicts) =
+                (on_branch.into_iter().chain(in_worktree).collect(), conflicts);
+            if tree != repository.tree_of(&base).await? {
+                start.commit = repository.commit(&tree, &base, &self.draft_message()).await?;
+            }
+        }
+        self.worktree.pin("start", &start.commit).await?;
+        if start.commit == base || self.worktree.can_reset() {
+            shop.prepare(&self.worktree, &self.prefix, &start.commit).await?;
+        } else {
+            // If the earlier work breaks the setup, that is for the worker to mend.
+            shop.set_up(&self.worktree, &self.prefix, &start.commit).await?;
+        }
+        shop.refuse_checkout_reads(&self.worktree, &self.task.gates).await?;
+        Ok(start)
+    }
+
+    /// `base` with the last attempt's work, unless that conflicts, and with the operator's in any case.
+    async fn earlier_work(&self, base: &str, on_branch: Option<&Edit>) -> Flow<Merge> {
+        let (repository, progress) = (&self.shop.repository, &self.progress);
+        if let Some(carried) = &progress.carried
+            && repository.has(carried).await?
+        {
+            // Taken whole, since the operator may have rebased it or merged into it.
+            if let Some(Edit { to, .. }) = on_branch.filter(|edit| edit.from == *carried)
+                && let Some(fork) = repository.merge_base(to, base).await?
+            {
+                return Ok(repository.apply(&fork, to, base).await?);
+            }
+            let merged = repository.transplant(carried, base).await?;
+            if merged.conflicts.is_empty() {
+                return self.with_edits(merged, on_branch).await;
+            }
+        }
+        let bare = Merge { tree: repository.tree_of(base).await?, conflicts: Vec::new() };
+        self.with_edits(bare, progress.by_hand.iter().chain(on_branch)).await
     }
 
     pub async fn gates(&mut self, part: &str, commit: &str) -> Result<Vec<Checked>, Detour> {
@@ -195,7 +229,8 @@ impl<'a> Attempt<'a> {
             let shown = fact::Task { state: TaskState::Gating, gates, ..self.shown.clone() };
             self.shop.ctx.tell(&format!("{key}/shown-{}", done.len()), Fact::Task(shown))
         };
-        let checked = self.shop.run_gates(&key, &self.worktree, commit, &all, tell).await?;
+        let run = async || self.shop.gate_change(&key, &self.worktree, commit, &all, tell).await;
+        let checked: Vec<Checked> = self.shop.ctx.action(&key, run).await?;
         self.shown.gates = gates::progress(&key, &all, &checked);
         let blocking: Vec<&Checked> = checked.iter().filter(|gate| gate.stands_in_the_way()).collect();
         if blocking.is_empty() {
@@ -213,18 +248,47 @@ impl<'a> Attempt<'a> {
     pub async fn answer(&mut self, ask: Ask, detail: &str) -> Result<Answer, Detour> {
         let key = ask.key.clone();
         let shown = fact::Task { state: TaskState::Waiting, detail: detail.to_owned(), ..self.shown.clone() };
-        self.shop.ctx.tell(&format!("{key}/shown"), Fact::Task(shown))?;
+        if self.shop.ctx.told(&format!("{key}/shown")).is_none() {
+            self.shop.ctx.tell(&format!("{key}/shown"), Fact::Task(shown))?;
+        }
         self.shop.ctx.peek(ask).await?.ok_or(Detour::Waiting(key))
     }
 
+    /// Like `answer`, for a question about a change that is ready. Also says whether the worktree was left
+    /// alone meanwhile: if not, what is there now must be proved afresh.
+    pub async fn answer_about(
+        &mut self,
+        candidate: &Candidate,
+        ask: Ask,
+        detail: &str,
+    ) -> Result<(Answer, bool), Detour> {
+        let (ctx, key) = (self.shop.ctx, ask.key.clone());
+        let tidy = format!("{key}/tidy");
+        if ctx.told(&format!("{key}/shown")).is_none() {
+            // Undoes whatever a validator with no sandbox did.
+            ctx.action(&tidy, async || self.shop.prepare(&self.worktree, &key, &candidate.commit).await)
+                .await?;
+        }
+        let answer = self.answer(ask, detail).await?;
+        self.progress.has_waited = true;
+        if !ctx.is_recorded(&tidy) {
+            return Ok((answer, true));
+        }
+        let is_unchanged = async || {
+            let now = self.worktree.snapshot(&format!("{}^", candidate.commit)).await?;
+            Ok(now.is_none_or(|now| now.tree == candidate.tree))
+        };
+        Ok((answer, ctx.action(&format!("{key}/unchanged"), is_unchanged).await?))
+    }
+
     /// The tree and the findings, if it was the validator that failed this attempt.
-    pub fn rejection(&self) -> Option<(String, Vec<String>)> {
+    fn rejection(&self) -> Option<(String, Vec<String>)> {
         let verdict = self.shown.verdict.as_ref().filter(|verdict| !verdict.pass)?;
         Some((self.candidate.as_ref()?.tree.clone(), verdict.findings.clone()))
     }
 
-    /// Writes down the setback. Returns the artifacts for the next worker, and the commit to build on.
-    pub async fn give_up(mut self, setback: &Setback) -> Flow<(Vec<String>, Option<String>)> {
+    /// Writes down the setback. Returns the artifacts for the next worker, and what else it needs.
+    pub async fn give_up(mut self, setback: &Setback) -> Flow<(Vec<String>, Progress)> {
         let name = self.key("setback.md");
         let text = format!(
             "# Attempt {} failed: {}\n\n{}\n",
@@ -236,7 +300,13 @@ impl<'a> Attempt<'a> {
         self.shown.setback = Some(name.clone());
         self.show("failed", TaskState::Failed, &setback.cause)?;
         let lessons = self.candidate.iter().map(|candidate| candidate.patch.clone()).chain([name]).collect();
-        Ok((lessons, self.candidate.filter(|_| !setback.starts_over).map(|candidate| candidate.commit)))
+        let rejected = self.rejection().or(self.progress.rejected.take());
+        let commit = self.candidate.map(|candidate| candidate.commit);
+        let left = commit.clone().or(self.progress.left.take());
+        Ok((
+            lessons,
+            Progress { carried: commit.filter(|_| !setback.starts_over), left, rejected, ..self.progress },
+        ))
     }
 
     /// A step that is still to run needs its worktree, which may have been deleted while no runner lived.
@@ -259,11 +329,12 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    fn all_gates(&self) -> Vec<&'a Gate> {
-        self.shop.terms.gates.iter().chain(&self.task.gates).filter(|gate| gate.to_run().is_some()).collect()
+    fn all_gates(&self) -> Vec<Gate> {
+        let terms = self.shop.terms();
+        terms.gates.iter().chain(&self.task.gates).filter(|gate| gate.to_run().is_some()).cloned().collect()
     }
 
-    fn draft_message(&self) -> String {
+    pub fn draft_message(&self) -> String {
         format!("{}\n\nNot validated.\n", one_line(&self.task.title, 72))
     }
 

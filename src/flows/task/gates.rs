@@ -1,13 +1,24 @@
-//! Running gates, on a task's change and once on the untouched base.
+//! Running gates on a commit.
+
+use std::fs::File;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::MutexGuard;
 
 use super::Workshop;
-use crate::engine::{Ask, Context, Flow, Ran};
+use super::setup::setup_key;
+use crate::engine::{Context, Flow, Ran};
 use crate::formats::gates::Gate;
-use crate::store::event::STOP;
 use crate::store::fact::{GateRun, GateState};
-use crate::workspace::{Ignored, Worktree};
+use crate::text::one_line;
+use crate::workspace::Worktree;
+
+/// Stands in for the gates when the change breaks the setup.
+const SETUP: &str = "worktree.setup";
+/// Between tries for the lock that another run's exclusive gate holds.
+const LOCK_PAUSE: Duration = Duration::from_millis(200);
+const MOST_REWRITES: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checked {
@@ -15,6 +26,9 @@ pub struct Checked {
     pub blocks: bool,
     #[serde(flatten)]
     pub ran: Ran,
+    /// The tracked files that it changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrote: Vec<String>,
 }
 
 impl Checked {
@@ -35,8 +49,15 @@ impl Checked {
 }
 
 /// The gates as the operator sees them when `done` have run and the next one is running.
-pub fn progress(key: &str, gates: &[&Gate], done: &[Checked]) -> Vec<GateRun> {
-    let run = |(index, gate): (usize, &&Gate)| {
+pub fn progress(key: &str, gates: &[Gate], done: &[Checked]) -> Vec<GateRun> {
+    if done.first().is_some_and(|first| first.id == SETUP) {
+        return vec![GateRun {
+            id: SETUP.to_owned(),
+            state: GateState::Failed,
+            log: Context::shell_log(&setup_key(key)),
+        }];
+    }
+    let run = |(index, gate): (usize, &Gate)| {
         let state = match done.get(index) {
             Some(checked) if checked.stands_in_the_way() => GateState::Failed,
             Some(checked) if checked.ran.failure.is_some() => GateState::Warned,
@@ -54,62 +75,66 @@ fn gate_key(key: &str, index: usize) -> String {
 }
 
 impl Workshop<'_> {
-    /// Runs all of `gates` on exactly `commit`, so that the worker hears of every failure at once.
+    /// Runs `gates` on a change, as they would run in a fresh clone of `commit`.
+    pub(super) async fn gate_change(
+        &self,
+        key: &str,
+        worktree: &Worktree,
+        commit: &str,
+        gates: &[Gate],
+        before_each: impl Fn(&[Checked]) -> Flow,
+    ) -> Flow<Vec<Checked>> {
+        if let Some(ran) = self.set_up(worktree, key, commit).await? {
+            return Ok(vec![Checked { id: SETUP.to_owned(), blocks: true, ran, rewrote: Vec::new() }]);
+        }
+        let mut checked = self.run_gates(key, worktree, commit, gates, before_each).await?;
+        for gate in &mut checked {
+            // It has then judged other files than those that would land.
+            gate.rewrote.retain(|path| !self.usual_rewrites.borrow().contains(path));
+            if !gate.rewrote.is_empty() && gate.ran.failure.is_none() {
+                let files = one_line(&gate.rewrote.join(", "), 400);
+                gate.ran.failure = Some(format!("rewrote {files}; run it yourself, and keep what it writes"));
+            }
+        }
+        // What the gates left behind is nobody's work.
+        if !gates.is_empty() && worktree.is_ready() {
+            worktree.restore().await?;
+        }
+        Ok(checked)
+    }
+
+    /// Runs all of `gates`, so that the worker hears of every failure at once. Each finds the files of `commit`.
     pub(super) async fn run_gates(
         &self,
         key: &str,
         worktree: &Worktree,
         commit: &str,
-        gates: &[&Gate],
+        gates: &[Gate],
         before_each: impl Fn(&[Checked]) -> Flow,
     ) -> Flow<Vec<Checked>> {
-        let run = async || {
-            let mut done = Vec::new();
-            self.prepare(worktree, key, commit).await?;
-            for (index, gate) in gates.iter().enumerate() {
-                before_each(&done)?;
-                let command = gate.to_run().unwrap_or_default();
-                let ran = self.ctx.shell(&gate_key(key, index), command, Some(&worktree.project())).await?;
-                done.push(Checked { id: gate.id.clone(), blocks: gate.blocks(), ran });
-            }
-            // What the gates left behind is nobody's work.
-            if !gates.is_empty() && worktree.is_ready() {
-                worktree.reset(commit, Ignored::KeepAsCaches).await?;
-            }
-            Ok(done)
-        };
-        self.ctx.action(key, run).await
+        self.refuse_checkout_reads(worktree, gates).await?;
+        let mut done = Vec::new();
+        for (index, gate) in gates.iter().enumerate() {
+            before_each(&done)?;
+            let turn = if gate.exclusive { Some(self.exclusive_turn().await?) } else { None };
+            let command = gate.to_run().unwrap_or_default();
+            let ran = self.ctx.shell(&gate_key(key, index), command, Some(&worktree.project())).await?;
+            drop(turn);
+            let mut rewrote =
+                if worktree.is_ready() { worktree.undo_rewrites(commit).await? } else { Vec::new() };
+            rewrote.truncate(MOST_REWRITES);
+            done.push(Checked { id: gate.id.clone(), blocks: gate.blocks(), ran, rewrote });
+        }
+        Ok(done)
     }
 
-    /// Asks before any token is spent if an enforced gate fails on the branch as it is. A flow that
-    /// checkpoints keeps the key `base`.
-    pub async fn check_base(&self) -> Flow {
-        let gates: Vec<&Gate> = self.terms.gates.iter().filter(|gate| gate.blocks()).collect();
-        if gates.is_empty() {
-            return Ok(());
+    async fn exclusive_turn(&self) -> Flow<(File, MutexGuard<'_, ()>)> {
+        let in_run = self.ctx.unless_cancelled(self.exclusive.lock()).await?;
+        loop {
+            match self.worktrees.try_exclusive()? {
+                Some(lock) => return Ok((lock, in_run)),
+                None => self.ctx.wait(LOCK_PAUSE).await?,
+            }
         }
-        let (ctx, worktree) = (self.ctx, self.worktree("base"));
-        let base: String =
-            ctx.action("base/commit", async || Ok(self.repository.tip(&self.terms.branch).await?)).await?;
-        let checked = self.run_gates("base/gates", &worktree, &base, &gates, |_| Ok(())).await?;
-        worktree.remove()?;
-        let failed: Vec<&Checked> = checked.iter().filter(|gate| gate.stands_in_the_way()).collect();
-        let Some(first) = failed.first() else { return Ok(()) };
-
-        let evidence = "base-gates.md";
-        ctx.write("base/evidence", evidence, &failed.iter().map(|gate| gate.markdown()).collect::<String>())
-            .await?;
-        let ask = Ask {
-            key: "base/failing".to_owned(),
-            reason: "base_gate_failed".to_owned(),
-            text: format!(
-                "The gate {} fails before any work\n\nOn `{}` as it is. If you **continue**, a task lands only if it makes every gate pass.",
-                first.id, self.terms.branch
-            ),
-            choices: &["continue", STOP],
-            evidence: vec![evidence.to_owned()],
-            ..Ask::default()
-        };
-        ctx.ask(ask).await.map(drop)
     }
 }

@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{Attempt, Candidate, Detour, failed};
-use super::{Landed, PLAN_TRAILER};
+use super::attempt::{Attempt, Detour, failed};
+use super::candidate::{Candidate, bullets};
+use super::{Landed, Withdrawn};
 use crate::engine::{Ask, Flow};
 use crate::store::event::STOP;
 use crate::store::fact::TaskState;
 use crate::text::one_line;
 use crate::workspace::landing::{Landing, land};
+use crate::workspace::{Merge, trailers};
 
-const TASK_TRAILER: &str = "Watchdeck-Task";
+/// How often in a row the branch may move while the gates run, before the operator is asked.
+const MOST_MOVES: u32 = 5;
 /// How long the user's own git work is waited out before they are asked. A lock may also be stale.
 const PATIENCE: Duration = Duration::from_secs(600);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -28,25 +31,42 @@ enum Staged {
     Conflict(Vec<String>),
     /// Another run has landed the same plan, or a fork the same task.
     Overtaken,
+    /// The operator has committed on the task's branch.
+    Amended,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Advanced {
+    Branch(Landing),
+    Withdrawn { withdrawn: String },
 }
 
 impl Attempt<'_> {
+    /// `None` if the operator has added to the change, which must then be proved again.
     pub async fn land(
         &mut self,
         base: &str,
         candidate: &Candidate,
-        mut landed: Landed,
-    ) -> Result<Landed, Detour> {
+        landed: Landed,
+        withdrawn: &impl Withdrawn,
+    ) -> Result<Option<Landed>, Detour> {
         let (shop, ctx, message) = (self.shop, self.shop.ctx, self.message(&landed));
-        self.show("landing", TaskState::Landing, "")?;
+        let moment =
+            if self.landings == 0 { "landing".to_owned() } else { format!("landing-{}", self.landings) };
+        self.show(&moment, TaskState::Landing, "")?;
         let _turn = shop.merge_queue.lock().await;
-        for round in 1.. {
-            let key = self.key(&format!("landing-{round}"));
+        let mut moves = 0;
+        let commit = loop {
+            self.landings += 1;
+            let part = format!("landing-{}", self.landings);
+            let key = self.key(&part);
             let (tip, commit) = match ctx
                 .action(&key, async || self.stage(base, candidate, &message).await)
                 .await?
             {
                 Staged::Ready { tip, commit } => (tip, commit),
+                Staged::Amended => return Ok(None),
                 Staged::Overtaken => {
                     ctx.notice(format!(
                         "Another run has landed this meanwhile, so it is skipped: {}",
@@ -67,87 +87,140 @@ impl Attempt<'_> {
                 }
             };
             if tip != base {
-                self.gates(&format!("landing-{round}/gates"), &commit).await?;
+                self.gates(&format!("{part}/gates"), &commit).await?;
             }
-            let obstacle = match ctx
-                .action(&format!("{key}/outcome"), async || self.advance_branch(&tip, &commit).await)
-                .await?
-            {
-                Landing::Landed => {
-                    landed.commit = commit;
-                    break;
-                }
-                Landing::Moved => continue,
-                Landing::Busy(what) => format!("Landing has waited ten minutes for {what}."),
-                Landing::InTheWay(files) => {
-                    let list: String =
-                        files.iter().map(|file| format!("- `{}`\n", one_line(file, 200))).collect();
-                    format!(
-                        "It would overwrite files of yours that are not committed. Commit, stash or move them:\n\n{list}"
-                    )
-                }
+            let advance = async || self.advance_branch(&tip, &commit, withdrawn).await;
+            let obstacle = match ctx.part(&format!("{key}/outcome"), advance).await? {
+                Advanced::Branch(Landing::Landed) => break commit,
+                Advanced::Withdrawn { withdrawn } => return Err(Detour::Withdrawn(withdrawn)),
+                Advanced::Branch(obstacle) => obstacle,
             };
-            let ask = Ask {
-                key: format!("{key}/blocked"),
-                reason: "checkout_in_the_way".to_owned(),
-                text: format!(
-                    "Your checkout is in the way: {}\n\n{obstacle}\nThen **retry**, or **skip** the task.",
-                    self.task.title
-                ),
-                choices: &["retry", "skip", STOP],
-                evidence: self.shown.diff.iter().cloned().collect(),
-                ..Ask::default()
-            };
-            if self.answer(ask, "your checkout is in the way").await?.choice == "skip" {
-                return Err(Detour::Skipped);
+            moves += 1;
+            let ask = self.obstacle_question(&key, &obstacle);
+            // A run of 0.1.0 went on without asking.
+            let went_on = ctx.is_recorded(&self.key(&format!("landing-{}", self.landings + 1)))
+                && ctx.told(&format!("{}/shown", ask.key)).is_none();
+            if obstacle == Landing::Moved && (moves < MOST_MOVES || went_on) {
+                continue;
             }
-        }
-        let tidy = async || {
-            shop.repository.forget(&self.worktree.branch).await?;
-            // What cannot be removed now, `clean` names later. It is no reason to doubt the landing.
-            Ok(self.worktree.remove().is_ok())
+            let detail = if obstacle == Landing::Moved {
+                "the branch keeps moving"
+            } else {
+                "your checkout is in the way"
+            };
+            match self.answer_about(candidate, ask, detail).await? {
+                (answer, _) if answer.choice == "skip" => return Err(Detour::Skipped),
+                (_, false) => return Ok(None),
+                (_, true) => moves = 0,
+            }
         };
-        ctx.action(&self.key("tidy"), tidy).await?;
-        self.shown.commit = Some(landed.commit.clone());
+        ctx.action(&self.key("tidy"), async || self.tidy().await).await?;
+        self.shown.commit = Some(commit.clone());
         self.show("landed", TaskState::Landed, "")?;
-        Ok(landed)
+        Ok(Some(Landed { commit, ..landed }))
+    }
+
+    fn obstacle_question(&self, key: &str, obstacle: &Landing) -> Ask {
+        let in_the_way =
+            |text: String| ("checkout_in_the_way", "Your checkout is in the way".to_owned(), text);
+        let (reason, headline, text) = match obstacle {
+            Landing::Busy(what) => in_the_way(format!("Landing has waited ten minutes for {what}.")),
+            Landing::InTheWay(files) => in_the_way(format!(
+                "It would overwrite files of yours that are not committed. Commit, stash or move them:\n\n{}",
+                bullets(files, "`")
+            )),
+            Landing::Moved | Landing::Landed => (
+                "branch_keeps_moving",
+                format!("`{}` moves faster than the gates run", self.shop.terms().branch),
+                format!(
+                    "The gates passed {MOST_MOVES} times, and each time a new commit had come first. Let the branch rest."
+                ),
+            ),
+        };
+        Ask {
+            key: format!("{key}/blocked"),
+            reason: reason.to_owned(),
+            text: format!("{headline}: {}\n\n{text}\nThen **retry**, or **skip** the task.", self.task.title),
+            choices: &["retry", "skip", STOP],
+            evidence: self.shown.diff.iter().cloned().collect(),
+            ..Ask::default()
+        }
     }
 
     async fn stage(&self, base: &str, candidate: &Candidate, message: &str) -> Flow<Staged> {
-        let repository = &self.shop.repository;
-        let tip = repository.tip(&self.shop.terms.branch).await?;
-        let (trailer, stamp) =
-            self.task.plan.clone().map_or_else(|| (TASK_TRAILER, self.stamp()), |plan| (PLAN_TRAILER, plan));
-        if repository.trailers(&self.shop.terms.branch, trailer).await?.contains(&stamp) {
+        let (repository, branch) = (&self.shop.repository, &self.shop.terms().branch);
+        let tip = repository.tip(branch).await?;
+        let (trailer, stamp) = self
+            .task
+            .plan
+            .clone()
+            .map_or_else(|| (trailers::TASK, self.stamp()), |plan| (trailers::PLAN, plan));
+        if repository.landed(branch, trailer).await?.contains(&stamp) {
             return Ok(Staged::Overtaken);
         }
-        let tree = if tip == base {
-            Ok(candidate.tree.clone())
+        if self.branch_edit().await?.1.is_some() {
+            self.shop.prepare(&self.worktree, &self.key("amended"), &candidate.commit).await?;
+            return Ok(Staged::Amended);
+        }
+        let Merge { tree, conflicts } = if tip == base {
+            Merge { tree: candidate.tree.clone(), conflicts: Vec::new() }
         } else {
             repository.transplant(&candidate.commit, &tip).await?
         };
-        Ok(match tree {
-            Ok(tree) => Staged::Ready { commit: repository.commit(&tree, &tip, message).await?, tip },
-            Err(files) => Staged::Conflict(files),
-        })
+        if !conflicts.is_empty() {
+            return Ok(Staged::Conflict(conflicts));
+        }
+        let commit = repository.commit(&tree, &tip, message).await?;
+        self.worktree.pin("landing", &commit).await?;
+        Ok(Staged::Ready { tip, commit })
     }
 
     /// Git tells nobody when a lock goes or a rebase ends, so this is the one place that looks again and again.
-    async fn advance_branch(&self, tip: &str, commit: &str) -> Flow<Landing> {
-        let (ctx, branch) = (self.shop.ctx, &self.shop.terms.branch);
-        let (mut waited, mut pause) = (Duration::ZERO, Duration::from_millis(50));
+    async fn advance_branch(&self, tip: &str, commit: &str, withdrawn: &impl Withdrawn) -> Flow<Advanced> {
+        let (ctx, repository, branch) = (self.shop.ctx, &self.shop.repository, &self.shop.terms().branch);
+        let (mut waited, mut pause, mut is_stepped) = (Duration::ZERO, Duration::from_millis(50), false);
         loop {
-            match land(&self.shop.repository, branch, tip, commit).await? {
-                Landing::Busy(what) if waited < PATIENCE => {
+            if !is_stepped {
+                if ctx.is_paused() {
+                    ctx.notice(format!("This lands once the run goes on: {}", self.task.title))?;
+                }
+                is_stepped = ctx.pass_pause().await?;
+            }
+            let try_landing = async {
+                // After a crash it may have landed already.
+                if let Some(reason) = withdrawn().await?
+                    && !repository.is_ancestor(commit, &repository.tip(branch).await?).await?
+                {
+                    return Flow::Ok(Advanced::Withdrawn { withdrawn: reason });
+                }
+                let is_held = || ctx.is_paused() && !is_stepped;
+                Ok(Advanced::Branch(land(repository, branch, tip, commit, is_held).await?))
+            };
+            match ctx.meanwhile(try_landing).await? {
+                Advanced::Branch(Landing::Busy(what)) if waited < PATIENCE => {
                     if pause == LONGEST_PAUSE {
                         ctx.notice(format!("Landing on {branch} waited for {what}."))?;
                     }
                     ctx.wait(pause).await?;
                     (waited, pause) = (waited + pause, (pause * 2).min(LONGEST_PAUSE));
                 }
-                landing => return Ok(landing),
+                advanced => return Ok(advanced),
             }
         }
+    }
+
+    /// Says whether the worktree has gone. What cannot be removed now, `clean` names later.
+    async fn tidy(&self) -> Flow<bool> {
+        if let Some(seen) = &self.progress.seen
+            && !self.worktree.delete_branch(seen).await?
+        {
+            let branch = &self.worktree.branch;
+            self.shop.ctx.notice(format!(
+                "The task has landed, but {branch} stays: you have it checked out, or have moved it since."
+            ))?;
+        }
+        self.worktree.unpin().await?;
+        Ok(self.worktree.remove().await.is_ok())
     }
 
     /// The same in a run and its forks.
@@ -159,10 +232,14 @@ impl Attempt<'_> {
     fn message(&self, landed: &Landed) -> String {
         let trailers = [
             ("Watchdeck-Run", Some(self.shop.ctx.folder.id())),
-            (TASK_TRAILER, Some(self.stamp())),
+            (trailers::TASK, Some(self.stamp())),
             ("Watchdeck-Worker", Some(landed.worker.clone())),
             ("Watchdeck-Validator", Some(format!("{} ({}/10)", landed.validator, landed.score))),
-            (PLAN_TRAILER, self.task.plan.clone()),
+            (trailers::PLAN, self.task.plan.clone()),
+            (
+                trailers::PROJECT,
+                self.task.plan.as_ref().map(|_| self.shop.repository.project_name().to_owned()),
+            ),
         ];
         let trailers = trailers
             .into_iter()

@@ -2,16 +2,21 @@
 //! another model attacks the change, and only then does it land.
 
 mod attempt;
+mod base;
+mod by_hand;
+mod candidate;
 mod gates;
 mod landing;
 mod scrutiny;
+mod setup;
 mod terms;
 mod workshop;
 
 use serde::{Deserialize, Serialize};
 
+use self::by_hand::Edit;
 pub use self::terms::{Choices, Terms};
-pub use self::workshop::Workshop;
+pub use self::workshop::{Withdrawn, Workshop};
 use crate::formats::gates::Gate;
 use crate::store::artifacts::sha256;
 use crate::store::event::{PlannedStep, Stage};
@@ -20,8 +25,6 @@ use crate::text::one_line;
 
 /// The validator's lowest score that passes.
 const PASS_MARK: f64 = 7.0;
-/// Its value is [`Task::plan`].
-pub const PLAN_TRAILER: &str = "Watchdeck-Plan";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -39,6 +42,7 @@ pub struct Task {
 
 /// What one attempt hands to the next. A flow that checkpoints keeps this, and all under the task's key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Progress {
     /// How many have failed.
     pub attempts: u32,
@@ -52,6 +56,14 @@ pub struct Progress {
     notes: Vec<String>,
     /// The tree that a validator last rejected, with its findings.
     rejected: Option<(String, Vec<String>)>,
+    /// The last commit of the task's branch that the change accounts for.
+    seen: Option<String>,
+    /// The commit that the worktree was left at.
+    left: Option<String>,
+    /// The operator has been asked since, and may have edited it.
+    has_waited: bool,
+    /// They are part of every later attempt, also of one that starts over.
+    by_hand: Vec<Edit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +75,8 @@ pub enum Outcome {
     /// For the answer to `Progress::question`. Advance the task again once it is there.
     Waiting,
     Skipped,
+    /// It was no longer wanted when it was to land.
+    Withdrawn,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,16 +1,20 @@
-//! What a run's tasks are held to. It is frozen at launch, so no worker can loosen it.
+//! What a run's tasks are held to. It is frozen at launch, so no worker can loosen it: only the operator
+//! can have it read again.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::{PASS_MARK, Task};
+use crate::agents::sandbox;
 use crate::engine::{Duty, Need};
 use crate::formats::gates::{self, Gate};
+use crate::formats::library::Library;
 use crate::problem::Result;
-use crate::settings::{Settings, WorktreeSetup};
+use crate::settings::{self, Settings, WorktreeSetup};
+use crate::store::event::Isolation;
 use crate::workspace::protected::Protection;
-use crate::workspace::{Invoked, Repository};
+use crate::workspace::{CheckoutReads, Repository, check_version, copy};
 
 /// What the command line and the flow say.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +33,9 @@ pub struct Choices {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terms {
     pub branch: String,
+    /// The branch that was checked out at launch, whose plans the run is for.
+    #[serde(default)]
+    pub started_on: Option<String>,
     pub gates: Vec<Gate>,
     pub(super) allow_same_model: bool,
     pub(super) worktree: WorktreeSetup,
@@ -40,12 +47,21 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// Refuses a project that is no git repository with a commit, or whose gates cannot be read.
+    /// Refuses a project that is no git repository with a commit, or whose gates cannot be read or trusted.
     pub async fn agree(project: &Path, settings: &Settings, choices: Choices) -> Result<Self> {
         let Choices { branch, allow_same_model, plans, until_cmd, worker, validator } = choices;
+        let gates = Self::gates(project, settings)?;
+        check_version(project).await?;
+        let repository = Repository::open(project).await?;
+        if let Err(refusal) = refuse_checkout_reads(&repository, project, &gates, &settings.worktree).await
+            && sandbox::isolation(settings.sandbox)? != Isolation::Sandbox
+        {
+            return Err(refusal);
+        }
         Ok(Self {
-            gates: Self::gates(project, settings)?,
-            branch: Repository::open(project).await?.target_branch(branch.as_deref()).await?,
+            gates,
+            branch: repository.target_branch(branch.as_deref()).await?,
+            started_on: repository.checked_out().await?,
             allow_same_model,
             worktree: settings.worktree.clone(),
             worker,
@@ -54,6 +70,17 @@ impl Terms {
             until_cmd,
             protected: settings.protected.clone(),
         })
+    }
+
+    /// With `worktree` as the settings have it now.
+    pub(super) fn with_current_setup(&self, project: &Path) -> Result<Self> {
+        Ok(Self { worktree: current_settings(project)?.worktree, ..self.clone() })
+    }
+
+    /// With `worktree` and the gates as the settings have them now.
+    pub(super) fn with_current_checks(&self, project: &Path) -> Result<Self> {
+        let settings = current_settings(project)?;
+        Ok(Self { gates: Self::gates(project, &settings)?, worktree: settings.worktree, ..self.clone() })
     }
 
     /// Those of the settings, then those of the gate file.
@@ -96,10 +123,6 @@ impl Terms {
         self.gates.iter().filter_map(Gate::to_run).collect()
     }
 
-    pub(super) fn scripts(&self) -> Vec<&str> {
-        Invoked::by(&self.commands()).scripts
-    }
-
     pub(super) fn protection<'a>(&'a self, task: &'a Task) -> Protection<'a> {
         let plans = self.plans.iter().map(|glob| (glob.as_str(), "a plan file"));
         let globs = plans
@@ -114,4 +137,25 @@ impl Terms {
                 .collect(),
         }
     }
+}
+
+fn current_settings(project: &Path) -> Result<Settings> {
+    Ok(settings::load(&Library::for_project(project.to_owned()))?.settings)
+}
+
+/// As far as can be told before there is a worktree: a setup command may replace what is copied.
+async fn refuse_checkout_reads(
+    repository: &Repository,
+    project: &Path,
+    gates: &[Gate],
+    setup: &WorktreeSetup,
+) -> Result<()> {
+    let copied = if setup.setup.is_none() { copy::expand(project, &setup.copy) } else { Vec::new() };
+    let is_there =
+        |path: &Path| copied.iter().any(|copy| path.strip_prefix(".").unwrap_or(path).starts_with(copy));
+    let reads = CheckoutReads { repository, workdir: project, is_there: &is_there };
+    for gate in gates.iter().filter(|gate| gate.blocks()) {
+        reads.refuse(&gate.id, gate.to_run().unwrap_or_default()).await?;
+    }
+    Ok(())
 }

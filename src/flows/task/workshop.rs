@@ -1,32 +1,46 @@
 //! Where a run's tasks are done: their worktrees, and one attempt after another until the operator is needed.
 
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Semaphore};
 
 use super::attempt::{Attempt, Detour};
-use super::{Landed, Outcome, Progress, Task, Terms};
-use crate::engine::{Ask, Context, Flow, Halt};
-use crate::problem::Problem;
+use super::{Outcome, Progress, Task, Terms};
+use crate::engine::{Ask, Context, Flow};
 use crate::store::event::STOP;
 use crate::store::fact::{self, Fact, TaskState};
-use crate::workspace::{Ignored, Repository, Worktree, Worktrees};
+use crate::workspace::{Repository, Worktree, Worktrees, trailers};
 
 /// Failed attempts after which the operator is asked.
 const STRIKES: u32 = 3;
 
+/// Asked just before a task lands: why it is no longer wanted, if so.
+pub trait Withdrawn: AsyncFn() -> Flow<Option<String>> {}
+
+impl<F: AsyncFn() -> Flow<Option<String>>> Withdrawn for F {}
+
 pub struct Workshop<'a> {
     pub(super) ctx: &'a Context,
-    pub(super) terms: &'a Terms,
+    terms: RefCell<Rc<Terms>>,
+    /// How often the terms have been read again.
+    revisions: Cell<u32>,
     pub repository: Repository,
-    worktrees: Worktrees,
+    pub(super) worktrees: Worktrees,
     /// Held while a task lands.
     pub(super) merge_queue: Mutex<()>,
+    /// Held while an exclusive gate runs.
+    pub(super) exclusive: Mutex<()>,
+    /// The tracked files that the gates rewrite on the untouched branch too, which is no task's fault.
+    pub(super) usual_rewrites: RefCell<HashSet<String>>,
 }
 
 impl<'a> Workshop<'a> {
-    pub async fn open(ctx: &'a Context, terms: &'a Terms) -> Flow<Self> {
+    pub async fn open(ctx: &'a Context, terms: &Terms) -> Flow<Self> {
         let mut repository = ctx.meanwhile(Repository::open(&ctx.project)).await?;
         let mut pause = Duration::from_millis(5);
         while !repository.tether(&ctx.folder.internal().join("git.lock"))? {
@@ -38,18 +52,46 @@ impl<'a> Workshop<'a> {
             ctx.wait(pause).await?;
         }
         ctx.action("base/branch", async || Ok(repository.start_branch(&terms.branch).await?)).await?;
-        Ok(Self {
+        let shop = Self {
             ctx,
-            terms,
+            terms: RefCell::new(Rc::new(terms.clone())),
+            revisions: Cell::new(0),
             worktrees: Worktrees::of(&repository)?,
             repository,
             merge_queue: Mutex::new(()),
-        })
+            exclusive: Mutex::new(()),
+            usual_rewrites: RefCell::default(),
+        };
+        while ctx.is_recorded(&shop.next_revision()) {
+            shop.take_up(terms.clone()).await?;
+        }
+        Ok(shop)
+    }
+
+    pub fn terms(&self) -> Rc<Terms> {
+        self.terms.borrow().clone()
+    }
+
+    /// Goes on under `terms`, or on a replay under those that were recorded in their place.
+    pub(super) async fn take_up(&self, terms: Terms) -> Flow {
+        self.terms.replace(Rc::new(self.ctx.part(&self.next_revision(), async || Ok(terms)).await?));
+        self.revisions.update(|count| count + 1);
+        Ok(())
+    }
+
+    fn next_revision(&self) -> String {
+        format!("base/terms-{}", self.revisions.get() + 1)
     }
 
     /// Makes one attempt, or goes on with the one that waited. It never waits for the operator itself.
-    pub async fn advance(&self, task: &Task, progress: &mut Progress) -> Flow<Outcome> {
+    pub async fn advance(
+        &self,
+        task: &Task,
+        progress: &mut Progress,
+        withdrawn: &impl Withdrawn,
+    ) -> Flow<Outcome> {
         progress.question = None;
+        let mut attempt = Attempt::new(self, task, progress);
         if progress.strikes >= STRIKES {
             let ask = self.strikes_question(task, progress);
             let key = ask.key.clone();
@@ -58,31 +100,32 @@ impl<'a> Workshop<'a> {
                     progress.question = Some(key);
                     return Ok(Outcome::Waiting);
                 }
-                Some(answer) if answer.choice == "skip" => return self.skip(task, progress),
+                Some(answer) if answer.choice == "skip" => return self.skip(task, progress, None),
                 Some(answer) => {
-                    progress.strikes = 0;
-                    progress.notes.extend(answer.note);
+                    (attempt.progress.strikes, attempt.progress.has_waited) = (0, true);
+                    attempt.progress.notes.extend(answer.note);
                 }
             }
         }
-        let mut attempt = Attempt::new(self, task, progress);
-        let setback = match attempt.run().await {
+        let has_landed = self.ctx.task(&task.key).is_some_and(|task| task.commit.is_some());
+        let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
+        let setback = match attempt.run(withdrawn).await {
             Ok(landed) => return Ok(Outcome::Landed(landed)),
             Err(Detour::Halt(halt)) => return Err(halt),
-            Err(Detour::Skipped) => return self.skip(task, progress),
+            Err(Detour::Skipped) => return self.skip(task, progress, None),
+            Err(Detour::Withdrawn(reason)) => return self.skip(task, progress, Some(reason)),
             Err(Detour::Waiting(question)) => {
                 progress.question = Some(question);
                 return Ok(Outcome::Waiting);
             }
             Err(Detour::Failed(setback)) => setback,
         };
-        progress.rejected = attempt.rejection().or(progress.rejected.take());
-        let (lessons, carried) = attempt.give_up(&setback).await?;
+        let lessons;
+        (lessons, *progress) = attempt.give_up(&setback).await?;
         progress.lessons.retain(|name| name.ends_with(".md"));
         progress.lessons.drain(..progress.lessons.len().saturating_sub(STRIKES as usize - 1));
         progress.lessons.extend(lessons);
-        (progress.attempts, progress.strikes, progress.carried) =
-            (progress.attempts + 1, progress.strikes + 1, carried);
+        (progress.attempts, progress.strikes) = (progress.attempts + 1, progress.strikes + 1);
         if progress.strikes >= STRIKES {
             let ask = self.strikes_question(task, progress);
             progress.question = Some(ask.key.clone());
@@ -91,15 +134,14 @@ impl<'a> Workshop<'a> {
         Ok(Outcome::Failed(setback.cause))
     }
 
-    /// Advances the task until it has landed, or the operator has skipped it.
-    pub async fn settle(&self, task: &Task, slots: &Semaphore) -> Flow<Option<Landed>> {
+    /// Advances the task until it has landed, or is skipped or withdrawn.
+    pub async fn settle(&self, task: &Task, slots: &Semaphore, withdrawn: &impl Withdrawn) -> Flow<Outcome> {
         let mut progress = Progress::default();
         loop {
             let slot = slots.acquire().await;
-            match self.advance(task, &mut progress).await? {
-                Outcome::Landed(landed) => return Ok(Some(landed)),
-                Outcome::Skipped => return Ok(None),
+            match self.advance(task, &mut progress, withdrawn).await? {
                 Outcome::Failed(_) | Outcome::Waiting => drop(slot),
+                ended => return Ok(ended),
             }
             if let Some(question) = &progress.question {
                 self.ctx.until_answered(&[question]).await;
@@ -124,8 +166,12 @@ impl<'a> Workshop<'a> {
         }
     }
 
-    fn skip(&self, task: &Task, progress: &Progress) -> Flow<Outcome> {
-        let detail = format!("any work is on {}", self.worktree(&task.key).branch);
+    fn skip(&self, task: &Task, progress: &Progress, withdrawn: Option<String>) -> Flow<Outcome> {
+        let mut detail = format!("any work is on {}", self.worktree(&task.key).branch);
+        if let Some(reason) = &withdrawn {
+            detail = format!("{reason}; {detail}");
+            self.ctx.notice(format!("Not landed: {}. Meanwhile {detail}.", task.title))?;
+        }
         let last = self
             .ctx
             .task(&task.key)
@@ -134,7 +180,7 @@ impl<'a> Workshop<'a> {
             &format!("{}/skipped", task.key),
             Fact::Task(fact::Task { state: TaskState::Skipped, detail, ..last }),
         )?;
-        Ok(Outcome::Skipped)
+        Ok(if withdrawn.is_some() { Outcome::Withdrawn } else { Outcome::Skipped })
     }
 
     /// Runs the step `key` in a worktree that is thrown away afterwards.
@@ -143,40 +189,36 @@ impl<'a> Workshop<'a> {
         if self.ctx.has_finished(key) {
             return step(worktree.project()).await;
         }
+        let _slot = worktree.take_slot()?;
         let prepare =
-            async { self.prepare(&worktree, key, &self.repository.tip(&self.terms.branch).await?).await };
+            async { self.prepare(&worktree, key, &self.repository.tip(&self.terms().branch).await?).await };
         self.ctx.meanwhile(prepare).await?;
         let outcome = step(worktree.project()).await;
-        worktree.remove()?;
+        self.ctx.meanwhile(worktree.remove()).await?;
         outcome
+    }
+
+    /// The stamps of the plans whose work the checkout has. Only those may be marked as done there.
+    pub async fn landed_in_checkout(&self) -> Flow<Arc<HashSet<String>>> {
+        let read = async {
+            match self.repository.checked_out().await? {
+                Some(branch) if branch == self.terms().branch => {
+                    self.repository.landed(&branch, trailers::PLAN).await
+                }
+                _ => self.repository.landed_on_head(trailers::PLAN).await,
+            }
+        };
+        Ok(self.ctx.meanwhile(read).await?)
+    }
+
+    pub fn say_unmarked(&self) -> Flow {
+        self.ctx.notice(format!(
+            "Work has landed on {}, which is not checked out. Its plans are marked when a run finds that work in the checkout.",
+            self.terms().branch
+        ))
     }
 
     pub(super) fn worktree(&self, name: &str) -> Worktree {
         self.worktrees.get(&self.ctx.folder.id(), name)
-    }
-
-    /// Makes the worktree's files those of `commit`, and the worktree first if need be. For use inside an action.
-    pub(super) async fn prepare(&self, worktree: &Worktree, key: &str, commit: &str) -> Flow {
-        if worktree.is_ready() && worktree.is_sealed() {
-            return Ok(worktree.reset(commit, Ignored::Remove).await?);
-        }
-        worktree.create(commit, &self.terms.worktree.copy).await?;
-        if self.terms.worktree.copy.is_empty() && self.terms.worktree.setup.is_none() {
-            return Ok(worktree.left_bare(commit, &self.terms.scripts())?);
-        }
-        if let Some(setup) = &self.terms.worktree.setup {
-            let key = format!("{key}/setup");
-            if let Some(failure) = self.ctx.shell(&key, setup, Some(&worktree.project())).await?.failure {
-                let next = format!(
-                    "read {}, put it right, then resume",
-                    self.ctx.folder.join(Context::shell_log(&key)).display()
-                );
-                return Err(Halt::failed(
-                    "setup_failed",
-                    Problem::new(format!("`worktree.setup` {failure}"), next),
-                ));
-            }
-        }
-        Ok(worktree.furnished(commit, &self.terms.worktree.copy, &self.terms.scripts()).await?)
     }
 }

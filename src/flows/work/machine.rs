@@ -1,6 +1,8 @@
 //! Context loaded → path chosen → executing → done. Each state is made only by consuming the one before, and
 //! the path is a type, so no run can skip a state or change its path. Each transition writes a report.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::briefing::Briefing;
@@ -23,6 +25,16 @@ pub trait Route {
 
     /// Sets the row's Done and Valid cells. It bears repeating.
     async fn mark(&self, ctx: &Context, row: &Row, cells: [&str; 2]) -> Flow;
+
+    /// The user's file that holds the rows, from the project if it lies there.
+    fn own_file(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Why the row, which was open at launch, must not land now.
+    async fn withdrawn(&self, _: &Workshop<'_>, _: &Context, _: &Row) -> Flow<Option<String>> {
+        Ok(None)
+    }
 
     /// The stage that the first tasks follow.
     fn last_stage(&self, _: &Context) -> Option<String> {

@@ -10,7 +10,7 @@ use super::machine::{Loaded, Route};
 use super::planner;
 use super::schedule::Job;
 use crate::engine::{Context, Flow};
-use crate::flows::task::Task;
+use crate::flows::task::{Task, Workshop};
 use crate::formats::gates::Gate;
 use crate::formats::source::{PROMPT, Source};
 use crate::formats::task_table::{self, Identity, Row};
@@ -92,6 +92,21 @@ impl Route for Planned {
             (Some(after), Some(file)) => Ok(replace_file(&file, &after[..])?),
             (Some(after), None) => ctx.write(&format!("plan/marked/{}", row.id), PLAN, &decode(&after)).await,
         }
+    }
+
+    fn own_file(&self) -> Option<&Path> {
+        self.own_table().map(|file| Path::new(&file.name))
+    }
+
+    async fn withdrawn(&self, shop: &Workshop<'_>, ctx: &Context, row: &Row) -> Flow<Option<String>> {
+        // On another branch the file is another one, and one that cannot be read says nothing.
+        let is_at_home = shop.repository.checked_out().await? == shop.terms().started_on;
+        let Some(file) = self.own_file().filter(|_| is_at_home) else { return Ok(None) };
+        let rows =
+            Source::read(&ctx.project.join(file), PROMPT).and_then(|source| task_table::parse(&source));
+        let is_open = |now: &Row| (now.id == row.id || now.task == row.task) && !(now.done && now.valid);
+        let is_closed = rows.is_ok_and(|rows| !rows.is_empty() && !rows.iter().any(is_open));
+        Ok(is_closed.then(|| format!("its row in {} was closed or removed", file.display())))
     }
 
     fn last_stage(&self, ctx: &Context) -> Option<String> {

@@ -9,10 +9,11 @@ use tokio::sync::{Semaphore, SetOnce};
 use super::machine::{Executing, Route, count};
 use super::reports::{self, Topic};
 use crate::engine::Flow;
-use crate::flows::task::{Landed, PLAN_TRAILER, Task};
+use crate::flows::task::{Landed, Outcome, Task};
 use crate::formats::task_table::Row;
 use crate::store::event::Stage;
 use crate::store::fact::{self, Fact, TaskState};
+use crate::workspace::trailers;
 
 pub struct Job {
     pub row: Row,
@@ -75,7 +76,7 @@ pub fn stages(jobs: &[Job], first: Option<String>) -> Vec<Stage> {
 pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>> {
     let (ctx, jobs) = (run.loaded.ctx, &run.jobs);
     let on_branch = async || {
-        let stamps = run.shop.repository.trailers(&run.loaded.terms.branch, PLAN_TRAILER).await?;
+        let stamps = run.shop.repository.landed(&run.loaded.terms.branch, trailers::PLAN).await?;
         let found = jobs
             .iter()
             .filter(|job| job.task.plan.iter().chain(&job.earlier_stamp).any(|stamp| stamps.contains(stamp)));
@@ -100,7 +101,11 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
                 return Ok(Ending::HeldUp(dep.clone()));
             }
         }
-        Ok(run.shop.settle(&job.task, &slots).await?.map_or(Ending::Skipped, Ending::Landed))
+        let withdrawn = async || run.route.withdrawn(&run.shop, ctx, &job.row).await;
+        Ok(match run.shop.settle(&job.task, &slots, &withdrawn).await? {
+            Outcome::Landed(landed) => Ending::Landed(landed),
+            _ => Ending::Skipped,
+        })
     };
     let work = async |job: &Job| -> Flow<Ending> {
         let ending = reach(job).await?;
@@ -120,18 +125,30 @@ async fn close<R: Route>(run: &Executing<'_, R>, job: &Job, ending: &Ending) -> 
         let task = fact::Task { state, detail: ending.to_string(), ..job.task.fact() };
         ctx.tell(&format!("{key}/passed-over"), Fact::Task(task))
     };
+    let mark = async |cells: [&str; 2]| {
+        let in_checkout = run.shop.landed_in_checkout().await?;
+        let has_work = job.task.plan.as_ref().is_none_or(|stamp| in_checkout.contains(stamp));
+        if has_work
+            || run
+                .route
+                .own_file()
+                .is_none_or(|file| file.is_absolute() && !file.starts_with(&run.shop.repository.top))
+        {
+            run.route.mark(ctx, &job.row, cells).await
+        } else {
+            run.shop.say_unmarked()
+        }
+    };
     let close = async || {
         let mut text = format!("# Task {}: {}\n\nOutcome: {ending}.\n", job.row.id, job.task.title);
         match ending {
             Ending::Landed(Landed { worker, validator, score, report, .. }) => {
-                run.route
-                    .mark(ctx, &job.row, [&format!("✅\n{worker}"), &format!("✅ {score}/10\n{validator}")])
-                    .await?;
+                mark([&format!("✅\n{worker}"), &format!("✅ {score}/10\n{validator}")]).await?;
                 text += &format!("\n## The worker's report\n\n{}\n", ctx.read(report).await?.trim());
             }
             Ending::AlreadyDone => {
                 if !job.is_marked() {
-                    run.route.mark(ctx, &job.row, ["✅", "✅"]).await?;
+                    mark(["✅", "✅"]).await?;
                 }
                 return show(TaskState::Landed);
             }

@@ -12,8 +12,9 @@ use tokio::sync::Semaphore;
 
 use self::exit::{Exit, capped};
 use super::Autodev;
-use super::queue::{Books, Open, Queue, SetAside, Survey};
+use super::queue::{Books, Open, SetAside, Survey};
 use super::scan::{self, Plan};
+use super::source::Source;
 use super::stack::{Pass, Turnout};
 use super::watch::PlanWatch;
 use crate::engine::{Context, Flow};
@@ -50,13 +51,15 @@ pub struct Heart<'a> {
     night: Night,
     /// Of the tick under way: how many attempts have succeeded and failed.
     tally: Cell<Option<(u32, u32)>>,
+    /// The checkout's branch at this runner's last survey.
+    checked_out: Cell<Option<Option<String>>>,
 }
 
 impl<'a> Heart<'a> {
     pub async fn new(ctx: &'a Context, autodev: &'a Autodev) -> Flow<Self> {
         let (shop, night) =
             (Workshop::open(ctx, &autodev.terms).await?, ctx.last_checkpoint()?.unwrap_or_default());
-        Ok(Self { ctx, autodev, shop, night, tally: Cell::new(None) })
+        Ok(Self { ctx, autodev, shop, night, tally: Cell::new(None), checked_out: Cell::new(None) })
     }
 
     pub async fn run(mut self) -> Flow {
@@ -87,9 +90,10 @@ impl<'a> Heart<'a> {
             }
             if self.autodev.setup.stack.landing.is_some() {
                 self.shop.check_base().await?;
+                self.introduce()?;
             }
             let (until_key, failed) = (self.key("until"), self.tick(picked).await?);
-            let survey = self.queue().survey(&self.night.books).await?;
+            let survey = self.survey().await?;
             survey.dropped.iter().try_for_each(|file| self.forget(file))?;
             let ending = self.exit_check(&until_key, failed, &survey).await?;
             if let Some(Ok(exit)) = ending {
@@ -114,7 +118,7 @@ impl<'a> Heart<'a> {
     async fn rest(&self, watch: &mut PlanWatch) -> Flow {
         let wake = async {
             loop {
-                let survey = self.queue().survey(&self.night.books).await?;
+                let survey = self.survey().await?;
                 if survey.ready.is_empty() || survey.has_answers || !self.until_change(watch, &survey).await?
                 {
                     return Ok(());
@@ -127,7 +131,7 @@ impl<'a> Heart<'a> {
     /// The plans of the next tick, waiting while the operator holds all that are left. None if none is left.
     async fn pick(&self, watch: &mut PlanWatch) -> Flow<Picked> {
         loop {
-            let survey = self.queue().survey(&self.night.books).await?;
+            let survey = self.survey().await?;
             if survey.ready.is_empty() && !survey.questions.is_empty() {
                 self.until_change(watch, &survey).await?;
                 continue;
@@ -166,7 +170,7 @@ impl<'a> Heart<'a> {
         let attempt = async |plan: &Plan| {
             let mut open = self.night.books.opened(plan, number);
             let (_worker, key) = (workers.acquire().await, self.key(&open.task));
-            let pass = Pass { ctx, shop: &self.shop, setup, plan };
+            let pass = Pass { ctx, source: self.source(), setup, plan };
             let done: (Turnout, Open) =
                 ctx.part(&key, async || Ok((pass.run(&mut open).await?, open))).await?;
             let succeeded = matches!(done.0, Turnout::Attempted(Outcome::Landed(_)) | Turnout::Written(_));
@@ -212,7 +216,7 @@ impl<'a> Heart<'a> {
             Turnout::Attempted(Outcome::Failed(_) | Outcome::Waiting) => {
                 return drop(books.open.insert(plan.file.clone(), open));
             }
-            Turnout::Attempted(Outcome::Landed(_)) | Turnout::Taken => None,
+            Turnout::Attempted(Outcome::Landed(_) | Outcome::Withdrawn) | Turnout::Taken => None,
             Turnout::Attempted(Outcome::Skipped) => Some(("you skipped it".to_owned(), true)),
             Turnout::Written(document) => Some((format!("this run wrote {document}"), false)),
             Turnout::Unwritten(cause) => Some((cause, false)),
@@ -239,13 +243,16 @@ impl<'a> Heart<'a> {
         self.ctx.tell(&key, Fact::Task(fact::Task { state: TaskState::Skipped, detail, ..task }))
     }
 
-    fn queue(&self) -> Queue<'_> {
-        Queue {
-            ctx: self.ctx,
-            shop: &self.shop,
-            settings: &self.autodev.setup.settings,
-            branch: &self.autodev.terms.branch,
+    async fn survey(&self) -> Flow<Survey> {
+        let branch = Some(self.ctx.meanwhile(self.shop.repository.checked_out()).await?);
+        if self.checked_out.replace(branch.clone()) != branch {
+            self.ctx.meanwhile(self.source().catch_up()).await?;
         }
+        self.source().survey(&self.night.books).await
+    }
+
+    fn source(&self) -> Source<'_> {
+        Source { ctx: self.ctx, shop: &self.shop, settings: &self.autodev.setup.settings }
     }
 
     /// Of the tick to come, or under way.
@@ -254,7 +261,7 @@ impl<'a> Heart<'a> {
     }
 
     fn introduce(&self) -> Flow {
-        let (heartbeat, terms) = (&self.autodev.setup.settings.heartbeat, &self.autodev.terms);
+        let (heartbeat, terms) = (&self.autodev.setup.settings.heartbeat, self.shop.terms());
         let heartbeat = fact::Heartbeat {
             interval: heartbeat.interval,
             max_workers: heartbeat.max_workers,

@@ -1,0 +1,100 @@
+//! Which plans a run is for: those of the branch that it started on, wherever the operator has gone since.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::mark::mark_done;
+use super::scan::{self, Plan, Scan};
+use crate::engine::{Context, Flow};
+use crate::flows::task::Workshop;
+use crate::settings;
+use crate::workspace::{off_thread, trailers};
+
+/// How long a scan waits for a git command that may be changing the checkout's files. A lock may be stale.
+const SWITCH_PAUSES: u32 = 40;
+const SWITCH_PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub ctx: &'a Context,
+    pub shop: &'a Workshop<'a>,
+    pub settings: &'a settings::Autodev,
+}
+
+impl Source<'_> {
+    pub async fn scan(&self) -> Flow<Scan> {
+        self.ctx.meanwhile(self.scan_steadily()).await
+    }
+
+    /// Why the plan, which was ready when its attempt began, must not land now.
+    pub async fn withdrawn(&self, plan: &Plan) -> Flow<Option<String>> {
+        let Scan { queue, skipped, .. } = self.scan().await?;
+        if queue.iter().any(|ready| ready.file == plan.file) {
+            return Ok(None);
+        }
+        Ok(Some(match skipped.into_iter().find(|skipped| skipped.file == plan.file) {
+            Some(skipped) => format!("{} has changed: {}", plan.file, skipped.reason),
+            None => format!("{} has gone", plan.file),
+        }))
+    }
+
+    /// Marks the plans that landed while the checkout lacked their work, if it has that now.
+    pub async fn catch_up(&self) -> Flow {
+        let landed = self.shop.landed_in_checkout().await?;
+        let mut tried = HashSet::new();
+        // Marking one may free another that depends on it.
+        while !landed.is_empty() {
+            let ready = self.read(self.ctx.project.clone(), Arc::default()).await?.queue.into_iter();
+            let unmarked: Vec<Plan> = ready
+                .filter(|plan| landed.contains(&plan.stamp) && tried.insert(plan.file.clone()))
+                .collect();
+            if unmarked.is_empty() {
+                break;
+            }
+            for plan in &unmarked {
+                // Its trailer says that it is done, so a file that cannot be written stops nothing.
+                let _ = mark_done(&self.ctx.project, plan, &self.settings.ready_statuses);
+            }
+        }
+        Ok(())
+    }
+
+    async fn scan_steadily(&self) -> Flow<Scan> {
+        let (ctx, repository) = (self.ctx, &self.shop.repository);
+        let landed = repository.landed(&self.shop.terms().branch, trailers::PLAN).await?;
+        let Some(started_on) = &self.shop.terms().started_on else {
+            return self.read(ctx.project.clone(), landed).await;
+        };
+        let mut pauses = 0;
+        loop {
+            let (branch, was_locked) = (repository.checked_out().await?, repository.is_locked());
+            let scan = if branch.as_ref() == Some(started_on) || !repository.has_branch(started_on).await? {
+                self.read(ctx.project.clone(), landed.clone()).await?
+            } else {
+                let known: HashSet<PathBuf> = ctx.plans().into_iter().map(|plan| plan.file.into()).collect();
+                let filed = || self.settings.surfaces.iter().filter_map(|surface| surface.done.as_ref());
+                let is_first = known.is_empty() && ctx.told("scan").is_none();
+                let is_known = |file: &Path, is_uncommitted: bool| {
+                    known.contains(file)
+                        || is_uncommitted && (is_first || filed().any(|done| file.starts_with(done)))
+                };
+                let files = repository.files_for(started_on, &scan::globs(self.settings), is_known).await?;
+                self.read(files.project.clone(), landed.clone()).await?
+            };
+            // A switch changes the files first, under the lock, and then HEAD.
+            let is_steady = pauses == SWITCH_PAUSES || !was_locked && !repository.is_locked();
+            if is_steady && repository.checked_out().await? == branch {
+                return Ok(scan);
+            }
+            pauses = (pauses + 1).min(SWITCH_PAUSES);
+            ctx.wait(SWITCH_PAUSE).await?;
+        }
+    }
+
+    async fn read(&self, folder: PathBuf, landed: Arc<HashSet<String>>) -> Flow<Scan> {
+        let settings = self.settings.clone();
+        Ok(off_thread(move |_| Ok(scan::scan(&folder, &settings, &landed))).await?)
+    }
+}

@@ -1,0 +1,72 @@
+//! The gates on the untouched branch, before any token is spent.
+
+use super::Workshop;
+use super::gates::Checked;
+use crate::engine::{Ask, Flow};
+use crate::formats::gates::Gate;
+use crate::store::event::STOP;
+
+const RECHECK: &str = "recheck";
+
+impl Workshop<'_> {
+    /// Asks if an enforced gate fails on the branch as it is. A flow that checkpoints keeps the key `base`.
+    pub async fn check_base(&self) -> Flow {
+        let (ctx, mut unreadable) = (self.ctx, None);
+        for number in 1.. {
+            let round = if number == 1 { String::new() } else { format!("-{number}") };
+            let failed = match unreadable.take() {
+                Some(problems) => Some(("The settings cannot be read".to_owned(), problems)),
+                None => self.failures_on_base(&round).await?,
+            };
+            let Some((headline, details)) = failed else { break };
+            let evidence = format!("base-gates{round}.md");
+            ctx.write(&format!("base/evidence{round}"), &evidence, &details).await?;
+            let ask = Ask {
+                key: format!("base/failing{round}"),
+                reason: "base_gate_failed".to_owned(),
+                text: format!(
+                    "{headline}\n\nGates run on `{}` as a fresh clone has it, with what `worktree` copies and sets up. \
+                     Mend that, the gate or the branch, and **recheck**. \
+                     If you **continue**, a task lands only if it makes every gate pass.",
+                    self.terms().branch
+                ),
+                choices: &["continue", RECHECK, STOP],
+                evidence: vec![evidence],
+                ..Ask::default()
+            };
+            if ctx.ask(ask).await?.choice != RECHECK {
+                break;
+            }
+            let take_up = async || match self.terms().with_current_checks(&ctx.project) {
+                Ok(terms) => self.take_up(terms).await.map(|()| None),
+                Err(problems) => Ok(Some(problems.to_string())),
+            };
+            unreadable = ctx.action(&format!("base/recheck{round}"), take_up).await?;
+        }
+        Ok(())
+    }
+
+    /// A headline and the output, if a gate fails.
+    async fn failures_on_base(&self, round: &str) -> Flow<Option<(String, String)>> {
+        let (ctx, terms, key) = (self.ctx, self.terms(), format!("base/gates{round}"));
+        let gates: Vec<Gate> = terms.gates.iter().filter(|gate| gate.blocks()).cloned().collect();
+        if gates.is_empty() && !ctx.is_recorded(&key) {
+            return Ok(None);
+        }
+        let tip = async || Ok(self.repository.tip(&terms.branch).await?);
+        let base: String = ctx.action(&format!("base/commit{round}"), tip).await?;
+        let run = async || {
+            let worktree = self.worktree("base");
+            let _slot = worktree.take_slot()?;
+            self.set_up_or_halt(&worktree, &key, &base).await?;
+            let checked = self.run_gates(&key, &worktree, &base, &gates, |_| Ok(())).await;
+            worktree.remove().await?;
+            checked
+        };
+        let checked: Vec<Checked> = ctx.action(&key, run).await?;
+        self.usual_rewrites.replace(checked.iter().flat_map(|gate| gate.rewrote.clone()).collect());
+        let failed: Vec<&Checked> = checked.iter().filter(|gate| gate.stands_in_the_way()).collect();
+        let details = failed.iter().map(|gate| gate.markdown()).collect();
+        Ok(failed.first().map(|first| (format!("The gate {} fails before any work", first.id), details)))
+    }
+}

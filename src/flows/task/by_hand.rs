@@ -1,0 +1,72 @@
+//! The operator's own part in a task: commits on its branch, and edits in its worktree while it waits.
+//! Both become part of the change.
+
+use serde::{Deserialize, Serialize};
+
+use super::attempt::Attempt;
+use crate::engine::Flow;
+use crate::workspace::Merge;
+
+/// The change between two commits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    pub from: String,
+    pub to: String,
+}
+
+impl Attempt<'_> {
+    /// Where the task's branch is, or nothing if there is none, and what the operator has done to it since
+    /// the task last looked.
+    pub async fn branch_edit(&self) -> Flow<(String, Option<Edit>)> {
+        let repository = &self.shop.repository;
+        let Some(tip) = self.worktree.branch_tip().await? else { return Ok((String::new(), None)) };
+        let seen = self.progress.seen.as_ref();
+        if seen == Some(&tip) {
+            return Ok((tip, None));
+        }
+        let from = match (seen, self.worktree.last_own_tip().await?) {
+            // A stalled step is committed on top of what was seen.
+            (Some(seen), Some(own)) if repository.is_ancestor(seen, &own).await? => Some(own),
+            (Some(seen), _) if repository.has(seen).await? => Some(seen.clone()),
+            (_, Some(own)) => Some(own),
+            _ => repository.merge_base(&tip, &repository.tip(&self.shop.terms().branch).await?).await?,
+        };
+        let edit = from.filter(|from| *from != tip).map(|from| Edit { from, to: tip.clone() });
+        if edit.is_some() {
+            self.keep(&tip, &format!("commit on {}", self.worktree.branch)).await?;
+        }
+        Ok((tip, edit))
+    }
+
+    /// What has changed in the worktree since it was left at the commit `left`.
+    pub async fn worktree_edit(&self, left: &str) -> Flow<Option<Edit>> {
+        let repository = &self.shop.repository;
+        if !repository.has(left).await? {
+            return Ok(None);
+        }
+        let unchanged = repository.tree_of(left).await?;
+        let Some(snapshot) = self.worktree.snapshot(left).await?.filter(|now| now.tree != unchanged) else {
+            return Ok(None);
+        };
+        let to = repository.commit(&snapshot.tree, left, "Edited by hand\n").await?;
+        self.keep(&to, &format!("edit in {}", self.worktree.top().display())).await?;
+        Ok(Some(Edit { from: left.to_owned(), to }))
+    }
+
+    pub async fn with_edits(&self, mut merged: Merge, edits: impl IntoIterator<Item = &Edit>) -> Flow<Merge> {
+        let repository = &self.shop.repository;
+        for Edit { from, to } in edits {
+            if repository.has(from).await? && repository.has(to).await? {
+                let Merge { tree, conflicts } = repository.apply(from, to, &merged.tree).await?;
+                merged = Merge { tree, conflicts: [merged.conflicts, conflicts].concat() };
+            }
+        }
+        Ok(merged)
+    }
+
+    /// A later attempt may undo it, and the branch goes when the task lands.
+    async fn keep(&self, commit: &str, what: &str) -> Flow {
+        let kept = self.worktree.keep_by_hand(commit).await?;
+        self.shop.ctx.notice(format!("Your {what} is now part of the change. It is also kept as {kept}."))
+    }
+}
