@@ -95,15 +95,20 @@ fn a_plan_that_is_withdrawn_while_its_worker_runs_does_not_land() {
 }
 
 #[test]
-fn a_row_that_is_closed_while_its_worker_runs_does_not_land() {
+fn a_row_that_is_closed_meanwhile_neither_lands_nor_starts() {
     let bench = night(&[]);
-    bench.write("plan.md", TABLE);
+    let table = "| # | Dep | Task | Status |\n|-|-|-|-|\n| 1 | | One | a |\n| 2 | | Two | todo |\n| 3 | 2 | Three | b |\n";
+    let with = |status: &str| {
+        table.replace("| a |", &format!("| {status} |")).replace("| b |", &format!("| {status} |"))
+    };
+    bench.write("plan.md", with("todo"));
     bench.run(&["work", "--plan-file", "plan.md", "--detach"]).exits(0);
-    wait_until("the worker runs", || bench.calls().len() == 1);
-    bench.write("plan.md", TABLE.replace("| | |", "| ✅ | ✅ |"));
+    wait_until("two workers run", || bench.calls().len() == 2);
+    bench.write("plan.md", with("cancelled"));
     bench.release("go");
     bench.wait_for_state("stopped");
-    assert_eq!(bench.landed(), [""; 0]);
+    assert_eq!(bench.landed(), ["Two"]);
+    assert!(!bench.calls().iter().any(|call| call.starts_with("task-3")));
 }
 
 #[test]

@@ -59,6 +59,8 @@ struct Start {
     by_hand: Vec<Edit>,
     /// The files in which the operator's work conflicts with the rest.
     conflicts: Vec<String>,
+    /// In place of all the above: why the task is no longer wanted.
+    withdrawn: Option<String>,
 }
 
 pub struct Attempt<'a> {
@@ -90,7 +92,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub async fn run(&mut self, withdrawn: &impl Withdrawn) -> Result<Landed, Detour> {
-        let base = self.work().await?;
+        let base = self.work(withdrawn).await?;
         let worker = self.shop.ctx.author(&self.key("worker"));
         // A further round is for what the operator has changed by hand.
         let (mut number, mut round) = (1, String::new());
@@ -118,11 +120,18 @@ impl<'a> Attempt<'a> {
     }
 
     /// Has the worker edit the worktree, and returns the base.
-    async fn work(&mut self) -> Result<String, Detour> {
+    async fn work(&mut self, withdrawn: &impl Withdrawn) -> Result<String, Detour> {
         let (shop, ctx, key) = (self.shop, self.shop.ctx, self.key("worker"));
         self.show("working", TaskState::Working, "")?;
-        let Start { base, commit, seen, by_hand, conflicts } =
-            ctx.action(&self.key("start"), async || self.start().await).await?;
+        let start = async || match withdrawn().await? {
+            None => self.start().await,
+            withdrawn => Ok(Start { withdrawn, ..Start::default() }),
+        };
+        let Start { base, commit, seen, by_hand, conflicts, withdrawn } =
+            ctx.action(&self.key("start"), start).await?;
+        if let Some(reason) = withdrawn {
+            return Err(Detour::Withdrawn(reason));
+        }
         self.progress.seen = seen.or(self.progress.seen.take());
         self.progress.by_hand.extend(by_hand);
         (self.progress.left, self.progress.has_waited) = (Some(commit.clone()), false);

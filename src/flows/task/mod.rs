@@ -75,7 +75,7 @@ pub enum Outcome {
     /// For the answer to `Progress::question`. Advance the task again once it is there.
     Waiting,
     Skipped,
-    /// It was no longer wanted when it was to land.
+    /// The operator no longer wants it.
     Withdrawn,
 }
 

@@ -19,7 +19,7 @@ use crate::workspace::{Repository, Worktree, Worktrees, trailers};
 /// Failed attempts after which the operator is asked.
 const STRIKES: u32 = 3;
 
-/// Asked just before a task lands: why it is no longer wanted, if so.
+/// Asked as an attempt starts and just before it lands: why the task is no longer wanted, if so.
 pub trait Withdrawn: AsyncFn() -> Flow<Option<String>> {}
 
 impl<F: AsyncFn() -> Flow<Option<String>>> Withdrawn for F {}

@@ -102,10 +102,10 @@ impl Route for Planned {
         // On another branch the file is another one, and one that cannot be read says nothing.
         let is_at_home = shop.repository.checked_out().await? == shop.terms().started_on;
         let Some(file) = self.own_file().filter(|_| is_at_home) else { return Ok(None) };
-        let rows =
+        let tasks =
             Source::read(&ctx.project.join(file), PROMPT).and_then(|source| task_table::parse(&source));
-        let is_open = |now: &Row| (now.id == row.id || now.task == row.task) && !(now.done && now.valid);
-        let is_closed = rows.is_ok_and(|rows| !rows.is_empty() && !rows.iter().any(is_open));
+        let is_open = |now: &Row| (now.id == row.id || now.task == row.task) && now.is_to_run();
+        let is_closed = tasks.is_ok_and(|tasks| !tasks.rows.is_empty() && !tasks.rows.iter().any(is_open));
         Ok(is_closed.then(|| format!("its row in {} was closed or removed", file.display())))
     }
 

@@ -1,8 +1,9 @@
 //! Working through tasks side by side, each as soon as those that it depends on have passed.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::path::Path;
 
 use tokio::sync::{Semaphore, SetOnce};
 
@@ -32,8 +33,8 @@ pub enum Ending {
 }
 
 impl Job {
-    fn is_marked(&self) -> bool {
-        self.row.done && self.row.valid
+    fn is_among(&self, landed: &HashSet<String>) -> bool {
+        self.task.plan.iter().chain(&self.earlier_stamp).any(|stamp| landed.contains(stamp))
     }
 }
 
@@ -58,7 +59,7 @@ impl fmt::Display for Ending {
 
 /// Those of the tasks that are still to do, each after those that it depends on.
 pub fn stages(jobs: &[Job], first: Option<String>) -> Vec<Stage> {
-    let mut left: Vec<&Job> = jobs.iter().filter(|job| !job.is_marked()).collect();
+    let mut left: Vec<&Job> = jobs.iter().filter(|job| !job.row.is_finished()).collect();
     let mut stages: Vec<Stage> = Vec::new();
     let waits = |job: &Job, left: &[&Job]| {
         job.row.deps.iter().any(|dep| left.iter().any(|other| other.row.id == *dep))
@@ -77,10 +78,7 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
     let (ctx, jobs) = (run.loaded.ctx, &run.jobs);
     let on_branch = async || {
         let stamps = run.shop.repository.landed(&run.loaded.terms.branch, trailers::PLAN).await?;
-        let found = jobs
-            .iter()
-            .filter(|job| job.task.plan.iter().chain(&job.earlier_stamp).any(|stamp| stamps.contains(stamp)));
-        Ok(found.map(|job| job.row.id.clone()).collect())
+        Ok(jobs.iter().filter(|job| job.is_among(&stamps)).map(|job| job.row.id.clone()).collect())
     };
     let on_branch: Vec<String> = ctx.action("on-branch", on_branch).await?;
     ctx.plan(stages(jobs, run.route.last_stage(ctx)))?;
@@ -93,7 +91,7 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
         jobs.iter().map(|job| (&*job.row.id, SetOnce::new())).collect();
     let (slots, passed) = (Semaphore::new(ctx.settings.max_parallel), Cell::new(0));
     let reach = async |job: &Job| -> Flow<Ending> {
-        if job.is_marked() || on_branch.contains(&job.row.id) {
+        if job.row.is_finished() || on_branch.contains(&job.row.id) {
             return Ok(Ending::AlreadyDone);
         }
         for dep in &job.row.deps {
@@ -126,13 +124,9 @@ async fn close<R: Route>(run: &Executing<'_, R>, job: &Job, ending: &Ending) -> 
         ctx.tell(&format!("{key}/passed-over"), Fact::Task(task))
     };
     let mark = async |cells: [&str; 2]| {
-        let in_checkout = run.shop.landed_in_checkout().await?;
-        let has_work = job.task.plan.as_ref().is_none_or(|stamp| in_checkout.contains(stamp));
-        if has_work
-            || run
-                .route
-                .own_file()
-                .is_none_or(|file| file.is_absolute() && !file.starts_with(&run.shop.repository.top))
+        let is_in_checkout = |file: &Path| ctx.project.join(file).starts_with(&run.shop.repository.top);
+        if !run.route.own_file().is_some_and(is_in_checkout)
+            || job.is_among(&*run.shop.landed_in_checkout().await?)
         {
             run.route.mark(ctx, &job.row, cells).await
         } else {
@@ -147,7 +141,7 @@ async fn close<R: Route>(run: &Executing<'_, R>, job: &Job, ending: &Ending) -> 
                 text += &format!("\n## The worker's report\n\n{}\n", ctx.read(report).await?.trim());
             }
             Ending::AlreadyDone => {
-                if !job.is_marked() {
+                if !job.row.is_finished() {
                     mark(["✅", "✅"]).await?;
                 }
                 return show(TaskState::Landed);
