@@ -90,7 +90,6 @@ cat; touch "$HOME/hung-up"; exec sleep 600"#;
 #[test]
 fn only_a_finished_turn_with_a_reply_succeeds() {
     for (script, said) in [
-        (r#"say 'status: 429'; finish ',"usage":null'"#, "status: 429"),
         (r#"say Half; give '"stopReason":"max_tokens"'"#, "token limit"),
         (r#"say No; give '"stopReason":"refusal"'"#, "refused"),
         (r#"say Half; give '"stopReason":"cancelled"'"#, "cancelled its own turn"),
@@ -165,24 +164,51 @@ say "Told $answer."; finish"#;
 }
 
 #[test]
-fn gemini_and_opencode_are_found_and_given_only_the_tools_that_read() {
-    let script = r#"echo "$* $OPENCODE_PERMISSION" > "$HOME/started"; [ -z "$4" ] || cat "$4" >> "$HOME/started"
-begin other; take; say Hello; finish"#;
-    for (name, given, withheld) in [
-        ("gemini", ["--acp --skip-trust --policy", "\"*\"\ndecision = \"deny\"", "read_file"], "write_file"),
-        (
-            "opencode",
-            ["acp {\"*\":\"deny\"", "\"bash\":\"deny\"", "\"read\":\"allow\""],
-            "\"edit\":\"allow\"",
-        ),
-    ] {
-        let bench = bench(script, "retries: 0\n");
-        fs::rename(bench.bin.join("fake"), bench.bin.join(name)).unwrap();
-        bench.run(RUN).exits(0);
-        let started = fs::read_to_string(bench.home.join("started")).unwrap();
-        assert!(given.iter().all(|part| started.contains(part)) && !started.contains(withheld), "{started}");
-    }
+fn null_usage_is_an_error_only_from_the_adapter_of_codex() {
+    let ends = r#"take; say 'status: 429'; finish ',"usage":null'"#;
+    fake(&format!("begin other; {ends}")).run(RUN).exits(0);
+    fake(&format!("begin codex-acp; take; give; {ends}")).run(RUN).exits(1).says(&["status: 429"]);
+}
+
+/// A project with no agents in its settings, where the script is on PATH as `name`.
+fn found_as(name: &str, script: &str) -> Bench {
+    let bench = bench(script, "retries: 0\n");
+    fs::rename(bench.bin.join("fake"), bench.bin.join(name)).unwrap();
+    bench
+}
+
+#[test]
+fn the_users_policies_stand_between_what_gemini_is_denied_and_allowed() {
+    let script = r#"for word; do [ ! -f "$word" ] || cat "$word"; done > "$HOME/policies"
+begin other; take; ask '"kind":"read"'; say Hello; finish"#;
+    let bench = found_as("gemini", script);
+    bench.run(RUN).exits(0);
+    bench.write(".gemini/settings.json", "// Mine\n{\"policyPaths\": [\"mine.toml\"]}");
+    bench.write("mine.toml", "decision = 'ask_user'\n");
+    bench.run(RUN).exits(3);
+    let policies = fs::read_to_string(bench.home.join("policies")).unwrap();
+    let (above, below) = policies.split_once("decision = 'ask_user'").unwrap();
+    assert!(
+        above.contains("\"write_file\"\ndecision = \"deny\"\npriority = 999") && !above.contains("allow")
+    );
+    assert!(
+        below.contains("\"read_file\"\ndecision = \"allow\"\npriority = 0") && !below.contains("write_file")
+    );
+
     fake("begin gemini-cli").run(RUN).exits(1).says(&["no policy"]);
+}
+
+#[test]
+fn opencode_keeps_the_users_rules_and_is_only_denied_more() {
+    let script = r#"printf %s "$OPENCODE_PERMISSION" > "$HOME/rules"
+begin opencode; take; ask '"kind":"read"'; say Hello; finish"#;
+    let bench = found_as("opencode", script);
+    let own = r#"{"read": {"*.pem": "ask"}, "grep": "deny", "bash": "allow"}"#;
+    assert_eq!(bench.command(RUN).env("OPENCODE_PERMISSION", own).output().unwrap().status.code(), Some(3));
+    let mut rules: Value = serde_json::from_slice(&fs::read(bench.home.join("rules")).unwrap()).unwrap();
+    assert_eq!(rules.as_object_mut().unwrap().remove("read"), Some(json!({"*.pem": "ask"})));
+    assert!(["grep", "bash", "edit", "*_*"].iter().all(|tool| rules[tool] == "deny"), "{rules}");
+    assert!(rules.as_object().unwrap().values().all(|rule| rule == "deny"), "{rules}");
 }
 
 #[test]
@@ -192,4 +218,13 @@ fn an_adapter_is_put_in_a_mode_that_asks() {
         bench.run(RUN).exits(0);
         assert_eq!(heard(&bench)[2]["params"]["modeId"], mode);
     }
+}
+
+#[test]
+fn the_adapters_get_no_connectors_and_no_memory() {
+    let bench = fake(r#"env > "$HOME/variables"; begin other; take; say Hello; finish"#);
+    assert!(bench.command(RUN).env("CODEX_CONFIG", r#"{"model":"m"}"#).output().unwrap().status.success());
+    let variables = fs::read_to_string(bench.home.join("variables")).unwrap();
+    assert!(variables.contains(r#"CODEX_CONFIG={"model":"m","features":{"apps":false,"memories":false}}"#));
+    assert!(variables.contains("CLAUDE_CODE_DISABLE_AUTO_MEMORY=1"));
 }

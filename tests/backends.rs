@@ -1,18 +1,18 @@
-//! The `openai` back end against a loopback server, and `claude` against a program that prints prepared events.
+//! The `openai` back end against a loopback server.
 
-use std::fs;
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
 use crate::common::model_server::{ModelServer, delta, finish, refusal, stream};
-use crate::common::{Bench, Ran, executable, is_alive, wait_until};
+use crate::common::{Bench, Ran, wait_until};
 
 pub const DETACHED: &[&str] = &["run", "quick", "--prompt", "Rust or Go?", "--detach"];
 pub const QUICK: &[&str] = &["run", "quick", "--prompt", "Rust or Go?", "--json"];
 pub const FINAL: &str = "FINAL-summary.md";
 pub const OUTPUT: &str = ".run/steps/01/1/output.md";
 pub const ACTIVITY: &str = ".run/steps/01/1/activity.log";
+pub const LINGER: &str = r#"while [ -d "$HOME" ]; do sleep 0.2; done"#;
 const KEY: &str = "sk-test-0123456789";
 
 fn openai(base_url: &str, retries: u32) -> Bench {
@@ -76,12 +76,40 @@ fn openai_fails_a_reply_that_did_not_finish() {
         (vec![half(), finish("length")], "token limit"),
         (vec![half(), json!({"error": {"message": "overloaded"}})], "overloaded"),
         (vec![delta("reasoning", "Hm."), finish("stop")], "empty"),
+        (vec![delta("content", "<think>Hm."), finish("stop")], "empty but for its reasoning"),
+        (vec![half(), finish("abort")], "`abort`"),
+        (vec![half(), finish("tool_calls")], "`tool_calls`"),
+        (vec![delta("refusal", "No."), finish("stop")], "refused"),
     ] {
         let bench = openai(&ModelServer::answering(&[stream(&chunks)]).base_url, 0);
         let status = run_with_key(&bench, QUICK).exits(1).says(&[said]).json();
         assert!(!bench.run_dir().join(FINAL).exists());
         assert!(status["tokens"].as_u64() > Some(0) && status["tokens_estimated"] == true);
     }
+}
+
+#[test]
+fn openai_reads_content_in_parts_and_keeps_reasoning_out_of_the_artifact() {
+    let thought = json!({"type": "thinking", "thinking": [{"type": "text", "text": "Weighing."}]});
+    let parts = json!([thought, {"type": "text", "text": "nk>Go?</think>\n\nRust"}]);
+    let parts = json!({"choices": [{"delta": {"content": parts}}]});
+    let chunks = [delta("content", "<thi"), parts, delta("content", "."), finish("eos")];
+    let bench = openai(&ModelServer::answering(&[stream(&chunks)]).base_url, 0);
+    run_with_key(&bench, QUICK).exits(0);
+    assert_eq!([bench.artifact(FINAL).trim(), &bench.artifact(ACTIVITY)], ["Rust.", "Weighing."]);
+}
+
+#[test]
+fn openai_names_a_server_that_cut_the_prompt() {
+    let usage = json!({"choices": [], "usage": {"prompt_tokens": 4096, "completion_tokens": 2}});
+    let server = ModelServer::answering(&[stream(&[delta("content", "Rust."), finish("stop"), usage])]);
+    let prompt = "Rust or Go for the API? ".repeat(2000);
+    run_with_key(&openai(&server.base_url, 2), &["run", "quick", "--prompt", &prompt]).exits(1).says(&[
+        "cut the prompt",
+        "4096",
+        "OLLAMA_CONTEXT_LENGTH",
+    ]);
+    assert_eq!(server.asked().len(), 1);
 }
 
 #[test]
@@ -127,122 +155,6 @@ fn openai_is_stopped_while_the_server_is_silent() {
     wait_until("the server was asked", || !server.asked().is_empty());
     bench.run(&["stop", bench.run_dir().to_str().unwrap()]).exits(0);
     assert_eq!(bench.status()["state"], "stopped");
-}
-
-/// A project with no settings, where `claude` on PATH prints `events` and then runs `then`.
-fn claude(events: &[Value], then: &str) -> Bench {
-    let bench = Bench::new();
-    fs::write(bench.home.join("events"), events.iter().map(|event| format!("{event}\n")).collect::<String>())
-        .unwrap();
-    let note = r#"cd "$HOME"; echo $$ > pid; echo called >> calls; printf '[%s]' "$@" > arguments"#;
-    executable(&bench.bin.join("claude"), &format!("#!/bin/sh\n{note}\ncat events\n{then}\n"));
-    bench.write("watchdeck.yaml", "retries: 1\nretry_delay: 1ms\n");
-    bench
-}
-
-fn partial(delta: Value) -> Value {
-    json!({"type": "stream_event", "event": {"type": "content_block_delta", "delta": delta}})
-}
-
-fn assistant(block: Value) -> Value {
-    json!({"type": "assistant", "message": {"model": "claude-real-1", "content": [block]}})
-}
-
-fn result(text: &str) -> Value {
-    let usage = json!({"input_tokens": 7, "cache_creation_input_tokens": 3, "cache_read_input_tokens": 50, "output_tokens": 5});
-    json!({"type": "result", "subtype": "success", "is_error": false, "result": text, "usage": usage, "total_cost_usd": 0.25})
-}
-
-pub const LINGER: &str = r#"while [ -d "$HOME" ]; do sleep 0.2; done"#;
-
-#[test]
-fn claude_is_found_and_its_result_is_the_reply() {
-    let bench = claude(
-        &[
-            partial(json!({"type": "thinking_delta", "thinking": "Hm."})),
-            assistant(json!({"type": "thinking", "thinking": "Hm."})),
-            partial(json!({"type": "text_delta", "text": "Let me "})),
-            partial(json!({"type": "text_delta", "text": "look."})),
-            assistant(json!({"type": "text", "text": "Let me look."})),
-            assistant(json!({"type": "tool_use", "name": "Read", "input": {"file_path": "notes.md"}})),
-            assistant(json!({"type": "text", "text": "Rust."})),
-            result("Rust."),
-        ],
-        "",
-    );
-    let status = bench.run(QUICK).exits(0).json();
-    assert_eq!(bench.artifact(FINAL).trim(), "Rust.");
-    assert_eq!(bench.artifact(OUTPUT), "Let me look.\n\nRust.");
-    assert_eq!(bench.artifact(ACTIVITY), "Hm.\n> Read notes.md\n");
-    assert_eq!([&status["tokens"], &status["cost_usd"]], [&json!(15), &json!(0.25)]);
-    assert_eq!(status["steps"][0]["model"], "claude-real-1");
-    let arguments = fs::read_to_string(bench.home.join("arguments")).unwrap();
-    assert!(arguments.contains("[--permission-mode][dontAsk][--tools][Read,Grep,Glob]"), "{arguments}");
-}
-
-#[test]
-fn claude_needs_a_good_result_and_a_good_exit() {
-    let said = assistant(json!({"type": "text", "text": "A fine reply."}));
-    let error = json!({"type": "result", "subtype": "success", "is_error": true, "result": "API Error: 529"});
-    let cut = json!({"type": "stream_event", "event": {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}}});
-    for (events, then, cause) in [
-        (vec![said.clone()], "", "no result"),
-        (vec![said.clone(), error], "", "API Error: 529"),
-        (vec![said.clone(), result("A fine reply.")], "exit 3", "status 3"),
-        (vec![said, cut, result("the rest of it")], "", "token limit"),
-        (vec![result(" ")], "", "empty"),
-    ] {
-        let bench = claude(&events, then);
-        bench.run(QUICK).exits(1).says(&[cause]);
-        assert!(!bench.run_dir().join(FINAL).exists());
-    }
-}
-
-#[test]
-fn claude_that_lingers_after_its_result_is_ended() {
-    let bench = claude(&[result("You've hit your usage limit, the ticket says.")], LINGER);
-    bench.run(QUICK).exits(0);
-    assert!(!is_alive(&fs::read_to_string(bench.home.join("pid")).unwrap()));
-}
-
-#[test]
-fn claude_is_not_left_to_retry_a_bad_key() {
-    let retry = json!({"type": "system", "subtype": "api_retry", "error_status": 401, "error": "authentication_failed"});
-    let bench = claude(&[retry], LINGER);
-    assert_eq!(bench.run(QUICK).exits(1).says(&["401", "log in"]).json()["tokens"], 0);
-    assert_eq!(bench.calls().len(), 1);
-}
-
-#[test]
-fn claude_gets_the_tools_of_the_steps_access() {
-    for (step, tools) in [
-        ("access: none", "[--tools][]"),
-        ("access: none, web: true", "[--tools][WebSearch,WebFetch][--allowedTools][WebSearch,WebFetch]"),
-        ("web: true", "[--tools][Read,Grep,Glob,WebSearch,WebFetch][--allowedTools][WebSearch,WebFetch]"),
-    ] {
-        let bench = claude(&[result("Rust.")], "");
-        bench.write("one.yaml", format!("workflow: one\nagents:\n  - {{ skill: summarize, {step} }}\n"));
-        bench.run(&["run", "one.yaml", "--prompt", "Rust or Go?"]).exits(0);
-        let arguments = fs::read_to_string(bench.home.join("arguments")).unwrap();
-        assert!(arguments.contains("[--strict-mcp-config]") && arguments.ends_with(tools), "{arguments}");
-    }
-}
-
-#[test]
-fn claude_at_its_limit_is_parked_until_the_reset() {
-    let reset = jiff::Timestamp::now().as_second() + 7200;
-    let limit =
-        json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": reset}});
-    let failed =
-        |said: String| json!({"type": "result", "is_error": true, "api_error_status": 429, "result": said});
-    for events in [
-        vec![limit, failed("A wording of the future".into())],
-        vec![failed(format!("Claude AI usage limit reached|{reset}"))],
-    ] {
-        let bench = claude(&events, "exit 1");
-        bench.run(DETACHED).exits(0);
-        assert_parked_until(&bench, reset);
-    }
 }
 
 #[test]

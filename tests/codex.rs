@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use crate::backends::{ACTIVITY, DETACHED, FINAL, LINGER, OUTPUT, QUICK, assert_parked_until};
 use crate::common::{Bench, executable};
 
+const UNAUTHORISED: &str = "Reconnecting... 1/5 (unexpected status 401 Unauthorized)";
+
 /// A project where `codex` on PATH starts a thread, prints `events` and then runs `then`.
 fn codex(events: &[Value], then: &str) -> Bench {
     let bench = Bench::new();
@@ -61,6 +63,10 @@ fn the_last_message_is_the_reply_whatever_it_quotes_and_though_codex_lingers() {
 #[test]
 fn a_failure_has_its_cause_and_is_tried_again_only_if_it_may_pass() {
     let offline = notice("Reconnecting... waiting for network (Connection failed)");
+    let output = "bwrap: Creating new namespace failed";
+    let unsandboxed = item(
+        json!({"type": "command_execution", "command": "ls", "aggregated_output": output, "exit_code": 1}),
+    );
     for (events, then, cause, calls) in [
         (vec![said("Fine.")], "", "no result", 2),
         (vec![said("Fine.")], r#"printf '{"type":"turn.comp'"#, "last line is not JSON", 2),
@@ -68,7 +74,8 @@ fn a_failure_has_its_cause_and_is_tried_again_only_if_it_may_pass() {
         (vec![said("Fine."), failed("last status: 429 Too Many Requests")], "exit 0", "429", 2),
         (vec![completed()], "", "empty", 2),
         (vec![offline; 3], LINGER, "cannot reach its server", 2),
-        (vec![notice("Reconnecting... 1/5 (unexpected status 401 Unauthorized)")], LINGER, "codex login", 1),
+        (vec![notice(UNAUTHORISED); 3], LINGER, "codex login", 1),
+        (vec![unsandboxed, said("Fine."), completed()], "", "can run no command", 1),
         (vec![failed("Quota exceeded. Check your plan and billing details.")], "", "add credit", 1),
         (vec![], "cat /dev/zero", "limit of 256 MiB", 1),
     ] {
@@ -122,8 +129,64 @@ fn access_decides_the_sandbox_mode_and_the_tools() {
         bench.run(&["run", "one.yaml", "--prompt", "Rust or Go?"]).exits(0);
         let arguments = fs::read_to_string(bench.home.join("arguments")).unwrap();
         assert!(
-            arguments.contains("--skip-git-repo-check") && arguments.trim().ends_with(expected),
+            arguments.contains("--skip-git-repo-check")
+                && arguments.contains("--disable apps")
+                && arguments.trim().ends_with(expected),
             "{arguments}"
         );
     }
+}
+
+#[test]
+fn codex_may_refresh_its_login() {
+    codex(&[notice(UNAUTHORISED), said("Rust."), completed()], "").run(QUICK).exits(0);
+}
+
+#[test]
+fn codex_out_of_credits_is_parked() {
+    let bench = codex(&[failed("Your workspace is out of credits. Add credits to continue.")], "exit 1");
+    let reset = jiff::Timestamp::now().as_second() + 15 * 60;
+    bench.run(DETACHED).exits(0);
+    assert_parked_until(&bench, reset);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_launch_is_refused_where_the_sandbox_of_codex_cannot_start() {
+    let bench = codex(&[said("Rust."), completed()], r#"[ "$1" != sandbox ] || exec bwrap"#);
+    executable(&bench.bin.join("bwrap"), "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n");
+    let bypass = "--dangerously-bypass-approvals-and-sandbox";
+    bench.run(QUICK).exits(2).says(&["can run no command", "No permissions", bypass]);
+
+    bench.write("watchdeck.yaml", format!("agents: {{a: {{type: codex, command: [codex, {bypass}]}}}}"));
+    bench.run(QUICK).exits(0);
+    assert!(!fs::read_to_string(bench.home.join("arguments")).unwrap().contains(" -s "));
+}
+
+#[test]
+fn no_flag_allows_what_the_users_own_settings_forbid() {
+    let bench = codex(&[said("Rust."), completed()], "");
+    let profile = "default_permissions = 'mine'\n[permissions.mine]\nextends = ':workspace'\n\
+                   network.enabled = true\nfilesystem = { '/keys' = 'deny', '/data' = 'write' }\n";
+    bench.write(".codex/config.toml", format!("web_search = 'disabled'\n{profile}"));
+    bench.write("one.yaml", "workflow: one\nagents:\n  - { skill: summarize, web: true }\n");
+    bench.run(&["run", "one.yaml", "--prompt", "Rust or Go?"]).exits(0);
+    let arguments = fs::read_to_string(bench.home.join("arguments")).unwrap();
+    for (part, is_given) in [
+        (r#""/keys" = "deny""#, true),
+        (r#""/data" = "read""#, true),
+        (r#"extends = ":read-only""#, true),
+        ("network", false),
+        ("web_search", false),
+        (" -s ", false),
+    ] {
+        assert_eq!(arguments.contains(part), is_given, "{part} in {arguments}");
+    }
+
+    bench.write(".codex/config.toml", "sandbox_mode = 'read-only'\n");
+    bench.init_repository();
+    bench
+        .run(&["work", "Greet", "--allow-same-model"])
+        .exits(2)
+        .says(&["must write files", "`sandbox_mode`"]);
 }

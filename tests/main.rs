@@ -7,6 +7,7 @@ mod backends;
 mod branches;
 mod brief;
 mod by_hand;
+mod claude;
 #[cfg(target_os = "linux")]
 mod clocks;
 mod codex;
@@ -44,6 +45,7 @@ mod recovery;
 mod river;
 mod sandbox;
 mod saved_files;
+mod second_opinions;
 mod secrets;
 mod settings;
 mod sizes;

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::call::{Call, cut_off, failure};
+use super::call::{Call, cut_off, refused};
 use super::http::{Api, Refusal};
 use super::json_lines::text;
 use super::request::Request;
@@ -112,7 +112,7 @@ fn stopped(reason: &str) -> Result<(), Failure> {
         "end_turn" | "stop_sequence" => Ok(()),
         "max_tokens" => Err(cut_off(FailureKind::Transient)),
         "model_context_window_exceeded" => Err(cut_off(FailureKind::Request)),
-        "refusal" => Err(failure(FailureKind::Request, "the model refused to answer", "reword the input")),
+        "refusal" => Err(refused()),
         other => Err(sse::cut_stream(&format!("the stop reason was `{other}`"))),
     }
 }

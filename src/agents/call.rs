@@ -56,6 +56,12 @@ impl Call {
         self.request.call_dir.join(PROMPT)
     }
 
+    pub fn prompt(&self) -> Result<String, Failure> {
+        fs::read(self.prompt_path())
+            .map(|prompt| text::decode(&prompt))
+            .map_err(|error| self.unreadable_prompt(&error))
+    }
+
     pub fn unreadable_prompt(&self, error: &io::Error) -> Failure {
         failure_from(FailureKind::Transient, Problem::io("read", &self.prompt_path(), error))
     }
@@ -78,8 +84,16 @@ impl Call {
     fn priced_usage(&self) -> Usage {
         let mut usage = self.usage.unwrap_or_else(|| self.estimate());
         if let Some(price) = self.request.agent.price {
-            let input = usage.input as f64 + usage.cache_write as f64 + usage.cache_read as f64;
-            usage.cost_usd = Some((input * price.input + usage.output as f64 * price.output) / 1e6);
+            let [cache_read, cache_write] =
+                [price.cache_read, price.cache_write].map(|rate| rate.unwrap_or(price.input));
+            let rates = [
+                (usage.input, price.input),
+                (usage.cache_read, cache_read),
+                (usage.cache_write, cache_write),
+                (usage.output, price.output),
+            ];
+            usage.cost_usd =
+                Some(rates.into_iter().map(|(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6);
         }
         usage
     }
@@ -123,6 +137,10 @@ pub fn cut_off(kind: FailureKind) -> Failure {
         "the reply was cut off at the model's token limit",
         "ask for a shorter reply, or raise the limit",
     )
+}
+
+pub fn refused() -> Failure {
+    failure(FailureKind::Request, "the model refused to answer", "reword the input, or use another agent")
 }
 
 pub fn failure_from(kind: FailureKind, problem: Problem) -> Failure {

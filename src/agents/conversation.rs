@@ -1,12 +1,13 @@
 //! One conversation with a program that prints its events as lines of JSON. A nudge ends the program and starts it
 //! again on the same conversation.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use serde_json::Value;
 use tokio::process::Command;
+use tokio::time::{Instant, sleep_until};
 
 use super::call::{Call, SEE_ACTIVITY, failure};
 use super::json_lines::{JsonLines, LONGEST_MIB, Line, STRAY_LINES};
@@ -22,21 +23,30 @@ pub trait Dialect: Send {
     /// Adds the program's arguments. Once the conversation has an id, they continue it.
     fn prepare(&mut self, command: &mut Command, call: &Call);
 
-    /// A failure ends the program at once.
+    /// What the program reads on stdin for one message.
+    fn input(message: String) -> String {
+        message
+    }
+
+    /// Gives the progress so far. A failure ends the program at once.
     fn event(&mut self, event: &Value, call: &mut Call) -> Result<Progress, Failure>;
+
+    /// When the program must have been heard from again, and the failure if it was not.
+    fn deadline(&self) -> Option<(Instant, Failure)> {
+        None
+    }
 
     /// The program's id for the conversation, once it has told it.
     fn id(&self) -> Option<&str>;
 }
 
 /// Succeeds only if the program gave its closing event and had no failing exit.
-pub async fn hold<D: Dialect>(dialect: &mut D, call: &mut Call) -> Result<(), Failure> {
-    let mut message = fs::read(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?;
+pub async fn hold<D: Dialect>(dialect: &mut D, mut message: String, call: &mut Call) -> Result<(), Failure> {
     loop {
         let mut command = program::agent_command(&call.request)?;
         dialect.prepare(&mut command, call);
         command.stdin(
-            stdin(&std::mem::take(&mut message), &call.request.call_dir)
+            stdin::<D>(std::mem::take(&mut message), &call.request.call_dir)
                 .map_err(|error| call.unreadable_prompt(&error))?,
         );
         let mut reader = Reader::new(dialect);
@@ -47,19 +57,19 @@ pub async fn hold<D: Dialect>(dialect: &mut D, call: &mut Call) -> Result<(), Fa
             (Some(_), Progress::Answered) => return Ok(()),
             (Some(nudge), Progress::Working) => {
                 call.transcript.note(&format!("Nudged: {nudge}"))?;
-                message = nudge.into_bytes();
+                message = nudge;
             }
         }
     }
 }
 
 /// A message that starts with `/` would be run as one of the program's own commands.
-fn stdin(message: &[u8], folder: &Path) -> io::Result<File> {
-    let mut file = tempfile::tempfile_in(folder)?;
-    if crate::text::decode(message).trim_start().starts_with('/') {
-        file.write_all(b"Your task:\n\n")?;
+fn stdin<D: Dialect>(mut message: String, folder: &Path) -> io::Result<File> {
+    if message.trim_start().starts_with('/') {
+        message.insert_str(0, "Your task:\n\n");
     }
-    file.write_all(message)?;
+    let mut file = tempfile::tempfile_in(folder)?;
+    file.write_all(D::input(message).as_bytes())?;
     file.rewind()?;
     Ok(file)
 }
@@ -101,9 +111,7 @@ impl<D: Dialect> Listener for Reader<'_, D> {
         for line in self.lines.feed(stdout) {
             self.flaw = match line {
                 Line::Json(event) => {
-                    if self.dialect.event(&event, call)? == Progress::Answered {
-                        self.progress = Progress::Answered;
-                    }
+                    self.progress = self.dialect.event(&event, call)?;
                     None
                 }
                 Line::Other(text) => {
@@ -128,16 +136,23 @@ impl<D: Dialect> Listener for Reader<'_, D> {
     async fn speak(&mut self, call: &mut Call) -> Result<(), Failure> {
         // Until the program has named the conversation, there is none to go on with.
         let can_resume = self.progress == Progress::Working && self.dialect.id().is_some();
-        while can_resume
-            && self.nudge.is_none()
-            && let Some(order) = call.orders.recv().await
-        {
-            if let Order::Nudge(message) = order {
-                self.nudge = Some(message);
-                return Err(interrupted());
-            }
+        let deadline = self.dialect.deadline();
+        let silence = async {
+            let (deadline, failure) = deadline?;
+            sleep_until(deadline).await;
+            Some(failure)
+        };
+        tokio::select! {
+            Some(failure) = silence => Err(failure),
+            Some(order) = call.orders.recv(), if can_resume && self.nudge.is_none() => match order {
+                Order::Nudge(message) => {
+                    self.nudge = Some(message);
+                    Err(interrupted())
+                }
+                Order::Permit { .. } => Ok(()),
+            },
+            else => std::future::pending().await,
         }
-        std::future::pending().await
     }
 }
 
@@ -153,10 +168,13 @@ pub fn id(value: &Value) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use serde_json::json;
     use tokio::sync::mpsc::unbounded_channel;
 
     use super::*;
+    use crate::agents::codex::Codex;
     use crate::agents::{Executor, Link, Local, Outcome, Request};
     use crate::settings::{Agent, Backend};
     use crate::store::folder::{OUTPUT, PROMPT};
@@ -165,7 +183,10 @@ mod tests {
     fn a_prompt_never_starts_with_a_slash() {
         let folder = tempfile::tempdir().unwrap();
         for (given, sent) in [("a /usage", "a /usage"), ("\n /usage", "Your task:\n\n\n /usage")] {
-            assert_eq!(io::read_to_string(stdin(given.as_bytes(), folder.path()).unwrap()).unwrap(), sent);
+            assert_eq!(
+                io::read_to_string(stdin::<Codex>(given.into(), folder.path()).unwrap()).unwrap(),
+                sent
+            );
         }
     }
 
@@ -221,7 +242,7 @@ mod tests {
         let done = json!({"type": "result", "is_error": false, "result": "Done.", "modelUsage": {"m": {"inputTokens": 200}}});
         let (outcome, resumed) =
             nudged(Backend::Claude, &[init.clone(), start.clone(), said], &[init, start, done]).await;
-        assert!(resumed.ends_with("--resume s1\nGo on."), "{resumed}");
+        assert!(resumed.contains("--resume s1\n") && resumed.contains(r#""content":"Go on.""#), "{resumed}");
         assert_eq!((outcome.reply.is_ok(), outcome.usage.input), (true, 200));
     }
 }

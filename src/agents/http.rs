@@ -1,7 +1,6 @@
 //! One call of a model server: posting the prompt, and asking again for less where the server refuses.
 
 use std::collections::HashMap;
-use std::fs;
 use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -15,7 +14,7 @@ use serde_json::Value;
 use super::call::{Call, failure, failure_from};
 use super::request::Request;
 use super::sse::{CHECK_SERVER, Events, error_message, events, root_cause};
-use super::{refusal, reset, setup};
+use super::{cut_prompt, refusal, reset, setup};
 use crate::store::event::{Failure, FailureKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -40,9 +39,12 @@ pub trait Api {
 pub async fn run<A: Api>(call: &mut Call, clients: &Clients) -> Result<(), Failure> {
     let cutoff = call.cutoff.clone();
     let converse = async {
-        let events = ask::<A>(call, clients).await?;
+        let prompt = call.prompt()?;
+        let events = ask::<A>(&prompt, call, clients).await?;
         call.prompted = true;
-        A::read(events, call).await
+        let read = A::read(events, call).await;
+        // First, since a full context also cuts the reply short.
+        call.usage.map_or(Ok(()), |usage| cut_prompt::check(&prompt, usage)).and(read)
     };
     tokio::select! {
         biased;
@@ -51,14 +53,13 @@ pub async fn run<A: Api>(call: &mut Call, clients: &Clients) -> Result<(), Failu
     }
 }
 
-async fn ask<A: Api>(call: &mut Call, clients: &Clients) -> Result<Events, Failure> {
+async fn ask<A: Api>(prompt: &str, call: &mut Call, clients: &Clients) -> Result<Events, Failure> {
     let unusable = |problem| failure_from(FailureKind::Agent, problem);
     let key = setup::api_key(&call.request.agent).map_err(unusable)?;
     let mut url = setup::base_url(&call.request.agent).map_err(unusable)?;
     url.set_path(&A::path(url.path().trim_end_matches('/')));
     let client = clients.to(&url)?;
-    let prompt = fs::read_to_string(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?;
-    let mut body = A::body(&call.request, &prompt);
+    let mut body = A::body(&call.request, prompt);
     loop {
         let refusal =
             match open(A::headers(client.post(url.clone()), key.as_deref()).json(&body), &url).await? {
@@ -131,7 +132,7 @@ impl Refusal {
         let message = error_message(&serde_json::from_str(&self.body).unwrap_or_default());
         let cause =
             format!("{} answered {}: {}", shown(url), self.status, message.as_ref().unwrap_or(&self.body));
-        if self.at_limit {
+        if self.at_limit && !refusal::is_throttle(&self.body) {
             return failure(FailureKind::UsageLimit, cause, refusal::AWAIT_RESET);
         }
         let log_in = "check the key in the variable that the agent's `api_key_env` names";

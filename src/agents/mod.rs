@@ -7,6 +7,7 @@ mod claude;
 mod codex;
 mod command;
 mod conversation;
+mod cut_prompt;
 mod cutoff;
 #[cfg(test)]
 mod fixtures;
@@ -14,8 +15,11 @@ mod fixtures;
 mod fuzz_tests;
 mod http;
 mod json_lines;
+mod login;
+mod model;
 mod openai;
 mod program;
+mod reasoning;
 mod refusal;
 mod request;
 mod reset;
@@ -29,9 +33,10 @@ use futures_util::future::BoxFuture;
 
 use self::call::Call;
 
+pub use self::model::is_same_model;
 pub use self::request::{Executor, Link, Order, Outcome, Report, Request};
 pub use self::secrets::Secrets;
-pub use self::setup::{billing, check, detect, has_tools, knows_cost, overriding_key};
+pub use self::setup::{billing, check, check_writer, detect, has_tools, knows_cost, overriding_key};
 use crate::settings::Backend;
 
 /// Executes steps on this machine.

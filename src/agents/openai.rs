@@ -6,8 +6,9 @@ use futures_util::StreamExt;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::call::{Call, cut_off, failure};
+use super::call::{Call, cut_off, failure, refused};
 use super::http::{Api, Refusal};
+use super::json_lines::text;
 use super::request::Request;
 use super::sse::{self, Events};
 use super::transcript::Channel;
@@ -53,10 +54,13 @@ impl Api for Completions {
     }
 
     async fn read(mut events: Events, call: &mut Call) -> Result<(), Failure> {
+        let mut has_refused = false;
         let finish = loop {
             let data = events.next().await.transpose()?.filter(|data| !is_done(data));
             let data = data.ok_or_else(|| sse::cut_stream("the server gave no finish reason"))?;
-            if let Some(finish) = take(&data, call)? {
+            let chunk = sse::event(&data)?;
+            has_refused |= !text(&chunk["choices"][0]["delta"]["refusal"]).is_empty();
+            if let Some(finish) = take(&chunk, call)? {
                 break finish;
             }
         };
@@ -64,21 +68,23 @@ impl Api for Completions {
             while let Some(Ok(data)) = events.next().await
                 && !is_done(&data)
             {
-                take(&data, call)?;
+                take(&sse::event(&data)?, call)?;
             }
             Ok(())
         };
         tokio::time::timeout(GRACE, rest).await.unwrap_or(Ok(()))?;
-        match finish.as_str() {
+        match finish.to_lowercase().as_str() {
+            _ if has_refused => Err(refused()),
+            "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" => Ok(()),
             // Often a model that ran on by chance, so another attempt may work.
-            "length" => Err(cut_off(FailureKind::Transient)),
+            "length" | "max_tokens" | "model_length" => Err(cut_off(FailureKind::Transient)),
             "content_filter" => Err(failure(
                 FailureKind::Request,
                 "the server's content filter stopped the reply",
                 "reword the input",
             )),
             "error" => Err(sse::cut_stream("the server reported an error")),
-            _ => Ok(()),
+            _ => Err(sse::cut_stream(&format!("the finish reason was `{finish}`"))),
         }
     }
 }
@@ -88,8 +94,7 @@ fn is_done(data: &str) -> bool {
 }
 
 /// Takes in one chunk, and gives its finish reason if it has one.
-fn take(data: &str, call: &mut Call) -> Result<Option<String>, Failure> {
-    let chunk = sse::event(data)?;
+fn take(chunk: &Value, call: &mut Call) -> Result<Option<String>, Failure> {
     let filled = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     call.model = filled(&chunk["model"]).or(call.model.take());
     call.usage = usage(&chunk["usage"]).or(call.usage);
@@ -101,17 +106,37 @@ fn take(data: &str, call: &mut Call) -> Result<Option<String>, Failure> {
     if let Some(refusal) = delta["refusal"].as_str() {
         call.transcript.write(Channel::Reasoning, refusal.as_bytes())?;
     }
-    if let Some(text) = delta["content"].as_str() {
-        call.transcript.write(Channel::Text, text.as_bytes())?;
-    }
+    write(&delta["content"], Channel::Text, call)?;
     Ok(filled(&choice["finish_reason"]))
 }
 
+/// Content is text, or parts, of which any that is not plain text is not the answer.
+fn write(content: &Value, channel: Channel, call: &mut Call) -> Result<(), Failure> {
+    match content {
+        Value::String(words) => call.transcript.write(channel, words.as_bytes()),
+        Value::Array(parts) => parts.iter().try_for_each(|part| write(part, channel, call)),
+        Value::Object(part) => {
+            let is_answer =
+                ["", "text", "output_text"].contains(&text(&content["type"])) && content["thought"] != true;
+            let mut inner =
+                ["text", "thinking", "reasoning", "refusal"].into_iter().filter_map(|field| part.get(field));
+            inner.try_for_each(|inner| {
+                write(inner, if is_answer { channel } else { Channel::Reasoning }, call)
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
 fn usage(reported: &Value) -> Option<Usage> {
-    let cache_read = reported["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0);
+    let details = &reported["prompt_tokens_details"];
+    let cache_read =
+        details["cached_tokens"].as_u64().or(reported["prompt_cache_hit_tokens"].as_u64()).unwrap_or(0);
+    let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0);
     Some(Usage {
-        input: reported["prompt_tokens"].as_u64()?.saturating_sub(cache_read),
+        input: reported["prompt_tokens"].as_u64()?.saturating_sub(cache_read).saturating_sub(cache_write),
         cache_read,
+        cache_write,
         output: reported["completion_tokens"].as_u64()?,
         cost_usd: reported["cost"].as_f64(),
         ..Usage::default()

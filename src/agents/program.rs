@@ -108,14 +108,21 @@ pub async fn supervise(
     let (stdout, stderr) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));
     let mut running = Running { child, stdout, stderr, exit: None, progress: Progress::Working };
     let mut cutoff = pin!(call.cutoff.clone().reached());
-    let mut heard = tokio::select! {
-        biased;
-        failure = &mut cutoff => Err(failure),
-        heard = running.listen(call, listener, Running::has_answered) => heard,
+    let heard = loop {
+        let mut heard = tokio::select! {
+            biased;
+            failure = &mut cutoff => Err(failure),
+            heard = running.listen(call, listener, Running::has_answered) => heard,
+        };
+        if heard.is_ok() {
+            let settled = |running: &Running| running.is_over() || !running.has_answered();
+            heard = timeout(GRACE, running.listen(call, listener, settled)).await.unwrap_or(Ok(()));
+        }
+        // A program may take up its work again after a result.
+        if heard.is_err() || running.has_answered() {
+            break heard;
+        }
     };
-    if heard.is_ok() {
-        heard = timeout(GRACE, running.listen(call, listener, Running::is_over)).await.unwrap_or(Ok(()));
-    }
     let own_exit = running.exit;
     family.end(own_exit.is_some()).await;
     let drained = timeout(DRAIN, running.listen(call, listener, Running::is_over)).await.unwrap_or(Ok(()));

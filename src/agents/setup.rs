@@ -1,13 +1,13 @@
-//! What can be told about an agent without running it or touching the network.
+//! What can be told about an agent without giving it work or touching the network.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
-use super::acp;
+use super::{acp, codex};
 use crate::problem::{Problem, Result};
-use crate::settings::{Agent, Backend};
+use crate::settings::{Agent, Backend, Sandbox};
 
 const OPENAI_URL: &str = "https://api.openai.com/v1";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
@@ -16,15 +16,27 @@ const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 const ANTHROPIC_MODEL: &str = "claude-sonnet-5-6";
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 
-/// Refuses an agent that could not even be started.
-pub fn check(agent: &Agent, project: &Path) -> Result<()> {
+/// Refuses an agent that could not be started, or could not use its tools.
+pub fn check(agent: &Agent, project: &Path, sandbox: Sandbox) -> Result<()> {
     match agent.backend {
-        Backend::Acp => program(agent, project).and_then(|_| acp::check(agent))?,
-        Backend::Command | Backend::Claude | Backend::Codex => drop(program(agent, project)?),
+        Backend::Acp | Backend::Command | Backend::Claude | Backend::Codex => drop(program(agent, project)?),
         Backend::Openai | Backend::Anthropic => drop(base_url(agent)?),
     }
     api_key(agent)?;
+    if is_codex(agent) {
+        codex::nesting::check(agent, project, sandbox)?;
+    }
     Ok(())
+}
+
+/// Refuses an agent that its own settings keep from writing.
+pub fn check_writer(agent: &Agent, project: &Path) -> Result<(), Problem> {
+    if is_codex(agent) { codex::Config::read(agent, project).check_writer(agent) } else { Ok(()) }
+}
+
+fn is_codex(agent: &Agent) -> bool {
+    agent.backend == Backend::Codex
+        || agent.backend == Backend::Acp && acp::Program::of(agent) == acp::Program::CodexAdapter
 }
 
 /// The agents that this machine offers, best first.
@@ -102,6 +114,13 @@ pub fn has_tools(agent: &Agent) -> bool {
 pub fn variable(agent: &Agent, name: &str) -> Option<String> {
     let value = agent.env.get(name).cloned().or_else(|| env::var(name).ok())?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Where a program keeps its settings: in the folder that the variable `name` holds, or else in `usual` under the home.
+pub fn own_folder(agent: &Agent, name: &str, usual: &str) -> Option<PathBuf> {
+    variable(agent, name)
+        .map(PathBuf::from)
+        .or_else(|| Some(Path::new(&variable(agent, "HOME")?).join(usual)))
 }
 
 /// A vendor's key goes to another server only when the settings say so.

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::call::{SEE_ACTIVITY, failure, failure_from};
+use super::reasoning::{self, TagFinder};
 use super::secrets::{Redactor, Secrets};
 use crate::problem::Problem;
 use crate::store::event::{Failure, FailureKind};
@@ -34,6 +35,7 @@ pub struct Transcript {
     redactors: [Redactor; 3],
     received: [u64; 3],
     has_text: bool,
+    tags: TagFinder,
     stderr_tail: Vec<u8>,
 }
 
@@ -47,6 +49,7 @@ impl Transcript {
             secrets,
             received: [0; 3],
             has_text: false,
+            tags: TagFinder::default(),
             stderr_tail: Vec::new(),
         }
     }
@@ -86,6 +89,7 @@ impl Transcript {
         let safe = self.redactors[channel as usize].pass(chunk, last);
         if channel == Channel::Text {
             self.has_text = self.has_text || !String::from_utf8_lossy(&safe).trim().is_empty();
+            self.tags.feed(&safe);
             self.pace.grows_from(self.output.length);
             return self.output.append(&safe);
         }
@@ -96,10 +100,21 @@ impl Transcript {
         self.activity.append(&safe)
     }
 
-    /// The file that holds the reply: `final_text` if the agent gave one, or else all of its text.
+    /// The file that holds the reply: `final_text` if the agent gave one, or else all of its text, without reasoning.
     pub fn reply(&mut self, final_text: Option<&str>) -> Result<PathBuf, Failure> {
+        let answer = match final_text {
+            Some(text) => reasoning::strip(text),
+            None if self.tags.found => reasoning::strip(&text::decode(&self.output.read()?)),
+            None => None,
+        };
+        let final_text = answer.as_deref().or(final_text);
         if final_text.map_or(!self.has_text, |text| text.trim().is_empty()) {
-            return Err(failure(FailureKind::Transient, "the agent's reply was empty", SEE_ACTIVITY));
+            let but = if answer.is_some() { " but for its reasoning" } else { "" };
+            return Err(failure(
+                FailureKind::Transient,
+                format!("the agent's reply was empty{but}"),
+                SEE_ACTIVITY,
+            ));
         }
         match final_text.map(|text| self.secrets.hide(text)) {
             Some(text) if !self.output.holds(text.as_bytes()) => {
@@ -156,6 +171,11 @@ impl LazyFile {
         };
         written
             .map_err(|error| failure_from(FailureKind::Transient, Problem::io("write", &self.path, &error)))
+    }
+
+    fn read(&self) -> Result<Vec<u8>, Failure> {
+        fs::read(&self.path)
+            .map_err(|error| failure_from(FailureKind::Transient, Problem::io("read", &self.path, &error)))
     }
 
     fn holds(&self, bytes: &[u8]) -> bool {

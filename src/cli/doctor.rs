@@ -1,4 +1,4 @@
-//! `doctor`: each setting in force and where it came from, and whether each agent is ready. It runs no agent.
+//! `doctor`: each setting in force and where it came from, and whether each agent is ready. It asks no model.
 
 use serde_json::{Value, json};
 
@@ -17,7 +17,14 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let roster = project.roster(None);
     let agents = roster.iter().flat_map(|roster| roster.settings.agents.values());
     let agents: Vec<(&Agent, Option<String>)> = agents
-        .map(|agent| (agent, agents::check(agent, project.root()).err().map(|found| found.to_string())))
+        .map(|agent| {
+            (
+                agent,
+                agents::check(agent, project.root(), project.loaded.settings.sandbox)
+                    .err()
+                    .map(|found| found.to_string()),
+            )
+        })
         .collect();
     let notes =
         roster.as_ref().map_or_else(|problems| vec![problems.to_string()], |roster| roster.notices.clone());

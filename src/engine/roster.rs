@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use crate::agents;
+use crate::agents::{self, is_same_model};
 use crate::problem::{Problem, Problems, Result, refuse, suggest};
 use crate::settings::{Agent, Settings};
 use crate::store::event::Limits;
@@ -93,15 +93,15 @@ impl Roster {
         found.extend(
             chosen
                 .iter()
-                .filter_map(|agent| agents::check(agent, project).err())
+                .filter_map(|agent| agents::check(agent, project, self.settings.sandbox).err())
                 .flat_map(|problems| problems.0),
         );
         found.extend(unpriced(&chosen, limits));
-        found.extend(self.unfit(needs));
+        found.extend(self.unfit(needs, project));
         Problems::or(found, chosen)
     }
 
-    fn unfit(&self, needs: &[Need]) -> Option<Problem> {
+    fn unfit(&self, needs: &[Need], project: &Path) -> Option<Problem> {
         let with = |duty| {
             needs
                 .iter()
@@ -115,6 +115,9 @@ impl Roster {
                 cause,
                 format!("set `roles.{role}` to an agent program, such as Claude Code"),
             ));
+        }
+        if let Err(problem) = agents::check_writer(writer, project) {
+            return Some(problem);
         }
         let (second_role, second) = with(Duty::SecondOpinion)?;
         let is_same = match (&writer.model, &second.model) {
@@ -195,30 +198,6 @@ pub(super) fn cast<'a>(settings: &'a Settings, need: &Need) -> Result<&'a Agent>
             Err(Problem { file, line, ..problem }.into())
         }
     }
-}
-
-/// Whatever provider serves it, and whatever date or context size is added to its name.
-pub(super) fn is_same_model(one: &str, other: &str) -> bool {
-    let bare = |model: &str| {
-        let name = model
-            .rsplit('/')
-            .next()
-            .unwrap_or(model)
-            .split(['[', '@'])
-            .next()
-            .unwrap_or(model)
-            .trim()
-            .to_lowercase()
-            .replace('.', "-");
-        let is_date = |end: &str| {
-            end == "latest" || end.len() == 8 && end.starts_with("20") && end.parse::<u32>().is_ok()
-        };
-        name.rsplit_once('-')
-            .filter(|(_, end)| is_date(end))
-            .map_or(name.as_str(), |(name, _)| name)
-            .to_owned()
-    };
-    bare(one) == bare(other)
 }
 
 fn unpriced(chosen: &[&Agent], limits: Limits) -> Option<Problem> {

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::context::{Context, GLANCE, after, remaining};
 use super::halt::Flow;
-use super::roster::{Need, cast, is_same_model};
+use super::roster::{Need, cast};
 use super::step::Step;
-use crate::agents;
+use crate::agents::{self, is_same_model};
 use crate::formats::Access;
 use crate::settings::Agent;
 use crate::store::event::Event;

@@ -70,6 +70,11 @@ impl Backend {
 pub struct Price {
     pub input: f64,
     pub output: f64,
+    /// Without one of these, such input costs as much as any other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
 }
 
 impl Agent {
@@ -141,7 +146,12 @@ impl Agent {
     /// Its keys on one line, with only the names from `env`.
     pub(super) fn summary(&self) -> String {
         let list = |items: Vec<&str>| (!items.is_empty()).then(|| format!("[{}]", items.join(", ")));
-        let price = |Price { input, output }| format!("{{input: {input}, output: {output}}}");
+        let price = |Price { input, output, cache_read, cache_write }| {
+            let cached = [("cache_read", cache_read), ("cache_write", cache_write)];
+            let cached: String =
+                cached.into_iter().filter_map(|(key, rate)| Some(format!(", {key}: {}", rate?))).collect();
+            format!("{{input: {input}, output: {output}{cached}}}")
+        };
         let keys = [
             ("type", Some(name_in(BACKENDS, &self.backend).to_owned())),
             ("model", self.model.clone()),
@@ -199,6 +209,8 @@ fn key_variable(node: Node<'_>) -> Option<String> {
 fn price(node: Node<'_>) -> Option<Price> {
     node.fields(|fields| {
         let [input, output] = ["input", "output"].map(|key| fields.require(key)?.number(0.0..=1e6));
-        Some(Price { input: input?, output: output? })
+        let [cache_read, cache_write] =
+            ["cache_read", "cache_write"].map(|key| fields.get(key)?.number(0.0..=1e6));
+        Some(Price { input: input?, output: output?, cache_read, cache_write })
     })
 }

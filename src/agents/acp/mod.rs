@@ -2,30 +2,31 @@
 
 mod access;
 mod errors;
+mod gemini;
 mod meter;
+mod opencode;
 mod permission;
 mod session;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod turn;
 mod wire;
-
-use std::fs;
 
 use super::call::Call;
 use super::program;
 use crate::settings::{Agent, Backend};
 use crate::store::event::Failure;
 
-pub use self::access::check;
 pub use self::session::Session;
 pub use self::wire::Wire;
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
-    let prompt = fs::read(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?;
+    let prompt = call.prompt()?;
     let mut command = program::agent_command(&call.request)?;
-    let _policy = access::restrict(&mut command, &call.request)?;
-    let mut session = Session::open(Wire::attach(&mut command)?, crate::text::decode(&prompt));
+    let policies = access::restrict(&mut command, &call.request)?;
+    let mut session = Session::open(Wire::attach(&mut command)?, prompt);
+    session.user_asks = policies.as_ref().is_some_and(|policies| policies.user_asks);
     let ended = program::supervise(command, call, &mut session).await;
     session.close(ended, call)
 }

@@ -10,7 +10,7 @@ use super::permission::{self, Asked};
 use super::turn::Turn;
 use super::wire::{CHECK_COMMAND, Message, Wire};
 use super::{Program, access, errors, meter};
-use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure};
+use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure, refused};
 use crate::agents::json_lines::{items, text};
 use crate::agents::program::{Listener, Progress};
 use crate::agents::request::{Order, Report};
@@ -50,6 +50,8 @@ pub struct Session {
     asked: BTreeMap<u64, Asked>,
     questions: u64,
     prompts_after_denial: u8,
+    /// The program asks only where a rule of the user's own says so, which is not ours to waive.
+    pub user_asks: bool,
 }
 
 impl Listener for Session {
@@ -104,6 +106,7 @@ impl Session {
             asked: BTreeMap::new(),
             questions: 0,
             prompts_after_denial: 0,
+            user_asks: false,
         }
     }
 
@@ -181,6 +184,7 @@ impl Session {
                     Program::Other => Program::of(&request.agent),
                     program => program,
                 };
+                self.user_asks |= self.program == Program::OpenCode;
                 access::confirm(self.program, request)?;
                 self.preparations.push_back((NEW, access::new_session(self.program, request)));
             }
@@ -266,7 +270,7 @@ impl Session {
             return Ok(());
         }
         let tool = self.turn.tool_asking(tool);
-        if permission::is_within_access(&tool, &call.request) {
+        if !self.user_asks && permission::is_within_access(&tool, &call.request) {
             self.wire.respond(&asked.id, asked.answer(true));
             return Ok(());
         }
@@ -326,14 +330,14 @@ impl Session {
     fn judge(&self, result: &Value) -> Result<(), Failure> {
         let (kind, cause, next) = match text(&result["stopReason"]) {
             // Codex's adapter passes off an error so, with the error's words as the reply.
-            "end_turn" if result.get("usage") == Some(&Value::Null) => {
+            "end_turn"
+                if self.program == Program::CodexAdapter && result.get("usage") == Some(&Value::Null) =>
+            {
                 return Err(errors::classify(self.program, PROMPT, &json!({"message": self.turn.reply})));
             }
             "end_turn" => return Ok(()),
             "max_tokens" => return Err(cut_off(FailureKind::Request)),
-            "refusal" => {
-                (FailureKind::Request, "the model refused the task", "reword it, or use another agent")
-            }
+            "refusal" => return Err(refused()),
             "max_turn_requests" => {
                 (FailureKind::Request, "the agent reached its limit of requests", "give the step less to do")
             }

@@ -1,5 +1,7 @@
 //! A call that the test steers as the engine would.
 
+use std::fs;
+
 use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;

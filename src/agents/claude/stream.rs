@@ -1,15 +1,19 @@
 //! Reads Claude Code's stream-json.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use crate::agents::call::{Call, cut_off, failure};
+use crate::agents::call::{Call, cut_off, failure, refused};
 use crate::agents::json_lines::{items, text};
+use crate::agents::login::Login;
 use crate::agents::program::Progress;
 use crate::agents::transcript::Channel;
 use crate::agents::{conversation, refusal, reset};
 use crate::store::event::{Failure, FailureKind, Usage};
 
 const LOG_IN: &str = "run `claude` and log in, or correct ANTHROPIC_API_KEY";
+const TOKEN_LIMITS: &[&str] = &["max_tokens", "model_context_window_exceeded"];
 /// The input fields that say best what a tool is used on.
 const SUBJECTS: &[&str] = &["command", "file_path", "notebook_path", "pattern", "url", "query"];
 
@@ -18,11 +22,19 @@ pub struct Stream {
     pub session: Option<String>,
     /// The current block came as deltas, so its whole copy is a repeat.
     block_streamed: bool,
-    /// A message stopped at the token limit. The program then asks for the rest, and its result is that rest alone.
+    pub login: Login,
+    /// The current message has more than thinking in it.
+    has_text: bool,
+    /// Text stopped at the token limit. The program then asks for the rest, and its result is that rest alone.
     truncated: bool,
+    /// Why the latest message stopped.
+    stop_reason: String,
+    /// The commands in the background. As each ends, the program goes on and gives another result.
+    tasks: BTreeSet<String>,
+    answered: bool,
     /// The program's own name for the latest API error.
     error: String,
-    /// The limit that the server last said is spent. A call can still succeed then, on extra usage.
+    /// The limit that the server last said is spent, with no extra usage to go on with.
     spent_limit: Option<Value>,
 }
 
@@ -33,36 +45,72 @@ impl Stream {
     }
 
     pub fn event(&mut self, event: &Value, call: &mut Call) -> Result<Progress, Failure> {
-        match (text(&event["type"]), text(&event["subtype"])) {
+        let task = || text(&event["task_id"]).to_owned();
+        let kind = (text(&event["type"]), text(&event["subtype"]));
+        if matches!(kind, ("system", "init") | ("stream_event" | "assistant", _)) {
+            self.answered = false;
+        }
+        match kind {
             ("system", "init") => {
                 name_model(&event["model"], call);
                 self.session = conversation::id(&event["session_id"]);
             }
-            ("system", "api_retry") => retry(event, call)?,
+            ("system", "api_retry") => self.retry(event, call)?,
+            ("system", "task_started") if event["is_backgrounded"] != false => {
+                self.tasks.insert(task());
+            }
+            ("system", "task_notification") => {
+                self.tasks.remove(&task());
+            }
+            ("system", "background_tasks_changed") => {
+                self.tasks = items(&event["tasks"]).map(|task| text(&task["task_id"]).to_owned()).collect();
+            }
             ("stream_event", _) => self.partial(&event["event"], call)?,
             ("assistant", _) if event["error"].is_string() => {
                 text(&event["error"]).clone_into(&mut self.error)
             }
             ("assistant", _) => self.message(&event["message"], call)?,
             ("user", _) => {
+                self.has_text = false;
                 for block in items(&event["message"]["content"]).filter(|block| block["is_error"] == true) {
                     call.transcript.note(&format!("Failed: {}", text(&block["content"])))?;
                 }
             }
             ("rate_limit_event", _) => {
-                self.spent_limit =
-                    event.get("rate_limit_info").filter(|limit| limit["status"] == "rejected").cloned();
+                self.spent_limit = event
+                    .get("rate_limit_info")
+                    .filter(|limit| limit["status"] == "rejected" && limit["isUsingOverage"] != true)
+                    .cloned();
             }
-            ("result", _) => return self.result(event, call).map(|()| Progress::Answered),
+            ("result", _) => {
+                self.result(event, call)?;
+                self.answered = self.tasks.is_empty();
+                if !self.answered {
+                    call.transcript.note("Waiting for a command in the background.")?;
+                }
+            }
             _ => {}
         }
-        Ok(Progress::Working)
+        Ok(if self.answered { Progress::Answered } else { Progress::Working })
+    }
+
+    fn retry(&mut self, event: &Value, call: &mut Call) -> Result<(), Failure> {
+        let error = text(&event["error"]);
+        call.transcript.note(&format!("Retry {} of {}: {error}", event["attempt"], event["max_retries"]))?;
+        if status(&event["error_status"], error) != Some(401) {
+            self.login.deadline = None;
+            return Ok(());
+        }
+        let cause = format!("Claude Code's request was refused: 401 {error}");
+        self.login.refused(failure(FailureKind::Agent, cause, LOG_IN))
     }
 
     fn partial(&mut self, event: &Value, call: &mut Call) -> Result<(), Failure> {
         match text(&event["type"]) {
             // Counted as it goes, for a call that never reaches its result.
             "message_start" => {
+                self.login.accepted();
+                self.has_text = false;
                 let counted = counts(&event["message"]["usage"], MESSAGE_COUNTS);
                 call.usage = Some(sum(call.usage.unwrap_or_default(), Usage { output: 0, ..counted }));
             }
@@ -77,6 +125,7 @@ impl Stream {
             "content_block_start" => self.block_streamed = false,
             "content_block_delta" => {
                 if let Some((channel, words)) = prose(&event["delta"]) {
+                    self.has_text |= channel == Channel::Text && !words.trim().is_empty();
                     if !std::mem::replace(&mut self.block_streamed, true) {
                         call.transcript.new_paragraph(channel)?;
                     }
@@ -90,6 +139,8 @@ impl Stream {
 
     fn message(&mut self, message: &Value, call: &mut Call) -> Result<(), Failure> {
         name_model(&message["model"], call);
+        self.login.accepted();
+        self.has_text |= items(&message["content"]).any(|block| !text(&block["text"]).trim().is_empty());
         self.stopped(&message["stop_reason"]);
         self.error.clear();
         let streamed = std::mem::take(&mut self.block_streamed);
@@ -111,10 +162,12 @@ impl Stream {
 
     fn stopped(&mut self, reason: &Value) {
         match text(reason) {
-            "max_tokens" | "model_context_window_exceeded" => self.truncated = true,
+            // The program's own error messages stop with the latter.
+            "" | "stop_sequence" => return,
             "tool_use" => self.truncated = false,
-            _ => {}
+            reason => self.truncated |= self.has_text && TOKEN_LIMITS.contains(&reason),
         }
+        text(reason).clone_into(&mut self.stop_reason);
     }
 
     fn result(&mut self, result: &Value, call: &mut Call) -> Result<(), Failure> {
@@ -125,12 +178,20 @@ impl Stream {
         call.usage = total.map(|total| Usage { cost_usd: result["total_cost_usd"].as_f64(), ..total });
 
         self.stopped(&result["stop_reason"]);
-        if self.truncated || self.error == "max_output_tokens" {
+        if self.stop_reason == "refusal" {
+            call.transcript.note(text(&result["result"]))?;
+            return Err(refused());
+        }
+        if self.truncated
+            || TOKEN_LIMITS.contains(&self.stop_reason.as_str())
+            || self.error == "max_output_tokens"
+        {
             return Err(cut_off(FailureKind::Request));
         }
         if result["is_error"] != false || text(&result["subtype"]).starts_with("error") {
             return Err(self.failed(result, call));
         }
+        self.login.accepted();
         call.final_text = match &result["structured_output"] {
             Value::Null => result["result"].as_str().map(str::to_owned),
             value => Some(value.to_string()),
@@ -145,7 +206,10 @@ impl Stream {
         let status = status(&result["api_error_status"], &self.error);
         let cause = format!("Claude Code failed: {said}");
         let failure = match self.spent_limit {
-            Some(_) if status == Some(429) => failure(FailureKind::UsageLimit, cause, refusal::AWAIT_RESET),
+            // The program reports any 429 as rejected, also one that it calls the server's own.
+            Some(_) if status == Some(429) && !refusal::is_throttle(said) => {
+                failure(FailureKind::UsageLimit, cause, refusal::AWAIT_RESET)
+            }
             _ => refusal::classify(status, &codes, cause, LOG_IN),
         };
         if failure.kind == FailureKind::UsageLimit {
@@ -154,21 +218,6 @@ impl Stream {
             call.retry_after = exact.or_else(|| reset::stated_by(&call.request.agent, said));
         }
         failure
-    }
-}
-
-/// The program would try a bad key ten times, over three minutes.
-fn retry(event: &Value, call: &mut Call) -> Result<(), Failure> {
-    let error = text(&event["error"]);
-    match status(&event["error_status"], error) {
-        Some(401) => Err(failure(
-            FailureKind::Agent,
-            format!("Claude Code's request was refused: 401 {error}"),
-            LOG_IN,
-        )),
-        _ => {
-            call.transcript.note(&format!("Retry {} of {}: {error}", event["attempt"], event["max_retries"]))
-        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Codex, run as `codex exec --json` in the sandbox mode that the step's access allows.
 
+mod config;
+pub mod nesting;
 mod session;
 mod stream;
 
@@ -9,8 +11,9 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
+pub use self::config::Config;
 use self::stream::Stream;
-use super::call::{Call, failure};
+use super::call::{Call, failure, failure_from};
 use super::conversation::{self, Dialect};
 use super::program::Progress;
 use super::request::Request;
@@ -22,8 +25,14 @@ pub async fn run(call: &mut Call) -> Result<(), Failure> {
         let cause = format!("cannot write the reply's schema to a temporary file: {error}");
         failure(FailureKind::Transient, cause, "check TMPDIR and its free space")
     })?;
-    let mut codex = Codex { schema, stream: Stream::default() };
-    let ended = conversation::hold(&mut codex, call).await;
+    let config = Config::read(&call.request.agent, &call.request.workdir);
+    if call.request.access == Access::Write {
+        config
+            .check_writer(&call.request.agent)
+            .map_err(|problem| failure_from(FailureKind::Agent, problem))?;
+    }
+    let mut codex = Codex { arguments: arguments(&call.request, &config), schema, stream: Stream::default() };
+    let ended = conversation::hold(&mut codex, call.prompt()?, call).await;
     codex.stream.catch_up(call);
     call.prompted = call.transcript.generated() > 0;
     ended
@@ -38,6 +47,7 @@ fn schema_file(schema: &Value) -> io::Result<NamedTempFile> {
 
 #[derive(Default)]
 pub struct Codex {
+    arguments: Vec<String>,
     schema: Option<NamedTempFile>,
     stream: Stream,
 }
@@ -45,9 +55,9 @@ pub struct Codex {
 impl Dialect for Codex {
     const NAME: &str = "Codex";
 
-    fn prepare(&mut self, command: &mut Command, call: &Call) {
+    fn prepare(&mut self, command: &mut Command, _: &Call) {
         // All before `resume`, which keeps none of them.
-        command.args(arguments(&call.request));
+        command.args(&self.arguments);
         if let Some(schema) = &self.schema {
             command.arg("--output-schema").arg(schema.path());
         }
@@ -66,16 +76,28 @@ impl Dialect for Codex {
     }
 }
 
-fn arguments(request: &Request) -> Vec<&str> {
+fn arguments(request: &Request, config: &Config) -> Vec<String> {
     let mut arguments = vec!["exec", "--json", "--skip-git-repo-check", "-c", r#"approval_policy="never""#];
-    arguments.extend(["-c", if request.web { r#"web_search="live""# } else { r#"web_search="disabled""# }]);
-    arguments.extend_from_slice(match request.access {
-        Access::None => &["-s", "read-only", "--disable", "shell_tool"],
-        Access::Read => &["-s", "read-only"],
-        Access::Write => &["-s", "workspace-write"],
-    });
+    // Connectors act on the user's accounts from outside any sandbox, and memories pass from one step to another.
+    arguments.extend(["--disable", "apps", "-c", "features.memories=false"]);
+    match request.web {
+        false => arguments.extend(["-c", r#"web_search="disabled""#]),
+        true if config.decides_web_search() => {}
+        true => arguments.extend(["-c", r#"web_search="live""#]),
+    }
+    let read_only = config.read_only_profile().map(|profile| format!("permissions.watchdeck={profile}"));
+    match (request.access, &read_only) {
+        _ if nesting::is_bypassed(&request.agent) => {}
+        (Access::Write, _) if config.profile().is_some() => {}
+        (Access::Write, _) => arguments.extend(["-s", "workspace-write"]),
+        (_, Some(profile)) => arguments.extend(["-c", profile, "-c", r#"default_permissions="watchdeck""#]),
+        (_, None) => arguments.extend(["-s", "read-only"]),
+    }
+    if request.access == Access::None {
+        arguments.extend(["--disable", "shell_tool"]);
+    }
     arguments.extend(request.agent.model.iter().flat_map(|model| ["-m", model]));
-    arguments
+    arguments.into_iter().map(str::to_owned).collect()
 }
 
 /// Codex counts for the whole thread, and its input includes what was cached.

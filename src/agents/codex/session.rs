@@ -3,7 +3,6 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::PathBuf;
 
 use jiff::{ToSpan, ZonedDateTime};
 use serde_json::Value;
@@ -48,8 +47,7 @@ fn take(record: &Value, call: &mut Call) {
 
 /// It is filed under the day it began, in a time zone that may not be ours.
 fn open(thread: &str, agent: &Agent) -> Option<File> {
-    let home = setup::variable(agent, "CODEX_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(PathBuf::from(setup::variable(agent, "HOME")?).join(".codex")))?;
+    let home = setup::own_folder(agent, "CODEX_HOME", ".codex")?;
     let (today, ending) = (ZonedDateTime::now().date(), format!("-{thread}.jsonl"));
     let days = [0, -1, 1].map(|offset| today.saturating_add(offset.days()).strftime("sessions/%Y/%m/%d"));
     let mut files = days.iter().flat_map(|day| fs::read_dir(home.join(day.to_string()))).flatten().flatten();

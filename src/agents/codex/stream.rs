@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
+use super::nesting;
 use super::session::Session;
-use crate::agents::call::{Call, cut_off, failure};
+use crate::agents::call::{Call, cut_off, failure, failure_from};
 use crate::agents::json_lines::{items, text};
+use crate::agents::login::Login;
 use crate::agents::program::Progress;
 use crate::agents::transcript::Channel;
 use crate::agents::{conversation, refusal, reset};
@@ -18,7 +20,10 @@ const NETWORK_WAITS: u32 = 3;
 pub struct Stream {
     pub thread: Option<String>,
     session: Session,
+    /// Its deadline does not apply: Codex says nothing while the model thinks.
+    login: Login,
     network_waits: u32,
+    has_run_commands: bool,
     /// The turn's own count is in, and is the last word.
     counted: bool,
 }
@@ -27,10 +32,13 @@ impl Stream {
     pub fn event(&mut self, event: &Value, call: &mut Call) -> Result<Progress, Failure> {
         let item = &event["item"];
         match text(&event["type"]) {
-            "thread.started" => self.thread = conversation::id(&event["thread_id"]),
+            "thread.started" => {
+                self.thread = conversation::id(&event["thread_id"]);
+                self.login = Login::default();
+            }
             "turn.started" => call.final_text = None,
             "item.started" => {
-                self.network_waits = 0;
+                self.heard_model();
                 started(item, call)?;
                 let before = call.usage;
                 self.catch_up(call);
@@ -39,26 +47,52 @@ impl Stream {
                 }
             }
             "item.completed" => {
-                self.network_waits = 0;
+                if item["type"] != "error" {
+                    self.heard_model();
+                }
                 completed(item, call)?;
+                self.check_sandbox(item, call)?;
             }
             "error" => self.notice(text(&event["message"]), call)?,
             "turn.failed" => return Err(failed(text(&event["error"]["message"]), call)),
             "turn.completed" => {
+                self.heard_model();
                 self.catch_up(call);
                 call.usage = super::usage(&event["usage"]).or(call.usage);
                 self.counted = true;
-                return Ok(Progress::Answered);
             }
             _ => {}
         }
-        Ok(Progress::Working)
+        Ok(if self.counted { Progress::Answered } else { Progress::Working })
     }
 
     pub fn catch_up(&mut self, call: &mut Call) {
         if let Some(thread) = self.thread.as_ref().filter(|_| !self.counted) {
             self.session.catch_up(thread, call);
         }
+    }
+
+    fn heard_model(&mut self) {
+        self.network_waits = 0;
+        self.login.accepted();
+    }
+
+    /// For a sandbox that the launch could not try. Once one command has run, such an error is the project's own.
+    fn check_sandbox(&mut self, item: &Value, call: &Call) -> Result<(), Failure> {
+        if item["type"] != "command_execution" || std::mem::replace(&mut self.has_run_commands, true) {
+            return Ok(());
+        }
+        let said = text(&item["aggregated_output"]);
+        if item["exit_code"] != 0 && said.starts_with("bwrap: ") && !text(&item["command"]).contains("bwrap")
+        {
+            let problem = nesting::problem(
+                &call.request.agent,
+                call.request.mounts.is_some(),
+                &call.transcript.excerpt(said, 200),
+            );
+            return Err(failure_from(FailureKind::Agent, problem));
+        }
+        Ok(())
     }
 
     /// Codex goes on after a notice, even where that is hopeless.
@@ -69,7 +103,7 @@ impl Stream {
             let cause = format!("Codex cannot reach its server: {message}");
             return Err(failure(FailureKind::Transient, cause, "check the network, then resume the run"));
         }
-        if status(message) == Some(401) { Err(failed(message, call)) } else { Ok(()) }
+        if status(message) == Some(401) { self.login.refused(failed(message, call)) } else { Ok(()) }
     }
 }
 
@@ -118,7 +152,7 @@ fn failed(message: &str, call: &mut Call) -> Failure {
     let status = match message {
         _ if message.starts_with("Missing environment variable") => Some(401),
         _ if message.contains("sign in again") => Some(401),
-        _ if message.starts_with("Quota exceeded") => Some(402),
+        _ if message.starts_with("Quota exceeded") || message.starts_with("To use Codex with") => Some(402),
         _ => status(message),
     };
     let failure = refusal::classify(status, message, format!("Codex failed: {message}"), LOG_IN);
