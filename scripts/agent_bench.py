@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_programs import Program, write
-from mock_model.script import Json
+from mock_model.script import Json, Step
 from mock_model.server import KEY, Server
 from toolbox import bare_environment
 
@@ -93,6 +93,20 @@ class Bench:
         settings = {"agents": agents, "roles": roles, "sandbox": "required", "retries": retries}
         write(self.home / ".config/watchdeck/config.yaml", json.dumps(settings))
 
+    def script(self, *steps: Step) -> None:
+        """What the mock does in each conversation but a validator's."""
+        self.mock.conversations.clear()
+        self.mock.script = lambda conversation: steps if conversation.has_tools and not conversation.schema() else []
+
+    def tool_results(self) -> str:
+        return json.dumps([conversation.tool_results for conversation in self.mock.conversations])
+
+    def commit(self, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            write(self.project / name, text)
+        self.git("add", "--all")
+        self.git("commit", "--message", "More")
+
     def execute(self, *command: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             command,
@@ -130,6 +144,10 @@ class Bench:
     def ask(self, prompt: str) -> Run:
         """One step with read access."""
         return self.run("run", "quick", "--prompt", prompt)
+
+    def work(self) -> Run:
+        """One step with write access, and its validator."""
+        return self.run("work", "Do as the mock says.")
 
     def expect_clean_end(self) -> None:
         wait_until(lambda: not other_processes(), "no process is left", other_processes, seconds=5)

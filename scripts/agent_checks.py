@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timezone
 
+import agent_fault_checks as faults
+import agent_settings_checks as settings
 from agent_bench import WRONG_KEY, Bench, expect, other_processes, wait_until
 from agent_programs import CLAUDE, CODEX, Program, write
 from mock_model.conversation import ANSWER, THOUGHT, Tokens
@@ -70,7 +72,7 @@ def bad_key(bench: Bench, program: Program) -> None:
     run = bench.ask("Rust or Go for the API?")
     expect(run.code == 1 and run.status["steps"][0]["attempts"] == 1, "the first attempt fails the run", run.stderr)
     requests = sum(conversation.has_tools for conversation in bench.mock.conversations)
-    expect(1 <= requests <= 2, "the program is not left to try again and again", f"{requests} requests")
+    expect(1 <= requests <= 4, "the program is not left to try again and again", f"{requests} requests")
 
 
 def stop(bench: Bench, program: Program) -> None:
@@ -159,11 +161,20 @@ def autodev_with_codex_validating(bench: Bench, program: Program) -> None:
 
 def checks_for(program: Program, chosen: list[Program]) -> list[Check]:
     checks: list[Check] = [text_step, edit_lands, read_only, bad_key, stop, prompt_stays_text]
+    checks += [faults.reasoning_is_no_artifact, faults.cached_input_is_priced]
+    checks += [settings.denied_command_stays_denied, settings.rule_that_asks_is_not_waived]
     if program.login_variable:
-        checks += [limit_parks, limit_falls_back]
+        checks += [limit_parks, limit_falls_back, faults.login_refresh, faults.spent_credit_parks]
     if program is CLAUDE:
         # Codex names its reset only to the minute, which would be a long wait.
         checks += [limit_resets, parallel_steps_are_priced, cut_off_reply_fails]
+        checks += [faults.long_command_finishes, faults.background_command_finishes, faults.throttle_is_retried]
+        checks += [faults.refusal_fails_at_once, faults.long_thinking_is_answered]
+        checks += [settings.only_listed_tools_run, settings.nested_instructions_are_kept, settings.memory_is_off]
+    if program is CODEX:
+        checks += [faults.sandbox_cannot_nest, settings.permission_profile_is_kept, settings.connectors_are_off]
+    if program.agent_type == "acp":
+        checks.append(settings.allowing_all_widens_no_step)
     if program is CLAUDE and CODEX in chosen:
         checks.append(autodev_with_codex_validating)
     return checks

@@ -6,6 +6,7 @@ keys and an empty home, in a network namespace that has only loopback. Needs Lin
 """
 
 import argparse
+import re
 import subprocess
 import sys
 import time
@@ -41,7 +42,7 @@ def check_in_namespaces(checks: list[tuple[Check, Program]], binary: Path) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help=f"any of {', '.join(PROGRAMS)}; default: all")
-    parser.add_argument("--only", default="", metavar="WORD", help="run the checks with this in their name")
+    parser.add_argument("--only", default="", metavar="REGEX", help="run the checks with this in their name")
     parser.add_argument("--isolated", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.programs if name not in PROGRAMS]:
@@ -51,7 +52,7 @@ def main() -> None:
         (check, program)
         for program in programs
         for check in checks_for(program, programs)
-        if arguments.only in check.__name__
+        if re.search(arguments.only, check.__name__)
     ]
     if not checks:
         parser.error(f"no check has {arguments.only} in its name")
