@@ -121,11 +121,11 @@ fn a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkou
     }
     let worker = "yes new | head -c 20000 > notes.txt; yes more | head -c 20000 > more.txt";
     // In git's first lock file, in each of the two files, and after them.
-    for pages in [0, 3, 8, 10] {
+    for (call, pages) in [("read-tree -m", 0), ("read-tree -m", 3), ("read-tree -m", 8), (": land", 0)] {
         let bench = Bench::with_repository(worker, PASSES, "");
         let fill = format!(r#"yes > "$HOME/ballast"; truncate -s -{} "$HOME/ballast""#, pages * PAGE);
         symlink(which::which("truncate").unwrap(), bench.bin.join("truncate")).unwrap();
-        bench.before_git(&format!("case $* in *'read-tree -m'*) {fill}; esac 2> /dev/null"));
+        bench.before_git(&format!("case $* in *'{call}'*) {fill}; esac 2> /dev/null"));
         bench.run(&["work", "Write more"]).exits(1).says(&["free some disk space"]);
         for name in ["notes.txt", "more.txt"] {
             let text = fs::read_to_string(bench.project.join(name)).ok();

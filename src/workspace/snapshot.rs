@@ -67,9 +67,14 @@ impl Worktree {
 
         let changed = self.submodule_changes(git()).await?.into_iter();
         let changed = changed.filter(|path| !record.in_submodules.contains(path));
-        let unpublished = self.unpublished_submodules(git(), base).await?.into_iter();
+        let unpublished = self.unpublished_submodules(git(), base).await?;
+        if !unpublished.is_empty() {
+            // Carried into the next attempt, such a commit could no longer be told from a published one.
+            let paths = unpublished.iter().map(|path| format!(":(literal){path}"));
+            git().args(["reset", "--quiet", base, "--"]).each(paths).run().await?;
+        }
         let left_out = changed.map(|path| format!("`{path}` is inside a submodule")).chain(
-            unpublished.map(|path| format!("the submodule `{path}` is at a commit that its remote lacks")),
+            unpublished.iter().map(|path| format!("the submodule `{path}` is at a commit that its remote lacks")),
         );
         Ok(Some(Snapshot { left_out: left_out.collect(), tree: git().args(["write-tree"]).text().await? }))
     }
