@@ -130,7 +130,7 @@ impl Git {
             Some(())
         };
         let talk = async { tokio::join!(feed, child.wait_with_output()).1 };
-        let Ok(output) = tokio::time::timeout(TIME_LIMIT, talk).await else {
+        let Some(output) = process::awake::timeout(TIME_LIMIT, talk).await else {
             return refuse(
                 format!("`git {}` took more than 30 minutes", self.verb),
                 "check the repository's filters",

@@ -193,7 +193,7 @@ impl Attempt<'_> {
                 {
                     return Flow::Ok(Advanced::Withdrawn { withdrawn: reason });
                 }
-                let is_held = || ctx.is_paused() && !is_stepped;
+                let is_held = || ctx.ensure_folder().is_err() || ctx.is_paused() && !is_stepped;
                 Ok(Advanced::Branch(land(repository, branch, tip, commit, is_held).await?))
             };
             match ctx.meanwhile(try_landing).await? {
