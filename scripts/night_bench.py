@@ -37,12 +37,12 @@ class NightBench(Bench):
         shutil.copytree(self.source, checkout, dirs_exist_ok=True)
         write(checkout / ".gitignore", "".join(f"{pattern}\n" for pattern in subject.ignored))
         write(checkout / "watchdeck.yaml", json.dumps(subject.settings(checkout)))
-        self.before_plans = self.commit(f"Import {subject.package} {subject.version}")
+        self.before_plans = self.commit_all(f"Import {subject.package} {subject.version}")
         for plan in self.plans.on_main:
             write(checkout / plan.path, plan.text())
-        self.evening = self.commit("Plan the night")
+        self.evening = self.commit_all("Plan the night")
 
-    def commit(self, subject: str) -> str:
+    def commit_all(self, subject: str) -> str:
         self.git("add", "--all")
         self.git("commit", "--message", subject)
         return self.git("rev-parse", "HEAD").strip()

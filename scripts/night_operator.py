@@ -47,11 +47,11 @@ def work_meanwhile(bench: NightBench) -> OperatorsWork:
     """Commits on main, then goes to a branch that has none of the night's plans but one of its own."""
     project = bench.project
     write(project / "TODO.md", "Try the experiment.\n")
-    commit_on_main = bench.commit("Note what comes next")
+    commit_on_main = bench.commit_all("Note what comes next")
 
     bench.git("switch", "--create", BRANCH, bench.before_plans)
     write(project / bench.plans.elsewhere.path, bench.plans.elsewhere.text())
-    bench.commit("Plan the experiment")
+    bench.commit_all("Plan the experiment")
 
     write(project / "staged.md", "Staged and not committed.\n")
     bench.git("add", "staged.md")
