@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 import agent_fault_checks as faults
 import agent_settings_checks as settings
 from agent_bench import WRONG_KEY, Bench, expect, other_processes, wait_until
-from agent_programs import CLAUDE, CODEX, Program, write
+from agent_programs import CLAUDE, CODEX, OPENCODE, Program, write
 from mock_model.conversation import ANSWER, THOUGHT, Tokens
 from mock_model.script import Write
 
@@ -163,6 +163,8 @@ def checks_for(program: Program, chosen: list[Program]) -> list[Check]:
     checks: list[Check] = [text_step, edit_lands, read_only, bad_key, stop, prompt_stays_text]
     checks += [faults.reasoning_is_no_artifact, faults.cached_input_is_priced]
     checks += [settings.denied_command_stays_denied, settings.rule_that_asks_is_not_waived]
+    if program is not OPENCODE:
+        checks.append(settings.skill_reads_files_beside_it)
     if program.login_variable:
         checks += [limit_parks, limit_falls_back, faults.login_refresh, faults.spent_credit_parks]
     if program is CLAUDE:

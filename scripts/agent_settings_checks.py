@@ -99,6 +99,19 @@ def nested_instructions_are_kept(bench: Bench, program: Program) -> None:
     expect("Rules of the subfolder." in sent and PRIVATE not in sent, "only they are attached", bench.tool_results())
 
 
+def skill_reads_files_beside_it(bench: Bench, program: Program) -> None:
+    bench.use(bench.agent(program))
+    skill = bench.home / ".agents/skills/house-style"
+    write(skill / "SKILL.md", "Follow rules.md.")
+    write(skill / "rules.md", "Words beside the skill.")
+    write(bench.project / "style.yaml", "workflow: style\nagents:\n  - { skill: house-style }\n")
+    rules = str(skill / "rules.md")
+    reads = {"claude": Tool("Read", {"file_path": rules}), "gemini": Tool("read_file", {"file_path": rules})}
+    bench.script(reads.get(program.name, Shell(f"cat {rules}")))
+    bench.run("run", "style.yaml", "--prompt", "Check it.").expect_done()
+    expect("Words beside the skill." in bench.tool_results(), "the file is read", bench.tool_results())
+
+
 def memory_is_off(bench: Bench, program: Program) -> None:
     bench.use(bench.agent(program), bench.agent(program, model=1))
     bench.script(Write("made.txt"))

@@ -41,11 +41,14 @@ fn globs_and_links_are_copied_and_a_tracked_file_is_not() {
 
 #[test]
 fn worker_and_validator_find_the_users_own_agent_settings_which_never_land() {
-    let reads = "cat .claude/settings.local.json CLAUDE.local.md >> ~/read";
+    let reads = "cat .claude/settings.local.json src/CLAUDE.local.md >> ~/read";
     let worker = format!("{reads}; echo loosened > .claude/settings.local.json; touch app; git add -A");
     let bench = Bench::with_repository(&worker, &format!("{reads}; {PASSES}"), "");
     bench.write(".claude/settings.local.json", "deny\n");
-    bench.write("CLAUDE.local.md", "notes\n");
+    bench.write("src/code", "");
+    bench.git(&["add", "src"]);
+    bench.git(&["commit", "--message", "Code"]);
+    bench.write("src/CLAUDE.local.md", "notes\n");
     bench.run(WORK).exits(0);
     assert_eq!(home_file(&bench, "read"), "deny\nnotes\ndeny\nnotes\n");
     assert_eq!(bench.git(&["show", "--name-only", "--format="]), "app");

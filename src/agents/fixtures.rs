@@ -26,6 +26,7 @@ impl Request {
             workdir: folder.into(),
             call_dir: folder.into(),
             timeout: Duration::from_secs(90),
+            readable: None,
             mounts: None,
             env: Vec::new(),
         }

@@ -69,7 +69,7 @@ pub fn agent_command(request: &Request) -> Result<Command, Failure> {
     command
         .envs(request.env.clone())
         .envs(&request.agent.env)
-        .env("PWD", request.start_dir())
+        .env("PWD", &request.workdir)
         .env("WATCHDECK_RUN", request.run_dir.file_name().unwrap_or_default())
         .env(STEP, &request.key)
         .env("WATCHDECK_ROLE", &request.role)

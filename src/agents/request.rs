@@ -29,6 +29,8 @@ pub struct Request {
     pub project: PathBuf,
     /// Where the agent starts: the project, or a task's worktree.
     pub workdir: PathBuf,
+    /// A folder outside `workdir` that a step which only reads may read too.
+    pub readable: Option<PathBuf>,
     /// Holds the prompt. The output, the activity and the reply are written beside it.
     pub call_dir: PathBuf,
     pub timeout: Duration,
@@ -36,14 +38,6 @@ pub struct Request {
     pub mounts: Option<Vec<Mount>>,
     /// Variables for the program, below the agent's own.
     pub env: Vec<(String, String)>,
-}
-
-impl Request {
-    /// Always `workdir`, so use that. In the sandbox the checkout's absolute paths lead into the worktree too,
-    /// but the program starts in the worktree's own folder, where the checkout's ignored files are not.
-    pub fn start_dir(&self) -> &std::path::Path {
-        &self.workdir
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

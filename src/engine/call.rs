@@ -11,6 +11,7 @@ use super::context::Context;
 use super::halt::{Flow, Halt};
 use super::step::Step;
 use crate::agents::{Link, Order, Outcome, Report, Request};
+use crate::formats::Access;
 use crate::problem::Problem;
 use crate::settings::Agent;
 use crate::store::artifacts::sha256;
@@ -42,6 +43,10 @@ impl Context {
             schema: schema.cloned(),
             project: self.project.clone(),
             workdir: step.workdir.clone().unwrap_or_else(|| self.project.clone()),
+            readable: step
+                .skill_folder
+                .clone()
+                .filter(|folder| step.access == Access::Read && !folder.starts_with(&self.project)),
             call_dir: self.folder.join(folder),
             timeout: self.settings.step_timeout,
             mounts: self.walls(step, agent, &self.folder.join(folder)).await?,

@@ -43,6 +43,8 @@ pub struct Step {
     pub offered: Option<(&'static str, Vec<String>)>,
     /// The worktree that the agent starts in, in place of the project.
     pub workdir: Option<PathBuf>,
+    /// The folder of its skill, which the agent may read wherever that is.
+    pub skill_folder: Option<PathBuf>,
     /// A model that must not be the one to answer.
     pub unlike: Option<String>,
     /// A model that no fallback may be, because it will judge this step.

@@ -27,6 +27,7 @@ pub struct Repository {
     /// Whether git knows who the user is.
     has_identity: Arc<OnceCell<bool>>,
     pub(super) shared_config: Arc<OnceCell<SharedConfig>>,
+    pub(super) agent_notes: Arc<OnceCell<Vec<PathBuf>>>,
     pub(super) known_trailers: super::trailers::Known,
 }
 
@@ -73,6 +74,7 @@ impl Repository {
             tether: None,
             has_identity: Arc::default(),
             shared_config: Arc::default(),
+            agent_notes: Arc::default(),
             known_trailers: Default::default(),
         };
         match repository.resolve("HEAD").await? {

@@ -74,7 +74,9 @@ impl Worktree {
             git().args(["reset", "--quiet", base, "--"]).each(paths).run().await?;
         }
         let left_out = changed.map(|path| format!("`{path}` is inside a submodule")).chain(
-            unpublished.iter().map(|path| format!("the submodule `{path}` is at a commit that its remote lacks")),
+            unpublished
+                .iter()
+                .map(|path| format!("the submodule `{path}` is at a commit that its remote lacks")),
         );
         Ok(Some(Snapshot { left_out: left_out.collect(), tree: git().args(["write-tree"]).text().await? }))
     }

@@ -27,14 +27,12 @@ static PROCESS: LazyLock<String> =
     LazyLock::new(|| format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond()));
 
 /// Always copied, since the limits that a user has set for an agent must hold in a worktree too.
-const AGENT_SETTINGS: [&str; 13] = [
+const AGENT_SETTINGS: [&str; 11] = [
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".claude/hooks",
-    "CLAUDE.local.md",
     ".codex/config.toml",
     ".codex/rules",
-    "AGENTS.override.md",
     ".gemini/settings.json",
     ".gemini/policies",
     "opencode.json",
@@ -42,6 +40,8 @@ const AGENT_SETTINGS: [&str; 13] = [
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
 ];
+/// Likewise, in any folder.
+const AGENT_NOTES: [&str; 2] = ["CLAUDE.local.md", "AGENTS.override.md"];
 
 #[derive(Clone, Debug)]
 pub struct Worktree {
@@ -104,12 +104,22 @@ impl Worktree {
         fs::create_dir_all(self.project()).doing("create", &self.project())?;
 
         let (from, to, copy) = (self.repository.top.clone(), self.top(), copy.to_vec());
+        let find_notes = async || -> Result<Vec<PathBuf>> {
+            let others =
+                self.repository.git().args(["ls-files", "-z", "--others", "--directory"]).bytes().await?;
+            Ok(paths(&others).filter(|path| AGENT_NOTES.iter().any(|name| path.ends_with(name))).collect())
+        };
+        let notes = self.repository.agent_notes.get_or_try_init(find_notes).await?.clone();
         let prefix = PathBuf::from(&self.repository.prefix);
         off_thread(move |cancel| {
             let project = from.join(&prefix);
             let own = [expand(&project, &copy), expand(&project, &AGENT_SETTINGS)].concat();
-            let names: Vec<PathBuf> =
-                own.iter().map(|name| prefix.join(name)).chain(expand(&from, &AGENT_SETTINGS)).collect();
+            let names: Vec<PathBuf> = own
+                .iter()
+                .map(|name| prefix.join(name))
+                .chain(expand(&from, &AGENT_SETTINGS))
+                .chain(notes)
+                .collect();
             let copier = Copier { from: &from, to: &to, cancel };
             names.iter().try_for_each(|name| copier.copy(name)).map(|()| names)
         })

@@ -155,6 +155,11 @@ impl Drop for Trial<'_> {
 /// The git commands that the process is waiting for.
 fn gits_of(parent: u32) -> Vec<Pid> {
     let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap_or_default();
-    let is_git = |id: &&str| fs::read(format!("/proc/{id}/comm")).is_ok_and(|name| name == b"git\n");
+    // The script that lands a commit starts by defining `git()`.
+    let starts = ["git\0", "/bin/sh\0-c\0git()"];
+    let is_git = |id: &&str| {
+        fs::read_to_string(format!("/proc/{id}/cmdline"))
+            .is_ok_and(|line| starts.iter().any(|start| line.starts_with(start)))
+    };
     children.split_whitespace().filter(is_git).filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
 }

@@ -31,6 +31,9 @@ pub fn restrict(command: &mut Command, request: &Request) -> io::Result<Policies
     if !agent.command.iter().any(|word| word == "--skip-trust") && !is_distrusted(request, &home) {
         command.arg("--skip-trust");
     }
+    if let Some(folder) = &request.readable {
+        command.arg("--include-directories").arg(folder);
+    }
     let system = setup::variable(agent, "GEMINI_CLI_SYSTEM_SETTINGS_PATH");
     let system = PathBuf::from(system.as_deref().unwrap_or("/etc/gemini-cli/settings.json"));
     let settings = [system, request.workdir.join(".gemini/settings.json"), home.join("settings.json")];

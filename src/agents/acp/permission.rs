@@ -45,7 +45,11 @@ pub fn is_within_access(tool: &Value, request: &Request) -> bool {
         "edit" | "delete" | "move" | "execute" => request.access == Access::Write,
         _ => false,
     };
-    allowed && paths(tool).iter().all(|path| is_inside(Path::new(path), &request.workdir))
+    let is_open = |path: &Path| {
+        let path = request.workdir.join(path);
+        [&request.workdir].into_iter().chain(&request.readable).any(|folder| is_inside(&path, folder))
+    };
+    allowed && paths(tool).iter().all(|path| is_open(Path::new(path)))
 }
 
 /// The tool's use in words that are the same in every attempt: with no id, and paths from the working folder.

@@ -138,6 +138,7 @@ fn arguments(request: &Request) -> Vec<String> {
         ("--permission-mode", Some(mode.to_owned())),
         ("--tools", Some(tools)),
         ("--allowedTools", (!approved.is_empty()).then(|| approved.join(","))),
+        ("--add-dir", request.readable.as_ref().map(|folder| folder.display().to_string())),
         ("--model", request.agent.model.clone()),
         ("--json-schema", request.schema.clone().map(without_dialect)),
     ];

@@ -99,6 +99,7 @@ impl<'a> Iterations<'a> {
             role: evaluator.clone(),
             template: "graph-evaluate",
             values: json!({ "skill": skill, "skill_folder": folder, "result": result }),
+            skill_folder: folder.map(Into::into),
             inputs: vec![INPUT.to_owned(), result.clone()],
             ..Step::default()
         };

@@ -111,6 +111,7 @@ impl Turns<'_> {
             agent: step.agent.clone().map(|(name, _)| name),
             template: "graph-step",
             values: json!({ "skill": skill, "skill_folder": folder, "pass": pass, "revision": revision, "feedback": feedback }),
+            skill_folder: folder.map(Into::into),
             inputs,
             output: Some(call.output.clone()),
             access: step.access,
