@@ -158,6 +158,27 @@ fn a_step_that_sheds_its_environment_and_its_parent_is_still_known() {
 }
 
 #[test]
+fn a_step_cannot_start_a_run_in_its_worktree() {
+    let start = format!("{BINARY} run quick --prompt inner --budget 0 2>> \"$HOME/said\"");
+    let worker = format!("case $WATCHDECK_STEP in task*) {start}; env -i {start}; touch new;; esac");
+    let bench = Bench::with_repository(&worker, PASSES, "sandbox: off\n");
+    bench.run(&["work", "Add a file"]).exits(0);
+    let said = fs::read_to_string(bench.home.join("said")).unwrap();
+    assert_eq!(said.matches("cannot start a run").count(), 2, "{said}");
+}
+
+#[test]
+fn list_does_not_deny_a_run_that_it_cannot_read() {
+    let bench = Bench::with_agent("echo fine");
+    bench.run(&["list"]).exits(0).says(&["No runs yet"]);
+    bench.run(&QUICK[..4]).exits(0);
+    let (log, folder) = (bench.artifact(".run/events.jsonl"), bench.run_dir().join(".run"));
+    fs::write(folder.join("events.jsonl"), log.replacen("\"format\":1", "\"format\":99", 1)).unwrap();
+    fs::remove_file(folder.join("summary.json")).unwrap();
+    assert_eq!(bench.run(&["list"]).exits(0).says(&["upgrade"]).stdout, "");
+}
+
+#[test]
 fn a_gate_may_drive_a_scratch_project_and_notify_may_answer() {
     let scratch = Bench::with_agent("echo fine");
     scratch.write("w.yaml", APPROVAL);

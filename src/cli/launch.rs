@@ -14,9 +14,12 @@ use crate::flows::river::{Notebook, River};
 use crate::flows::task::{Choices, Terms};
 use crate::flows::work::Work;
 use crate::formats::source::{PROMPT, Source};
+use crate::formats::workflow::INPUT;
 use crate::problem::{Result, refuse};
 
 const STDIN: &str = "-";
+const ALTERED: &str = "Your task or plan holds what looks like a secret, so agents see `[redacted]` in its place. \
+                       Give an agent a secret through its `env`.";
 
 pub fn graph(project: &Project, run: &Run, json: bool) -> Result<Exit> {
     let choice = match (&run.workflow, run.complexity) {
@@ -106,12 +109,16 @@ fn filled(text: String, start: &Start) -> Result<String> {
     if text.trim().is_empty() && !start.dry_run {
         refuse("the input is empty", "give the text to work on")
     } else {
+        Secrets::learn_task(&text);
         Ok(Secrets::known().hide(&text))
     }
 }
 
 pub fn start(project: &Project, mut launch: Launch, start: &Start, json: bool) -> Result<Exit> {
     let attendance = &start.attendance;
+    // A plan file has not come through `filled`.
+    launch.inputs.iter().filter(|(name, _)| name == INPUT).for_each(|(_, text)| Secrets::learn_task(text));
+    launch.notices.extend(Secrets::are_in_task().then(|| ALTERED.to_owned()));
     if start.dry_run {
         return dry_run::show(project, &launch, attendance, json);
     }

@@ -18,7 +18,10 @@ pub fn list(project: &Project, json: bool) -> Result<Exit> {
     if json {
         output::json(&statuses);
     } else if statuses.is_empty() {
-        say("No runs yet. Start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`.");
+        // Of a run that cannot be read, the error has told.
+        if project.runs.list().is_empty() {
+            say("No runs yet. Start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`.");
+        }
     } else {
         let rows = statuses.iter().map(|status| {
             let (tokens, cost) =

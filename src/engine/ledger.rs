@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::notify;
-use super::redact::redacted;
+use super::redact::{learn_task, redacted};
 use crate::agents::Secrets;
 use crate::problem::{Problem, Result};
 use crate::store::brief::{Brief, History};
@@ -36,6 +36,7 @@ impl Ledger {
     }
 
     pub fn open(folder: &RunFolder) -> Result<Self> {
+        learn_task(folder);
         let (mut reader, mut view) = (LogReader::new(folder.log()), View::default());
         let mut history = History::default();
         reader.read(|record| {

@@ -1,5 +1,6 @@
 //! Redaction of what the engine itself writes. An agent's or a gate's output is redacted as it arrives.
 
+use std::io::Read;
 use std::path::Path;
 
 use serde::Serialize;
@@ -8,7 +9,12 @@ use serde_json::Value;
 
 use super::context::Context;
 use crate::agents::Secrets;
+use crate::formats::source::PROMPT;
+use crate::formats::workflow::INPUT;
 use crate::settings::Settings;
+use crate::store::artifacts::open_regular;
+use crate::store::folder::RunFolder;
+use crate::text::decode;
 use crate::workspace::copy;
 
 /// Fields of stored types that hold text even where that is a single word.
@@ -17,6 +23,16 @@ const TEXT_FIELDS: [&str; 6] = ["text", "note", "title", "cause", "message", "de
 /// Has the secrets of the project and its settings redacted from now on.
 pub fn learn_secrets(project: &Path, settings: &Settings) {
     Secrets::learn(project, settings, &copy::expand(project, &settings.worktree.copy));
+}
+
+/// What was spared at launch is spared by every later runner too.
+pub(super) fn learn_task(run: &RunFolder) {
+    let mut task = Vec::new();
+    if open_regular(&run.join(INPUT))
+        .is_ok_and(|file| file.take(PROMPT.bytes()).read_to_end(&mut task).is_ok())
+    {
+        Secrets::learn_task(&decode(&task));
+    }
 }
 
 impl Context {

@@ -8,6 +8,7 @@ use super::context::Context;
 use super::files::end_of;
 use super::halt::Flow;
 use super::step::Step;
+use crate::agents::Secrets;
 use crate::formats::Access;
 use crate::settings::{Agent, Backend};
 use crate::store::event::FailureKind;
@@ -36,6 +37,11 @@ impl Context {
     /// Runs `command` in the worktree `workdir`, or else in the project, within `step_timeout`.
     /// Nothing is recorded, so it belongs inside an action.
     pub async fn shell(&self, key: &str, command: &str, workdir: Option<&Path>) -> Flow<Ran> {
+        // To a shell the mask is a pattern, so the command could pass without checking what was meant.
+        if command.contains(Secrets::MASK) {
+            let failure = format!("was not run: it holds `{}` in place of a secret", Secrets::MASK);
+            return Ok(Ran { failure: Some(failure), tail: format!("$ {}", inert(&self.redact(command))) });
+        }
         let mut shell = Agent::new("shell", Backend::Command);
         shell.command = ["/bin/sh", "-c", LAUNCHER, command].map(str::to_owned).into();
 

@@ -1,7 +1,7 @@
 //! Whether this process was started by a step of a project's run, and which process is a run's runner.
 //!
-//! A step carries a variable for its project and one for its runs folder. One that has shed its environment still
-//! descends from the runner, which adopts orphans; of all that does, only the `notify` program speaks for the operator.
+//! A step carries a variable each for its project, its runs folder and its worktree. One that has shed its environment
+//! still descends from the runner, which adopts orphans; of all that does, only `notify` speaks for the operator.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -28,10 +28,12 @@ pub fn mark_steps(project: &Path, runs: &Path) {
 }
 
 pub(super) fn mark(step: &mut Command) {
-    step.env_remove(NOTIFY).envs(STEP_VARIABLES.get().into_iter().flatten().map(|name| (name, "1")));
+    let workdir = step.as_std().get_current_dir().map(variable_for);
+    step.env_remove(NOTIFY)
+        .envs(STEP_VARIABLES.get().into_iter().flatten().chain(&workdir).map(|name| (name, "1")));
 }
 
-/// Whether this process belongs to a step whose project or runs folder is `folder`.
+/// Whether this process belongs to a step whose project, runs folder or worktree is `folder`.
 pub fn is_inside_step_of(folder: &Path) -> bool {
     let (own_id, variable) = (getpid().as_raw_pid(), variable_for(folder));
     let folder = folder.canonicalize().ok();

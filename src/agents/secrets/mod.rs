@@ -1,11 +1,12 @@
 //! Keeps secrets out of everything that is stored, shown or sent.
 //!
-//! A process has one set of them, which only grows: a gate may print an agent's key, and a `.env` its old password.
+//! A process has one set of them, and forgets none: a gate may print an agent's key, and a `.env` its old password.
 
 mod shapes;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -16,17 +17,47 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
 use self::sources::Files;
+use self::values::Found;
 use crate::settings::{Agent, Settings};
 
-const MASK: &[u8] = b"[redacted]";
-/// Shorter values are placeholders such as `none`; masking them would garble replies.
+/// A shorter value is masked only if it is a password, and only as a whole word: else it would garble replies.
 const SHORTEST: usize = 8;
 
-static KNOWN: LazyLock<Mutex<(Secrets, Files)>> =
-    LazyLock::new(|| Mutex::new((Secrets::default().with(sources::inherited()), Files::default())));
+static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(|| {
+    let mut known = Known::default();
+    known.add(sources::inherited());
+    Mutex::new(known)
+});
 
-fn known() -> MutexGuard<'static, (Secrets, Files)> {
+fn known() -> MutexGuard<'static, Known> {
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+struct Known {
+    files: Files,
+    found: BTreeSet<Found>,
+    /// What the operator gave to work on.
+    tasks: BTreeSet<String>,
+    secrets: Secrets,
+}
+
+impl Known {
+    /// Also adds what has been written to the files since they were read.
+    fn add(&mut self, more: Vec<Found>) {
+        let before = self.found.len();
+        self.found.extend(more.into_iter().chain(self.files.read_if_changed()));
+        if self.found.len() > before {
+            self.choose();
+        }
+    }
+
+    fn choose(&mut self) {
+        let is_spared =
+            |found: &Found| found.is_guess && self.tasks.iter().any(|task| task.contains(&found.value));
+        self.secrets =
+            Secrets::new(self.found.iter().filter(|found| !is_spared(found)).map(|found| &*found.value));
+    }
 }
 
 /// The values to hide. Passwords in URLs and after `PASSWORD=` are hidden by their shape as well.
@@ -37,38 +68,46 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    pub const MASK: &str = "[redacted]";
+
     /// Adds the secrets of the settings, of the project's `.env` files, and of the files `copied` into worktrees.
     pub fn learn(project: &Path, settings: &Settings, copied: &[PathBuf]) {
-        let (secrets, files) = &mut *known();
-        files.add(project, copied);
-        *secrets = secrets.with(sources::of_settings(settings).into_iter().chain(files.read_if_changed()));
+        let mut known = known();
+        known.files.add(project, copied);
+        known.add(sources::of_settings(settings));
+    }
+
+    /// Spares what the operator wrote into `task`, unless its name or its looks say that it is a secret.
+    pub fn learn_task(task: &str) {
+        let mut known = known();
+        if known.tasks.insert(task.to_owned()) {
+            known.choose();
+        }
+    }
+
+    /// Whether redaction alters a task that was learnt.
+    pub fn are_in_task() -> bool {
+        let known = known();
+        known.tasks.iter().any(|task| known.secrets.are_in(task))
     }
 
     /// All that are known so far.
     pub fn known() -> Self {
-        known().0.clone()
+        known().secrets.clone()
     }
 
     /// For a call: adds the agent's own, and what has been written to the files since.
     pub fn of(agent: &Agent) -> Self {
-        let (secrets, files) = &mut *known();
-        *secrets = secrets.with(sources::of_agent(agent).into_iter().chain(files.read_if_changed()));
-        secrets.clone()
+        let mut known = known();
+        known.add(sources::of_agent(agent));
+        known.secrets.clone()
     }
 
-    fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
-        let forms = more.into_iter().flat_map(|value| forms(value.trim()));
-        let new: Vec<String> =
-            forms.filter(|form| form.len() >= SHORTEST && !self.values.contains(form)).collect();
-        if new.is_empty() {
-            return self.clone();
-        }
-        let values: BTreeSet<String> = self.values.iter().cloned().chain(new).collect();
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
-        Self {
-            searcher: Some(searcher.expect("secrets are far smaller than its limit")),
-            values: values.into(),
-        }
+    fn new<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
+        let values: BTreeSet<String> = values.into_iter().flat_map(|value| forms(value.trim())).collect();
+        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&values);
+        let searcher = (!values.is_empty()).then(|| build().expect("secrets are far smaller than its limit"));
+        Self { searcher, values: values.into() }
     }
 
     pub fn hide(&self, text: &str) -> String {
@@ -87,7 +126,11 @@ impl Secrets {
         let mut from = 0;
         while let Some(hit) = self.searcher.as_ref().and_then(|all| all.find(Input::new(bytes).range(from..)))
         {
-            found.push(hit.range());
+            if hit.len() < SHORTEST && hit.end() == bytes.len() && !last {
+                sure = sure.min(hit.start());
+            } else if hit.len() >= SHORTEST || is_whole_word(bytes, hit.range()) {
+                found.push(hit.range());
+            }
             // Another may overlap it.
             from = hit.start() + 1;
         }
@@ -112,7 +155,7 @@ impl Secrets {
         for secret in found.into_iter().filter(|secret| secret.start < sure && secret.end > passed) {
             if secret.start >= done || masked.is_empty() {
                 masked.extend_from_slice(&bytes[done..secret.start.max(done)]);
-                masked.extend_from_slice(MASK);
+                masked.extend_from_slice(Self::MASK.as_bytes());
             }
             done = done.max(secret.end);
         }
@@ -121,13 +164,20 @@ impl Secrets {
     }
 }
 
+fn is_whole_word(bytes: &[u8], word: Range<usize>) -> bool {
+    // The letter of an escape such as `\n` belongs to no word.
+    let starts = matches!(bytes[..word.start], [.., b'\\', _])
+        || !bytes[..word.start].last().is_some_and(u8::is_ascii_alphanumeric);
+    starts && !bytes.get(word.end).is_some_and(u8::is_ascii_alphanumeric)
+}
+
 /// A value as it may be printed: itself, inside JSON, and a line at a time.
 fn forms(value: &str) -> Vec<String> {
     let json = serde_json::Value::from(value).to_string();
     let lines =
         value.lines().map(str::trim).filter(|line| !line.starts_with("-----") && line.len() >= 2 * SHORTEST);
     let forms = [value, &json[1..json.len() - 1]].into_iter().chain(lines);
-    forms.filter(|_| value.len() >= SHORTEST).map(str::to_owned).collect()
+    forms.filter(|form| !form.is_empty()).map(str::to_owned).collect()
 }
 
 /// Masks one stream, wherever its chunks happen to break.

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::machine::Loaded;
+use crate::agents::Secrets;
 use crate::engine::{Ask, Context, Flow, Step};
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
@@ -47,6 +48,13 @@ impl Verdict {
         };
         let odd = self.tasks.iter().filter(|task| !is_word(&task.id));
         faults.extend(odd.map(|task| format!("the id `{}` is not a number or one word", task.id)));
+        let masked = self.tasks.iter().filter(|task| task.verify.contains(Secrets::MASK));
+        faults.extend(masked.map(|task| {
+            format!(
+                "`verify` of task `{}` holds a secret, which was redacted: check without its value",
+                task.id
+            )
+        }));
         if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
     }
 }
@@ -90,6 +98,13 @@ pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
         let rows = ctx.verdict(step, Verdict::check).await?.rows();
         let text = format!("# Plan\n\n{}", task_table::render(&rows));
         ctx.write(&format!("{}/table", key(round)), &draft(round), &text).await?;
+        if ctx.redact(&text).contains(Secrets::MASK) {
+            ctx.notice(format!(
+                "{} holds `{}` in place of what looks like a secret.",
+                draft(round),
+                Secrets::MASK
+            ))?;
+        }
         if auto_approve {
             return Ok(draft(round));
         }
