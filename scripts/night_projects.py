@@ -176,7 +176,8 @@ class Node(Project):
         return "pnpm install --frozen-lockfile --offline"
 
     def test(self, checkout: Path) -> str:
-        return "pnpm test"
+        # Its `pnpm test` has the shell expand the glob, and this tape may then end before it has loaded every file.
+        return "pnpm exec tape 'test/*.js'"
 
     def new_test(self, word: str) -> File:
         body = f"    t.same(require('../').parse('\"{word} {word}\"'), ['{word} {word}']);\n    t.end();\n"

@@ -105,6 +105,9 @@ fn a_row_that_is_closed_meanwhile_neither_lands_nor_starts() {
     bench.run(&["work", "--plan-file", "plan.md", "--detach"]).exits(0);
     wait_until("two workers run", || bench.calls().len() == 2);
     bench.write("plan.md", with("cancelled"));
+    bench.git(&["add", "plan.md"]);
+    bench.git(&["commit", "--message", "Cancel two"]);
+    bench.git(&["switch", "--detach", "HEAD~"]);
     bench.release("go");
     bench.wait_for_state("stopped");
     assert_eq!(bench.landed(), ["Two"]);
@@ -171,4 +174,23 @@ fn plans_and_rows_are_marked_only_once_the_checkout_has_their_work() {
         bench.git(&["revert", "--no-edit", "--mainline", "1", "HEAD"]);
         assert_eq!(queued(&bench, "."), 1);
     }
+}
+
+#[test]
+fn a_revert_counts_after_a_rebase_and_inside_a_squash_for_its_own_plan_only() {
+    let bench = night(&["a", "b"]);
+    bench.commit_all();
+    bench.release("go");
+    bench.run(&[AUTODEV, &["--branch", "night", "--max-workers", "1"]].concat()).exits(0);
+    bench.git(&["commit", "--allow-empty", "--message", "Meanwhile"]);
+    bench.git(&["switch", "night"]);
+    bench.git(&["revert", "--no-commit", "HEAD"]);
+    bench.write("notes.txt", "More than the revert\n");
+    bench.git(&["commit", "--all", "--no-edit"]);
+    bench.git(&["rebase", "main"]);
+    assert_eq!(queued(&bench, "."), 1);
+    bench.git(&["switch", "main"]);
+    bench.git(&["merge", "--squash", "night"]);
+    bench.git(&["commit", "--no-edit"]);
+    assert_eq!(queued(&bench, "."), 1);
 }

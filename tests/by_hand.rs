@@ -116,3 +116,19 @@ fn pruning_at_any_step_wedges_nothing() {
     assert_eq!((landed_files(&bench), bench.calls().len()), ("try-1\ntry-2".to_owned(), 3));
     assert_eq!(bench.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
 }
+
+#[test]
+fn what_the_operator_merges_in_from_the_target_branch_is_no_part_of_the_change() {
+    let bench = Bench::with_repository("touch deps.lock", PASSES, "protected: [deps.lock]");
+    bench.run(WORK).exits(3);
+    bench.write("oops", "");
+    bench.git(&["add", "oops"]);
+    bench.git(&["commit", "--message", "Oops"]);
+    commit_on_task_branch(&bench, "fix", &["--message", "Fix"]);
+    bench.git(&["merge", "--no-edit", "main"]);
+    bench.git(&["switch", "main"]);
+    bench.git(&["revert", "--no-edit", "HEAD"]);
+    bench.decide("protected", "approve", "");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!(landed_files(&bench), "deps.lock\nfix");
+}

@@ -40,7 +40,7 @@ fn editable(gate: &str, more: &str) -> Bench {
 
 const READERS: [(&str, &str); 4] = [
     ("PROJECT/.venv/bin/python", ""),
-    (".venv/bin/python", "worktree: { copy: [.venv] }"),
+    ("! grep -rq \"exit 1\" PROJECT --include=code.*", ""),
     ("sh check.sh", ""),
     ("cd PROJECT && eval $(cat src/code.s?)", ""),
 ];
@@ -71,7 +71,39 @@ fn with_no_sandbox_a_gate_that_would_read_the_checkout_is_refused_before_any_cal
     let own =
         r#"worktree: { copy: [.venv], setup: 'for f in .venv/lib/*/*/*.pth; do echo $PWD/src > $f; done' }"#;
     editable(".venv/bin/python", own).run(WORK).exits(0).says(&["attempt 1: the gate tests failed"]);
+    let copied = editable(".venv/bin/python", "worktree: { copy: [.venv] }");
+    copied.run(WORK).exits(0).says(&["attempt 1: the gate tests failed"]);
     editable("PYTHONPATH=src PROJECT/.venv/bin/python", "").run(&[WORK, &["--dry-run"]].concat()).exits(0);
+}
+
+#[test]
+fn in_the_sandbox_a_gate_finds_the_checkouts_ignored_files_but_none_yet_to_be_added() {
+    let gate =
+        "cd PROJECT && test -e src/version.gen -a -e src/shop.gen/info -a ! -e helper -a ! -e src/dist";
+    let Some(bench) = sandboxed(ignoring(editable(gate, ""), ".venv\n*.gen\ndist\n")) else { return };
+    ["src/version.gen", "src/shop.gen/info", "helper", "src/dist/old"]
+        .iter()
+        .for_each(|name| drop(bench.write(name, "")));
+    bench.run(WORK).exits(0);
+}
+
+#[test]
+fn a_gate_that_would_read_another_checkout_is_refused_in_the_sandbox_too() {
+    let Some(bench) = sandboxed(editable("PROJECT/.venv/bin/python", "")) else { return };
+    bench.git(&["worktree", "add", "../linked"]);
+    bench.run(&[&["-C", "../linked"], WORK].concat()).exits(2).says(&["through the editable install"]);
+}
+
+#[test]
+fn a_file_that_the_setup_made_lands_once_the_worker_changes_and_stages_it() {
+    let worker = "until [ pins -nt made ]; do echo pinned > pins; done; git log > /dev/null; echo pinned > pins; git add -A";
+    let bench = Bench::with_repository(
+        worker,
+        PASSES,
+        "worktree: { setup: '[ -e pins ] || touch pins; touch made' }",
+    );
+    bench.run(WORK).exits(0);
+    assert_eq!(changed(&bench), "A\tpins");
 }
 
 #[test]
@@ -131,6 +163,7 @@ fn what_the_worker_staged_lands_as_git_would_commit_it() {
         bench.write(".env", "mine");
         bench.run(WORK).exits(0);
         assert_eq!(changed(&bench), lands, "{worker}");
+        assert_eq!(bench.project.join("notes.txt").exists(), lands != "D\tnotes.txt", "{worker}");
     }
 }
 
@@ -165,6 +198,10 @@ fn a_worktree_has_the_checkouts_submodules_and_can_fetch_the_others() {
 fn work_inside_a_submodule_fails_the_attempt_and_is_named() {
     for (edit, named) in [
         ("echo mine > lib/code", "`lib/code` is inside a submodule"),
+        (
+            "git -C lib checkout -q $(cat ~/unpushed)",
+            "the submodule `lib` is at a commit that its remote lacks",
+        ),
         ("touch lib/new", "`lib/new` is inside a submodule"),
         (
             "git -C lib commit -q --allow-empty -m mine",
@@ -172,6 +209,9 @@ fn work_inside_a_submodule_fails_the_attempt_and_is_named() {
         ),
     ] {
         let bench = with_submodule(&format!("touch app; [ $try = 2 ] || {edit}"), "");
+        let unpushed = bench.git(&["-C", "lib", "commit-tree", "-p", "HEAD", "-m", "Mine", "HEAD^{tree}"]);
+        bench.git(&["-C", "lib", "branch", "mine", &unpushed]);
+        fs::write(bench.home.join("unpushed"), unpushed).unwrap();
         bench.run(WORK).exits(0).says(&["attempt 1: part of the work cannot land", named]);
         assert_eq!(changed(&bench), "A\tapp");
     }
@@ -180,7 +220,7 @@ fn work_inside_a_submodule_fails_the_attempt_and_is_named() {
 #[test]
 fn a_submodule_that_the_worker_adds_or_updates_lands() {
     let worker = "git submodule -q add ../lib other; git -C lib fetch -q; git -C lib checkout -q FETCH_HEAD";
-    let bench = with_submodule(worker, "");
+    let bench = with_submodule(worker, "gates: { g: '[ ! -d other ] || [ -e other/code ]' }");
     bench.git(&["-C", "../upstream/lib", "commit", "--allow-empty", "--message", "Newer"]);
     bench.run(WORK).exits(0);
     let newer = bench.git(&["-C", "../upstream/lib", "rev-parse", "HEAD"]);

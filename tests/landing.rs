@@ -51,8 +51,8 @@ fn a_landing_that_was_itself_killed_is_finished_by_the_resume() {
 }
 
 #[test]
-fn nothing_lands_while_the_run_is_paused() {
-    let bench = Bench::with_repository(WORKER, &format!("await go; {PASSES}"), "");
+fn nothing_lands_while_the_run_is_paused_and_an_edit_meanwhile_is_judged() {
+    let bench = Bench::with_repository(WORKER, &format!("pwd > ~/worktree; await go; {PASSES}"), "");
     let run = bench.run(&[WORK, &["--detach"]].concat()).exits(0).stdout;
     wait_until("the validator runs", || bench.calls().len() == 2);
     bench.run(&["pause", run.trim()]).exits(0);
@@ -61,8 +61,10 @@ fn nothing_lands_while_the_run_is_paused() {
     bench.wait_for_state("paused");
     assert_eq!(bench.landed(), [""; 0]);
     assert!(bench.status()["notices"].to_string().contains("lands once the run goes on"));
+    fs::write(format!("{}/fix", fs::read_to_string(bench.home.join("worktree")).unwrap().trim()), "by hand")
+        .unwrap();
     bench.run(&["resume"]).exits(0);
-    assert_eq!((bench.landed().len(), bench.calls().len()), (1, 2));
+    assert_eq!((bench.landed().len(), bench.calls().len(), &*bench.read("fix")), (1, 3, "by hand"));
 }
 
 #[test]
@@ -75,4 +77,19 @@ fn a_branch_that_moves_faster_than_the_gates_run_is_asked_about() {
     bench.decide("branch_keeps_moving", "retry", "");
     bench.run(&["resume"]).exits(0);
     assert_eq!((bench.landed().len(), bench.calls().len()), (1, 2));
+}
+
+#[test]
+fn a_checkout_whose_git_folder_lies_elsewhere_keeps_its_ignored_files() {
+    let bench = Bench::with_repository("echo theirs > local; : > .gitignore", PASSES, "");
+    bench.write(".gitignore", "local\n");
+    bench.commit_all();
+    bench.git(&["init", "--separate-git-dir", "../elsewhere"]);
+    bench.write("local", "mine");
+    bench.run(WORK).exits(3);
+    assert_eq!(bench.read("local"), "mine");
+    fs::remove_file(bench.project.join("local")).unwrap();
+    bench.decide("checkout_in_the_way", "retry", "");
+    bench.run(&["resume"]).exits(0);
+    assert_eq!(bench.read("local"), "theirs\n");
 }

@@ -10,7 +10,7 @@ use crate::agents::sandbox::Mount;
 use crate::formats::Access;
 use crate::settings::{Agent, Backend};
 use crate::store::event::Isolation;
-use crate::workspace::{CheckoutView, Slot, Worktrees, pnpm, tracked_files};
+use crate::workspace::{CheckoutView, Placed, Slot, Worktrees, pnpm, tracked_files};
 
 impl Context {
     pub fn is_sandboxed(&self) -> bool {
@@ -43,15 +43,12 @@ impl Context {
             .zip(checkout)
             .and_then(|(top, checkout)| Some(top.join(guarded.strip_prefix(checkout).ok()?)));
 
-        let mut mounts = Vec::new();
+        let (mut mounts, is_for_gate) = (Vec::new(), step.role == GATE_ROLE);
+        let placed = |Placed { from, at }| Mount::Placed { from, at };
         if own_folders.iter().any(|own| own == guarded) {
             // All else in there is the agents' and the user's own, so only what git holds is guarded.
-            let source = twin.as_deref().filter(|_| step.role == GATE_ROLE).unwrap_or(guarded);
-            let files = tracked_files(guarded).await.into_iter();
-            let files =
-                files.filter(|file| guarded.join(file).symlink_metadata().is_ok_and(|found| found.is_file()));
-            mounts
-                .extend(files.map(|file| Mount::Placed { from: source.join(&file), at: guarded.join(file) }));
+            let source = twin.as_deref().filter(|_| is_for_gate).unwrap_or(guarded);
+            mounts.extend(tracked_files(guarded, source).await.into_iter().map(placed));
             mounts.push(Mount::ReadOnly(guarded.join(".git")));
         } else {
             let inside: Vec<PathBuf> =
@@ -59,17 +56,18 @@ impl Context {
             match top.as_ref().zip(twin) {
                 Some((top, twin)) => {
                     // A worker must not change the program that validates it.
-                    let programs = agent.command.iter().filter(|_| step.role != GATE_ROLE);
+                    let programs = agent.command.iter().filter(|_| !is_for_gate);
                     let programs = programs.map(|word| self.project.join(word)).filter(|path| path.is_file());
                     let always = programs.chain([runs.to_owned()]).flat_map(|path| path.canonicalize());
-                    let always: Vec<PathBuf> = always.chain(inside.clone()).collect();
-                    let mentions = agent.command.iter().cloned().chain(std::env::var("PATH")).collect();
-                    let folder = top.with_file_name("view");
-                    let view =
-                        CheckoutView::build(guarded, &twin, folder, &self.project, &always, mentions).await?;
-                    mounts.push(Mount::Placed { from: view.folder, at: guarded.to_owned() });
-                    let kept = view.kept.iter().map(|name| guarded.join(name));
-                    mounts.extend(kept.map(|path| Mount::Placed { from: path.clone(), at: path }));
+                    let view = CheckoutView {
+                        checkout: guarded.to_owned(),
+                        worktree: twin,
+                        folder: top.with_file_name("view"),
+                        always: always.chain(inside.clone()).collect(),
+                        mentions: agent.command.iter().cloned().chain(std::env::var("PATH")).collect(),
+                        is_for_gate,
+                    };
+                    mounts.extend(view.build().await?.into_iter().map(placed));
                 }
                 None => mounts.push(Mount::ReadOnly(guarded.to_owned())),
             }

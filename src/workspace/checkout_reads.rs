@@ -1,4 +1,5 @@
-//! Finding out that a gate, run with no sandbox, would read the checkout's files in place of the worktree's.
+//! Finding out that a gate would read the files of a checkout that no sandbox hides,
+//! in place of the worktree's.
 //! It looks where that usually comes from: absolute paths, search paths, editable installs and linked packages.
 
 use std::env;
@@ -7,7 +8,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::copy::expand;
+use super::git::Git;
 use super::invoked::Invoked;
+use super::landing::checkouts;
 use super::repository::Repository;
 use crate::problem::{Problem, Result};
 use crate::text::one_line;
@@ -21,34 +24,57 @@ const OWN_ENVIRONMENT: [&str; 8] =
 const PYTEST_SETTINGS: [&str; 4] = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"];
 
 pub struct CheckoutReads<'a> {
-    pub repository: &'a Repository,
-    /// Where the gate runs.
-    pub workdir: &'a Path,
-    /// Whether a path from `workdir` will be there. Before a worktree exists, the checkout stands in for it.
-    pub is_there: &'a dyn Fn(&Path) -> bool,
+    repository: &'a Repository,
+    /// Where the gate runs. Before there is a worktree, the project stands in for it.
+    workdir: &'a Path,
+    /// The tops of all the repository's checkouts.
+    checkouts: Vec<PathBuf>,
 }
 
-impl CheckoutReads<'_> {
-    /// Refuses the gate `id` if its `command` would read a tracked file of the checkout.
-    pub async fn refuse(&self, id: &str, command: &str) -> Result<()> {
+impl<'a> CheckoutReads<'a> {
+    pub async fn new(repository: &'a Repository, workdir: &'a Path) -> Result<Self> {
+        let mut tops = vec![repository.top.clone()];
+        if repository.objects.with_file_name("worktrees").exists() {
+            tops.extend(checkouts(repository).await?.into_iter().map(|(top, _)| top));
+        }
+        Ok(Self { repository, workdir, checkouts: tops })
+    }
+
+    /// Refuses the gate `id` if its `command` would read a tracked file of a checkout. The sandbox hides only
+    /// the project's own.
+    pub async fn refuse(&self, id: &str, command: &str, is_sandboxed: impl Fn() -> bool) -> Result<()> {
+        if self.checkouts.len() == 1 && !self.is_before_launch() && is_sandboxed() {
+            return Ok(());
+        }
         for (path, way) in self.leads(command) {
-            let tracked = self
-                .repository
-                .git()
-                .args(["ls-files", "-z", "--"])
-                .arg(format!(":(literal){}", path.display()));
-            if tracked.answer().await?.is_some_and(|files| !files.is_empty()) {
-                let cause = format!(
-                    "with no sandbox, the gate `{}` would test your checkout and not the change: it reads {} {way}",
-                    one_line(id, 80),
-                    path.display()
-                );
-                let next = "use the sandbox (`watchdeck doctor` says how), or have `worktree.setup` install the project \
-                            in the worktree and the gate use only relative paths, as in `.venv/bin/pytest`";
-                return Err(Problem::new(cause, next).into());
+            let tops = self.checkouts.iter().filter(|top| path.starts_with(top));
+            let top = tops.max_by_key(|top| top.as_os_str().len()).unwrap_or(&self.repository.top);
+            let is_own = *top == self.repository.top;
+            let tracked =
+                Git::at(top).args(["ls-files", "-z", "--"]).arg(format!(":(literal){}", path.display()));
+            if tracked.answer().await?.is_none_or(|files| files.is_empty()) || is_own && is_sandboxed() {
+                continue;
             }
+            let (without, sandbox) = match is_own {
+                true => ("with no sandbox, ", "use the sandbox (`watchdeck doctor` says how), or "),
+                false => ("", ""),
+            };
+            let cause = format!(
+                "{without}the gate `{}` would test your checkout and not the change: it reads {} {way}",
+                one_line(id, 80),
+                path.display()
+            );
+            let next = format!(
+                "{sandbox}give the worktree its own environment, with `worktree.copy: [.venv]` or `worktree.setup`, \
+                 and the gate only relative paths, as in `.venv/bin/pytest`"
+            );
+            return Err(Problem::new(cause, next).into());
         }
         Ok(())
+    }
+
+    fn is_before_launch(&self) -> bool {
+        self.workdir.starts_with(&self.repository.top)
     }
 
     /// Paths in the checkout that the command leads to, each with how.
@@ -71,7 +97,7 @@ impl CheckoutReads<'_> {
             leads.extend(unshadowed.map(|path| (path, way.clone())));
         }
         let modules = self.workdir.join("node_modules");
-        if !self.workdir.starts_with(&self.repository.top) {
+        if !self.is_before_launch() {
             for name in [expand(&modules, &["*"]), expand(&modules, &["@*/*"])].concat() {
                 let target =
                     self.in_checkout(&modules.join(&name)).filter(|_| modules.join(&name).is_symlink());
@@ -103,7 +129,7 @@ impl CheckoutReads<'_> {
         let uses_path = !OWN_ENVIRONMENT.iter().any(|sign| text.contains(sign));
         let program = |word: &str| match absolute(word) {
             Some(path) => Some(path),
-            None if word.contains('/') => (self.is_there)(Path::new(word)).then(|| self.workdir.join(word)),
+            None if word.contains('/') => (!self.is_before_launch()).then(|| self.workdir.join(word)),
             None => which::which(word).ok().filter(|path| uses_path && is_python(path)),
         };
         let mut programs: Vec<&str> = words(text).collect();
@@ -147,25 +173,35 @@ impl CheckoutReads<'_> {
         let settings = PYTEST_SETTINGS.iter().flat_map(|name| fs::read_to_string(self.workdir.join(name)));
         sets(text, "PYTHONPATH")
             || text.contains("pytest") && settings.into_iter().any(|settings| sets(&settings, "pythonpath"))
-            || name == "." && (text.contains(" -m ") || text.contains(" -c "))
+            || name == "." && starts_python_here(text)
     }
 
     fn checkout_paths(&self, text: &str) -> impl Iterator<Item = PathBuf> {
-        // Whole, for a checkout whose path has a space in it.
-        let whole =
-            text.split(['\n', '\'', '"', ':']).filter(|part| part.starts_with('/') && part.contains(' '));
-        words(text).chain(whole).filter_map(absolute).filter_map(|path| self.in_checkout(&path))
+        words(text).filter_map(absolute).filter_map(|path| self.in_checkout(&path))
     }
 
     fn in_checkout(&self, path: &Path) -> Option<PathBuf> {
-        path.canonicalize().ok().filter(|path| {
-            path.starts_with(&self.repository.top) && !path.starts_with(&self.repository.git_dir)
-        })
+        path.canonicalize().ok().filter(|path| self.checkouts.iter().any(|top| path.starts_with(top)))
     }
 }
 
+/// With whole lines and quoted texts, for a path that has a space in it.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>=:,".contains(c)).filter(|word| !word.is_empty())
+    let spaced =
+        text.split(['\n', '\'', '"', ':']).filter(|part| part.contains(' ') && absolute(part).is_some());
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>=:,".contains(c));
+    words.filter(|word| !word.is_empty()).chain(spaced)
+}
+
+/// `python -m` and `python -c` look in the current folder first. `pytest` by itself does not.
+fn starts_python_here(text: &str) -> bool {
+    let words: Vec<&str> = words(text).collect();
+    let is_named =
+        |word: &str, name: &str| word.rsplit('/').next().is_some_and(|word| word.starts_with(name));
+    let pairs = || words.iter().zip(words.iter().skip(1));
+    pairs().any(|(word, next)| is_named(word, "python") && matches!(*next, "-m" | "-c"))
+        && !words.first().is_some_and(|word| is_named(word, "pytest"))
+        && pairs().all(|(word, next)| *word == "-m" || !is_named(next, "pytest"))
 }
 
 fn absolute(word: &str) -> Option<PathBuf> {
@@ -196,4 +232,5 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
 fn is_python(program: &Path) -> bool {
     program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python"))
         || interpreter(program).is_some()
+        || program.ancestors().nth(2).is_some_and(|root| root.join("pyvenv.cfg").exists())
 }

@@ -11,57 +11,84 @@ use super::disk::{off_thread, remove_now};
 use super::git::{Git, paths};
 use crate::problem::{IoContext, Result};
 
-/// Each is a mount, and bubblewrap slows down with their number.
+/// For each purpose. Bubblewrap slows down with their number.
 const MOST_MOUNTS: usize = 500;
 /// One of these makes a folder a set of installed tools.
-const ENVIRONMENT_MARKS: [&str; 3] = ["pyvenv.cfg", "conda-meta", ".bin"];
+const ENVIRONMENT_MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", ".bin", "bin"];
+/// Built from the checkout's code, so they would stand in for the worktree's.
+const BUILDS: [&str; 5] = ["__pycache__", "build", "dist", "out", "target"];
 
 pub struct CheckoutView {
-    /// To be mounted at the checkout's path. It holds links into the worktree, and an empty place for each of `kept`.
+    pub checkout: PathBuf,
+    /// The worktree's counterpart of `checkout`.
+    pub worktree: PathBuf,
+    /// Where the view is built.
     pub folder: PathBuf,
-    /// What stays as the checkout has it, from the checkout's folder.
-    pub kept: Vec<PathBuf>,
+    /// Paths that stay the checkout's even if the worktree has them.
+    pub always: Vec<PathBuf>,
+    /// The step's command and search path.
+    pub mentions: String,
+    pub is_for_gate: bool,
+}
+
+/// Read-only: `from` appears at `at`.
+pub struct Placed {
+    pub from: PathBuf,
+    pub at: PathBuf,
 }
 
 struct Builder {
-    checkout: PathBuf,
-    worktree: PathBuf,
-    /// Kept even if the worktree has them.
+    view: CheckoutView,
+    /// Both from the checkout's folder.
     always: BTreeSet<PathBuf>,
     untracked: BTreeSet<PathBuf>,
-    view: CheckoutView,
+    mounts: Vec<Placed>,
 }
 
 impl CheckoutView {
-    /// `worktree` is the worktree's counterpart of `checkout`, and `project` lies in `checkout`. Of what git does
-    /// not track, these are kept: all at the top and in the project's folder, environments, and what `mentions` has.
-    pub async fn build(
-        checkout: &Path,
-        worktree: &Path,
-        folder: PathBuf,
-        project: &Path,
-        always: &[PathBuf],
-        mentions: String,
-    ) -> Result<Self> {
-        let others = Git::at(checkout).args(["ls-files", "-z", "--others", "--directory"]).bytes().await?;
-        let inside = |path: &PathBuf| Some(path.strip_prefix(checkout).ok()?.to_owned());
-        let always = always.iter().filter_map(inside).filter(|path| path.parent().is_some());
-        let always = always.chain([".git".into()]).collect();
-        let (checkout, worktree, project) = (checkout.to_owned(), worktree.to_owned(), project.to_owned());
+    /// The mounts that make the view, in order.
+    pub async fn build(self) -> Result<Vec<Placed>> {
+        let others = || {
+            Git::at(&self.checkout).args(["ls-files", "-z", "--others", "--directory", "--exclude-standard"])
+        };
+        let (ignored, unignored) = tokio::try_join!(others().arg("--ignored").bytes(), others().bytes())?;
         off_thread(move |_| {
-            let is_kept = |name: &PathBuf| {
-                let path: PathBuf = checkout.join(name).components().collect();
-                path.parent().is_some_and(|parent| parent == checkout || parent == project)
-                    || ENVIRONMENT_MARKS.iter().any(|mark| path.join(mark).exists())
-                    || path.to_str().is_some_and(|path| mentions.contains(path))
-            };
-            let untracked = paths(&others).filter(is_kept).take(MOST_MOUNTS).collect();
-            let view = Self { folder: folder.clone(), kept: Vec::new() };
-            let mut builder = Builder { checkout, worktree, always, untracked, view };
+            let inside = |path: &PathBuf| Some(path.strip_prefix(&self.checkout).ok()?.to_owned());
+            let always = self.always.iter().filter_map(inside).filter(|path| path.parent().is_some());
+            let always = always.chain([".git".into()]).collect();
+            let untracked = self.kept(paths(&ignored), paths(&unignored));
+            let folder = self.folder.clone();
+            let mounts = vec![Placed { from: folder.clone(), at: self.checkout.clone() }];
+            let mut builder = Builder { view: self, always, untracked, mounts };
             remove_now(&folder).and_then(|()| builder.lay(Path::new(""))).doing("write in", &folder)?;
-            Ok(builder.view)
+            Ok(builder.mounts)
         })
         .await
+    }
+
+    /// The untracked paths that stay readable. A file that the user has yet to add must pass no gate.
+    fn kept(
+        &self,
+        ignored: impl Iterator<Item = PathBuf>,
+        unignored: impl Iterator<Item = PathBuf>,
+    ) -> BTreeSet<PathBuf> {
+        let is_needed = |name: &Path| {
+            ENVIRONMENT_MARKS.iter().any(|mark| self.checkout.join(name).join(mark).exists())
+                || self.mentions.contains(&format!("/{}", name.components().as_path().display()))
+        };
+        let depth = |name: &Path| name.iter().count();
+        let ignored = ignored.map(|name| {
+            let is_build = BUILDS.iter().any(|build| name.ends_with(build));
+            (!is_build || depth(&name) == 1 && !name.ends_with(BUILDS[0]), name)
+        });
+        let unignored = unignored.map(|name| (!self.is_for_gate && depth(&name) == 1, name));
+        let rank = |(is_kept, name): (bool, PathBuf)| {
+            let is_needed = is_needed(&name);
+            (is_kept || is_needed)
+                .then(|| (!is_needed, !self.checkout.join(&name).is_dir(), depth(&name), name))
+        };
+        let ranked: BTreeSet<_> = ignored.chain(unignored).filter_map(rank).collect();
+        ranked.into_iter().take(MOST_MOUNTS).map(|(.., name)| name).collect()
     }
 }
 
@@ -69,52 +96,60 @@ impl Builder {
     /// Makes `parent` a real folder of the view, since it holds something that is kept.
     fn lay(&mut self, parent: &Path) -> io::Result<()> {
         fs::create_dir_all(self.view.folder.join(parent))?;
-        let own = fs::read_dir(self.worktree.join(parent)).into_iter().flatten().flatten();
+        let own = fs::read_dir(self.view.worktree.join(parent)).into_iter().flatten().flatten();
         let child = |path: &PathBuf| Some(parent.join(path.strip_prefix(parent).ok()?.iter().next()?));
         let on_the_way: BTreeSet<PathBuf> =
             self.always.iter().chain(&self.untracked).filter_map(child).collect();
         let names: BTreeSet<PathBuf> =
             own.map(|entry| parent.join(entry.file_name())).chain(on_the_way.clone()).collect();
         for name in names {
-            let (place, own) = (self.view.folder.join(&name), self.worktree.join(&name));
+            let (theirs, own) = (self.view.checkout.join(&name), self.view.worktree.join(&name));
             let found = own.symlink_metadata().ok();
             // A setup command may have linked it to the checkout's, which would now be a circle.
-            let leads_back =
-                fs::read_link(&own).is_ok_and(|target| target.starts_with(self.checkout.join(&name)));
+            let leads_back = fs::read_link(&own).is_ok_and(|target| target.starts_with(&theirs));
             let holds_untracked = on_the_way.contains(&name)
                 && !self.untracked.contains(&name)
                 && found.as_ref().is_none_or(fs::Metadata::is_dir);
             if self.always.contains(&name)
                 || self.untracked.contains(&name) && (found.is_none() || leads_back)
             {
-                self.keep(name, &place)?;
-            } else if self.always.iter().any(|path| path.starts_with(&name)) || holds_untracked {
+                self.mount(theirs, &name)?;
+            } else if holds_untracked || self.always.iter().any(|path| path.starts_with(&name)) {
                 self.lay(&name)?;
+            } else if self.view.is_for_gate && self.mounts.len() < 2 * MOST_MOUNTS {
+                // `grep -r` and `find` would pass over a link.
+                self.mount(own, &name)?;
             } else {
-                symlink(own, place)?;
+                // Unlike a mount, it follows a file that the agent replaces.
+                symlink(own, self.view.folder.join(name))?;
             }
         }
         Ok(())
     }
 
-    fn keep(&mut self, name: PathBuf, place: &Path) -> io::Result<()> {
-        let path = self.checkout.join(&name);
-        match path.symlink_metadata() {
-            Ok(found) if found.is_symlink() => return symlink(fs::read_link(path)?, place),
+    fn mount(&mut self, from: PathBuf, name: &Path) -> io::Result<()> {
+        let place = self.view.folder.join(name);
+        match from.symlink_metadata() {
+            Ok(found) if found.is_symlink() => return symlink(fs::read_link(from)?, place),
             Ok(found) if found.is_dir() => fs::create_dir(place)?,
             Ok(_) => fs::write(place, "")?,
             Err(_) => return Ok(()),
         }
-        self.view.kept.push(name);
+        self.mounts.push(Placed { from, at: self.view.checkout.join(name) });
         Ok(())
     }
 }
 
-/// The files below `folder` that git tracks, from there, the least deep first. None outside a repository.
-pub async fn tracked_files(folder: &Path) -> Vec<PathBuf> {
-    let list = Git::at(folder).args(["ls-files", "-z"]).bytes().await.unwrap_or_default();
+/// For a `checkout` that must stay writable: mounts over its tracked files, the least deep first, from `source`.
+pub async fn tracked_files(checkout: &Path, source: &Path) -> Vec<Placed> {
+    // Outside a repository there are none.
+    let list = Git::at(checkout).args(["ls-files", "-z"]).bytes().await.unwrap_or_default();
     let mut files: Vec<PathBuf> = paths(&list).collect();
     files.sort_by_key(|path| path.iter().count());
-    files.truncate(MOST_MOUNTS);
-    files
+    let place = |name: PathBuf| {
+        let (from, at) = (source.join(&name), checkout.join(name));
+        let from = if from.is_file() { from } else { "/dev/null".into() };
+        at.symlink_metadata().is_ok_and(|found| found.is_file()).then_some(Placed { from, at })
+    };
+    files.into_iter().take(MOST_MOUNTS).filter_map(place).collect()
 }

@@ -17,7 +17,7 @@ use crate::problem::{IoContext, Result};
 use crate::text::decode;
 
 /// How the keys start that a clone takes from the repository's own configuration.
-const SHARED_KEYS: [&str; 16] = [
+const SHARED_KEYS: [&str; 18] = [
     "filter.",
     "diff.",
     "merge.",
@@ -27,6 +27,8 @@ const SHARED_KEYS: [&str; 16] = [
     "url.",
     "user.",
     "transcrypt.",
+    "remote.origin.promisor",
+    "remote.origin.partialclonefilter",
     "core.autocrlf",
     "core.eol",
     "core.safecrlf",
@@ -109,10 +111,12 @@ impl Worktree {
         let is_filters = |entry: &fs::DirEntry| {
             entry.path().is_dir() && !GITS_OWN_FOLDERS.iter().any(|own| entry.file_name() == *own)
         };
-        fs::read_dir(common)?
-            .flatten()
-            .filter(is_filters)
-            .try_for_each(|entry| symlink(entry.path(), git_dir.join(entry.file_name())))
+        let mut entries =
+            fs::read_dir(&self.repository.git_dir)?.chain(fs::read_dir(common)?).flatten().filter(is_filters);
+        entries.try_for_each(|entry| match git_dir.join(entry.file_name()) {
+            place if place.exists() => Ok(()),
+            place => symlink(entry.path(), place),
+        })
     }
 }
 

@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::problem::{IoContext, Result};
 
+const LONGEST_SCRIPT: u64 = 1 << 20;
+
 /// The paths, from `folder`, that exist and that one of `patterns` names. Nothing below a match is listed.
 pub fn expand(folder: &Path, patterns: &[impl AsRef<str>]) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> =
@@ -78,7 +80,7 @@ impl Copier<'_> {
             } else if there.is_none() && metadata.is_symlink() {
                 symlink(self.target(name, fs::read_link(&from)?), &to).map(|()| Vec::new())
             } else if there.is_none() && metadata.is_file() {
-                copy_file(&from, &to).map(|()| Vec::new())
+                copy_file(&from, &to).and_then(|()| self.relocate(name)).map(|()| Vec::new())
             } else {
                 Ok(Vec::new())
             }
@@ -91,6 +93,31 @@ impl Copier<'_> {
                 .iter()
                 .try_for_each(|entry| self.entry(&name.join(entry.file_name()), entry.metadata())),
         }
+    }
+
+    /// A Python environment names its own place, and an editable install the checkout's. A copy that still did so
+    /// would run, test and reinstall the user's own.
+    fn relocate(&self, name: &Path) -> io::Result<()> {
+        let file = name.file_name().unwrap_or_default().to_string_lossy();
+        let folder = name.parent().unwrap_or(name);
+        let is_script =
+            folder.ends_with("bin") && self.from.join(folder).with_file_name("pyvenv.cfg").exists();
+        let is_record = folder.ends_with("site-packages")
+            && (file.starts_with("__editable__") || file.ends_with(".pth") || file.ends_with(".egg-link"));
+        let path = self.to.join(name);
+        if !(is_script || is_record) || path.metadata()?.len() > LONGEST_SCRIPT {
+            return Ok(());
+        }
+        let Ok(text) = fs::read_to_string(&path) else { return Ok(()) };
+        let (from, to) = (self.from.to_string_lossy(), self.to.to_string_lossy());
+        let mut parts = text.split(&*from);
+        let mut moved = parts.next().unwrap_or_default().to_owned();
+        for rest in parts {
+            // Otherwise it is a neighbour whose name only starts alike.
+            let is_checkout = rest.is_empty() || rest.starts_with(['/', '\n', '\'', '"']);
+            moved.extend([if is_checkout { &*to } else { &*from }, rest]);
+        }
+        if moved == text { Ok(()) } else { fs::write(path, moved) }
     }
 
     /// Where the copy of the link `name` leads: into the worktree if the link leads into the checkout, and else

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::git::{Git, items};
+use super::git::{Git, items, joined, paths};
 use super::repository::{Change, Repository, full};
 use crate::problem::{IoContext, Result};
 use crate::process;
@@ -77,6 +77,9 @@ pub async fn land(
             .each([git_dir.join("index"), git_dir.join(DRAFT_INDEX)]);
         let said = script.said().await;
         if let Some(settled) = settled(repository, branch, tip, commit).await? {
+            if settled == Landing::Landed {
+                keep_newly_ignored(repository, &folder, tip, &changes).await?;
+            }
             return Ok(settled);
         }
         match said.as_ref().ok().and_then(|said| refusal(&said.stderr)) {
@@ -174,6 +177,30 @@ async fn untracked_in_the_way(
     Ok(items(&untracked.bytes().await?).map(decode).collect())
 }
 
+/// Git deletes a file that is no longer tracked. One that is ignored from now on, such as `.env`, is put back.
+async fn keep_newly_ignored(
+    repository: &Repository,
+    checkout: &Path,
+    tip: &str,
+    changes: &[Change],
+) -> Result<()> {
+    if !changes.iter().any(|change| change.remains && change.path.ends_with(".gitignore")) {
+        return Ok(());
+    }
+    let deleted: Vec<&String> =
+        changes.iter().filter(|change| !change.remains).map(|change| &change.path).collect();
+    let git = || repository.git_at(checkout);
+    let ignored = git().args(["check-ignore", "-z", "--stdin"]).input(joined(&deleted)).said().await?;
+    let missing: Vec<PathBuf> = paths(&ignored.stdout).filter(|path| !checkout.join(path).exists()).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+    let git = || git().setting("core.splitIndex=false").env("GIT_INDEX_FILE", scratch.path().join("index"));
+    git().args(["read-tree", tip]).run().await?;
+    git().args(["checkout-index", "-z", "--stdin"]).input(joined(&missing)).answer().await.map(drop)
+}
+
 /// A file's inode, length and time of change, unless it is missing.
 type Stamp = Option<(u64, u64, i64, i64)>;
 
@@ -243,5 +270,18 @@ pub(super) async fn checkouts(repository: &Repository) -> Result<Vec<(PathBuf, O
         }
     }
     checkouts.retain(|(folder, _)| folder.is_dir());
+    // For a submodule or a separate git folder, git names that folder in place of the main checkout.
+    if let Some((folder, _)) = checkouts.first_mut().filter(|(folder, _)| !folder.join(".git").exists()) {
+        let top = match *folder == repository.git_dir {
+            true => Some(repository.top.clone()),
+            false => {
+                Git::at(folder).args(["rev-parse", "--show-toplevel"]).answer().await?.map(PathBuf::from)
+            }
+        };
+        match top {
+            Some(top) => *folder = top,
+            None => drop(checkouts.remove(0)),
+        }
+    }
     Ok(checkouts)
 }

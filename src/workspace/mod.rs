@@ -14,6 +14,7 @@ mod patch;
 pub mod pnpm;
 pub mod protected;
 mod repository;
+mod reverts;
 mod snapshot;
 mod submodules;
 mod task_branch;
@@ -22,7 +23,7 @@ mod worktree;
 mod worktrees;
 
 pub use self::checkout_reads::CheckoutReads;
-pub use self::checkout_view::{CheckoutView, tracked_files};
+pub use self::checkout_view::{CheckoutView, Placed, tracked_files};
 pub use self::disk::off_thread;
 pub use self::git::check_version;
 pub use self::locks::Slot;

@@ -48,7 +48,7 @@ impl Worktree {
         new.retain(|path| !untracked.contains(path));
         let is_forced = |staged: &&Staged| {
             let is_file = self.top().join(&staged.path).symlink_metadata().is_ok_and(|found| !found.is_dir());
-            staged.old_mode == ABSENT && is_file && !record.provided.contains(&staged.path)
+            staged.old_mode == ABSENT && is_file && self.is_work(&record, &staged.path)
         };
         new.extend(staged.iter().filter(is_forced).map(|staged| staged.path.clone()));
         update_index(git(), &["--add", "--replace"], &new).await?;
@@ -91,6 +91,14 @@ impl Worktree {
             }
         }
         Ok(true)
+    }
+
+    /// For a staged file. One that the setup command made is work once the worker has changed it.
+    fn is_work(&self, record: &Record, path: &Path) -> bool {
+        let modified = self.top().join(path).symlink_metadata().and_then(|found| found.modified()).ok();
+        let is_edited = record.set_up_at.is_some_and(|set_up_at| modified > Some(set_up_at));
+        !record.provided.contains(path)
+            || is_edited && !record.copied.iter().any(|copy| path.starts_with(copy))
     }
 
     /// An index that git cannot read says nothing.

@@ -17,12 +17,24 @@ const LIST: &str = ".gitmodules";
 pub(super) async fn populate(checkout: &Path, worktree: &Path) -> Result<()> {
     for (path, commit) in gitlinks(Git::at(worktree)).await? {
         let (from, to) = (checkout.join(&path), worktree.join(&path));
+        if !from.exists() {
+            // It is new, and so has only its URL.
+            Git::at(worktree)
+                .args(["submodule", "--quiet", "update", "--init", "--recursive", "--"])
+                .arg(&path)
+                .answer()
+                .await?;
+        }
         if !from.join(".git").exists() {
             continue;
         }
         let clone = ["clone", "--quiet", "--no-checkout", "--template=", "--origin=origin", "--"];
         Git::at(worktree).args(clone).arg(&from).arg(&to).run().await?;
         if let Some(url) = remote_url(&from).await? {
+            // The checkout's own branches must not pass for published ones.
+            let published =
+                ["fetch", "--quiet", "--prune", "origin", "+refs/remotes/origin/*:refs/remotes/origin/*"];
+            Git::at(&to).args(published).answer().await?;
             Git::at(&to).args(["config", "--", "remote.origin.url", &url]).run().await?;
         }
         Git::at(&to).args(["config", "remote.origin.pushurl", "/dev/null"]).run().await?;

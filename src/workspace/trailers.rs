@@ -8,8 +8,11 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use super::repository::{Repository, full};
+use super::reverts::{REVERTS, Reverts};
 use crate::problem::Result;
 
+/// The first of a commit's trailers.
+pub const RUN: &str = "Watchdeck-Run";
 /// Its value is a plan's file and the hash of its text.
 pub const PLAN: &str = "Watchdeck-Plan";
 /// Its value is a run and a task's key.
@@ -17,12 +20,8 @@ pub const TASK: &str = "Watchdeck-Task";
 /// Beside [`PLAN`]: the folder that the plan's file is named from, since a repository may hold several projects.
 pub const PROJECT: &str = "Watchdeck-Project";
 
-const REVERTS: &str = "This reverts commit ";
-const OF_A_MERGE: &str = ", reversing";
-/// How far back a revert is known by its content, whatever its message says.
-const COMPARED: &str = "--max-count=200";
 /// Starts each commit's entry in the output of `git log`.
-const ENTRY: &str = "--format=%x00%H%n";
+pub(super) const ENTRY: &str = "--format=%x00%H%n";
 
 /// A trailer's name, and whether the history is HEAD's or the target branch's.
 type Key = (&'static str, bool);
@@ -31,21 +30,17 @@ pub(super) type Known = Arc<Mutex<HashMap<Key, History>>>;
 #[derive(Debug, Default)]
 pub(super) struct History {
     tip: String,
-    /// Commits, each with a value of the trailer.
-    landings: Vec<(String, String)>,
-    /// A commit, perhaps abbreviated, and one that reverts it.
-    reverts: HashSet<(String, String)>,
+    landings: Vec<Landing>,
+    reverts: Reverts,
     standing: Arc<HashSet<String>>,
 }
 
-impl History {
-    /// A revert that is itself reverted does not count. `depth` bounds what a forged message could make a circle.
-    fn is_reverted(&self, commit: &str, depth: u32) -> bool {
-        let undoes = |(target, revert): &(String, String)| {
-            commit.starts_with(target) && (depth == 0 || !self.is_reverted(revert, depth - 1))
-        };
-        self.reverts.iter().any(undoes)
-    }
+#[derive(Debug)]
+struct Landing {
+    commit: String,
+    /// The values of [`TASK`] and of the trailer that is looked for.
+    task: String,
+    value: String,
 }
 
 impl Repository {
@@ -89,73 +84,60 @@ impl Repository {
             self.git().args(["log", "--fixed-strings", "--reverse", "--topo-order", &format!("{ENTRY}%b")]);
         let log = log.each(range).arg("--").text().await?;
         let (old_landings, old_reverts) = (history.landings.len(), history.reverts.len());
-        let (mut unattributed, mut has_others) = (HashSet::new(), is_first);
-        for (commit, body) in entries(&log) {
-            let reverted: Vec<&str> = body.split(REVERTS).skip(1).collect();
-            // A revert may quote the message of what it reverts.
-            let own: Vec<&str> = values(body, trailer).filter(|_| reverted.is_empty()).collect();
-            has_others |= own.is_empty();
-            if !history.landings.is_empty() {
-                for rest in reverted {
-                    let targets = self.reverted_by(rest).await?;
-                    history.reverts.extend(targets.into_iter().map(|target| (target, commit.to_owned())));
+        let commits: Vec<(&str, &str)> = entries(&log).collect();
+        let others = self.other_projects(&tip, values(&log, PROJECT).collect()).await?;
+        let (mut unattributed, mut first) = (HashSet::new(), commits.len());
+        for (place, (commit, body)) in commits.iter().enumerate() {
+            // A squashed commit's message has the trailers of several tasks, each set starting with its run.
+            for part in body.split(RUN) {
+                let project = values(part, PROJECT).next();
+                for value in
+                    values(part, trailer).filter(|_| project.is_none_or(|name| !others.contains(name)))
+                {
+                    if trailer == PLAN && project != Some(self.project_name()) {
+                        unattributed.insert(*commit);
+                    }
+                    let task = values(part, TASK).next().unwrap_or(commit).to_owned();
+                    history.landings.push(Landing {
+                        commit: (*commit).to_owned(),
+                        task,
+                        value: value.to_owned(),
+                    });
+                    first = first.min(place);
                 }
-            }
-            // A project that has gone may be this one under its earlier name.
-            let projects: Vec<&str> =
-                values(body, PROJECT).filter(|name| self.top.join(name).is_dir()).collect();
-            if projects.is_empty() && trailer == PLAN && !own.is_empty() {
-                unattributed.insert(commit);
-            }
-            if projects.is_empty() || projects.contains(&self.project_name()) {
-                history.landings.extend(own.iter().map(|value| (commit.to_owned(), (*value).to_owned())));
             }
         }
         self.drop_other_projects(history, unattributed).await?;
-        if has_others && !history.landings.is_empty() {
-            history.reverts.extend(self.exact_reverts(&tip).await?);
+        let is_users =
+            |(_, body): &(&str, &str)| body.contains(REVERTS) || values(body, TASK).next().is_none();
+        if !history.landings.is_empty() && (is_first || commits.iter().any(is_users)) {
+            history
+                .reverts
+                .read_messages(self, &commits[if old_landings == 0 { first } else { 0 }..])
+                .await?;
+            history.reverts.compare_changes(self, &tip).await?;
         }
 
         let unchanged = if history.reverts.len() == old_reverts { old_landings } else { 0 };
         let mut standing = if unchanged > 0 { std::mem::take(&mut history.standing) } else { Arc::default() };
-        let holding =
-            history.landings.iter().skip(unchanged).filter(|(commit, _)| !history.is_reverted(commit, 16));
-        Arc::make_mut(&mut standing).extend(holding.map(|(_, value)| value.clone()));
+        let stands = |landing: &&Landing| {
+            !history.reverts.covers(&landing.commit) && !history.reverts.covers(&landing.task)
+        };
+        let holding = history.landings.iter().skip(unchanged).filter(stands);
+        Arc::make_mut(&mut standing).extend(holding.map(|landing| landing.value.clone()));
         (history.tip, history.standing) = (tip, standing);
         Ok(())
     }
 
-    /// The commits that a revert undoes, from the text after [`REVERTS`]. For a merge, all that it brought in.
-    async fn reverted_by(&self, text: &str) -> Result<Vec<String>> {
-        let (commit, rest) = text.split_at(text.find(|c: char| !c.is_ascii_hexdigit()).unwrap_or(text.len()));
-        if commit.len() < 7 {
-            return Ok(Vec::new());
-        }
-        if !rest.contains(OF_A_MERGE) {
-            return Ok(vec![commit.to_owned()]);
-        }
-        let merged = self.git().args(["rev-list", &format!("{commit}^..{commit}"), "--"]).answer().await?;
-        Ok(merged.unwrap_or_default().lines().map(str::to_owned).collect())
-    }
-
-    /// The recent commits whose change a later one of the user's undoes exactly, each with that one.
-    /// A task that undoes an earlier task is no revert: both are done.
-    async fn exact_reverts(&self, tip: &str) -> Result<Vec<(String, String)>> {
-        let format = format!("{ENTRY}%(trailers:key={TASK})");
-        let log =
-            ["log", COMPARED, "--reverse", "--topo-order", "--raw", "--no-abbrev", "--no-renames", &format];
-        let log = self.git().setting("log.showRoot=false").args(log).each([tip, "--"]).text().await?;
-        let (mut changes, mut reverts) = (HashMap::<Vec<[&str; 3]>, &str>::new(), Vec::new());
-        for (commit, body) in entries(&log) {
-            let change: Vec<[&str; 3]> = body.lines().filter_map(blobs).collect();
-            let inverse: Vec<[&str; 3]> = change.iter().map(|&[path, old, new]| [path, new, old]).collect();
-            if change != inverse {
-                let undone = changes.get(&inverse).filter(|_| values(body, TASK).next().is_none());
-                reverts.extend(undone.map(|undone| ((*undone).to_owned(), commit.to_owned())));
-                changes.insert(change, commit);
+    /// A project that `tip` no longer has may be this one under its earlier name.
+    async fn other_projects<'a>(&self, tip: &str, names: HashSet<&'a str>) -> Result<HashSet<&'a str>> {
+        let mut others = HashSet::new();
+        for name in names.into_iter().filter(|name| *name != self.project_name()) {
+            if name == "." || self.resolve(&format!("{tip}:{name}")).await?.is_some() {
+                others.insert(name);
             }
         }
-        Ok(reverts)
+        Ok(others)
     }
 
     /// A commit that names no project is another's if all the files that it changes near a plan of that name
@@ -168,7 +150,7 @@ impl Repository {
         let log = ["log", "--no-walk=unsorted", "--stdin", "--name-only", "--no-renames", ENTRY];
         let log = self.git().args(log).input(input).text().await?;
         let changed: HashMap<&str, &str> = entries(&log).collect();
-        history.landings.retain(|(commit, stamp)| {
+        history.landings.retain(|Landing { commit, value: stamp, .. }| {
             let plan = stamp.rsplit_once(" sha256:").map_or(&**stamp, |(plan, _)| plan);
             let file = plan.rsplit_once('#').map_or(plan, |(file, _)| file);
             let has_plan =
@@ -183,18 +165,11 @@ impl Repository {
 }
 
 /// Each commit of a log in the format [`ENTRY`], with what follows it.
-fn entries(log: &str) -> impl Iterator<Item = (&str, &str)> {
+pub(super) fn entries(log: &str) -> impl Iterator<Item = (&str, &str)> {
     log.split('\0').skip(1).map(|entry| entry.split_once('\n').unwrap_or((entry, "")))
 }
 
 /// Anywhere in the body, as a squashed commit's message has them.
-fn values<'a>(body: &'a str, trailer: &'a str) -> impl Iterator<Item = &'a str> {
+pub(super) fn values<'a>(body: &'a str, trailer: &'a str) -> impl Iterator<Item = &'a str> {
     body.lines().filter_map(move |line| line.trim().strip_prefix(trailer)?.strip_prefix(": "))
-}
-
-/// The path and the old and new content in a line of `--raw`.
-fn blobs(line: &str) -> Option<[&str; 3]> {
-    let (head, path) = line.strip_prefix(':')?.split_once('\t')?;
-    let mut fields = head.split(' ').skip(2);
-    Some([path, fields.next()?, fields.next()?])
 }

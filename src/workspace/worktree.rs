@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,11 @@ pub(super) struct Record {
     /// The files that were copied in or made by the setup command, and so are nobody's work.
     #[serde(rename = "furniture")]
     pub provided: HashSet<PathBuf>,
+    /// Those of them that were copied in.
+    #[serde(default)]
+    pub copied: Vec<PathBuf>,
+    #[serde(default)]
+    pub set_up_at: Option<SystemTime>,
     /// What the setup command left changed inside submodules.
     #[serde(default)]
     pub in_submodules: HashSet<String>,
@@ -131,10 +137,12 @@ impl Worktree {
         let mut record = Record { commit: commit.to_owned(), ..Record::default() };
         if was_set_up || !copied.is_empty() {
             // The copies are named as well, in case a worker stops git from ignoring one.
-            let provided = self.untracked(self.git(), &record).await?.into_iter().chain(copied);
+            let provided = self.untracked(self.git(), &record).await?.into_iter().chain(copied.clone());
             record.provided = provided.filter(|path| path.to_str().is_some()).collect();
         }
+        record.copied = copied.into_iter().filter(|path| path.to_str().is_some()).collect();
         if was_set_up {
+            record.set_up_at = Some(SystemTime::now());
             self.check_out(commit).await?;
             record.in_submodules = self.submodule_changes(self.git()).await?.into_iter().collect();
         }
@@ -162,6 +170,16 @@ impl Worktree {
             self.check_out(commit).await?;
         }
         Ok(items(&changed).map(decode).collect())
+    }
+
+    /// Moves its files to a worktree of their own, which only `clean` looks at, and gives their new folder.
+    pub fn set_aside(&self, suffix: &str) -> Result<PathBuf> {
+        let aside =
+            Self { home: self.home.with_file_name(format!("{}-{suffix}", self.name())), ..self.clone() };
+        let moved = fs::create_dir_all(&aside.home)
+            .and_then(|()| fs::rename(self.top(), aside.top()))
+            .and_then(|()| fs::rename(self.record_path(), aside.record_path()));
+        moved.doing("move", &self.top()).map(|()| aside.top())
     }
 
     pub async fn remove(&self) -> Result<()> {

@@ -10,6 +10,7 @@ use super::scan::{self, Plan, Scan};
 use crate::engine::{Context, Flow};
 use crate::flows::task::Workshop;
 use crate::settings;
+use crate::text::counted;
 use crate::workspace::{off_thread, trailers};
 
 /// How long a scan waits for a git command that may be changing the checkout's files. A lock may be stale.
@@ -58,21 +59,20 @@ impl Source<'_> {
                 let _ = mark_done(&self.ctx.project, plan, &self.settings.ready_statuses);
             }
         }
-        Ok(())
+        let Some(first) = tried.iter().min() else { return Ok(()) };
+        self.ctx.notice(format!(
+            "Marked as done, since their commits are on this branch: {}, such as {first}.",
+            counted(tried.len(), "plan")
+        ))
     }
 
     async fn scan_steadily(&self) -> Flow<Scan> {
         let (ctx, repository) = (self.ctx, &self.shop.repository);
         let landed = repository.landed(&self.shop.terms().branch, trailers::PLAN).await?;
-        let Some(started_on) = &self.shop.terms().started_on else {
-            return self.read(ctx.project.clone(), landed).await;
-        };
         let mut pauses = 0;
         loop {
             let (branch, was_locked) = (repository.checked_out().await?, repository.is_locked());
-            let scan = if branch.as_ref() == Some(started_on) || !repository.has_branch(started_on).await? {
-                self.read(ctx.project.clone(), landed.clone()).await?
-            } else {
+            let scan = if let Some(started_on) = self.shop.left_branch().await? {
                 let known: HashSet<PathBuf> = ctx.plans().into_iter().map(|plan| plan.file.into()).collect();
                 let filed = || self.settings.surfaces.iter().filter_map(|surface| surface.done.as_ref());
                 let is_first = known.is_empty() && ctx.told("scan").is_none();
@@ -80,8 +80,10 @@ impl Source<'_> {
                     known.contains(file)
                         || is_uncommitted && (is_first || filed().any(|done| file.starts_with(done)))
                 };
-                let files = repository.files_for(started_on, &scan::globs(self.settings), is_known).await?;
+                let files = repository.files_for(&started_on, &scan::globs(self.settings), is_known).await?;
                 self.read(files.project.clone(), landed.clone()).await?
+            } else {
+                self.read(ctx.project.clone(), landed.clone()).await?
             };
             // A switch changes the files first, under the lock, and then HEAD.
             let is_steady = pauses == SWITCH_PAUSES || !was_locked && !repository.is_locked();

@@ -187,10 +187,11 @@ impl<'a> Attempt<'a> {
         if progress.attempts > 0 {
             let (tip, on_branch) = self.branch_edit().await?;
             start.seen = on_branch.as_ref().map(|_| tip);
-            let in_worktree = match progress.left.as_ref().filter(|_| progress.has_waited) {
-                Some(left) => self.worktree_edit(left).await?,
-                None => None,
-            };
+            let in_worktree =
+                match progress.left.as_ref().or(progress.carried.as_ref()).filter(|_| progress.has_waited) {
+                    Some(left) => self.worktree_edit(left).await?,
+                    None => None,
+                };
             let merged = self.earlier_work(&base, on_branch.as_ref()).await?;
             let Merge { tree, conflicts } = self.with_edits(merged, &in_worktree).await?;
             (start.by_hand, start.conflicts) =
@@ -217,7 +218,8 @@ impl<'a> Attempt<'a> {
             && repository.has(carried).await?
         {
             // Taken whole, since the operator may have rebased it or merged into it.
-            if let Some(Edit { to, .. }) = on_branch.filter(|edit| edit.from == *carried)
+            if let Some(Edit { to, .. }) =
+                on_branch.filter(|_| progress.seen.as_ref().is_none_or(|seen| seen == carried))
                 && let Some(fork) = repository.merge_base(to, base).await?
             {
                 return Ok(repository.apply(&fork, to, base).await?);
@@ -283,11 +285,13 @@ impl<'a> Attempt<'a> {
         if !ctx.is_recorded(&tidy) {
             return Ok((answer, true));
         }
-        let is_unchanged = async || {
-            let now = self.worktree.snapshot(&format!("{}^", candidate.commit)).await?;
-            Ok(now.is_none_or(|now| now.tree == candidate.tree))
-        };
+        let is_unchanged = async || self.is_unchanged(candidate).await;
         Ok((answer, ctx.action(&format!("{key}/unchanged"), is_unchanged).await?))
+    }
+
+    pub async fn is_unchanged(&self, candidate: &Candidate) -> Flow<bool> {
+        let now = self.worktree.snapshot(&format!("{}^", candidate.commit)).await?;
+        Ok(now.is_none_or(|now| now.tree == candidate.tree && now.left_out.is_empty()))
     }
 
     /// The tree and the findings, if it was the validator that failed this attempt.

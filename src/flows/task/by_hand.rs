@@ -31,11 +31,25 @@ impl Attempt<'_> {
             (_, Some(own)) => Some(own),
             _ => repository.merge_base(&tip, &repository.tip(&self.shop.terms().branch).await?).await?,
         };
-        let edit = from.filter(|from| *from != tip).map(|from| Edit { from, to: tip.clone() });
-        if edit.is_some() {
-            self.keep(&tip, &format!("commit on {}", self.worktree.branch)).await?;
+        let Some(from) = from.filter(|from| *from != tip) else { return Ok((tip, None)) };
+        self.keep(&tip, &format!("commit on {}", self.worktree.branch)).await?;
+        let edit = Edit { from: self.with_merged_commits(from, &tip).await?, to: tip.clone() };
+        Ok((tip, Some(edit)))
+    }
+
+    /// `from` with what `to` has taken in of the target branch, by a merge or a rebase. That is no edit.
+    async fn with_merged_commits(&self, from: String, to: &str) -> Flow<String> {
+        let repository = &self.shop.repository;
+        let target = repository.tip(&self.shop.terms().branch).await?;
+        let forks = (repository.merge_base(&from, &target).await?, repository.merge_base(to, &target).await?);
+        let (Some(before), Some(after)) = forks else { return Ok(from) };
+        if before == after {
+            return Ok(from);
         }
-        Ok((tip, edit))
+        let merged = repository.apply(&before, &after, &from).await?;
+        let commit = repository.commit(&merged.tree, &after, &self.draft_message()).await?;
+        self.worktree.keep_by_hand(&commit).await?;
+        Ok(commit)
     }
 
     /// What has changed in the worktree since it was left at the commit `left`.
@@ -44,10 +58,17 @@ impl Attempt<'_> {
         if !repository.has(left).await? {
             return Ok(None);
         }
-        let unchanged = repository.tree_of(left).await?;
-        let Some(snapshot) = self.worktree.snapshot(left).await?.filter(|now| now.tree != unchanged) else {
+        let Some(snapshot) = self.worktree.snapshot(left).await? else { return Ok(None) };
+        if !snapshot.left_out.is_empty() {
+            let aside = self.worktree.set_aside(&format!("before-{}", self.shown.attempt))?;
+            self.shop.ctx.notice(format!(
+                "Changes inside a submodule cannot land. They are kept in {}.",
+                aside.display()
+            ))?;
+        }
+        if snapshot.tree == repository.tree_of(left).await? {
             return Ok(None);
-        };
+        }
         let to = repository.commit(&snapshot.tree, left, "Edited by hand\n").await?;
         self.keep(&to, &format!("edit in {}", self.worktree.top().display())).await?;
         Ok(Some(Edit { from: left.to_owned(), to }))

@@ -39,7 +39,11 @@ enum Staged {
 #[serde(untagged)]
 enum Advanced {
     Branch(Landing),
-    Withdrawn { withdrawn: String },
+    Withdrawn {
+        withdrawn: String,
+    },
+    /// By the operator, while the run was paused.
+    Amended(()),
 }
 
 impl Attempt<'_> {
@@ -89,10 +93,11 @@ impl Attempt<'_> {
             if tip != base {
                 self.gates(&format!("{part}/gates"), &commit).await?;
             }
-            let advance = async || self.advance_branch(&tip, &commit, withdrawn).await;
+            let advance = async || self.advance_branch(&key, candidate, &tip, &commit, withdrawn).await;
             let obstacle = match ctx.part(&format!("{key}/outcome"), advance).await? {
                 Advanced::Branch(Landing::Landed) => break commit,
                 Advanced::Withdrawn { withdrawn } => return Err(Detour::Withdrawn(withdrawn)),
+                Advanced::Amended(()) => return Ok(None),
                 Advanced::Branch(obstacle) => obstacle,
             };
             moves += 1;
@@ -176,22 +181,40 @@ impl Attempt<'_> {
     }
 
     /// Git tells nobody when a lock goes or a rebase ends, so this is the one place that looks again and again.
-    async fn advance_branch(&self, tip: &str, commit: &str, withdrawn: &impl Withdrawn) -> Flow<Advanced> {
+    async fn advance_branch(
+        &self,
+        key: &str,
+        candidate: &Candidate,
+        tip: &str,
+        commit: &str,
+        withdrawn: &impl Withdrawn,
+    ) -> Flow<Advanced> {
         let (ctx, repository, branch) = (self.shop.ctx, &self.shop.repository, &self.shop.terms().branch);
         let (mut waited, mut pause, mut is_stepped) = (Duration::ZERO, Duration::from_millis(50), false);
+        let held = format!("{key}/held");
         loop {
             if !is_stepped {
                 if ctx.is_paused() {
+                    ctx.action(&held, async || {
+                        self.shop.prepare(&self.worktree, &held, &candidate.commit).await
+                    })
+                    .await?;
                     ctx.notice(format!("This lands once the run goes on: {}", self.task.title))?;
                 }
                 is_stepped = ctx.pass_pause().await?;
             }
             let try_landing = async {
+                let instead = match withdrawn().await? {
+                    Some(withdrawn) => Some(Advanced::Withdrawn { withdrawn }),
+                    None if !ctx.is_recorded(&held) => None,
+                    None => (!self.is_unchanged(candidate).await? || self.branch_edit().await?.1.is_some())
+                        .then_some(Advanced::Amended(())),
+                };
                 // After a crash it may have landed already.
-                if let Some(reason) = withdrawn().await?
+                if let Some(instead) = instead
                     && !repository.is_ancestor(commit, &repository.tip(branch).await?).await?
                 {
-                    return Flow::Ok(Advanced::Withdrawn { withdrawn: reason });
+                    return Flow::Ok(instead);
                 }
                 let is_held = || ctx.ensure_folder().is_err() || ctx.is_paused() && !is_stepped;
                 Ok(Advanced::Branch(land(repository, branch, tip, commit, is_held).await?))
@@ -231,7 +254,7 @@ impl Attempt<'_> {
     /// No agent's words are in it, so none can forge a trailer.
     fn message(&self, landed: &Landed) -> String {
         let trailers = [
-            ("Watchdeck-Run", Some(self.shop.ctx.folder.id())),
+            (trailers::RUN, Some(self.shop.ctx.folder.id())),
             (trailers::TASK, Some(self.stamp())),
             ("Watchdeck-Worker", Some(landed.worker.clone())),
             ("Watchdeck-Validator", Some(format!("{} ({}/10)", landed.validator, landed.score))),

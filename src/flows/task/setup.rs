@@ -57,9 +57,10 @@ impl Workshop<'_> {
     /// Ends the run if one of `gates` would pass or fail by the checkout's code.
     pub(super) async fn refuse_checkout_reads(&self, worktree: &Worktree, gates: &[Gate]) -> Flow {
         let workdir = worktree.project();
-        let reads = CheckoutReads { repository: &self.repository, workdir: &workdir, is_there: &|_| true };
-        for gate in gates.iter().filter(|gate| gate.blocks() && !self.ctx.is_sandboxed()) {
-            let refused = reads.refuse(&gate.id, gate.to_run().unwrap_or_default()).await;
+        let reads = CheckoutReads::new(&self.repository, &workdir).await?;
+        for gate in gates.iter().filter(|gate| gate.blocks()) {
+            let refused =
+                reads.refuse(&gate.id, gate.to_run().unwrap_or_default(), || self.ctx.is_sandboxed()).await;
             refused.map_err(|problems| Halt::failed("gate_reads_checkout", problems))?;
         }
         Ok(())

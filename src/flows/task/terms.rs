@@ -14,7 +14,7 @@ use crate::problem::Result;
 use crate::settings::{self, Settings, WorktreeSetup};
 use crate::store::event::Isolation;
 use crate::workspace::protected::Protection;
-use crate::workspace::{CheckoutReads, Repository, check_version, copy};
+use crate::workspace::{CheckoutReads, Repository, check_version};
 
 /// What the command line and the flow say.
 #[derive(Clone, Debug, Default)]
@@ -33,9 +33,9 @@ pub struct Choices {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terms {
     pub branch: String,
-    /// The branch that was checked out at launch, whose plans the run is for.
+    /// Not recorded by 0.1.0.
     #[serde(default)]
-    pub started_on: Option<String>,
+    started_on: Option<String>,
     pub gates: Vec<Gate>,
     pub(super) allow_same_model: bool,
     pub(super) worktree: WorktreeSetup,
@@ -53,15 +53,15 @@ impl Terms {
         let gates = Self::gates(project, settings)?;
         check_version(project).await?;
         let repository = Repository::open(project).await?;
-        if let Err(refusal) = refuse_checkout_reads(&repository, project, &gates, &settings.worktree).await
-            && sandbox::isolation(settings.sandbox)? != Isolation::Sandbox
-        {
-            return Err(refusal);
+        let reads = CheckoutReads::new(&repository, project).await?;
+        let is_sandboxed = || !matches!(sandbox::isolation(settings.sandbox), Ok(Isolation::Prompt));
+        for gate in gates.iter().filter(|gate| gate.blocks()) {
+            reads.refuse(&gate.id, gate.to_run().unwrap_or_default(), is_sandboxed).await?;
         }
         Ok(Self {
             gates,
             branch: repository.target_branch(branch.as_deref()).await?,
-            started_on: repository.checked_out().await?,
+            started_on: Some(repository.checked_out().await?.unwrap_or_default()),
             allow_same_model,
             worktree: settings.worktree.clone(),
             worker,
@@ -70,6 +70,11 @@ impl Terms {
             until_cmd,
             protected: settings.protected.clone(),
         })
+    }
+
+    /// The branch that was checked out at launch, whose plans the run is for. Empty if there was none.
+    pub fn started_on(&self) -> &str {
+        self.started_on.as_ref().unwrap_or(&self.branch)
     }
 
     /// With `worktree` as the settings have it now.
@@ -141,21 +146,4 @@ impl Terms {
 
 fn current_settings(project: &Path) -> Result<Settings> {
     Ok(settings::load(&Library::for_project(project.to_owned()))?.settings)
-}
-
-/// As far as can be told before there is a worktree: a setup command may replace what is copied.
-async fn refuse_checkout_reads(
-    repository: &Repository,
-    project: &Path,
-    gates: &[Gate],
-    setup: &WorktreeSetup,
-) -> Result<()> {
-    let copied = if setup.setup.is_none() { copy::expand(project, &setup.copy) } else { Vec::new() };
-    let is_there =
-        |path: &Path| copied.iter().any(|copy| path.strip_prefix(".").unwrap_or(path).starts_with(copy));
-    let reads = CheckoutReads { repository, workdir: project, is_there: &is_there };
-    for gate in gates.iter().filter(|gate| gate.blocks()) {
-        reads.refuse(&gate.id, gate.to_run().unwrap_or_default()).await?;
-    }
-    Ok(())
 }

@@ -211,6 +211,13 @@ impl<'a> Workshop<'a> {
         Ok(self.ctx.meanwhile(read).await?)
     }
 
+    /// The branch that the run started on, if the operator has left it.
+    pub async fn left_branch(&self) -> Flow<Option<String>> {
+        let branch = self.terms().started_on().to_owned();
+        let is_on_it = self.repository.checked_out().await?.unwrap_or_default() == branch;
+        Ok((!is_on_it && self.repository.has_branch(&branch).await?).then_some(branch))
+    }
+
     pub fn say_unmarked(&self) -> Flow {
         self.ctx.notice(format!(
             "Work has landed on {}, which is not checked out. Its plans are marked when a run finds that work in the checkout.",

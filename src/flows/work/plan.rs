@@ -99,13 +99,19 @@ impl Route for Planned {
     }
 
     async fn withdrawn(&self, shop: &Workshop<'_>, ctx: &Context, row: &Row) -> Flow<Option<String>> {
-        // On another branch the file is another one, and one that cannot be read says nothing.
-        let is_at_home = shop.repository.checked_out().await? == shop.terms().started_on;
-        let Some(file) = self.own_file().filter(|_| is_at_home) else { return Ok(None) };
-        let tasks =
-            Source::read(&ctx.project.join(file), PROMPT).and_then(|source| task_table::parse(&source));
+        let Some(file) = self.own_file() else { return Ok(None) };
+        let glob = [globset::escape(&file.to_string_lossy())];
+        let elsewhere = match shop.left_branch().await?.filter(|_| file.is_relative()) {
+            Some(branch) => Some(shop.repository.files_for(&branch, &glob, |_, _| true).await?),
+            None => None,
+        };
+        let project = elsewhere.as_ref().map_or(&ctx.project, |files| &files.project);
         let is_open = |now: &Row| (now.id == row.id || now.task == row.task) && now.is_to_run();
-        let is_closed = tasks.is_ok_and(|tasks| !tasks.rows.is_empty() && !tasks.rows.iter().any(is_open));
+        // A file that cannot be read, or is being saved, says nothing.
+        let source =
+            Source::read(&project.join(file), PROMPT).ok().filter(|source| !source.text.trim().is_empty());
+        let tasks = source.and_then(|source| task_table::parse(&source).ok());
+        let is_closed = tasks.is_some_and(|tasks| !tasks.rows.iter().any(is_open));
         Ok(is_closed.then(|| format!("its row in {} was closed or removed", file.display())))
     }
 
