@@ -89,3 +89,10 @@ fn a_pdf_that_takes_too_much_memory_is_refused() {
     let widths = "<< /Type /Font /W [1 4000000000 500] >>";
     launch(&pdf(&stream("", ""), HELVETICA, &[widths])).1.exits(2).says(&["a.pdf: ", "limit of 512 MiB"]);
 }
+
+#[test]
+fn a_standard_cjk_font_is_read() {
+    let font = "/Subtype /Type0 /BaseFont /HeiseiMin-W3 /Encoding /UniJIS-UCS2-H \
+                /DescendantFonts [<< /Type /Font /Subtype /CIDFontType0 /BaseFont /HeiseiMin-W3 >>]";
+    assert_eq!(lines("BT /F 12 Tf 72 700 Td <65e5672c00200041> Tj ET", font, &[]), ["日本 A"]);
+}

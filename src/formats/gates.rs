@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::source::{DOCUMENT, Source, is_present, refuse_misnamed};
 use super::yaml::{self, Node};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 pub const FILE: &str = ".lev/validation-gates.yaml";
 pub const COMMAND_KEYS: &[&str] = &["command", "check", "run", "cmd", "script"];
+/// A key that opens or ends with one of these may have been meant for the command.
+const COMMAND_WORDS: &str = "command comand cmd run exec script shell bash program check test verify step";
 /// Without them the command would test something else.
 const UNSUPPORTED_KEYS: &[&str] =
     &["args", "cwd", "dir", "workdir", "working_directory", "working-directory"];
@@ -74,6 +76,13 @@ pub fn load(project: &Path) -> Result<Vec<Gate>> {
         return parse(&Source::read(&path, DOCUMENT)?);
     }
     path.ancestors().skip(1).take(2).try_for_each(|folder| refuse_misnamed(&path, folder))?;
+    for near in ["gates.yaml", "gates.yml"].map(|name| path.with_file_name(name)) {
+        // So short a name may be another tool's.
+        if near.is_file() && Source::read(&near, DOCUMENT).is_ok_and(|file| file.text.contains("enforced")) {
+            let next = format!("rename it to {FILE}, or make that file if this one is not meant");
+            return Err(Problem::new("it is not read under this name", next).in_file(near).into());
+        }
+    }
     Ok(Vec::new())
 }
 
@@ -98,14 +107,24 @@ pub fn parse(source: &Source) -> Result<Vec<Gate>> {
     })
 }
 
+fn is_enforced(field: &Node<'_>) -> bool {
+    field.as_text().is_some_and(|word| word.eq_ignore_ascii_case("enforced"))
+}
+
+fn may_have_command(check: Node<'_>) -> bool {
+    check.inner().iter().map(|field| field.key().to_lowercase()).any(|key| {
+        COMMAND_WORDS.split(' ').any(|word| key.starts_with(word) || key.ends_with(word))
+            || strsim::osa_distance(&key, "command") == 1
+    })
+}
+
 /// An enforced check in a place that is not read. One that a check takes in by an alias is read there.
 fn refuse_enforced(node: Node<'_>, read: &[Node<'_>]) {
-    let is_enforced =
-        |status: &Node<'_>| status.as_text().is_some_and(|word| word.eq_ignore_ascii_case("enforced"));
     let is_read = |status: &Node<'_>| {
         read.iter().filter_map(|check| check.get(status.key())).any(|own| own.line() == status.line())
     };
-    if node.inner().iter().any(|field| field.key() == "status" && is_enforced(field) && !is_read(field)) {
+    let is_unread = |field: &Node<'_>| field.key() == "status" && is_enforced(field) && !is_read(field);
+    if node.inner().iter().any(is_unread) && may_have_command(node) {
         let cause = format!("the enforced check `{}` would not be run from here", node.key());
         node.report(cause, "put it directly under `checks:`");
     }
@@ -122,9 +141,9 @@ fn gate(check: Node<'_>) -> Option<Gate> {
     };
     let text = |key| check.get(key).filter(|node| !node.is_empty()).and_then(Node::any_text).map(str::trim);
     let mut commands: Vec<_> = among(COMMAND_KEYS).collect();
-    // Beside `command`, `check` may say in words what is checked.
+    // Beside `command`, the others may say what is checked, or when.
     if check.get("command").is_some_and(|command| !command.is_empty()) {
-        commands.retain(|field| field.key() != "check");
+        commands.retain(|field| field.key() == "command");
     }
     if let [first, second, ..] = commands[..] {
         let cause = format!("the check `{}` has both `{}` and `{}`", check.key(), first.key(), second.key());
@@ -133,23 +152,23 @@ fn gate(check: Node<'_>) -> Option<Gate> {
     let command = commands.first().map_or(Some(""), |command| command.any_text())?.trim();
     let command = Some(command).filter(|command| !command.is_empty());
     let wanted = "`enforced`, `declared` or `aspirational`";
+    let seems_enforced = among(&["enforced", "required"]).next().is_some() || fields.iter().any(is_enforced);
     let status = match fields.iter().find(|field| field.key().eq_ignore_ascii_case("status")) {
         Some(status) => {
             status.parsed(wanted, |word| serde_json::from_value(word.trim().to_lowercase().into()).ok())?
         }
-        None if command.is_none() && among(&["enforced", "required"]).next().is_none() => {
-            Status::Aspirational
-        }
+        None if command.is_none() && !(seems_enforced && may_have_command(check)) => Status::Aspirational,
         None => {
             return check
                 .refuse(format!("the check `{}` has no `status`", check.key()), format!("make it {wanted}"));
         }
     };
-    if status == Status::Enforced && command.is_none() {
+    if status == Status::Enforced && command.is_none() && may_have_command(check) {
         let cause = format!("the enforced check `{}` has no `command`", check.key());
         return check.refuse(cause, "give it one, or make it `declared`");
     }
-    if let Some(field) = among(UNSUPPORTED_KEYS).next().filter(|_| status == Status::Enforced) {
+    let matters = |field: &Node<'_>| field.key() == "args" || !matches!(field.as_text(), Some("." | "./"));
+    if let Some(field) = among(UNSUPPORTED_KEYS).find(matters).filter(|_| status == Status::Enforced) {
         let cause = format!("the check `{}` would be run without its `{}`", check.key(), field.key());
         return field.refuse(cause, "write that into the command, as in `cd web && npm test`");
     }
@@ -186,7 +205,10 @@ mod tests {
         for (check, cause) in [
             ("  a: { status: enforced, comand: x }", "has no `command`"),
             ("  a: { status: enforced, command: cargo, args: [test] }", "without its `args`"),
-            ("  a: { status: enforced, command: x, run: y }", "both `command` and `run`"),
+            ("  a: { status: enforced, cmd: x, run: y }", "both `cmd` and `run`"),
+            ("  a: { enforcement: enforced, exec: x }", "no `status`"),
+            ("  a: { level: enforced, commands: [x] }", "no `status`"),
+            ("  a: { stauts: enforced, comand: x }", "no `status`"),
             ("  a: { status: enforced, run: [x, y] }", "is a list"),
             ("  a: { enforced: true, exec: x }", "no `status`"),
             ("  rust: { a: { status: enforced, command: x } }", "`a` would not be run"),
@@ -203,5 +225,23 @@ mod tests {
             read(text).unwrap_err().0.iter().map(|problem| problem.line.unwrap()).collect::<Vec<_>>(),
             [4, 6, 7]
         );
+    }
+
+    #[test]
+    fn keys_of_other_tools_are_no_error() {
+        let text = "policy: { status: enforced, owner: Ada }\nchecks:\n  \
+                    a: { status: enforced, command: x, run: always, script: y, cwd: . }\n  \
+                    b: { status: enforced, description: Two people agree }\n";
+        let gates = read(text).unwrap();
+        assert_eq!((gates[0].to_run(), &*gates[1].standing()), (Some("x"), "no command"));
+    }
+
+    #[test]
+    fn enforced_checks_under_a_shorter_name_are_pointed_out() {
+        let project = tempfile::TempDir::new().unwrap();
+        std::fs::create_dir(project.path().join(".lev")).unwrap();
+        std::fs::write(project.path().join(".lev/gates.yaml"), "checks: { a: { status: enforced, run: x } }")
+            .unwrap();
+        assert!(load(project.path()).unwrap_err().0[0].next.contains(FILE));
     }
 }

@@ -89,6 +89,7 @@ fn simplify(document: &mut Document) -> Result<(), Problem> {
         // The layout has no use for the page's size, which some files leave out.
         page.set("MediaBox", vec![Object::Integer(0); 4]);
     }
+    restate_unicode_fonts(document);
     let mut widths = Vec::new();
     for (&id, object) in &mut document.objects {
         if let Object::Stream(stream) = object {
@@ -111,6 +112,32 @@ fn simplify(document: &mut Document) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// The standard CJK fonts have encodings such as `UniJIS-UCS2-H`, whose codes are Unicode. `pdf_extract` knows none
+/// of them, so each gets a map that says so.
+fn restate_unicode_fonts(document: &mut Document) {
+    let is_unicode = |font: &&mut Dictionary| {
+        let encoding =
+            String::from_utf8_lossy(font.get(b"Encoding").and_then(Object::as_name).unwrap_or_default());
+        encoding.starts_with("Uni") && (encoding.contains("-UCS2-") || encoding.contains("-UTF16-"))
+    };
+    let blocks =
+        (0..0xd8).chain(0xe0..=0xff).map(|high| format!("<{high:02x}00> <{high:02x}ff> <{high:02x}00>"));
+    let blocks: Vec<String> = blocks.collect();
+    let map = format!("{} beginbfrange\n{}\nendbfrange\n", blocks.len(), blocks.join("\n"));
+    let map = document.add_object(Stream::new(Dictionary::new(), map.into_bytes()));
+    // Their own widths go by glyph, not by code. Latin letters are about half as wide as the rest.
+    let mut glyphs = Dictionary::new();
+    glyphs.set("FontDescriptor", Dictionary::new());
+    glyphs.set("W", vec![Object::Integer(0), Object::Array(vec![Object::Integer(500); 256])]);
+    for font in
+        document.objects.values_mut().filter_map(|object| object.as_dict_mut().ok()).filter(is_unicode)
+    {
+        font.set("Encoding", Object::Name(b"Identity-H".to_vec()));
+        font.set("ToUnicode", map);
+        font.set("DescendantFonts", vec![Object::Dictionary(glyphs.clone())]);
+    }
 }
 
 /// With `'` and `"` spelt out, whose text `pdf_extract` leaves out.

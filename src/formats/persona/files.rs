@@ -33,7 +33,7 @@ pub fn subagent(source: &Source) -> Result<Persona> {
     let text = Some(body.trim().to_owned()).filter(|body| !body.is_empty()).or_else(|| field("description"));
     match text.filter(|text| !text.is_empty()) {
         _ if !(1..=64).contains(&name.len()) => refuse("it has no usable name", "give it a short `name`"),
-        Some(text) => Ok(Persona { name, text }),
+        Some(text) => Ok(Persona { name, text, is_subagent: true }),
         None => refuse("it describes nobody", "write the persona below the front matter"),
     }
 }

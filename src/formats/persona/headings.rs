@@ -6,7 +6,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 
 use super::Persona;
-use super::names::{describes_someone, name_by_text, name_by_title, name_in, standing_in};
+use super::names::{describes_someone, has_rank, name_by_text, name_by_title, name_in};
 use crate::formats::source::Source;
 use crate::problem::{Problem, Problems, Result};
 use crate::text::one_line;
@@ -40,12 +40,13 @@ pub fn read(source: &Source) -> Result<Found> {
     let names = names(text, &headings);
     let groups: HashSet<usize> =
         (0..headings.len()).filter(|&at| names[at].is_some()).flat_map(|at| above(&headings, at)).collect();
-    let (mut found, mut starts, mut problems, mut taken_until) =
-        (Found::default(), HashMap::new(), Vec::new(), 0);
+    let owner = |at: usize| std::iter::once(at).chain(above(&headings, at)).find(|&at| names[at].is_some());
+    let end = |at: usize| headings.get(at + 1).map_or(text.len(), |next| next.span.start);
+    let (mut found, mut starts, mut problems) = (Found::default(), HashMap::new(), Vec::new());
     for (index, (heading, name)) in headings.iter().zip(&names).enumerate() {
         let start = heading.span.start;
         let Some(name) = name else {
-            if start >= taken_until && !groups.contains(&index) {
+            if owner(index).is_none() && !groups.contains(&index) {
                 found.passed_over.push(format!(
                     "`{}` (line {})",
                     one_line(&heading.title, 60),
@@ -54,10 +55,12 @@ pub fn read(source: &Source) -> Result<Found> {
             }
             continue;
         };
-        let mut later = headings.iter().zip(&names).skip(index + 1);
-        let end = later.find(|(next, name)| next.level <= heading.level || name.is_some());
-        taken_until = end.map_or(text.len(), |(next, _)| next.span.start);
-        let body = without_rule(&text[heading.span.end..taken_until]);
+        // Its subsections, but for those of a persona inside it.
+        let inner = (index + 1..headings.len()).take_while(|&at| headings[at].level > heading.level);
+        let own =
+            inner.filter(|&at| owner(at) == Some(index)).map(|at| &text[headings[at].span.start..end(at)]);
+        let body: String = std::iter::once(&text[heading.span.end..end(index)]).chain(own).collect();
+        let body = without_rule(&body);
         if let Some(&first) = starts.get(&name.to_lowercase()) {
             let cause = format!("`{name}` is defined twice: first on line {}", line_of(first));
             problems.push(problem(start, cause, "merge the two, or rename one"));
@@ -65,7 +68,7 @@ pub fn read(source: &Source) -> Result<Found> {
             let cause = format!("the persona `{name}` has no description");
             problems.push(problem(start, cause, "describe it under its heading, or remove the heading"));
         } else {
-            found.personas.push(Persona { name: name.clone(), text: body.to_owned() });
+            found.personas.push(Persona { name: name.clone(), text: body.to_owned(), is_subagent: false });
             starts.insert(name.to_lowercase(), start);
         }
     }
@@ -99,7 +102,7 @@ fn names(text: &str, headings: &[Heading]) -> Vec<Option<String>> {
             let is_inside = above(headings, at).any(|outer| names[outer].is_some());
             let name = match by_text {
                 _ if is_inside && (by_text || own_text(at).is_empty()) => None,
-                false if is_inside => name_by_title(title).filter(|_| standing_in(title).is_none()),
+                false if is_inside => name_by_title(title).filter(|name| has_rank(name)),
                 false => name_by_title(title),
                 true => name_by_text(title, own_text(at), ranks.contains(&(*parent, *level))),
             };

@@ -23,11 +23,14 @@ pub struct Persona {
     /// One word, as in `ChiefExecutiveOfficer`. It is the role of the persona's steps.
     pub name: String,
     pub text: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_subagent: bool,
 }
 
 impl Persona {
+    /// A subagent was written for another program, so it may fill a standing chief's seat but adds no vote.
     pub fn is_chief(&self) -> bool {
-        names_chief(&self.name)
+        names_chief(&self.name) && (!self.is_subagent || CHIEFS.iter().any(|(name, _)| *name == self.name))
     }
 }
 
@@ -73,7 +76,11 @@ impl Company {
                 let next = "describe the persona, or remove the file to use the bundled one";
                 return Err(Problem::new("it is empty", next).in_file(path).into());
             }
-            personas.push(Persona { name: name.to_owned(), text: text.trim().to_owned() });
+            personas.push(Persona {
+                name: name.to_owned(),
+                text: text.trim().to_owned(),
+                is_subagent: false,
+            });
         }
         Ok((Self(personas), notices))
     }
@@ -180,5 +187,23 @@ mod tests {
         let texts: Vec<String> =
             read(&source(text)).unwrap().personas.into_iter().map(|persona| persona.text).collect();
         assert_eq!(texts, ["#### Mission\nShip.", "**Persona:** Curious."]);
+    }
+
+    #[test]
+    fn tools_and_a_personas_duties_are_nobody() {
+        let text = "## CFO\nCareful.\n### Budget Owner\nSigns.\n### Tax Advisor\nThrifty.\n### Voice\nDry.\n\
+                    ## Package Manager\npnpm\n## Dev Server\nPort 3000.\n";
+        assert_eq!(names(text), ["ChiefFinancialOfficer", "TaxAdvisor"]);
+        assert_eq!(
+            read(&source(text)).unwrap().personas[0].text,
+            "Careful.\n### Budget Owner\nSigns.\n### Voice\nDry."
+        );
+    }
+
+    #[test]
+    fn a_subagent_adds_no_vote() {
+        let is_chief =
+            |name| subagent(&source(&format!("---\nname: {name}\n---\nBusy."))).unwrap().is_chief();
+        assert_eq!(["chief-of-staff", "cfo"].map(is_chief), [false, true]);
     }
 }

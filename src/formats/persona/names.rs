@@ -27,7 +27,10 @@ const RANKS: &str = "assistant associate deputy director evp head svp vice vp";
 /// With one of these, a heading is about someone at most.
 const LINKS: &str = "about and by for from how if on or to vs what when why with";
 const MORE_TOPICS: &str = "architecture build checklist config contract docker example flow format guide model \
-    output policy process protocol review scope state structure usage workflow";
+    output policy process protocol review scope state structure usage workflow bundler compiler container formatter \
+    linter router runner server";
+/// What manages one of these is a program.
+const MANAGED: &str = "package dependency version state window process session secret secrets password";
 
 /// Whether a section with this text, and then this subheading, is about someone.
 pub fn describes_someone(text: &str, subheading: &str) -> bool {
@@ -42,7 +45,7 @@ pub fn describes_someone(text: &str, subheading: &str) -> bool {
 pub fn name_in(title: &str, is_described: bool) -> Option<String> {
     let parts = parts(title, 4);
     let standing = parts.iter().find(|name| Shelf::Personas.bundled().any(|(known, _)| known == *name));
-    let by_job = || parts.iter().find(|name| names_chief(name) || ends_in(JOBS, name));
+    let by_job = || parts.iter().find(|name| names_chief(name) || ends_in(JOBS, name) && !is_program(name));
     let described =
         || parts.iter().find(|name| is_described && !ends_in(TOPICS, name) && !ends_in(LABELS, name));
     standing.or_else(by_job).or_else(described).cloned()
@@ -50,13 +53,20 @@ pub fn name_in(title: &str, is_described: bool) -> Option<String> {
 
 /// The name in a heading with more words, such as `Our CFO Ada`, or of a rarer job.
 pub fn name_by_title(title: &str) -> Option<String> {
-    let has_rank = |name: &String| matches!(words(name)[..], [first, _, ..] if is_among(RANKS, first));
     let is_person = |name: &String| {
         !is_topic(name)
             && (has_rank(name)
                 || ends_in(PEOPLE, name) && !words(name).iter().any(|word| is_among(LINKS, word)))
     };
     standing_in(title).or_else(|| parts(title, 6).into_iter().find(is_person))
+}
+
+pub fn has_rank(name: &str) -> bool {
+    matches!(words(name)[..], [first, _, ..] if is_among(RANKS, first))
+}
+
+fn is_program(name: &str) -> bool {
+    matches!(words(name)[..], [.., managed, "Manager"] if is_among(MANAGED, managed))
 }
 
 /// The one chief or bundled persona whom these words are the name of, with whatever else they have.
@@ -113,7 +123,7 @@ fn is_topic(name: &str) -> bool {
     let ([first, .., last] | [first @ last]) = words[..] else { return true };
     let is_abstract =
         ["s", "ing", "ion", "ment", "ity", "ance", "ence"].iter().any(|suffix| last.ends_with(suffix));
-    is_listed_topic(last) || is_abstract && !is_among(RANKS, first)
+    is_listed_topic(last) || is_program(name) || is_abstract && !is_among(RANKS, first)
 }
 
 /// `Chief…Officer` and its like, or initials such as `CMO`.

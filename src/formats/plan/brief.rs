@@ -11,6 +11,11 @@ const SECTIONS: [(&str, &str); 3] =
 const TASK_KEYS: &str =
     "description summary task goal objective prompt instructions donecondition acceptancecriteria steps";
 
+/// A short heading that ends in one of these is a template's. Any other may be the task: `## Add login`.
+const TEMPLATE_WORDS: &str = "description summary overview context background problem goal goals objective scope \
+    requirements criteria acceptance approach solution design plan implementation steps task tasks details notes \
+    risks questions verification testing references todo";
+
 /// What a body holds. Comments count for nothing.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Body {
@@ -33,12 +38,18 @@ impl Body {
             let words = line.trim_start_matches('#');
             found = found.max(match line.len() - words.len() {
                 level if level == 0 || !words.starts_with(char::is_whitespace) => return Self::Text,
-                2.. if words.split_whitespace().count() <= 2 => Self::EmptySections,
+                2.. if is_template(words) => Self::EmptySections,
                 _ => Self::Title,
             });
         }
         found
     }
+}
+
+fn is_template(heading: &str) -> bool {
+    let heading = heading.trim_end_matches([':', ' ']).to_lowercase();
+    let words: Vec<&str> = heading.split_whitespace().collect();
+    words.len() <= 2 && words.last().is_some_and(|last| TEMPLATE_WORDS.split(' ').any(|known| known == *last))
 }
 
 /// Only one above any code block, where `# ` may open a comment.

@@ -5,10 +5,10 @@ use crate::formats::yaml::Node;
 pub const STATUS: &[&str] = &["status", "lifecycle_state"];
 pub const NAMES: &[&str] = &["id", "slug"];
 pub const DEPENDENCIES: &[&str] =
-    &["depends_on", "dependencies", "blocked_by", "depends", "dependency", "deps", "blocked_on", "blockers"];
+    &["depends_on", "dependencies", "blocked_by", "depends", "dependency", "blocked_on"];
 /// They hold a plan only where they name another: `requires: Node 20` does not.
-pub const PREREQUISITES: &[&str] = &["requires", "prerequisites", "needs", "after"];
-pub const GATES: &[&str] = &["fitness_functions", "fitness_function", "fitness"];
+pub const PREREQUISITES: &[&str] = &["requires", "prerequisites", "needs", "after", "deps", "blockers"];
+pub const GATES: &[&str] = &["fitness_functions", "fitness_function"];
 const STEERING: [&[&str]; 5] = [STATUS, NAMES, DEPENDENCIES, GATES, &["priority"]];
 
 /// Case, spaces, `-` and `_` change neither a status nor a key.
@@ -43,6 +43,15 @@ pub fn given<'a>(root: Node<'a>, key: &str) -> Option<Node<'a>> {
     all(root, &[key]).into_iter().next()
 }
 
+/// Whether it opens as a sentence does, and no shell command would.
+pub fn is_prose(text: &str) -> bool {
+    let mut words = text.split_whitespace().map(|word| word.chars().all(char::is_alphabetic).then_some(word));
+    let (Some(Some(first)), Some(Some(second))) = (words.next(), words.next()) else { return false };
+    first.starts_with(char::is_uppercase)
+        || ["all", "the", "every", "each", "no"].contains(&first)
+        || ["pass", "passes", "must", "should", "is", "are"].contains(&second)
+}
+
 /// A field whose key is a slip for one that steers, with that key.
 pub fn misspelt(root: Node<'_>) -> Option<(Node<'_>, &'static str)> {
     let known: Vec<_> = STEERING.into_iter().flatten().map(|key| (bare(key), *key)).collect();
@@ -55,7 +64,15 @@ pub fn misspelt(root: Node<'_>) -> Option<(Node<'_>, &'static str)> {
                 && key.get(..1) == known.get(..1)
                 && strsim::osa_distance(&key, known) <= slips
         };
-        let is_gates = key.starts_with("fitness") && !key.contains("score");
+        let is_gates = key.strip_prefix("fitness").is_some_and(|rest| match rest {
+            "" => field
+                .list()
+                .filter_map(Node::as_text)
+                .any(|text| text.contains([' ', '/']) && !is_prose(text)),
+            _ => ["func", "fn", "check", "test", "command", "cmd", "gate"]
+                .iter()
+                .any(|word| rest.starts_with(word)),
+        });
         let meant = known.iter().find(|(known, _)| is_near(known)).map(|(_, key)| *key);
         Some((field, meant.or(is_gates.then_some(GATES[0]))?)).filter(|_| !is_steering(&key))
     })

@@ -23,7 +23,22 @@ const READY: [&str; 7] = ["ready", "active", "approved", "planned", "prioritized
 /// No setting makes these ready.
 const FINISHED: [&str; 5] = ["done", "complete", "completed", "validated", "archived"];
 /// Keys that say, with `true` or a date, that a plan is not to be run.
-const FLAGS: &[&str] = &["done", "completed", "archived", "cancelled", "canceled", "blocked", "draft"];
+const FLAGS: &[&str] = &[
+    "done",
+    "completed",
+    "archived",
+    "cancelled",
+    "canceled",
+    "draft",
+    "done_at",
+    "completed_at",
+    "completed_on",
+    "closed_at",
+    "archived_at",
+    "cancelled_at",
+];
+/// Keys that say so with anything but a denial.
+const REASONS: &[&str] = &["blocked", "superseded_by", "replaced_by", "duplicate_of"];
 const USUAL_PRIORITY: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,7 +155,7 @@ impl Document {
         let name = |item: Node<'_>| item.as_text().map(|name| name.trim().to_owned());
         let dependencies = items(fields::DEPENDENCIES)
             .filter_map(|item| Some(inner(item, &["id", "slug", "plan", "file"]).text()?.trim().to_owned()));
-        let commands = items(fields::GATES).filter_map(|item| inner(item, COMMAND_KEYS).text());
+        let commands = commands(root).filter_map(Node::text);
         let gates =
             commands.zip(1..).map(|(command, n)| Gate::enforced(&format!("fitness-{n}"), command.trim()));
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -150,7 +165,10 @@ impl Document {
             prerequisites: items(fields::PREREQUISITES).filter_map(name).collect(),
             gates: gates.collect(),
             brief: brief::write(root, &self.body),
-            hold: contradiction(root).or_else(|| slip(root)).or_else(|| self.lacks_task(root)),
+            hold: contradiction(root)
+                .or_else(|| slip(root))
+                .or_else(|| prose_gate(root))
+                .or_else(|| self.lacks_task(root)),
             priority: given(root, "priority").map_or(Some(USUAL_PRIORITY), priority)?,
         })
     }
@@ -178,6 +196,16 @@ fn inner<'a>(item: Node<'a>, keys: &[&str]) -> Node<'a> {
     keys.iter().find_map(|key| item.get(key)).unwrap_or(item)
 }
 
+fn commands(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    all(root, fields::GATES).into_iter().flat_map(leaves).map(|item| inner(item, COMMAND_KEYS))
+}
+
+fn prose_gate(root: Node<'_>) -> Option<Problem> {
+    let prose = commands(root).find(|command| command.as_text().is_some_and(fields::is_prose))?;
+    let cause = format!("the fitness function `{}` is not a shell command", one_line(prose.as_text()?, 60));
+    Some(Problem::new(cause, "write a command, or move it to `acceptance_criteria`").at_line(prose.line()))
+}
+
 /// Another field that says, against the status, that the plan is finished or not to be run.
 fn contradiction(root: Node<'_>) -> Option<Problem> {
     let statuses = all(root, fields::STATUS);
@@ -187,8 +215,17 @@ fn contradiction(root: Node<'_>) -> Option<Problem> {
     };
     let is_set =
         |flag: &Node<'_>| flag.as_text().is_some_and(|text| progress::of_answer(text) == Progress::Finished);
-    let other = others.iter().copied().find(|other| other.as_text().is_some_and(objects));
-    let other = other.or_else(|| all(root, FLAGS).into_iter().find(is_set))?;
+    let is_reason = |item: &Node<'_>| {
+        let first = item.as_text().and_then(|text| text.split([' ', ',', '.']).next()).map(bare);
+        first.is_some_and(|word| {
+            !["", "—", "0", "false", "n/a", "no", "none", "not", "nothing"].contains(&&*word)
+        })
+    };
+    let other =
+        others.iter().copied().chain(given(root, "state")).find(|other| other.as_text().is_some_and(objects));
+    let other = other.or_else(|| all(root, FLAGS).into_iter().find(is_set));
+    let other = other
+        .or_else(|| all(root, REASONS).into_iter().find(|field| leaves(*field).iter().any(is_reason)))?;
     let said =
         |node: Node<'_>| one_line(&format!("{}: {}", node.key(), node.as_text().unwrap_or_default()), 80);
     let cause = format!("`{}` and `{}` disagree", said(*status), said(other));

@@ -43,6 +43,7 @@ fn a_plan_needs_a_task_somewhere() {
     for (fields, body) in [
         ("title: Fix the typo", ""),
         ("", "# Fix it"),
+        ("", "# Fix\n## Add login\n## Remove logout"),
         ("", "## Notes\n<task>Paint</task>"),
         ("description: Paint", "## Notes"),
         ("what: Paint the shed", ""),
@@ -62,6 +63,12 @@ fn a_slip_in_a_key_or_a_second_status_holds_the_plan() {
         ("lifecycleState: On hold", "`lifecycleState: On hold`"),
         ("completed: 2026-01-31", "`completed: 2026-01-31`"),
         ("draft: true", "`draft: true`"),
+        ("state: done", "`state: done`"),
+        ("completed_at: 2026-01-01", "`completed_at: 2026-01-01`"),
+        ("superseded_by: x", "`superseded_by: x`"),
+        ("blocked: waiting for legal", "`blocked: waiting for legal`"),
+        ("fitness: make test", "did you mean `fitness_functions`?"),
+        ("fitness_function: All tests pass and it is fast", "move it to `acceptance_criteria`"),
     ] {
         assert!(hold(fields, "Paint").is_some_and(|why| why.contains(part)), "{fields}");
     }
@@ -74,4 +81,14 @@ fn a_slip_in_a_key_or_a_second_status_holds_the_plan() {
 fn a_setting_can_make_a_rarer_word_for_finished_ready() {
     assert_eq!(standing("Verified", &[]), Standing::Finished);
     assert_eq!(standing("Verified", &["verified".to_owned()]), Standing::Ready);
+}
+
+#[test]
+fn everyday_words_as_keys_neither_hold_a_plan_nor_make_a_gate() {
+    let front = "status: ready\ndeps: [serde, tokio]\nblockers: None known at this time\nfitness_criteria: fast\n\
+                 fitness: high\nblocked: no\nstate: TX";
+    let work = work(front, "Paint");
+    assert_eq!((work.hold, work.dependencies.len(), work.gates.len()), (None, 0, 0));
+    assert_eq!(work.prerequisites.len(), 3);
+    assert_eq!(standing("implemented in part", &[]), Standing::Other);
 }

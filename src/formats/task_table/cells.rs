@@ -15,9 +15,18 @@ pub struct Line {
     pub cells: Vec<Range<usize>>,
 }
 
+/// A heading, or a line such as `**Status:** Complete`, which holds for the rest of its section.
+#[derive(Clone)]
+pub struct Caption {
+    pub level: usize,
+    /// Without markup.
+    pub text: Rc<str>,
+    pub is_status: bool,
+}
+
 pub struct Table {
-    /// The nearest one above it.
-    pub heading: Option<Rc<str>>,
+    /// Of the sections that it stands in, from the outermost.
+    pub captions: Vec<Caption>,
     pub header: Line,
     pub rows: Vec<Line>,
 }
@@ -51,14 +60,14 @@ pub fn tables(text: &str) -> Vec<Table> {
             && line.chars().all(|c| "|-:".contains(c) || c.is_whitespace())
     };
     let (mut tables, mut is_open, mut after_gap) = (Vec::<Table>::new(), false, false);
-    let mut heading = None;
+    let mut captions = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         start += text[start..].find(line).unwrap_or_default();
         let split = |keeps_code| Line { number: index + 1, cells: split(line, start, keeps_code) };
         let has_cells = line.contains('|') && !is_quoted(start);
         let is_header = !is_open || after_gap;
         if has_cells && is_header && lines.get(index + 1).is_some_and(|next| is_rule(next)) {
-            tables.push(Table { heading: heading.clone(), header: split(false), rows: Vec::new() });
+            tables.push(Table { captions: captions.clone(), header: split(false), rows: Vec::new() });
             is_open = true;
         } else if let Some(table) =
             tables.last_mut().filter(|_| is_open && has_cells && (!after_gap || line.starts_with('|')))
@@ -69,13 +78,28 @@ pub fn tables(text: &str) -> Vec<Table> {
             }
         } else if !line.is_empty() && !line.starts_with("<!--") {
             is_open = false;
-            if line.starts_with('#') && !is_quoted(start) {
-                heading = Some(one_line(line.trim_start_matches('#'), 200).into());
+            if !is_quoted(start) {
+                note_caption(line, &mut captions);
             }
         }
         (start, after_gap) = (start + line.len(), line.is_empty());
     }
     tables
+}
+
+fn note_caption(line: &str, captions: &mut Vec<Caption>) {
+    let words = line.trim_start_matches('#');
+    let level = line.len() - words.len();
+    let label = line.split_once(':').map(|(label, _)| label.trim_matches(['*', '_', '>', ' ']));
+    let text = || plain(&one_line(words, 200)).into();
+    if (1..=6).contains(&level) {
+        captions.retain(|outer| outer.level < level);
+        captions.push(Caption { level, text: text(), is_status: false });
+    } else if label.is_some_and(|label| label.eq_ignore_ascii_case("status")) {
+        captions.pop_if(|last| last.is_status);
+        let level = captions.last().map_or(0, |heading| heading.level);
+        captions.push(Caption { level, text: text(), is_status: true });
+    }
 }
 
 /// `keeps_code` spares the pipes between backticks, which people rarely escape.

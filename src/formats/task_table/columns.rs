@@ -60,6 +60,10 @@ pub struct Columns {
     pub headers: Vec<String>,
     /// It has no column of ids, but its `Dep` can refer to the one that opens each task: `T1: Paint`.
     pub has_leading_ids: bool,
+    /// A `State` or `Progress` beside `Done`. It may hold anything, so only a clear status in it counts.
+    pub side_status: Option<usize>,
+    /// It has no `Task`, but numbered descriptions with a status, which may be tasks as well as risks.
+    pub lists_items: bool,
     places: HashMap<Column, usize>,
 }
 
@@ -70,6 +74,12 @@ impl Columns {
         let find = |list: &str| list.split(',').find_map(|known| names.iter().position(|name| name == known));
         let mut places: HashMap<Column, usize> =
             HEADERS.into_iter().filter_map(|(column, list)| Some((column, find(list)?))).collect();
+        if find("before").is_some() {
+            places.retain(|_, at| names[*at] != "after");
+        }
+        let side_status = find("state,progress")
+            .filter(|at| places.contains_key(&Column::Done) && places.get(&Column::Status) == Some(at));
+        places.retain(|_, at| Some(*at) != side_status);
         let filled = |at: Option<&usize>| -> Vec<String> {
             let cells = table.rows.iter().filter_map(|row| row.cells.get(*at?));
             cells
@@ -93,12 +103,14 @@ impl Columns {
         let has = |column| places.contains_key(&column);
         let is_count = |cell: &String| cell.split('/').all(|part| part.trim().parse::<u32>().is_ok());
         let done = filled(places.get(&Column::Done));
-        let counts_done =
-            done.iter().any(is_count) && done.iter().filter(|cell| is_count(cell)).count() * 2 >= done.len();
+        // Ones and zeros alone say yes and no.
+        let counts_done = done.iter().any(|cell| is_count(cell) && cell != "0" && cell != "1")
+            && done.iter().filter(|cell| is_count(cell)).count() * 2 >= done.len();
+        let are_amounts = !tasks.is_empty() && tasks.iter().all(|task| is_amount(task));
         let counts_tasks = is_wordless && !has(Column::Id) && tasks.iter().all(is_count);
         let kind = if !has(Column::Task) {
             Kind::Other
-        } else if counts_tasks || is_plural && (is_wordless || counts_done) {
+        } else if counts_tasks || is_plural && (are_amounts || counts_done) {
             Kind::Summary
         } else if has(Column::Id) || has(Column::Verify) || has(Column::Done) && !is_plural && !is_wordless {
             Kind::Tasks
@@ -112,7 +124,9 @@ impl Columns {
             && tasks
                 .iter()
                 .all(|task| task.split(' ').next().is_some_and(|id| id.contains(char::is_numeric)));
-        Self { kind, headers, has_leading_ids, places }
+        let lists_items =
+            !has(Column::Task) && has(Column::Id) && find(DESCRIPTIONS).or_else(|| find("item")).is_some();
+        Self { kind, headers, has_leading_ids, side_status, lists_items, places }
     }
 
     pub fn at(&self, column: Column) -> Option<usize> {
@@ -142,6 +156,12 @@ pub fn name(header: &str) -> String {
         "" => header.to_owned(),
         words => words.to_owned(),
     }
+}
+
+/// `T1–T7`, `3 (setup, CI)` or `4 core tasks`.
+fn is_amount(cell: &str) -> bool {
+    let (first, rest) = cell.split_once(' ').unwrap_or_default();
+    !has_words(cell) || first.parse::<u32>().is_ok() && (rest.starts_with('(') || rest.contains("task"))
 }
 
 /// Whether it is more than ids and counts, such as `TASK-001`, `T1–T7` or `12 tasks`.

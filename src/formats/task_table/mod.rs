@@ -15,7 +15,7 @@ use std::ops::Range;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use self::cells::{Line, escaped, plain};
+use self::cells::{Line, Table, escaped, plain};
 use self::columns::{Column, Columns, Kind};
 use self::rows::Cells;
 use super::source::Source;
@@ -84,6 +84,8 @@ struct Scan {
     /// Each with the places of its Done, Valid and Status cells.
     rows: Vec<(Row, [Option<Range<usize>>; 3])>,
     problems: Vec<Problem>,
+    /// Problems only if nothing is to run: tables that are left alone, and may have been meant as tasks.
+    doubts: Vec<Problem>,
     /// By line.
     passed_over: Vec<(usize, String)>,
 }
@@ -115,13 +117,14 @@ impl Row {
 
 pub fn parse(source: &Source) -> Result<Tasks> {
     const REMEDY: &str = "write `todo`, `done` or `cancelled` under `Status` or `Done`";
-    let Scan { rows, mut problems, mut passed_over } = scan(&source.text);
+    let Scan { rows, mut problems, doubts, mut passed_over } = scan(&source.text);
     let mut rows: Vec<Row> = rows.into_iter().map(|(row, _)| row).collect();
     problems.extend(check(&rows));
     if problems.is_empty() {
         dependencies::spread_omissions(&mut rows);
     }
     let has_work = rows.iter().any(Row::is_to_run);
+    problems.extend(doubts.into_iter().filter(|_| !has_work));
     for row in &rows {
         let task = format!("task {}", one_line(&row.id, 40));
         let said = match &row.omission {
@@ -221,9 +224,9 @@ pub fn mark(file: &[u8], row: &Row, done: &str, valid: &str) -> Option<Vec<u8>> 
     let (text, identity) = (decode(file), row.identity());
     let is_it = |now: &Row| now.identity() == identity || now.earlier.as_ref() == Some(&identity);
     let (_, mut places) = scan(&text).rows.into_iter().find(|(now, _)| is_it(now))?;
-    if places[0].is_some() {
-        places[2] = None;
-    }
+    // A bare tick would seem to disagree with the `Status` that stays open beside it.
+    let leaves_status = places[0].is_some() && places[2].take().is_some();
+    let done = if leaves_status && !done.contains('\n') { &format!("{done}\nwatchdeck") } else { done };
     let marks = places.into_iter().zip([done, valid, "✅ Done"]);
     let mut edits: Vec<_> = marks.filter_map(|(at, new)| Some((at?, new))).collect();
     edits.sort_by_key(|(at, _)| std::cmp::Reverse(at.start));
@@ -293,8 +296,7 @@ fn scan(text: &str) -> Scan {
         if table.rows.is_empty() {
             refuse(&table.header, "the table has no task", "add a row, or remove the table");
         }
-        let lines = table.rows.iter().filter(|line| !line.is_blank(text));
-        let lines: Vec<Cells<'_>> = lines.map(|line| Cells { text, columns, line }).collect();
+        let lines = lines(table, columns, text);
         let all_stand_out = lines.iter().all(|cells| cells.stands_out());
         for (at, &cells) in lines.iter().enumerate() {
             let (line, width) = (cells.line, columns.headers.len());
@@ -310,7 +312,10 @@ fn scan(text: &str) -> Scan {
                     "add the cells that are missing, and write a pipe inside a cell as `\\|`",
                 );
             }
-            let mut row = cells.row(table, scan.rows.len() + 1);
+            let (mut row, guess) = cells.row(table, scan.rows.len() + 1);
+            let taken =
+                |why| (line.number, format!("task {} is taken for finished: {why}", one_line(&row.id, 40)));
+            scan.passed_over.extend(guess.map(taken));
             row.earlier = earlier.remove(&line.number).filter(|earlier| *earlier != row.identity());
             scan.rows
                 .push((row, [Column::Done, Column::Valid, Column::Status].map(|column| cells.place(column))));
@@ -319,9 +324,50 @@ fn scan(text: &str) -> Scan {
             }
         }
     }
-    let ids: IndexSet<String> = scan.rows.iter().map(|(row, _)| row.id.clone()).collect();
+    let titles: HashSet<String> = scan.rows.iter().map(|(row, _)| row.title().to_lowercase()).collect();
+    for (table, columns) in tables.iter().zip(&columns) {
+        if columns.kind == Kind::Overview && has_tasks {
+            scan.doubts.extend(open_in_overview(table, columns, text, &titles));
+        } else if columns.lists_items && titles.is_empty() {
+            scan.doubts.extend(finished_items(table, columns, text));
+        }
+    }
+    let ids: IndexSet<String> =
+        scan.rows.iter().map(|(row, _)| row.id.clone()).filter(|id| !id.is_empty()).collect();
     scan.rows.iter_mut().for_each(|(row, _)| row.deps = dependencies::read(&row.deps.concat(), &ids));
     scan
+}
+
+fn lines<'a>(table: &'a Table, columns: &'a Columns, text: &'a str) -> Vec<Cells<'a>> {
+    table.rows.iter().filter(|line| !line.is_blank(text)).map(|line| Cells { text, columns, line }).collect()
+}
+
+/// An open row that repeats none of the tasks. A run would end as if it were done.
+fn open_in_overview(
+    table: &Table,
+    columns: &Columns,
+    text: &str,
+    titles: &HashSet<String>,
+) -> Option<Problem> {
+    let lines = lines(table, columns, text)
+        .into_iter()
+        .take(MOST_ROWS)
+        .filter(|cells| !cells.is_heading(None, false));
+    let mut rows = lines.map(|cells| cells.row(table, 0).0);
+    let open = rows.find(|row| row.is_to_run() && !titles.contains(&row.title().to_lowercase()))?;
+    let cause = format!("`{}` is open, but its table is taken for an overview", open.title());
+    Some(
+        Problem::new(cause, "give the table a `#` column to run it, or mark the row done").at_line(open.line),
+    )
+}
+
+/// The planner would have such a list done again.
+fn finished_items(table: &Table, columns: &Columns, text: &str) -> Option<Problem> {
+    let lines = lines(table, columns, text);
+    let cause = "every row of the table is finished, but it has no `Task` column";
+    let next = "if these are the tasks, call that column `Task`; if not, rename the column of their status";
+    (!lines.is_empty() && lines.into_iter().all(Cells::says_finished))
+        .then(|| Problem::new(cause, next).at_line(table.header.number))
 }
 
 fn id(word: &str) -> String {

@@ -216,3 +216,94 @@ fn a_row_that_the_first_release_stored_is_still_found_and_its_status_marked() {
         text.replace("todo", "✅ Done").as_bytes()
     );
 }
+
+/// A table from its header and rows, each without the outer pipes.
+fn table(header: &str, rows: &[&str]) -> String {
+    let rule = "-|".repeat(header.split('|').count());
+    format!("| {header} |\n|{rule}\n| {} |\n\n", rows.join(" |\n| "))
+}
+
+#[test]
+fn cells_that_disagree_are_both_named() {
+    for (columns, cells, said) in [
+        (
+            "Status | Completion Date",
+            "Not started | 2027-03-01",
+            "`Not started`, but its `Completion Date` is",
+        ),
+        ("Status | Completion Date", "In progress | 2027-03-01", "`In progress`, but"),
+        ("Status | Done", "Done | ❌", "its `Status` is `Done`, but its `Done` is `❌`"),
+        ("State | Done", "closed | ⬜", "its `State` is `closed`, but"),
+        ("Status | Done", "Todo | ✅", "`Todo`, but"),
+        ("Status | Done", "Reopened | ✅<br>w", "`Reopened`, but"),
+    ] {
+        let text = table(&format!("Task | {columns}"), &[&format!("Paint | {cells}")]);
+        assert!(read(&text).unwrap_err().0[0].cause.contains(said), "{cells}");
+    }
+    let text = table("Task | Status | Done", &["a | Todo | ⬜", "b | Done | ", "c | | ✅"]);
+    for tick in ["✅\nw", "✅"] {
+        let marked = mark(text.as_bytes(), &read(&text).unwrap()[0], tick, "").unwrap();
+        assert!(read(&decode(&marked)).unwrap().iter().all(Row::is_finished), "{tick}");
+    }
+}
+
+#[test]
+fn a_row_that_is_closed_outside_its_status_is_named_and_not_run() {
+    for (above, header, row, said) in [
+        ("", "# | Task", "1 | On success show ✅", "taken for finished"),
+        ("", "# | Task | Done", "1 | ✅ Add cart | ", "taken for finished"),
+        ("", "# | Task | Done", "1 | [x] Add tax | ", "taken for finished"),
+        ("", "# | Task", "~~1~~ | Rename", "struck through"),
+        ("", "# | Task", "1 | **~~Rename~~**", "struck through"),
+        ("", "# | Task", "1 | <s>Rename</s>", "struck through"),
+        ("## Completed\n### Backend", "# | Task", "1 | a", "under `Completed`"),
+        ("## Deferred", "# | Task | Status", "1 | a | ", "under `Deferred`"),
+        ("## One\n**Status:** ✅ Complete", "# | Task", "1 | a", "under `Status: ✅ Complete`"),
+    ] {
+        let open = table("# | Task", &["2 | b"]);
+        let (ids, notices) = to_run(&format!("{above}\n\n{}## ✅ Tasks\n{open}", table(header, &[row])));
+        assert!(ids == "2" && notices.contains(said), "{above} {row}: {ids} {notices}");
+    }
+}
+
+#[test]
+fn a_task_that_only_resembles_something_else_runs() {
+    for (header, rows, ids) in [
+        (
+            "Task | Done",
+            &["--verbose prints timings | ", "#12 fix it | ", "Stage 2 files first | ", "Show ✅ | "][..],
+            "1 2 3 4",
+        ),
+        ("# | Task | Done", &["**1** | **Add the cart** | ", "2 | Pay | "], "1 2"),
+        ("# | Tasks | Done", &["1 | Add the cart | 1", "2 | Pay | 0"], "2"),
+        ("# | Task | Dep | Status", &["1 | Delete old API | | ✅ Removed", "2 | Pay | 1 | "], "2"),
+        ("# | Task | Before | After | Done", &["1 | Speed up | 9 s | 2 s | "], "1"),
+        ("# | Task | Progress | Done", &["1 | Pay | 50% | ⬜"], "1"),
+        ("# | Task | State | Done", &["1 | File taxes | TX | ⬜", "2 | File taxes | CA | ✅"], "1"),
+    ] {
+        assert_eq!(to_run(&table(header, rows)).0, ids, "{header}");
+    }
+}
+
+#[test]
+fn groups_and_amounts_are_no_tasks() {
+    let rows = read(&table("Task | Status", &["**Frontend** | ⏳", "Paint | ⏳", "Backend: | ", "Store | "]))
+        .unwrap();
+    assert_eq!(rows.iter().map(Row::title).collect::<Vec<_>>(), ["Paint", "Store"]);
+    let summary = table("# | Phase | Tasks | Status", &["1 | A | 3 (T1-T3) | ", "2 | B | 4 core tasks | "]);
+    assert_eq!(read(&summary), Ok(Vec::new()));
+    let problems = read(&table("# | Task | Done", &[" | Backend | ", "1 | Store | "])).unwrap_err();
+    assert_eq!(problems.0.iter().map(|problem| &*problem.cause).collect::<Vec<_>>(), ["a task has no id"]);
+}
+
+#[test]
+fn a_table_that_is_left_alone_neither_hides_open_work_nor_has_finished_work_planned() {
+    let beside =
+        |row| read(&(table("# | Task | Done", &["1 | Add cart | ✅"]) + &table("Task | Status", &[row])));
+    assert!(beside("Add tax | todo").unwrap_err().0[0].cause.starts_with("`Add tax` is open"));
+    assert_eq!(beside("Add cart | todo").unwrap().len(), 1);
+    for header in ["ID | Description | Status", "# | Item | Status"] {
+        assert!(read(&table(header, &["1 | a | Done"])).unwrap_err().0[0].cause.starts_with("every row"));
+        assert_eq!(read(&table(header, &["1 | a | Done", "2 | b | Open"])), Ok(Vec::new()));
+    }
+}
