@@ -171,7 +171,10 @@ fn a_submodule_that_the_setup_fetched_serves_the_gates_and_is_left_as_it_was() {
 #[test]
 fn a_dry_run_names_all_that_stands_before_a_landing() {
     let bench = Bench::with_repository(GREETS, PASSES, "gates: { tests: 'true' }");
-    let parts = ["worker", "the gate `tests`", "the validator", "landed on `main`"];
+    bench
+        .write(".lev/validation-gates.yaml", "checks: { review: { status: enforced, description: By eye } }");
+    let parts =
+        ["worker", "the gate `tests`", "`review` has no `command`", "the validator", "landed on `main`"];
     bench.run(&[WORK, &["--dry-run"]].concat()).exits(0).says(&parts);
     assert!(bench.calls().is_empty());
 }

@@ -7,10 +7,10 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::checkouts::checkouts;
 use super::copy::expand;
 use super::git::Git;
 use super::invoked::Invoked;
-use super::landing::checkouts;
 use super::repository::Repository;
 use crate::problem::{Problem, Result};
 use crate::text::one_line;

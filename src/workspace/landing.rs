@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::checkouts::{Checkout, checkout_for};
 use super::git::{Git, items, joined, paths};
 use super::repository::{Change, Repository, full};
 use crate::problem::{IoContext, Result};
@@ -34,12 +35,6 @@ const UNDER_WAY: [(&str, &str); 4] = [
 
 /// Beside a checkout's index: the one that is to replace it.
 const DRAFT_INDEX: &str = "index.watchdeck";
-
-struct Checkout {
-    folder: PathBuf,
-    git_dir: PathBuf,
-    has_branch: bool,
-}
 
 /// Lands `commit`, whose parent is `tip`, unless it `is_held` at the last moment. Landing it again changes nothing.
 pub async fn land(
@@ -100,38 +95,6 @@ pub async fn land(
     in_the_way.sort();
     in_the_way.dedup();
     Ok(Landing::InTheWay(in_the_way))
-}
-
-/// The checkout that is on the branch, or else the project's own, which may be switched to it at any moment.
-/// The error is what to wait for.
-async fn checkout_for(repository: &Repository, branch: &str) -> Result<Result<Checkout, String>> {
-    let name = full(branch);
-    let mut found =
-        Checkout { folder: repository.top.clone(), git_dir: repository.git_dir.clone(), has_branch: false };
-    for (folder, head) in checkouts(repository).await? {
-        let git_dir = if folder == repository.top {
-            Some(repository.git_dir.clone())
-        } else {
-            repository
-                .git_at(&folder)
-                .args(["rev-parse", "--absolute-git-dir"])
-                .answer()
-                .await?
-                .map(PathBuf::from)
-        };
-        let Some(git_dir) = git_dir else { continue };
-        // A rebase detaches HEAD, yet will move the branch when it ends.
-        let rebases = |kind| {
-            fs::read_to_string(git_dir.join(kind).join("head-name")).is_ok_and(|head| head.trim() == name)
-        };
-        if rebases("rebase-merge") || rebases("rebase-apply") {
-            return Ok(Err(format!("a rebase in {}", folder.display())));
-        }
-        if head.as_ref() == Some(&name) {
-            found = Checkout { folder, git_dir, has_branch: true };
-        }
-    }
-    Ok(Ok(found))
 }
 
 /// If `land.sh` itself was killed, its lock says so and what it was doing.
@@ -256,32 +219,4 @@ async fn settled(repository: &Repository, branch: &str, tip: &str, commit: &str)
     }
     let has_it = now == commit || repository.is_ancestor(commit, &now).await?;
     Ok(Some(if has_it { Landing::Landed } else { Landing::Moved }))
-}
-
-/// Each checkout of the repository, with the branch that it is on.
-pub(super) async fn checkouts(repository: &Repository) -> Result<Vec<(PathBuf, Option<String>)>> {
-    let list = repository.git().args(["worktree", "list", "--porcelain", "-z"]).bytes().await?;
-    let mut checkouts: Vec<(PathBuf, Option<String>)> = Vec::new();
-    for line in items(&list).map(decode) {
-        match (line.split_once(' '), checkouts.last_mut()) {
-            (Some(("worktree", folder)), _) => checkouts.push((folder.into(), None)),
-            (Some(("branch", name)), Some((_, head))) => *head = Some(name.to_owned()),
-            _ => {}
-        }
-    }
-    checkouts.retain(|(folder, _)| folder.is_dir());
-    // For a submodule or a separate git folder, git names that folder in place of the main checkout.
-    if let Some((folder, _)) = checkouts.first_mut().filter(|(folder, _)| !folder.join(".git").exists()) {
-        let top = match *folder == repository.git_dir {
-            true => Some(repository.top.clone()),
-            false => {
-                Git::at(folder).args(["rev-parse", "--show-toplevel"]).answer().await?.map(PathBuf::from)
-            }
-        };
-        match top {
-            Some(top) => *folder = top,
-            None => drop(checkouts.remove(0)),
-        }
-    }
-    Ok(checkouts)
 }

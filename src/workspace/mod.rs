@@ -3,6 +3,7 @@
 mod branch_files;
 mod checkout_reads;
 mod checkout_view;
+mod checkouts;
 mod clone;
 pub mod copy;
 mod disk;

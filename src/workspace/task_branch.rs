@@ -1,6 +1,6 @@
 //! The refs of a task: its branch, which the operator may commit on, and hidden ones that `git gc` respects.
 
-use super::landing::checkouts;
+use super::checkouts::checkouts;
 use super::repository::{OWN_BRANCHES, full};
 use super::worktree::{Record, Worktree};
 use crate::problem::Result;

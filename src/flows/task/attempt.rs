@@ -1,11 +1,10 @@
 //! One attempt at a task, up to the point where its change may land.
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::by_hand::Edit;
 use super::candidate::Candidate;
 use super::gates::{self, Checked};
+use super::start::Start;
 use super::{Landed, Progress, Task, Withdrawn, Workshop};
 use crate::engine::{Ask, Flow, Halt, Step};
 use crate::formats::Access;
@@ -13,7 +12,7 @@ use crate::formats::gates::Gate;
 use crate::store::event::{Answer, PlannedStep};
 use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;
-use crate::workspace::{Merge, Worktree};
+use crate::workspace::Worktree;
 
 /// Every way out of an attempt but landing.
 pub enum Detour {
@@ -48,27 +47,12 @@ pub fn failed<T>(
     Err(Detour::Failed(Setback { cause: cause.into(), details: details.into(), starts_over }))
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Start {
-    base: String,
-    /// `base`, or the earlier attempt's and the operator's work on top of it.
-    commit: String,
-    /// Where the operator has moved the task's branch.
-    seen: Option<String>,
-    by_hand: Vec<Edit>,
-    /// The files in which the operator's work conflicts with the rest.
-    conflicts: Vec<String>,
-    /// In place of all the above: why the task is no longer wanted.
-    withdrawn: Option<String>,
-}
-
 pub struct Attempt<'a> {
     pub shop: &'a Workshop<'a>,
     pub task: &'a Task,
     pub worktree: Worktree,
     pub progress: Progress,
-    prefix: String,
+    pub prefix: String,
     pub candidate: Option<Candidate>,
     /// How often it has gone to the branch.
     pub landings: u32,
@@ -177,60 +161,6 @@ impl<'a> Attempt<'a> {
                 failed("the worker did not finish", cause, false)
             }
         }
-    }
-
-    /// Readies the worktree at the branch's tip, with what is worth keeping of earlier work.
-    async fn start(&self) -> Flow<Start> {
-        let (shop, repository, progress) = (self.shop, &self.shop.repository, &self.progress);
-        let base = repository.tip(&shop.terms().branch).await?;
-        let mut start = Start { commit: base.clone(), base: base.clone(), ..Start::default() };
-        if progress.attempts > 0 {
-            let (tip, on_branch) = self.branch_edit().await?;
-            start.seen = on_branch.as_ref().map(|_| tip);
-            let in_worktree =
-                match progress.left.as_ref().or(progress.carried.as_ref()).filter(|_| progress.has_waited) {
-                    Some(left) => self.worktree_edit(left).await?,
-                    None => None,
-                };
-            let merged = self.earlier_work(&base, on_branch.as_ref()).await?;
-            let Merge { tree, conflicts } = self.with_edits(merged, &in_worktree).await?;
-            (start.by_hand, start.conflicts) =
-                (on_branch.into_iter().chain(in_worktree).collect(), conflicts);
-            if tree != repository.tree_of(&base).await? {
-                start.commit = repository.commit(&tree, &base, &self.draft_message()).await?;
-            }
-        }
-        self.worktree.pin("start", &start.commit).await?;
-        if start.commit == base || self.worktree.can_reset() {
-            shop.prepare(&self.worktree, &self.prefix, &start.commit).await?;
-        } else {
-            // If the earlier work breaks the setup, that is for the worker to mend.
-            shop.set_up(&self.worktree, &self.prefix, &start.commit).await?;
-        }
-        shop.refuse_checkout_reads(&self.worktree, &self.task.gates).await?;
-        Ok(start)
-    }
-
-    /// `base` with the last attempt's work, unless that conflicts, and with the operator's in any case.
-    async fn earlier_work(&self, base: &str, on_branch: Option<&Edit>) -> Flow<Merge> {
-        let (repository, progress) = (&self.shop.repository, &self.progress);
-        if let Some(carried) = &progress.carried
-            && repository.has(carried).await?
-        {
-            // Taken whole, since the operator may have rebased it or merged into it.
-            if let Some(Edit { to, .. }) =
-                on_branch.filter(|_| progress.seen.as_ref().is_none_or(|seen| seen == carried))
-                && let Some(fork) = repository.merge_base(to, base).await?
-            {
-                return Ok(repository.apply(&fork, to, base).await?);
-            }
-            let merged = repository.transplant(carried, base).await?;
-            if merged.conflicts.is_empty() {
-                return self.with_edits(merged, on_branch).await;
-            }
-        }
-        let bare = Merge { tree: repository.tree_of(base).await?, conflicts: Vec::new() };
-        self.with_edits(bare, progress.by_hand.iter().chain(on_branch)).await
     }
 
     pub async fn gates(&mut self, part: &str, commit: &str) -> Result<Vec<Checked>, Detour> {

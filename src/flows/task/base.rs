@@ -25,8 +25,8 @@ impl Workshop<'_> {
                 key: format!("base/failing{round}"),
                 reason: "base_gate_failed".to_owned(),
                 text: format!(
-                    "{headline}\n\nGates run on `{}` as a fresh clone has it, with what `worktree` copies and sets up. \
-                     Mend that, the gate or the branch, and **recheck**. \
+                    "{headline}\n\nGates run on `{}` as a fresh clone has it, plus what `worktree.copy` and `worktree.setup` add. \
+                     Mend those, the gate or the branch, and **recheck**. \
                      If you **continue**, a task lands only if it makes every gate pass.",
                     self.terms().branch
                 ),

@@ -9,6 +9,7 @@ mod gates;
 mod landing;
 mod scrutiny;
 mod setup;
+mod start;
 mod terms;
 mod workshop;
 

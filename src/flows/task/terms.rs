@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::{PASS_MARK, Task};
 use crate::agents::sandbox;
 use crate::engine::{Duty, Need};
-use crate::formats::gates::{self, Gate};
+use crate::formats::gates::{self, Gate, Status};
 use crate::formats::library::Library;
 use crate::problem::Result;
 use crate::settings::{self, Settings, WorktreeSetup};
 use crate::store::event::Isolation;
+use crate::text::one_line;
 use crate::workspace::protected::Protection;
 use crate::workspace::{CheckoutReads, Repository, check_version};
 
@@ -112,7 +113,15 @@ impl Terms {
                        Set `gates` in watchdeck.yaml.";
         let waived = "--allow-same-model: the validator may be the same model as the worker.";
         let notices = [(!self.gates.iter().any(Gate::blocks), ungated), (self.allow_same_model, waived)];
-        notices.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
+        let idle = self.gates.iter().filter(|gate| gate.status == Status::Enforced && !gate.blocks());
+        let idle = idle.map(|gate| {
+            format!(
+                "The enforced check `{}` has no `command` in {}, so it is not run.",
+                one_line(&gate.id, 80),
+                gates::FILE
+            )
+        });
+        notices.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).chain(idle).collect()
     }
 
     /// What must hold for a task to be done, in words.
