@@ -67,7 +67,7 @@ impl Context {
                         mentions: agent.command.iter().cloned().chain(std::env::var("PATH")).collect(),
                         is_for_gate,
                     };
-                    mounts.extend(view.build().await?.into_iter().map(placed));
+                    mounts.extend(Box::pin(view.build()).await?.into_iter().map(placed));
                 }
                 None => mounts.push(Mount::ReadOnly(guarded.to_owned())),
             }

@@ -51,14 +51,15 @@ impl Program {
         }
     }
 
+    /// Each is boxed, or every runner would copy the largest of them up its stack.
     pub async fn run(&self, ctx: &Context) -> Flow {
         match self {
-            Self::Graph(graph) => graph.run(ctx).await,
-            Self::River(river) => river.run(ctx).await,
-            Self::Goal(goal) => goal.run(ctx).await,
-            Self::Work(work) => work.run(ctx).await,
-            Self::Panes(panes) => panes.run(ctx).await,
-            Self::Autodev(autodev) => autodev.run(ctx).await,
+            Self::Graph(graph) => Box::pin(graph.run(ctx)).await,
+            Self::River(river) => Box::pin(river.run(ctx)).await,
+            Self::Goal(goal) => Box::pin(goal.run(ctx)).await,
+            Self::Work(work) => Box::pin(work.run(ctx)).await,
+            Self::Panes(panes) => Box::pin(panes.run(ctx)).await,
+            Self::Autodev(autodev) => Box::pin(autodev.run(ctx)).await,
         }
     }
 }

@@ -114,7 +114,12 @@ impl Git {
     }
 
     /// What it said, whatever its exit code.
-    pub async fn said(mut self) -> Result<Said> {
+    pub fn said(self) -> impl Future<Output = Result<Said>> {
+        // Boxed, since its size would add to that of every caller, and so to the runner's stack.
+        Box::pin(self.wait())
+    }
+
+    async fn wait(mut self) -> Result<Said> {
         let cannot_run = |error| Problem::new(format!("cannot run git: {error}"), NEWER_GIT);
         let stdin = match (&self.input, &self.tether) {
             (Some(_), _) => Stdio::piped(),

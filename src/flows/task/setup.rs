@@ -45,7 +45,7 @@ impl Workshop<'_> {
     /// Makes the worktree a fresh clone of `commit`, set up. Gives the setup command's run if that failed.
     pub(super) async fn set_up(&self, worktree: &Worktree, key: &str, commit: &str) -> Flow<Option<Ran>> {
         let (ctx, terms) = (self.ctx, self.terms());
-        let copied = ctx.unless_cancelled(worktree.create(commit, &terms.worktree.copy)).await??;
+        let copied = ctx.unless_cancelled(Box::pin(worktree.create(commit, &terms.worktree.copy))).await??;
         let ran = match &terms.worktree.setup {
             Some(setup) => Some(ctx.shell(&setup_key(key), setup, Some(&worktree.project())).await?),
             None => None,

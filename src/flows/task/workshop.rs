@@ -109,7 +109,8 @@ impl<'a> Workshop<'a> {
         }
         let has_landed = self.ctx.task(&task.key).is_some_and(|task| task.commit.is_some());
         let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
-        let setback = match attempt.run(withdrawn).await {
+        // Boxed, or every task that only waits its turn would be as large as one under way.
+        let setback = match Box::pin(attempt.run(withdrawn)).await {
             Ok(landed) => return Ok(Outcome::Landed(landed)),
             Err(Detour::Halt(halt)) => return Err(halt),
             Err(Detour::Skipped) => return self.skip(task, progress, None),
