@@ -8,8 +8,8 @@ import agent_fault_checks as faults
 import agent_settings_checks as settings
 from agent_bench import WRONG_KEY, Bench, expect, other_processes, wait_until
 from agent_programs import CLAUDE, CODEX, OPENCODE, Program, write
-from mock_model.conversation import ANSWER, THOUGHT, Tokens
-from mock_model.script import Write
+from mock_model.conversation import ANSWER, THOUGHT, Conversation, Tokens
+from mock_model.script import Shell, Step, Write
 
 Check = Callable[[Bench, Program], None]
 
@@ -64,6 +64,26 @@ def read_only(bench: Bench, program: Program) -> None:
             run.expect_done()
             tried = any(conversation.tool_results for conversation in bench.mock.conversations)
             expect(tried, f"{prompt} is tried, and the model is told the outcome", run.read("**/activity.log"))
+
+
+def validator_runs_commands(bench: Bench, program: Program) -> None:
+    bench.use(bench.agent(program), bench.agent(program, model=1))
+    # The output is in no command, so it shows that the file was written and read.
+    probe = Shell("rev made.txt > probe.txt && echo spoilt >> made.txt && cat probe.txt")
+    edit = [] if program is CODEX else [Write("edited.txt")]
+
+    def script(conversation: Conversation) -> list[Step]:
+        if not conversation.has_tools:
+            return []
+        return [probe, *edit, Shell("ls | rev")] if conversation.schema() else [Write("made.txt")]
+
+    bench.mock.script = script
+    bench.work().expect_done()
+    seen = bench.tool_results()
+    expect(Write.text.strip()[::-1] in seen, "the validator's command writes a file and reads it", seen)
+    expect("probe.txt"[::-1] in seen and "edited.txt"[::-1] not in seen, "an editing tool writes none", seen)
+    expect_landed(bench, *program.models)
+    expect(not (bench.project / "probe.txt").exists(), "the validator's file does not land", bench.git("status"))
 
 
 def bad_key(bench: Bench, program: Program) -> None:
@@ -160,7 +180,7 @@ def autodev_with_codex_validating(bench: Bench, program: Program) -> None:
 
 
 def checks_for(program: Program, chosen: list[Program]) -> list[Check]:
-    checks: list[Check] = [text_step, edit_lands, read_only, bad_key, stop, prompt_stays_text]
+    checks: list[Check] = [text_step, edit_lands, read_only, validator_runs_commands, bad_key, stop, prompt_stays_text]
     checks += [faults.reasoning_is_no_artifact, faults.cached_input_is_priced]
     checks += [settings.denied_command_stays_denied, settings.rule_that_asks_is_not_waived]
     if program is not OPENCODE:

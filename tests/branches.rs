@@ -68,11 +68,12 @@ fn while_another_branch_is_checked_out_the_plans_are_still_those_of_the_runs_own
     bench.git(&["add", &format!("{PLANS}/theirs.md")]);
     bench.git(&["commit", "--message", "Other plans"]);
     plan(&bench, "draft", "ready");
-    let before = bench.git(&["status", "--short"]);
+    let changes = || bench.git(&["status", "--short", "--", ":!.agents"]);
+    let before = changes();
     bench.release("go");
     bench.run(&["resume", run.trim()]).exits(0);
     assert_eq!(bench.landed(), ["Make a", "Make b", "Make loose"]);
-    assert_eq!(bench.git(&["status", "--short"]), before);
+    assert_eq!(changes(), before);
     assert!(!is_marked(&bench, "loose"));
 }
 

@@ -4,6 +4,7 @@ mod acp;
 mod anthropic;
 mod autodev;
 mod backends;
+mod background;
 mod branches;
 mod brief;
 mod by_hand;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Exit;
 use super::output::{self, say};
 use super::project::Project;
-use crate::flows::work::reports;
+use crate::flows::background::reports;
 use crate::problem::{Problem, Result};
 use crate::store::artifacts::{Condition, condition};
 use crate::store::event::FileHash;
@@ -51,7 +51,8 @@ impl<'a> Checked<'a> {
 
 pub fn run(project: &Project, name: &str, json: bool) -> Result<Exit> {
     let mut run = Run::unabridged(project.runs.find(Some(name))?);
-    let damage = run.refresh().and_then(|()| check_last_line(&run)).err();
+    let (reports, read) = reports::written(&mut run);
+    let damage = read.and_then(|()| check_last_line(&run)).err();
 
     let view = &run.view;
     let artifacts = view.artifacts.values().map(|artifact| {
@@ -66,7 +67,7 @@ pub fn run(project: &Project, name: &str, json: bool) -> Result<Exit> {
         .values()
         .filter_map(|step| Some(Checked::new(&run.folder, &step.finish.as_ref()?.reply, Some(step))));
     let internal = replies.chain(view.definition.iter().map(|file| Checked::new(&run.folder, file, None)));
-    let (reports, root) = (reports::written(view), RunFolder::at(project.root().to_owned()));
+    let root = RunFolder::at(project.root().to_owned());
     // Old reports may be cleared out; only an edit misleads.
     let reports =
         reports.iter().map(|file| Checked::new(&root, file, None)).filter(|file| file.condition != "missing");

@@ -1,5 +1,7 @@
 //! Finding the verdict in a reply. Nothing is repaired or defaulted, and an echo is never a verdict.
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -7,6 +9,7 @@ use serde_json::Value;
 
 /// Each is a search of the whole prompt.
 const MOST_ECHOES: usize = 100;
+const MOST_QUOTED: usize = 16_000;
 
 /// The schema of `T` in the form that strict servers take: one piece, every field required.
 pub fn schema<T: JsonSchema>() -> Value {
@@ -27,6 +30,8 @@ fn tighten(schema: &mut Value) {
             }
             // Rust's names for number widths mean nothing to a server, and some refuse them.
             fields.retain(|name, value| !(name == "format" && value.is_string()));
+            // Some refuse a default too, and a required field has no use for one.
+            fields.retain(|name, value| name != "default" || value.is_object());
             fields.values_mut().for_each(tighten);
         }
         Value::Array(items) => items.iter_mut().for_each(tighten),
@@ -67,6 +72,22 @@ pub fn extract<T: DeserializeOwned>(
         Some(Ok((text, _, Err(error)))) if !is_echo(text) => format!("the JSON does not fit: {error}"),
         Some(Ok(_)) => "the reply only repeats JSON from the prompt".to_owned(),
     })
+}
+
+/// A reply that did not fit, for a second call that has no memory of it. A long one loses its middle.
+pub fn quote(reply: &str) -> String {
+    let mut text = reply.trim().to_owned();
+    if text.len() > MOST_QUOTED {
+        let middle =
+            text.floor_char_boundary(MOST_QUOTED / 2)..text.ceil_char_boundary(text.len() - MOST_QUOTED / 2);
+        text.replace_range(middle, "\n[The middle is left out.]\n");
+    }
+    format!("<last-reply>\n{text}\n</last-reply>")
+}
+
+/// The second reply less any echo of the quoted first, whose cut may have left a verdict that fits.
+pub fn without<'a>(quoted: &str, reply: &'a str) -> Cow<'a, str> {
+    if quoted.is_empty() { reply.into() } else { reply.replace(quoted, "").into() }
 }
 
 /// The outermost JSON objects in `text`, and the errors of those that begin like one and are not.
@@ -148,6 +169,14 @@ mod tests {
     fn an_echo_of_a_long_table_is_searched_once() {
         let prompt: String = (0..100_000).map(|row| format!("{{\"row\": {row}}}\n")).collect();
         assert_eq!(score(&prompt, &prompt).unwrap_err(), "the reply only repeats JSON from the prompt");
+    }
+
+    #[test]
+    fn a_quoted_reply_is_bounded_and_its_echo_is_no_verdict() {
+        let padding = "é".repeat(MOST_QUOTED);
+        let quoted = quote(&format!("{padding}{{\"score\": 1}}{padding}{{\"score\": 9}}"));
+        assert!(quoted.len() < MOST_QUOTED + 100 && score(&quoted, "").is_ok());
+        assert!(score(&without(&quoted, &format!("Again: {quoted}")), "").is_err());
     }
 
     #[test]

@@ -138,7 +138,7 @@ impl Context {
         let _busy = self.busy();
         self.record(Event::Started(dispatch))?;
 
-        let mut again = false;
+        let (mut again, mut quoted) = (false, String::new());
         loop {
             let folder = call_name(&step.key, attempt, again);
             let request =
@@ -151,7 +151,10 @@ impl Context {
             };
             let verdict = call.shape.map(|shape| {
                 let reply = PROMPT_LIMIT.read(&path).map_err(|_| "the reply is far too long".to_owned())?;
-                (shape.read)(&text::decode(&reply), prompt)
+                // Echoes are sought in the first prompt only, or a verdict kept from the first reply would be one.
+                let reply = text::decode(&reply);
+                (shape.read)(&reply::without(&quoted, &reply), prompt)
+                    .inspect_err(|_| quoted = reply::quote(&reply))
             });
             match verdict.transpose() {
                 Ok(value) => {
@@ -168,8 +171,9 @@ impl Context {
                 }
                 Err(cause) => {
                     let cause = text::one_line(&cause, 400);
-                    let second =
-                        self.prompts.render("ask-again", &json!({ "prompt": prompt, "cause": cause }))?;
+                    let second = self
+                        .prompts
+                        .render("ask-again", &json!({ "prompt": prompt, "cause": cause, "reply": quoted }))?;
                     self.write_prompt(&call_name(&step.key, attempt, true), &second)?;
                     self.record(Event::Rejected { key: step.key.clone(), cause, usage })?;
                     self.refuse_if_over_budget()?;
@@ -205,6 +209,7 @@ impl Context {
         values["inputs"] = texts.into();
         values["wants_project"] = (step.access != Access::None).into();
         values["sees_project"] = (step.access != Access::None && has_tools).into();
+        values["may_run"] = (step.access.runs_commands() && has_tools).into();
         values["web"] = (step.web && has_tools).into();
         values["schema"] = shape.map(|shape| shape.schema.to_string()).into();
         let mut prompt = self.prompts.render(step.template, &values)?;

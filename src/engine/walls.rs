@@ -7,7 +7,6 @@ use super::halt::Flow;
 use super::shell::GATE_ROLE;
 use super::step::Step;
 use crate::agents::sandbox::Mount;
-use crate::formats::Access;
 use crate::settings::{Agent, Backend};
 use crate::store::event::Isolation;
 use crate::workspace::{CheckoutView, Placed, Slot, Worktrees, pnpm, tracked_files};
@@ -75,7 +74,7 @@ impl Context {
         }
         mounts.push(Mount::Hidden(runs.to_owned()));
         mounts.push(Mount::Hidden(Worktrees::root(&self.project)));
-        mounts.extend(top.map(if step.access == Access::Write { Mount::Writable } else { Mount::ReadOnly }));
+        mounts.extend(top.map(if step.access.runs_commands() { Mount::Writable } else { Mount::ReadOnly }));
         // Some programs take their schema or policy only as a file, which lies beside the prompt.
         if agent.backend != Backend::Command {
             mounts.push(Mount::ReadOnly(call_dir.to_owned()));

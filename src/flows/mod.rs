@@ -1,6 +1,7 @@
 //! The workflows, each a plain async function over the durable context.
 
 pub mod autodev;
+pub mod background;
 pub mod goal;
 pub mod graph;
 pub mod panes;

@@ -33,6 +33,14 @@ pub enum Access {
     /// The project, read-only.
     #[default]
     Read,
+    /// Reading and commands, in a worktree whose changes are thrown away.
+    Run,
     /// Its own worktree.
     Write,
+}
+
+impl Access {
+    pub fn runs_commands(self) -> bool {
+        matches!(self, Self::Run | Self::Write)
+    }
 }

@@ -8,7 +8,7 @@ use super::gemini::{self, Policies};
 use super::{Program, opencode, tools};
 use crate::agents::call::{failure, failure_from};
 use crate::agents::request::Request;
-use crate::agents::{claude, setup};
+use crate::agents::{claude, codex, setup};
 use crate::formats::Access;
 use crate::problem::Problem;
 use crate::store::event::{Failure, FailureKind};
@@ -60,11 +60,15 @@ pub fn new_session(program: Program, request: &Request) -> Value {
 }
 
 /// The adapters start in a mode where a model grants permissions. In these they ask.
-pub fn mode(program: Program, access: Access) -> Option<&'static str> {
-    match (program, access) {
-        (Program::ClaudeAdapter, _) => Some("default"),
-        (Program::CodexAdapter, Access::Write) => Some("workspace-write"),
-        (Program::CodexAdapter, _) => Some("read-only"),
+pub fn mode(program: Program, request: &Request) -> Option<&'static str> {
+    let may_write = || match request.access {
+        Access::Run => codex::Config::read(&request.agent, &request.workdir).may_write(request),
+        access => access == Access::Write,
+    };
+    match program {
+        Program::ClaudeAdapter => Some("default"),
+        Program::CodexAdapter if may_write() => Some("workspace-write"),
+        Program::CodexAdapter => Some("read-only"),
         _ => None,
     }
 }

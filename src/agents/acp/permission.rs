@@ -42,7 +42,8 @@ pub fn is_within_access(tool: &Value, request: &Request) -> bool {
         "think" => true,
         "fetch" => request.web,
         "read" | "search" => request.access != Access::None,
-        "edit" | "delete" | "move" | "execute" => request.access == Access::Write,
+        "execute" => request.access.runs_commands(),
+        "edit" | "delete" | "move" => request.access == Access::Write,
         _ => false,
     };
     let is_open = |path: &Path| {

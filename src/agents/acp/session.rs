@@ -201,7 +201,7 @@ impl Session {
                         None => (SET_MODEL, json!({"sessionId": id, "modelId": model})),
                     });
                 }
-                if let Some(mode) = access::mode(self.program, request.access) {
+                if let Some(mode) = access::mode(self.program, request) {
                     self.preparations.push_back((SET_MODE, json!({"sessionId": id, "modeId": mode})));
                 }
                 self.id = id.clone();

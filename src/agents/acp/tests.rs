@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::*;
 use crate::agents::json_lines::text;
 use crate::agents::{Executor, Link, Local, Order, Report, Request};
+use crate::formats::Access;
 use crate::store::folder::PROMPT;
 
 const WRITER: &str = r#"
@@ -61,4 +62,21 @@ async fn a_writer_asks_only_to_leave_its_folder_and_a_nudge_goes_on_in_the_same_
     assert_eq!(outcomes, ["selected", "selected", "cancelled"]);
     assert_eq!(heard[5]["method"], "session/cancel");
     assert_eq!(heard[7]["params"], json!({"sessionId": "s", "prompt": [{"type": "text", "text": "Go on."}]}));
+}
+
+#[test]
+fn a_step_that_runs_commands_gets_no_editing_tool() {
+    let folder = tempfile::tempdir().unwrap();
+    let env = [("CODEX_HOME".to_owned(), folder.path().display().to_string())].into();
+    let agent = Agent { env, ..Agent::new("validator", Backend::Acp) };
+    let request = Request { access: Access::Run, ..Request::in_folder(folder.path(), agent) };
+    let within = |kind| permission::is_within_access(&json!({ "kind": kind }), &request);
+    assert_eq!(["read", "execute", "edit", "delete"].map(within), [true, true, false, false]);
+    assert_eq!(tools::CLAUDE.allowed(&request), ["Read", "Grep", "Glob", "Bash"]);
+    assert_eq!(tools::OPENCODE.forbidden(&request), ["edit", "websearch", "webfetch"]);
+    assert!(tools::GEMINI.forbidden(&request).starts_with(&["write_file", "replace", "google_web_search"]));
+
+    assert_eq!(access::mode(Program::CodexAdapter, &request), Some("workspace-write"));
+    fs::write(folder.path().join("config.toml"), "sandbox_mode = 'read-only'").unwrap();
+    assert_eq!(access::mode(Program::CodexAdapter, &request), Some("read-only"));
 }

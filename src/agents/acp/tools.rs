@@ -5,23 +5,27 @@ use crate::formats::Access;
 
 pub struct Tools {
     read: &'static [&'static str],
+    run: &'static [&'static str],
     write: &'static [&'static str],
     web: &'static [&'static str],
 }
 
 pub const GEMINI: Tools = Tools {
     read: &["read_file", "list_directory", "glob", "grep_search"],
-    write: &["write_file", "replace", "run_shell_command"],
+    run: &["run_shell_command"],
+    write: &["write_file", "replace"],
     web: &["google_web_search", "web_fetch"],
 };
 pub const OPENCODE: Tools = Tools {
     read: &["read", "list", "glob", "grep"],
-    write: &["edit", "bash"],
+    run: &["bash"],
+    write: &["edit"],
     web: &["websearch", "webfetch"],
 };
 pub const CLAUDE: Tools = Tools {
     read: &["Read", "Grep", "Glob"],
-    write: &["Edit", "Write", "NotebookEdit", "Bash"],
+    run: &["Bash"],
+    write: &["Edit", "Write", "NotebookEdit"],
     web: &["WebSearch", "WebFetch"],
 };
 
@@ -31,6 +35,7 @@ impl Tools {
         let groups = [
             (self.read, request.access != Access::None),
             (self.write, request.access == Access::Write),
+            (self.run, request.access.runs_commands()),
             (self.web, request.web),
         ];
         groups.into_iter().flat_map(|(tools, allowed)| tools.iter().map(move |&tool| (tool, allowed)))

@@ -123,6 +123,7 @@ fn arguments(request: &Request) -> Vec<String> {
     let (mut mode, files, mut approved) = match request.access {
         Access::None => ("dontAsk", vec![], vec![]),
         Access::Read => ("dontAsk", READ_TOOLS.to_vec(), vec![]),
+        Access::Run => ("dontAsk", READ_TOOLS.to_vec(), vec!["Bash"]),
         Access::Write => ("acceptEdits", [READ_TOOLS, EDIT_TOOLS].concat(), vec!["Bash"]),
     };
     if request.web {
@@ -171,5 +172,8 @@ mod tests {
         let expected = "--permission-mode acceptEdits --tools Read,Grep,Glob,Edit,Write,NotebookEdit,Bash \
                         --allowedTools Bash --model sonnet --json-schema {\"type\":\"object\"}";
         assert!(arguments(&request).join(" ").ends_with(expected));
+
+        let validator = arguments(&Request { access: Access::Run, ..request }).join(" ");
+        assert!(validator.contains("dontAsk --tools Read,Grep,Glob,Bash --allowedTools Bash "));
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use crate::agents::request::Request;
 use crate::agents::setup;
 use crate::problem::Problem;
 use crate::settings::Agent;
@@ -43,6 +44,11 @@ impl Config {
     pub fn decides_web_search(&self) -> bool {
         let features = self.0.get("features").and_then(|features| features.get("web_search_request"));
         self.text("web_search").is_some() || features.and_then(Value::as_bool) == Some(false)
+    }
+
+    /// A read-only Codex can still validate: its commands run, and cannot write.
+    pub fn may_write(&self, request: &Request) -> bool {
+        request.access.runs_commands() && self.check_writer(&request.agent).is_ok()
     }
 
     pub fn check_writer(&self, agent: &Agent) -> Result<(), Problem> {

@@ -86,12 +86,14 @@ fn arguments(request: &Request, config: &Config) -> Vec<String> {
         true => arguments.extend(["-c", r#"web_search="live""#]),
     }
     let read_only = config.read_only_profile().map(|profile| format!("permissions.watchdeck={profile}"));
-    match (request.access, &read_only) {
+    match (config.may_write(request), &read_only) {
         _ if nesting::is_bypassed(&request.agent) => {}
-        (Access::Write, _) if config.profile().is_some() => {}
-        (Access::Write, _) => arguments.extend(["-s", "workspace-write"]),
-        (_, Some(profile)) => arguments.extend(["-c", profile, "-c", r#"default_permissions="watchdeck""#]),
-        (_, None) => arguments.extend(["-s", "read-only"]),
+        (true, _) if config.profile().is_some() => {}
+        (true, _) => arguments.extend(["-s", "workspace-write"]),
+        (false, Some(profile)) => {
+            arguments.extend(["-c", profile, "-c", r#"default_permissions="watchdeck""#])
+        }
+        (false, None) => arguments.extend(["-s", "read-only"]),
     }
     if request.access == Access::None {
         arguments.extend(["--disable", "shell_tool"]);
@@ -111,4 +113,23 @@ fn usage(counts: &Value) -> Option<Usage> {
         output: counts["output_tokens"].as_u64()?,
         ..Usage::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::{Agent, Backend};
+
+    #[test]
+    fn commands_may_write_unless_the_user_keeps_codex_read_only() {
+        let home = tempfile::tempdir().unwrap();
+        let env = [("CODEX_HOME".to_owned(), home.path().display().to_string())].into();
+        let agent = Agent { env, ..Agent::new("codex", Backend::Codex) };
+        let request = Request { access: Access::Run, ..Request::in_folder(home.path(), agent) };
+        for (own, mode) in [("", "-s workspace-write"), ("sandbox_mode = 'read-only'", "-s read-only")] {
+            std::fs::write(home.path().join("config.toml"), own).unwrap();
+            let config = Config::read(&request.agent, home.path());
+            assert!(arguments(&request, &config).join(" ").ends_with(mode), "{own}");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod heartbeat;
 mod mark;
 mod queue;
+mod reporting;
 pub mod scan;
 mod source;
 mod stack;

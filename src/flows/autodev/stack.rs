@@ -4,12 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Setup;
 use super::mark::{Marked, mark_done};
 use super::queue::Open;
 use super::scan::Plan;
 use super::source::Source;
+use super::{Setup, reporting};
 use crate::engine::{Context, Flow, Step};
+use crate::flows::background::briefing::Briefing;
+use crate::flows::background::groundwork::Groundwork;
 use crate::flows::task::{Outcome, Task};
 use crate::formats::stack::{self, Gives};
 use crate::store::claims::Claims;
@@ -36,7 +38,7 @@ struct Topics {
     tasks: Vec<Topic>,
 }
 
-/// The planner has one shape of reply, wherever it is asked.
+/// The planner gives tasks in one shape, wherever it is asked.
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Topic {
     id: String,
@@ -50,6 +52,7 @@ pub struct Pass<'a> {
     pub source: Source<'a>,
     pub setup: &'a Setup,
     pub plan: &'a Plan,
+    pub briefing: &'a Briefing,
 }
 
 impl Pass<'_> {
@@ -61,14 +64,22 @@ impl Pass<'_> {
                 .map(|()| Turnout::Taken);
         }
         let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
-        let mut task = Task { key, title, brief, gates: plan.gates.clone(), plan: Some(plan.stamp.clone()) };
+        let task = Task { key, title, brief, gates: plan.gates.clone(), plan: Some(plan.stamp.clone()) };
+        let turnout = self.take_through(task.clone(), open).await?;
+        reporting::task(ctx, &plan.file, &task, &turnout).await.map(|()| turnout)
+    }
+
+    async fn take_through(&self, mut task: Task, open: &mut Open) -> Flow<Turnout> {
+        let (ctx, plan) = (self.ctx, self.plan);
         let show = |moment: &str, state, detail: &str| {
             let shown = fact::Task { state, detail: one_line(detail, 200), ..task.fact() };
             ctx.tell(&format!("{}/{moment}", task.key), Fact::Task(shown))
         };
         show("taken", TaskState::Working, "")?;
+        let groundwork = Groundwork::find(ctx, &task.key, &plan.builds_on).await?;
+        let background = Groundwork::markdown(&groundwork) + &self.briefing.markdown();
         let key = format!("{}/documents", task.key);
-        let (documents, after) = match ctx.tolerate(&key, self.documents(&task)).await? {
+        let (documents, after) = match ctx.tolerate(&key, self.documents(&task, &background)).await? {
             Ok(written) => written,
             Err(cause) => {
                 return show("unwritten", TaskState::Failed, &cause).map(|()| Turnout::Unwritten(cause));
@@ -83,6 +94,7 @@ impl Pass<'_> {
             task.brief += &format!("\n\n{}", ctx.read(name).await?);
         }
         task.brief.extend(landing.instructions.iter().map(|text| format!("\n\n{text}")));
+        task.brief += &background;
         ctx.plan([task.stage(after)])?;
         let withdrawn = async || self.source.withdrawn(plan).await;
         let outcome = self.source.shop.advance(&task, &mut open.progress, &withdrawn).await?;
@@ -109,12 +121,13 @@ impl Pass<'_> {
     }
 
     /// The documents that the stack's steps write, and the stage of the last step.
-    async fn documents(&self, task: &Task) -> Flow<(Vec<String>, Vec<String>)> {
+    async fn documents(&self, task: &Task, background: &str) -> Flow<(Vec<String>, Vec<String>)> {
         let (ctx, mut topics) = (self.ctx, Vec::<Topic>::new());
         let (mut documents, mut after) = (Vec::new(), Vec::new());
         for step in &self.setup.stack.steps {
             let id = format!("{}/{}", task.key, step.name);
-            let request = |key: String, topic: Option<&Topic>| self.request(step, key, topic, &documents);
+            let request =
+                |key: String, topic: Option<&Topic>| self.request(step, key, topic, &documents, background);
             let requests: Vec<Step> = match step.gives {
                 Gives::Topics => vec![Step { output: None, ..request(id.clone(), None) }],
                 Gives::Document => vec![request(id.clone(), None)],
@@ -152,7 +165,14 @@ impl Pass<'_> {
         Ok((documents, after))
     }
 
-    fn request(&self, step: &stack::Step, key: String, topic: Option<&Topic>, documents: &[String]) -> Step {
+    fn request(
+        &self,
+        step: &stack::Step,
+        key: String,
+        topic: Option<&Topic>,
+        documents: &[String],
+        background: &str,
+    ) -> Step {
         let topic = topic.map(|topic| format!("{}\n\nA good answer shows: {}", topic.task, topic.verify));
         Step {
             output: Some(format!("{key}.md")),
@@ -160,7 +180,7 @@ impl Pass<'_> {
             role: step.role.clone(),
             agent: self.setup.agent(&step.role),
             template: "autodev-step",
-            values: json!({ "instructions": step.instructions, "plan": self.plan.brief, "topic": topic }),
+            values: json!({ "instructions": step.instructions, "plan": self.plan.brief, "topic": topic, "background": background }),
             inputs: documents.to_vec(),
             web: step.web,
             ..Step::default()

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::briefing::{Briefing, FILES, home};
-use super::reports::{self, Topic};
+use super::unwrap::unwrapped;
 use crate::engine::{Ask, Context, Flow, Step};
+use crate::flows::background::briefing::{Briefing, FILES, home};
+use crate::flows::background::reports::{self, Topic};
 use crate::formats::source::PROMPT;
 use crate::problem::Result;
 use crate::store::artifacts::{replace_file, sha256};
@@ -37,7 +38,7 @@ pub fn stages() -> Vec<Stage> {
 }
 
 pub async fn run(ctx: &Context) -> Flow {
-    let background = Briefing::load(ctx).await?.markdown();
+    let background = Briefing::load(ctx, "context").await?.markdown();
     for (index, file) in FILES.iter().enumerate() {
         let step = Step {
             key: key(file),
@@ -84,7 +85,7 @@ async fn install(ctx: &Context, file: &str, name: &str) -> Flow<bool> {
                 ctx.write(&format!("{key}/theirs"), &format!("yours-{file}"), &text).await?;
                 return Ok(hash);
             }
-            replace_file(&path.canonicalize().unwrap_or(path.clone()), sealed(&draft).as_bytes())?;
+            replace_file(&path.canonicalize().unwrap_or(path.clone()), sealed(unwrapped(&draft)).as_bytes())?;
             Ok(None)
         };
         forfeit = ctx.action(&key, install).await?;

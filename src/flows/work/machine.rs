@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::briefing::Briefing;
-use super::reports::{self, Topic};
 use super::schedule::{self, Ending, Job};
 use crate::engine::{Context, Flow, Halt};
+use crate::flows::background::briefing::Briefing;
+use crate::flows::background::reports::{self, Topic};
 use crate::flows::task::{Terms, Workshop};
 use crate::formats::task_table::Row;
 use crate::text::counted;
@@ -87,7 +87,7 @@ pub fn count<R: Route>(ctx: &Context, tasks: usize, passed: usize) -> Flow {
 
 impl<'a> Loaded<'a> {
     async fn load(ctx: &'a Context, terms: &'a Terms) -> Flow<Self> {
-        let briefing = Briefing::load(ctx).await?;
+        let briefing = Briefing::load(ctx, "context").await?;
         reports::write(ctx, Topic::Context, "loaded", &briefing.summary()).await?;
         Ok(Self { ctx, terms, briefing })
     }
@@ -105,9 +105,7 @@ impl<'a, R: Route> Chosen<'a, R> {
         let Self { loaded, route } = self;
         let shop = Workshop::open(loaded.ctx, loaded.terms).await?;
         shop.check_base().await?;
-        let mut jobs = route.jobs(&loaded).await?;
-        let background = loaded.briefing.markdown();
-        jobs.iter_mut().for_each(|job| job.task.brief.push_str(&background));
+        let jobs = route.jobs(&loaded).await?;
         let list: String = jobs.iter().map(|job| format!("- {}: {}\n", job.row.id, job.task.title)).collect();
         reports::write(loaded.ctx, Topic::Plan, "tasks", &format!("# Executing\n\n{list}")).await?;
         Ok(Executing { loaded, route, shop, jobs })

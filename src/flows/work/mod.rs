@@ -1,12 +1,11 @@
 //! `work`: one task, or a plan of many, through the transaction. `context` drafts the files that it reads.
 
-mod briefing;
 mod drafting;
 mod machine;
 mod plan;
 mod planner;
-pub mod reports;
 mod schedule;
+mod unwrap;
 
 use std::path::Path;
 

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::briefing::excerpt;
 use super::machine::{Loaded, Route};
 use super::planner;
 use super::schedule::Job;
 use crate::engine::{Context, Flow};
+use crate::flows::background::briefing::excerpt;
 use crate::flows::task::{Task, Workshop};
 use crate::formats::gates::Gate;
 use crate::formats::source::{PROMPT, Source};

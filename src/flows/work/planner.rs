@@ -7,15 +7,23 @@ use serde_json::json;
 use super::machine::Loaded;
 use crate::agents::Secrets;
 use crate::engine::{Ask, Context, Flow, Step};
+use crate::flows::background::briefing::excerpt;
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
 use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
-use crate::text::counted;
+use crate::text::{counted, one_line};
 
 pub const ROLE: &str = "planner";
+/// Of the caveats in the question itself. Its evidence has them all.
+const MOST_ASKED: usize = 4_000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Verdict {
+    // The schema asks for both, but replies of version 0.1.0 have neither.
+    #[serde(default)]
+    assumptions: Vec<String>,
+    #[serde(default)]
+    open_questions: Vec<String>,
     tasks: Vec<Proposed>,
 }
 
@@ -37,6 +45,18 @@ impl Verdict {
             ..Row::default()
         };
         self.tasks.iter().map(row).collect()
+    }
+
+    /// What the operator should know before the table, as Markdown. Empty if there is nothing.
+    fn caveats(&self) -> String {
+        let section = |(heading, items): (&str, &Vec<String>)| {
+            // With its pipes escaped, no item can be read as a table.
+            let items = items.iter().map(|item| one_line(item, 1000).replace('|', "\\|"));
+            let list: String =
+                items.filter(|item| !item.is_empty()).map(|item| format!("- {item}\n")).collect();
+            if list.is_empty() { list } else { format!("## {heading}\n\n{list}\n") }
+        };
+        [("Assumptions", &self.assumptions), ("Open questions", &self.open_questions)].map(section).concat()
     }
 
     fn check(&self) -> Result<(), String> {
@@ -95,8 +115,11 @@ pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
             inputs: [INPUT.to_owned()].into_iter().chain((round > 1).then(|| draft(round - 1))).collect(),
             ..Step::default()
         };
-        let rows = ctx.verdict(step, Verdict::check).await?.rows();
-        let text = format!("# Plan\n\n{}", task_table::render(&rows));
+        let verdict = ctx.verdict(step, Verdict::check).await?;
+        let (rows, caveats) = (verdict.rows(), verdict.caveats());
+        // Without caveats the text is as version 0.1.0 wrote it, or a resume would do again all that rests on it.
+        let above = if caveats.is_empty() { String::new() } else { format!("{caveats}## Tasks\n\n") };
+        let text = format!("# Plan\n\n{above}{}", task_table::render(&rows));
         ctx.write(&format!("{}/table", key(round)), &draft(round), &text).await?;
         if ctx.redact(&text).contains(Secrets::MASK) {
             ctx.notice(format!(
@@ -106,6 +129,10 @@ pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
             ))?;
         }
         if auto_approve {
+            if !verdict.open_questions.is_empty() {
+                let open = counted(verdict.open_questions.len(), "open question");
+                ctx.notice(format!("The plan runs with {open}; see {}.", draft(round)))?;
+            }
             return Ok(draft(round));
         }
         let ask = Ask {
@@ -113,9 +140,10 @@ pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
             kind: QuestionKind::Approval,
             reason: "plan".to_owned(),
             text: format!(
-                "Approve the plan of {}?\n\nA command under Verify will be run as a gate. **revise** sends your note to the planner.",
-                counted(rows.len(), "task")
-            ),
+                "Approve the plan of {}?\n\nA command under Verify will be run as a gate. **revise** sends your note to the planner.\n\n{}",
+                counted(rows.len(), "task"),
+                excerpt(&caveats, MOST_ASKED)
+            ).trim_end().to_owned(),
             choices: &["approve", "revise", STOP],
             evidence: vec![draft(round)],
             ..Ask::default()

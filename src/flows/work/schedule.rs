@@ -8,8 +8,9 @@ use std::path::Path;
 use tokio::sync::{Semaphore, SetOnce};
 
 use super::machine::{Executing, Route, count};
-use super::reports::{self, Topic};
 use crate::engine::Flow;
+use crate::flows::background::groundwork::Groundwork;
+use crate::flows::background::reports::{self, Topic};
 use crate::flows::task::{Landed, Outcome, Task};
 use crate::formats::task_table::Row;
 use crate::store::event::Stage;
@@ -23,6 +24,7 @@ pub struct Job {
     pub earlier_stamp: Option<String>,
 }
 
+#[derive(Clone)]
 pub enum Ending {
     Landed(Landed),
     /// Before this run.
@@ -47,9 +49,7 @@ impl Ending {
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Landed(Landed { commit, worker, validator, score, .. }) => {
-                write!(f, "landed as {commit:.12}, made by {worker}, passed by {validator} with {score}/10")
-            }
+            Self::Landed(landed) => f.write_str(&reports::landing(landed)),
             Self::AlreadyDone => f.write_str("done before this run"),
             Self::Skipped => f.write_str("skipped by the operator"),
             Self::HeldUp(id) => write!(f, "not started, since task {id} did not land"),
@@ -87,20 +87,24 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
     }
     count::<R>(ctx, jobs.len(), 0)?;
 
-    let outcomes: HashMap<&str, SetOnce<bool>> =
-        jobs.iter().map(|job| (&*job.row.id, SetOnce::new())).collect();
+    let outcomes: HashMap<&str, (&Job, SetOnce<Ending>)> =
+        jobs.iter().map(|job| (&*job.row.id, (job, SetOnce::new()))).collect();
     let (slots, passed) = (Semaphore::new(ctx.settings.max_parallel), Cell::new(0));
     let reach = async |job: &Job| -> Flow<Ending> {
         if job.row.is_finished() || on_branch.contains(&job.row.id) {
             return Ok(Ending::AlreadyDone);
         }
-        for dep in &job.row.deps {
-            if !*outcomes[&**dep].wait().await {
-                return Ok(Ending::HeldUp(dep.clone()));
+        let mut deps = Vec::new();
+        for id in &job.row.deps {
+            let (dep, ending) = &outcomes[&**id];
+            match ending.wait().await {
+                ending if ending.has_passed() => deps.push((*dep, ending)),
+                _ => return Ok(Ending::HeldUp(id.clone())),
             }
         }
+        let task = briefed(run, job, &deps).await?;
         let withdrawn = async || run.route.withdrawn(&run.shop, ctx, &job.row).await;
-        Ok(match run.shop.settle(&job.task, &slots, &withdrawn).await? {
+        Ok(match run.shop.settle(&task, &slots, &withdrawn).await? {
             Outcome::Landed(landed) => Ending::Landed(landed),
             _ => Ending::Skipped,
         })
@@ -110,10 +114,26 @@ pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>>
         close(run, job, &ending).await?;
         passed.update(|passed| passed + usize::from(ending.has_passed()));
         count::<R>(ctx, jobs.len(), passed.get())?;
-        let _ = outcomes[&*job.row.id].set(ending.has_passed());
+        let _ = outcomes[&*job.row.id].1.set(ending.clone());
         Ok(ending)
     };
     ctx.all(jobs.iter().map(|job| work(job))).await
+}
+
+/// The job's task, with the reports of those that it depends on and the project's context.
+async fn briefed<R: Route>(run: &Executing<'_, R>, job: &Job, deps: &[(&Job, &Ending)]) -> Flow<Task> {
+    let (ctx, mut groundwork, mut earlier) = (run.loaded.ctx, Vec::new(), Vec::new());
+    for (dep, ending) in deps {
+        if let Ending::Landed(landed) = ending {
+            let source = format!("task {}: {}", dep.row.id, dep.task.title);
+            groundwork.push(Groundwork::new(&source, &ctx.read(&landed.report).await?));
+        } else {
+            earlier.extend(dep.task.plan.clone());
+        }
+    }
+    groundwork.extend(Groundwork::find(ctx, &job.task.key, &earlier).await?);
+    let brief = job.task.brief.clone() + &Groundwork::markdown(&groundwork) + &run.loaded.briefing.markdown();
+    Ok(Task { brief, ..job.task.clone() })
 }
 
 /// Marks the row, and tells of the task's end.
@@ -134,22 +154,23 @@ async fn close<R: Route>(run: &Executing<'_, R>, job: &Job, ending: &Ending) -> 
         }
     };
     let close = async || {
-        let mut text = format!("# Task {}: {}\n\nOutcome: {ending}.\n", job.row.id, job.task.title);
+        let heading = format!("Task {}: {}", job.row.id, job.task.title);
         match ending {
-            Ending::Landed(Landed { worker, validator, score, report, .. }) => {
+            Ending::Landed(landed @ Landed { worker, validator, score, .. }) => {
                 mark([&format!("✅\n{worker}"), &format!("✅ {score}/10\n{validator}")]).await?;
-                text += &format!("\n## The worker's report\n\n{}\n", ctx.read(report).await?.trim());
+                reports::write_landed(ctx, &job.task, landed, &heading).await
             }
             Ending::AlreadyDone => {
                 if !job.row.is_finished() {
                     mark(["✅", "✅"]).await?;
                 }
-                return show(TaskState::Landed);
+                show(TaskState::Landed)
             }
-            Ending::HeldUp(_) => return show(TaskState::Skipped),
-            Ending::Skipped => {}
+            Ending::HeldUp(_) => show(TaskState::Skipped),
+            Ending::Skipped => {
+                reports::write(ctx, Topic::Task, key, &format!("# {heading}\n\nOutcome: {ending}.\n")).await
+            }
         }
-        reports::write(ctx, Topic::Task, key, &text).await
     };
     ctx.part(&format!("{key}/closed"), close).await
 }

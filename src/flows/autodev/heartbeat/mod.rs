@@ -11,18 +11,19 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use self::exit::{Exit, capped};
-use super::Autodev;
 use super::queue::{Books, Open, SetAside, Survey};
 use super::scan::{self, Plan};
 use super::source::Source;
 use super::stack::{Pass, Turnout};
 use super::watch::PlanWatch;
+use super::{Autodev, reporting};
 use crate::engine::{Context, Flow};
 use crate::flows::task::{Outcome, Workshop};
 
 use crate::store::claims::Claims;
 use crate::store::event::State;
 use crate::store::fact::{self, Fact, TaskState};
+use crate::store::view::word;
 
 /// All that one tick hands to the next.
 #[derive(Default, Serialize, Deserialize)]
@@ -67,7 +68,11 @@ impl<'a> Heart<'a> {
         self.introduce()?;
         let ended = self.beat().await;
         self.report(Exit::word_for(&ended))?;
-        ended.map(drop)
+        let (exit, Night { succeeded, failed, .. }) = (ended?, self.night);
+        if exit == Exit::NoWork {
+            return Ok(());
+        }
+        reporting::end(self.ctx, &self.autodev.terms.branch, &word(exit), succeeded, failed).await
     }
 
     /// Returns why the run is done; any other end is a halt.
@@ -165,12 +170,13 @@ impl<'a> Heart<'a> {
     /// Gives each plan one attempt, and says whether any failed.
     async fn tick(&mut self, picked: Picked) -> Flow<bool> {
         let (ctx, setup, number) = (self.ctx, &self.autodev.setup, self.night.ticks + 1);
+        let briefing = reporting::briefing(ctx).await?;
         let workers = Semaphore::new(setup.settings.heartbeat.max_workers as usize);
         self.tally.set(Some((0, 0)));
         let attempt = async |plan: &Plan| {
             let mut open = self.night.books.opened(plan, number);
             let (_worker, key) = (workers.acquire().await, self.key(&open.task));
-            let pass = Pass { ctx, source: self.source(), setup, plan };
+            let pass = Pass { ctx, source: self.source(), setup, plan, briefing: &briefing };
             let done: (Turnout, Open) =
                 ctx.part(&key, async || Ok((pass.run(&mut open).await?, open))).await?;
             let succeeded = matches!(done.0, Turnout::Attempted(Outcome::Landed(_)) | Turnout::Written(_));

@@ -50,10 +50,20 @@ pub fn holds(entries: &[Entry]) -> Vec<Option<String>> {
     obstacles.iter().enumerate().map(reason).collect()
 }
 
-/// What stands in the way of a plan that depends on a path or a name; nothing, if that is finished.
+/// For each entry, the stamps of the finished plans that it depends on.
+pub fn foundations(entries: &[Entry]) -> Vec<Vec<String>> {
+    let index = Index::of(entries);
+    let stamp = |(_, link): (&str, Link)| entries[link.ok()?].stamp.clone();
+    entries.iter().map(|entry| index.links(entry).into_iter().filter_map(stamp).collect()).collect()
+}
+
+/// The finished plan that a dependency names, or what stands in the way.
+type Link = Result<usize, Obstacle>;
+
+/// What a plan that depends on a path or a name finds there.
 struct Index<'a> {
-    paths: HashMap<&'a str, Option<Obstacle>>,
-    names: HashMap<String, Option<Obstacle>>,
+    paths: HashMap<&'a str, Link>,
+    names: HashMap<String, Link>,
 }
 
 impl<'a> Index<'a> {
@@ -61,7 +71,10 @@ impl<'a> Index<'a> {
         let is_open = |plan: &usize| !matches!(entries[*plan].state, State::Finished(_) | State::Filed);
         let (mut paths, mut bearers) = (HashMap::new(), HashMap::<String, Vec<usize>>::new());
         for (plan, entry) in entries.iter().enumerate() {
-            paths.insert(entry.file.as_str(), Some(plan).filter(is_open).map(Obstacle::Unfinished));
+            paths.insert(
+                entry.file.as_str(),
+                if is_open(&plan) { Err(Obstacle::Unfinished(plan)) } else { Ok(plan) },
+            );
             let name = file_name(&entry.file);
             let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
             let folder = stem.eq_ignore_ascii_case("plan").then(|| file_name(folder_of(&entry.file)));
@@ -72,16 +85,20 @@ impl<'a> Index<'a> {
                 }
             }
         }
-        // Which of several finished plans is meant makes no difference.
-        let obstacle = |plans: Vec<usize>| {
-            let open = plans.iter().copied().find(is_open)?;
+        // Which of several finished plans is meant holds nothing up.
+        let link = |plans: Vec<usize>| {
+            let Some(open) = plans.iter().copied().find(is_open) else { return Ok(plans[0]) };
             let other = plans.into_iter().find(|plan| *plan != open);
-            Some(other.map_or(Obstacle::Unfinished(open), |other| Obstacle::Ambiguous(open, other)))
+            Err(other.map_or(Obstacle::Unfinished(open), |other| Obstacle::Ambiguous(open, other)))
         };
-        Self { paths, names: bearers.into_iter().map(|(name, plans)| (name, obstacle(plans))).collect() }
+        Self { paths, names: bearers.into_iter().map(|(name, plans)| (name, link(plans))).collect() }
     }
 
     fn obstacles(&self, entry: &'a Entry) -> Vec<(&'a str, Obstacle)> {
+        self.links(entry).into_iter().filter_map(|(name, link)| Some((name, link.err()?))).collect()
+    }
+
+    fn links(&self, entry: &'a Entry) -> Vec<(&'a str, Link)> {
         let State::Ready { dependencies, prerequisites, .. } = &entry.state else { return Vec::new() };
         let find = |name: &str| {
             let path = name.trim_start_matches("./").trim_start_matches('/');
@@ -96,18 +113,18 @@ impl<'a> Index<'a> {
             by_path.or_else(by_name).copied()
         };
         // A name may itself hold a comma, so a text is a list only if it names no plan.
-        let obstacles = |text: &'a String| {
+        let links = |text: &'a String| {
             let is_one = self.names.contains_key(&text.to_lowercase()) || self.paths.contains_key(&**text);
             let names = if is_one { vec![&**text] } else { listed(text) };
             names.into_iter().filter_map(|name| match find(name).or_else(|| find(unlinked(name))) {
-                Some(obstacle) => Some((name, obstacle?)),
+                Some(link) => Some((name, link)),
                 None if NOTHING.contains(&&*name.to_lowercase()) => None,
-                None => Some((name, Obstacle::Unknown)),
+                None => Some((name, Err(Obstacle::Unknown))),
             })
         };
         let known =
-            prerequisites.iter().flat_map(obstacles).filter(|(_, why)| !matches!(why, Obstacle::Unknown));
-        dependencies.iter().flat_map(obstacles).chain(known).collect()
+            prerequisites.iter().flat_map(links).filter(|(_, link)| !matches!(link, Err(Obstacle::Unknown)));
+        dependencies.iter().flat_map(links).chain(known).collect()
     }
 }
 

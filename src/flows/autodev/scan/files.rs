@@ -8,6 +8,7 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Skipped, folder_of, join, unreadable};
+use crate::flows::background::reports;
 use crate::problem::Problem;
 use crate::settings::Surface;
 
@@ -43,6 +44,8 @@ fn matching(project: &Path, root: &str, patterns: &[String], faults: &mut Vec<Sk
     let mut fault = |name: &str, problem: Problem| {
         faults.push(Skipped { file: join(root, name), reason: unreadable(&problem.into()), finished: false });
     };
+    // A surface may hold the reports, which are no plans.
+    let reports = project.join(reports::folder(project));
     let (mut names, mut folders) = (Vec::new(), vec![String::new()]);
     while let Some(folder) = folders.pop() {
         let path = project.join(root).join(&folder);
@@ -55,7 +58,7 @@ fn matching(project: &Path, root: &str, patterns: &[String], faults: &mut Vec<Sk
         for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
             let name = join(&folder, &entry.file_name().to_string_lossy());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.extend(is_deep.then_some(name));
+                folders.extend((is_deep && entry.path() != reports).then_some(name));
             } else if globs.iter().any(|glob| glob.is_match(&name)) {
                 match entry.file_name().to_str() {
                     Some(_) => names.push(name),

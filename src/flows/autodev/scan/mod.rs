@@ -32,6 +32,9 @@ pub struct Plan {
     pub stamp: String,
     /// From the project.
     pub done_folder: Option<String>,
+    /// The stamps of the plans that it depends on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds_on: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +56,8 @@ struct Entry {
     file: String,
     /// Its id and slug.
     names: Vec<String>,
+    /// None if it cannot be read.
+    stamp: Option<String>,
     state: State,
 }
 
@@ -73,16 +78,16 @@ pub fn scan(project: &Path, settings: &Autodev, landed: &HashSet<String>) -> Sca
     let (found, mut skipped) = files::find(project, &settings.surfaces);
     let entries: Vec<Entry> =
         found.into_iter().map(|found| entry(project, found, settings, landed)).collect();
-    let holds = dependencies::holds(&entries);
+    let (holds, foundations) = (dependencies::holds(&entries), dependencies::foundations(&entries));
     let mut queue = Vec::new();
-    for (Entry { file, state, .. }, hold) in entries.into_iter().zip(holds) {
+    for ((Entry { file, state, .. }, hold), builds_on) in entries.into_iter().zip(holds).zip(foundations) {
         match (state, hold) {
             (State::Filed, _) => {}
             (State::Finished(reason), _) => skipped.push(Skipped { file, reason, finished: true }),
             (State::Held(reason), _) | (_, Some(reason)) => {
                 skipped.push(Skipped { file, reason, finished: false })
             }
-            (State::Ready { plan, .. }, None) => queue.push(plan),
+            (State::Ready { plan, .. }, None) => queue.push(Plan { builds_on, ..plan }),
         }
     }
     queue.sort_by_cached_key(|plan| (plan.priority, file_name(&plan.file).to_owned()));
@@ -109,7 +114,7 @@ pub fn globs(settings: &Autodev) -> Vec<String> {
 fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<String>) -> Entry {
     let Found { file, is_filed, done_folder } = found;
     let path = project.join(&file);
-    let read = || -> Result<(Vec<String>, State)> {
+    let read = || -> Result<(Vec<String>, Option<String>, State)> {
         let document = Document::new(&path, &plan::read_bytes(&path)?)?;
         let standing = |word: &str| plan::standing(word, &settings.ready_statuses);
         let is_ready = |head: &Head| {
@@ -132,7 +137,7 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
             (Err(problems), _) => State::Held(unreadable(&problems)),
             (Ok(Some(plan::Work { hold: Some(problem), .. })), _) => State::Held(reason(&problem)),
             (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, brief, .. })), _) => {
-                let plan = Plan { file: file.clone(), title, priority, brief, gates, stamp, done_folder };
+                let plan = Plan { file: file.clone(), title, priority, brief, gates, stamp: stamp.clone(), done_folder, builds_on: Vec::new() };
                 State::Ready { plan, dependencies, prerequisites }
             }
             (Ok(None), Some(status)) => State::Held(said(&status.word)),
@@ -141,10 +146,11 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
                 State::Held("it has no front matter between `---` lines, so no status".to_owned())
             }
         };
-        Ok((names, state))
+        Ok((names, Some(stamp), state))
     };
-    let (names, state) = read().unwrap_or_else(|problems| (Vec::new(), State::Held(unreadable(&problems))));
-    Entry { file, names, state: if is_filed { State::Filed } else { state } }
+    let (names, stamp, state) =
+        read().unwrap_or_else(|problems| (Vec::new(), None, State::Held(unreadable(&problems))));
+    Entry { file, names, stamp, state: if is_filed { State::Filed } else { state } }
 }
 
 /// The plan's stamp, and that of its body alone, by which version 0.1.0 knew every plan.

@@ -57,18 +57,21 @@ pub fn excerpt(text: &str, most: usize) -> String {
 }
 
 impl Briefing {
-    pub async fn load(ctx: &Context) -> Flow<Self> {
+    /// Reads them once for each `key`.
+    pub async fn load(ctx: &Context, key: &str) -> Flow<Self> {
         let load = async || {
             let (mut briefing, home) = (Self::default(), ctx.project.join(home(&ctx.project)));
             for path in FILES.map(|name| home.join(name)).iter().filter(|path| path.exists()) {
                 let caution = path.ends_with("dev.md").then(|| staleness(&ctx.project, path)).flatten();
                 briefing.add(ctx, path, FILE_BYTES, caution);
             }
-            for path in reports::recent(&ctx.project, REPORTS) {
-                let is_edited = reports::is_intact(ctx, &path) == Some(false);
+            let recent = reports::recent(&ctx.project, REPORTS);
+            let edited = reports::edited(ctx, &recent);
+            for path in &recent {
+                let is_edited = edited.contains(path);
                 briefing.add(
                     ctx,
-                    &path,
+                    path,
                     REPORT_BYTES,
                     is_edited.then(|| "has been edited since its run wrote it".to_owned()),
                 );
@@ -76,7 +79,7 @@ impl Briefing {
             briefing.warnings.iter().try_for_each(|warning| ctx.notice(warning.clone()))?;
             Ok(briefing)
         };
-        ctx.action("context", load).await
+        ctx.action(key, load).await
     }
 
     fn add(&mut self, ctx: &Context, path: &Path, most: usize, caution: Option<String>) {
