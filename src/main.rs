@@ -12,6 +12,7 @@ mod fuzz;
 mod itself;
 mod problem;
 mod process;
+mod proof;
 mod settings;
 mod stall;
 mod store;

@@ -11,6 +11,7 @@ const MAP: &[&str] = &[
     "engine",
     "agents",
     "workspace",
+    "proof",
     "stall",
     "process",
     "store",

@@ -40,6 +40,7 @@ mod panes;
 mod pdfs;
 mod plans;
 mod processes;
+mod proof;
 mod questions;
 mod reading;
 mod recovery;

@@ -286,6 +286,10 @@ pub struct Goal {
     pub start: Start,
 }
 
+fn glob(text: &str) -> Result<String, globset::Error> {
+    globset::Glob::new(text).map(|_| text.to_owned())
+}
+
 /// The flags of the commands that land commits.
 #[derive(Debug, Args)]
 pub struct Landing {
@@ -311,6 +315,9 @@ pub struct Work {
     /// Carry out the planner's plan without asking you
     #[arg(long)]
     pub auto_approve: bool,
+    /// Let the work change or remove these tests without asking you; may be repeated
+    #[arg(long, value_name = "GLOB", value_parser = glob)]
+    pub changes_tests: Vec<String>,
     #[command(flatten)]
     pub landing: Landing,
     #[command(flatten)]

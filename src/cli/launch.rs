@@ -64,12 +64,15 @@ pub fn goal(project: &Project, goal: &args::Goal, json: bool) -> Result<Exit> {
 }
 
 pub fn work(project: &Project, work: &args::Work, json: bool) -> Result<Exit> {
-    let terms = |plans| terms(project, Choices { plans, ..work.landing.choices() });
+    let terms = |of_plan: Choices| {
+        let changes_tests = [of_plan.changes_tests, work.changes_tests.clone()].concat();
+        terms(project, Choices { plans: of_plan.plans, changes_tests, ..work.landing.choices() })
+    };
     let text = || text_of(work.text.as_deref().unwrap_or_default(), &work.start);
     let launch = match &work.plan_file {
         Some(path) => Work::of_file(path, work.auto_approve, project.root(), &project.runs, terms)?,
-        None if work.plan => Work::planned(text()?, work.auto_approve, terms(Vec::new())?)?,
-        None => Work::direct(text()?, terms(Vec::new())?)?,
+        None if work.plan => Work::planned(text()?, work.auto_approve, terms(Choices::default())?)?,
+        None => Work::direct(text()?, terms(Choices::default())?)?,
     };
     start(project, launch, &work.start, json)
 }

@@ -4,7 +4,7 @@ use ratatui::symbols::border;
 
 use super::theme::Role;
 use crate::store::event::State;
-use crate::store::fact::{GateState, PaneState};
+use crate::store::fact::{CheckState, GateState, PaneState};
 use crate::store::view::{StepState, View, is_under};
 
 pub const DONE: &str = "✓";
@@ -97,6 +97,17 @@ pub fn of_gate(state: GateState) -> Mark {
         GateState::Passed => of_step(StepState::Done),
         GateState::Warned => (WARNING, Role::Attention),
         GateState::Failed => of_step(StepState::Failed),
+    }
+}
+
+pub fn of_check(state: CheckState) -> Mark {
+    match state {
+        CheckState::Running => of_step(StepState::Running),
+        CheckState::Passed => of_step(StepState::Done),
+        CheckState::Noted | CheckState::Allowed => (SKIPPED, Role::Muted),
+        CheckState::Unknown => ("?", Role::Muted),
+        CheckState::Found => (WARNING, Role::Attention),
+        CheckState::Failed => of_step(StepState::Failed),
     }
 }
 

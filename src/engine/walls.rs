@@ -42,6 +42,7 @@ impl Context {
             .zip(checkout)
             .and_then(|(top, checkout)| Some(top.join(guarded.strip_prefix(checkout).ok()?)));
 
+        let held_out = self.settings.proof.held_out.as_ref().map(|folder| self.project.join(folder));
         let (mut mounts, is_for_gate) = (Vec::new(), step.role == GATE_ROLE);
         let placed = |Placed { from, at }| Mount::Placed { from, at };
         if own_folders.iter().any(|own| own == guarded) {
@@ -57,7 +58,10 @@ impl Context {
                     // A worker must not change the program that validates it.
                     let programs = agent.command.iter().filter(|_| !is_for_gate);
                     let programs = programs.map(|word| self.project.join(word)).filter(|path| path.is_file());
-                    let always = programs.chain([runs.to_owned()]).flat_map(|path| path.canonicalize());
+                    let always = programs
+                        .chain([runs.to_owned()])
+                        .chain(held_out.clone())
+                        .flat_map(|path| path.canonicalize());
                     let view = CheckoutView {
                         checkout: guarded.to_owned(),
                         worktree: twin,
@@ -73,6 +77,7 @@ impl Context {
             mounts.extend(inside.into_iter().map(Mount::Writable));
         }
         mounts.push(Mount::Hidden(runs.to_owned()));
+        mounts.extend(held_out.map(Mount::Hidden));
         mounts.push(Mount::Hidden(Worktrees::root(&self.project)));
         mounts.extend(top.map(if step.access.runs_commands() { Mount::Writable } else { Mount::ReadOnly }));
         // Some programs take their schema or policy only as a file, which lies beside the prompt.

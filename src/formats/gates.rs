@@ -26,6 +26,9 @@ pub struct Gate {
     /// It runs while no other exclusive gate of the project does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exclusive: bool,
+    /// A glob, from the project's folder, of the JUnit files that it writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub junit: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +50,7 @@ impl Gate {
             command: Some(command.to_owned()),
             description: None,
             exclusive: false,
+            junit: None,
         }
     }
 
@@ -174,7 +178,27 @@ fn gate(check: Node<'_>) -> Option<Gate> {
     }
     let (command, description) = (command.map(str::to_owned), text("description").map(str::to_owned));
     let exclusive = check.get("exclusive").and_then(Node::flag).unwrap_or(false);
-    Some(Gate { id: check.key().to_owned(), status, command, description, exclusive })
+    // Another tool may have other things under this key.
+    let junit =
+        check.get("junit").and_then(Node::as_text).filter(|path| path.ends_with(".xml") && is_inside(path));
+    Some(Gate {
+        id: check.key().to_owned(),
+        status,
+        command,
+        description,
+        exclusive,
+        junit: junit.map(str::to_owned),
+    })
+}
+
+pub fn junit(node: Node<'_>) -> Option<String> {
+    node.parsed("a path inside the project, such as `junit.xml`", |path| {
+        is_inside(path).then(|| path.to_owned())
+    })
+}
+
+fn is_inside(path: &str) -> bool {
+    !path.starts_with(['/', '~']) && !path.split('/').any(|part| part == "..")
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ pub mod skill;
 pub mod source;
 pub mod stack;
 pub mod task_table;
+pub mod test_report;
 pub mod workflow;
 pub mod yaml;
 

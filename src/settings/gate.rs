@@ -2,14 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::gates::Gate;
+use crate::formats::gates::{Gate, junit};
 use crate::formats::yaml::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum GateSetting {
     Command(String),
-    Options { command: String, exclusive: bool },
+    Options {
+        command: String,
+        exclusive: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        junit: Option<String>,
+    },
 }
 
 impl GateSetting {
@@ -19,22 +24,23 @@ impl GateSetting {
         }
         node.fields(|fields| {
             let exclusive = fields.get("exclusive").and_then(Node::flag).unwrap_or(false);
-            Some(Self::Options { command: fields.require("command")?.text()?.to_owned(), exclusive })
+            let junit = fields.get("junit").and_then(junit);
+            Some(Self::Options { command: fields.require("command")?.text()?.to_owned(), exclusive, junit })
         })
     }
 
     pub fn gate(&self, id: &str) -> Gate {
         match self {
             Self::Command(command) => Gate::enforced(id, command),
-            Self::Options { command, exclusive } => {
-                Gate { exclusive: *exclusive, ..Gate::enforced(id, command) }
+            Self::Options { command, exclusive, junit } => {
+                Gate { exclusive: *exclusive, junit: junit.clone(), ..Gate::enforced(id, command) }
             }
         }
     }
 
     pub(super) fn summary(&self) -> String {
         match self {
-            Self::Options { command, exclusive: true } => format!("{command} (exclusive)"),
+            Self::Options { command, exclusive: true, .. } => format!("{command} (exclusive)"),
             Self::Command(command) | Self::Options { command, .. } => command.clone(),
         }
     }

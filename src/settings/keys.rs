@@ -39,6 +39,11 @@ pub const KEYS: &[Key] = &[
     key!(sandbox, |node| node.choice(SANDBOXES), |sandbox| name_in(SANDBOXES, sandbox).to_owned()),
     key!(worktree, WorktreeSetup::read, WorktreeSetup::summary),
     key!(protected, globs, |globs| format!("[{}]", globs.join(", "))),
+    Key {
+        name: "proof",
+        read: |node, settings| settings.proof.overlay(node),
+        show: |settings| settings.proof.summary(),
+    },
     key!(notify, program, |words| words.first().map_or("none", String::as_str).to_owned()),
     key!(ascii, Node::flag, ToString::to_string),
     key!(theme, |node| node.text().map(Into::into), Clone::clone),

@@ -7,6 +7,7 @@ mod gate;
 mod keys;
 mod layers;
 mod panes;
+mod proof;
 mod secrets;
 mod worktree;
 
@@ -22,6 +23,7 @@ pub use self::autodev::{Autodev, Surface};
 pub use self::gate::GateSetting;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
 pub use self::panes::{Keywords, Panes, StaleMinutes};
+pub use self::proof::{Judge, Proof};
 pub use self::worktree::WorktreeSetup;
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.
@@ -46,6 +48,7 @@ pub struct Settings {
     pub worktree: WorktreeSetup,
     /// More globs whose change needs approval.
     pub protected: Vec<String>,
+    pub proof: Proof,
     /// A program and its arguments, or nothing.
     pub notify: Vec<String>,
     pub theme: String,
@@ -78,6 +81,7 @@ impl Default for Settings {
             gates: IndexMap::new(),
             worktree: WorktreeSetup::default(),
             protected: Vec::new(),
+            proof: Proof::default(),
             notify: Vec::new(),
             theme: "auto".to_owned(),
             ascii: false,

@@ -119,6 +119,94 @@ pub struct Task {
     pub setback: Option<String>,
     /// Once it has landed.
     pub commit: Option<String>,
+    /// Where its work is: its own branch, and once it has landed the run's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+}
+
+impl Task {
+    /// Once it has landed.
+    pub fn grade(&self) -> Option<Grade> {
+        self.proof.as_ref()?.grade.filter(|_| self.commit.is_some())
+    }
+
+    /// The checks that found something.
+    pub fn findings(&self) -> impl Iterator<Item = &Check> {
+        let checks = self.proof.iter().flat_map(|proof| &proof.checks);
+        checks.filter(|check| matches!(check.state, CheckState::Found | CheckState::Failed))
+    }
+}
+
+/// What the checks that need no model say of a change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Proof {
+    pub grade: Option<Grade>,
+    pub checks: Vec<Check>,
+    /// The artifact that has the findings with their lines.
+    pub report: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grade {
+    /// A gate or test fails without the change and passes with it.
+    Proved,
+    /// The gates pass, and would have passed without it.
+    Unbroken,
+    /// No enforced gate ran.
+    Unchecked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub kind: CheckKind,
+    pub state: CheckState,
+    /// What it came to, in a line.
+    pub detail: String,
+    /// The file, named from the run folder, with the output that shows it.
+    pub log: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    OldTests,
+    MissingTests,
+    SuspiciousCode,
+    Secret,
+    HeldOut,
+    NewTests,
+}
+
+impl CheckKind {
+    /// Of a question about its finding.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::OldTests | Self::MissingTests | Self::NewTests => "tests_changed",
+            Self::SuspiciousCode => "suspicious_code",
+            Self::Secret => "secret",
+            Self::HeldOut => "held_out",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckState {
+    Running,
+    Passed,
+    /// It holds nothing up, and proves nothing.
+    Noted,
+    /// It could not be made, which is no pass.
+    Unknown,
+    /// By the operator, in advance.
+    Allowed,
+    /// It needs a decision.
+    Found,
+    /// It fails the attempt.
+    Failed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,12 +216,14 @@ pub enum TaskState {
     Pending,
     Working,
     Gating,
+    /// The checks that need no model are running.
+    Proving,
     Validating,
     /// For the operator.
     Waiting,
     Landing,
     Landed,
-    /// It lands nothing, and its documents are written.
+    /// It lands nothing: its documents are written, or it needed no change.
     Done,
     /// The attempt has; another may follow.
     Failed,

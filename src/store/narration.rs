@@ -105,7 +105,12 @@ fn task_line(task: &Task) -> Option<String> {
     let gate = task.gates.iter().find(|gate| gate.state == GateState::Running);
     Some(match (task.state, gate) {
         (TaskState::Gating, Some(gate)) => format!("● {} gate {}", task.key, gate.id),
-        (TaskState::Landed, _) => format!("✓ landed {:.10}: {}", task.commit.as_ref()?, task.title),
+        (TaskState::Proving, _) => format!("● {} {}", task.key, task.proof.as_ref()?.checks.last()?.detail),
+        (TaskState::Landed, _) => {
+            let grade = task.grade().map(|grade| format!(" ({})", word(grade))).unwrap_or_default();
+            format!("✓ landed {:.10}: {}{grade}", task.commit.as_ref()?, task.title)
+        }
+        (TaskState::Done, _) if task.attempt > 0 => format!("✓ done already: {}", task.title),
         (TaskState::Failed, _) => format!("✗ {}, attempt {}: {}", task.title, task.attempt, task.detail),
         (TaskState::Skipped, _) => format!("■ skipped {}: {}", task.title, task.detail),
         _ => return None,

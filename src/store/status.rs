@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::artifacts::sha256;
 use super::commands::pending_answers;
 use super::event::{Answer, Fork, Isolation, Kind, Question, State};
+use super::fact::{Grade, Task, TaskState};
 use super::folder::RunFolder;
 use super::lock::has_runner;
 use super::log::Head;
@@ -40,6 +41,9 @@ pub struct Status {
     pub cost_usd: Option<f64>,
     pub isolation: Isolation,
     pub steps: Vec<StepStatus>,
+    /// Only in the kinds of run that have tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<Vec<TaskStatus>>,
     pub questions: Vec<Question>,
     pub notices: Vec<String>,
     /// The agents that wait for a usage limit to reset, each with the time.
@@ -62,6 +66,39 @@ pub struct StepStatus {
     pub error: Option<String>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskStatus {
+    pub id: String,
+    pub title: String,
+    pub state: TaskState,
+    pub attempts: u32,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub proof: Option<Grade>,
+    /// Of the last attempt: the checks', each after its reason, then the validator's.
+    pub findings: Vec<String>,
+}
+
+impl TaskStatus {
+    fn of(task: &Task) -> Self {
+        let found = task.findings().map(|check| format!("{}: {}", check.kind.reason(), check.detail));
+        Self {
+            id: task.key.clone(),
+            title: task.title.clone(),
+            state: task.state,
+            attempts: task.attempt,
+            branch: task.branch.clone(),
+            commit: task.commit.clone(),
+            proof: task.grade(),
+            findings: found.chain(task.verdict.iter().flat_map(|verdict| verdict.findings.clone())).collect(),
+        }
+    }
+}
+
+fn has_tasks(kind: Kind) -> bool {
+    matches!(kind, Kind::Work | Kind::Autodev)
+}
+
 /// A cache of the fold, true while the log has exactly `log_bytes`. Its paths are relative, so a run can move.
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
@@ -80,7 +117,12 @@ impl Status {
     pub fn read(folder: &RunFolder) -> Result<Self> {
         let log_bytes = fs::metadata(folder.log()).map(|log| log.len()).ok();
         let mut summary = Summary::read(folder);
-        let is_current = |summary: &mut Summary| Some(summary.log_bytes) == log_bytes && !has_runner(folder);
+        let is_current = |Summary { log_bytes: summed, status, .. }: &mut Summary| {
+            // 0.1.0 wrote no tasks.
+            Some(*summed) == log_bytes
+                && !has_runner(folder)
+                && status.tasks.is_some() == has_tasks(status.kind)
+        };
         if let Some(Summary { status, .. }) = summary.take_if(is_current) {
             let answers = if status.questions.is_empty() { Vec::new() } else { pending_answers(folder) };
             return Ok(status.placed(folder, &answers));
@@ -137,6 +179,7 @@ impl Status {
             cost_usd: view.spend.cost_usd(),
             isolation: view.isolation,
             steps: steps.collect(),
+            tasks: has_tasks(view.kind).then(|| view.tasks.values().map(TaskStatus::of).collect()),
             questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
             notices: view.notices.clone(),
             fork: view.fork.clone(),

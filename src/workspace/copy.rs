@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use globset::GlobBuilder;
 use tokio_util::sync::CancellationToken;
 
+use super::disk::remove_now;
 use crate::problem::{IoContext, Result};
 
 const LONGEST_SCRIPT: u64 = 1 << 20;
@@ -45,6 +46,22 @@ fn matches(folder: &Path, pattern: &str) -> Vec<PathBuf> {
         }
     }
     found
+}
+
+/// Copies what is in the folder `from` into `to`, in place of whatever is there. No link in `to` is followed.
+pub(super) fn overwrite(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        return remove_now(to).and_then(|()| fs::copy(from, to)).map(drop);
+    }
+    if !to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        remove_now(to).and_then(|()| fs::create_dir(to))?;
+    }
+    let names = fs::read_dir(from)?.map(|entry| entry.map(|entry| entry.file_name()));
+    let names = names.collect::<io::Result<Vec<_>>>()?;
+    names
+        .iter()
+        .filter(|name| *name != ".git")
+        .try_for_each(|name| overwrite(&from.join(name), &to.join(name)))
 }
 
 pub(super) struct Copier<'a> {

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::checkouts::{Checkout, checkout_for};
 use super::git::{Git, items, joined, paths};
-use super::repository::{Change, Repository, full};
+use super::repository::{Repository, full};
+use super::trees::Change;
 use crate::problem::{IoContext, Result};
 use crate::process;
 use crate::text::decode;
@@ -64,7 +65,7 @@ pub async fn land(
         if is_held() {
             return Ok(Landing::Busy("the run to go on".to_owned()));
         }
-        let written = changes.iter().filter(|change| change.remains);
+        let written = changes.iter().filter(|change| change.after.is_some());
         let files = written.map(|change| (change.path.clone(), stamp(&folder.join(&change.path)))).collect();
         let script = Git::script(&folder, "read-tree", include_str!("land.sh"))
             .tied(&repository.git_dir, repository.tether.clone())
@@ -132,7 +133,7 @@ async fn untracked_in_the_way(
         path.ancestors().find(blocks).map(|part| format!(":(literal){}", part.display()))
     };
     let taken: Vec<String> =
-        changes.iter().filter(|change| !change.existed).filter_map(taken).take(1000).collect();
+        changes.iter().filter(|change| change.before.is_none()).filter_map(taken).take(1000).collect();
     if taken.is_empty() {
         return Ok(Vec::new());
     }
@@ -147,11 +148,11 @@ async fn keep_newly_ignored(
     tip: &str,
     changes: &[Change],
 ) -> Result<()> {
-    if !changes.iter().any(|change| change.remains && change.path.ends_with(".gitignore")) {
+    if !changes.iter().any(|change| change.after.is_some() && change.path.ends_with(".gitignore")) {
         return Ok(());
     }
     let deleted: Vec<&String> =
-        changes.iter().filter(|change| !change.remains).map(|change| &change.path).collect();
+        changes.iter().filter(|change| change.after.is_none()).map(|change| &change.path).collect();
     let git = || repository.git_at(checkout);
     let ignored = git().args(["check-ignore", "-z", "--stdin"]).input(joined(&deleted)).said().await?;
     let missing: Vec<PathBuf> = paths(&ignored.stdout).filter(|path| !checkout.join(path).exists()).collect();

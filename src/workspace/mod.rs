@@ -20,6 +20,7 @@ mod snapshot;
 mod submodules;
 mod task_branch;
 pub mod trailers;
+mod trees;
 mod worktree;
 mod worktrees;
 
@@ -29,5 +30,6 @@ pub use self::disk::off_thread;
 pub use self::git::check_version;
 pub use self::locks::Slot;
 pub use self::repository::{Merge, Repository};
+pub use self::trees::Change;
 pub use self::worktree::Worktree;
 pub use self::worktrees::Worktrees;

@@ -6,9 +6,12 @@ use globset::{Glob, GlobBuilder};
 use serde_json::Value;
 
 use super::invoked::Invoked;
-use super::repository::{Change, Repository};
+use super::repository::Repository;
+use super::trees::Change;
 use crate::problem::Result;
+use crate::proof::is_test;
 
+pub const DELETED_TEST: &str = "a deleted test file";
 /// From the project's folder.
 const SETTINGS: [&str; 6] = [
     "watchdeck.yaml",
@@ -105,10 +108,10 @@ impl Protection<'_> {
             Some("a CI file")
         } else if invoked.scripts.iter().chain(books).any(is_named) {
             Some("a script that a gate runs")
-        } else if !change.remains && is_test(path) {
-            Some("a deleted test file")
+        } else if let Some((_, what)) = self.globs.iter().find(|(glob, _)| in_project_matches(glob)) {
+            Some(what)
         } else {
-            self.globs.iter().find(|(glob, _)| in_project_matches(glob)).map(|(_, what)| *what)
+            (change.after.is_none() && is_test(in_project.unwrap_or(path))).then_some(DELETED_TEST)
         }
     }
 }
@@ -118,7 +121,7 @@ pub fn glob(pattern: &str) -> Result<Glob, globset::Error> {
 }
 
 /// As in `.gitignore`: a folder covers all in it, and a pattern with no slash matches at any depth.
-fn covers(pattern: &str, path: &str) -> bool {
+pub fn covers(pattern: &str, path: &str) -> bool {
     let trimmed = pattern.trim_start_matches("./").trim_matches('/');
     let anchored = if pattern.trim_end_matches('/').contains('/') {
         trimmed.to_owned()
@@ -130,27 +133,18 @@ fn covers(pattern: &str, path: &str) -> bool {
         .is_ok_and(|glob| Path::new(path).ancestors().any(|part| glob.is_match(part)))
 }
 
-pub fn is_test(path: &str) -> bool {
-    let mut parts = path.rsplit('/');
-    let name = parts.next().unwrap_or_default();
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let is_test_word =
-        |word: &str| ["test", "tests", "spec", "conftest"].contains(&word.to_lowercase().as_str());
-    stem.split(['_', '-', '.']).any(is_test_word)
-        || ["Test", "Tests", "Spec"].iter().any(|end| stem.ends_with(end))
-        || parts.any(|folder| is_test_word(folder.trim_matches('_')))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::workspace::trees::Entry;
 
     fn what_is(command: &str, path: &str, remains: bool) -> Option<String> {
         let protection = Protection {
             globs: vec![("*.lock", "protected"), ("db/schema/", "protected")],
             commands: Vec::new(),
         };
-        let change = Change { path: path.to_owned(), existed: true, remains };
+        let after = remains.then(|| Entry { mode: String::new(), object: String::new() });
+        let change = Change { path: path.to_owned(), after, ..Change::default() };
         protection.what_is(&change, "", &Invoked::by(&[command])).map(str::to_owned)
     }
 

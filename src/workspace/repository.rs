@@ -31,15 +31,6 @@ pub struct Repository {
     pub(super) known_trailers: super::trailers::Known,
 }
 
-/// One file of a change. A rename is a deletion and an addition.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    /// From the top of the repository.
-    pub path: String,
-    pub existed: bool,
-    pub remains: bool,
-}
-
 pub struct Merge {
     /// With git's markers in the files that conflict.
     pub tree: String,
@@ -117,6 +108,12 @@ impl Repository {
             _ => self.git().args(["symbolic-ref", "--quiet", "HEAD"]).answer().await?,
         };
         Ok(head.and_then(|head| head.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    /// Whether the checkout's index has a file at or below `path`, which lies in the checkout.
+    pub async fn tracks(&self, path: &Path) -> Result<bool> {
+        let listed = self.git().env("GIT_LITERAL_PATHSPECS", "1").args(["ls-files", "--"]).arg(path);
+        Ok(!listed.bytes().await?.is_empty())
     }
 
     /// Whether a git command is at work on the checkout's files, or has left its lock behind.
@@ -229,25 +226,6 @@ impl Repository {
             }
             _ => Err(said.failure()),
         }
-    }
-
-    pub async fn changes(&self, commit: &str) -> Result<Vec<Change>> {
-        self.changes_between(&format!("{commit}^"), commit).await
-    }
-
-    pub async fn changes_between(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let list = self
-            .git()
-            .args(["diff-tree", "-r", "-z", "--no-renames", "--name-status", from, to])
-            .bytes()
-            .await?;
-        let fields: Vec<&[u8]> = items(&list).collect();
-        let change = |[status, path]: &[&[u8]; 2]| Change {
-            path: decode(path),
-            existed: *status != b"A",
-            remains: *status != b"D",
-        };
-        Ok(fields.as_chunks().0.iter().map(change).collect())
     }
 
     /// The file's text in `commit`, if it is there.

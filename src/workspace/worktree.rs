@@ -5,13 +5,13 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::copy::{Copier, expand};
+use super::copy::{Copier, expand, overwrite};
 use super::disk::{self, off_thread};
 use super::git::{Git, items, paths};
 use super::repository::Repository;
@@ -170,6 +170,11 @@ impl Worktree {
             self.check_out(commit).await?;
         }
         Ok(items(&changed).map(decode).collect())
+    }
+
+    /// Copies the files of `folder` over the project's.
+    pub fn lay_over(&self, folder: &Path) -> Result<()> {
+        overwrite(folder, &self.project()).doing("copy", folder)
     }
 
     /// Moves its files to a worktree of their own, which only `clean` looks at, and gives their new folder.

@@ -6,8 +6,8 @@ use super::{Entry, Group, Outline, Phrase, with_dots};
 use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
 use crate::formats::artifact_name::INPUT;
-use crate::store::fact::{Fact, GateRun, GateState, Task, TaskState};
-use crate::store::view::{Step, StepState, View, is_under, owner};
+use crate::store::fact::{Check, CheckState, Fact, GateRun, GateState, Grade, Task, TaskState};
+use crate::store::view::{Step, StepState, View, is_under, owner, word};
 
 pub fn outline(view: &View) -> Outline {
     let (before, tasks) = (other_steps(view).map(|step| of_step(step, "")), entries(view));
@@ -45,7 +45,8 @@ pub(super) fn entries(view: &View) -> Vec<Entry> {
             let own: Vec<&Step> = steps.extract_if(.., |step| is_under(&step.key, &key)).collect();
             parts.push(Entry { key, name, task: Some(attempt.clone()), ..Entry::default() });
             let mut own = own.into_iter().map(|step| of_step(step, "  "));
-            parts.extend(own.next().into_iter().chain(attempt.gates.iter().map(of_gate)).chain(own));
+            let checks = attempt.gates.iter().map(of_gate).chain(checks(attempt).filter_map(of_check));
+            parts.extend(own.next().into_iter().chain(checks).chain(own));
         }
         parts.extend(steps.into_iter().map(|step| of_step(step, "")));
         let (key, name) = (task.key.clone(), task.title.clone());
@@ -70,6 +71,40 @@ fn of_gate(gate: &GateRun) -> Entry {
     Entry { mark, file, indent: "  ", ..Entry::file(&gate.log, &format!("gate {}", gate.id), "") }
 }
 
+/// Only for a check that has an output of its own.
+fn of_check(check: &Check) -> Option<Entry> {
+    let log = check.log.as_ref().filter(|log| log.contains("/proof"))?;
+    let (mark, file) = (Some(glyphs::of_check(check.state)), Some(log.clone()));
+    Some(Entry {
+        mark,
+        file,
+        indent: "  ",
+        ..Entry::file(log, &word(check.kind).replace('_', " "), &check.detail)
+    })
+}
+
+pub fn checks(task: &Task) -> impl Iterator<Item = &Check> {
+    task.proof.iter().flat_map(|proof| &proof.checks)
+}
+
+pub fn running_check(task: &Task) -> Option<&Check> {
+    checks(task).find(|check| check.state == CheckState::Running)
+}
+
+/// The artifact that says why the attempt failed, or else what its checks found.
+pub fn failure_or_findings(task: &Task) -> Option<&String> {
+    task.setback.as_ref().or_else(|| task.proof.as_ref()?.report.as_ref())
+}
+
+pub fn grade_phrase(grade: Grade) -> (Role, String) {
+    let role = match grade {
+        Grade::Proved => Role::Success,
+        Grade::Unbroken => Role::Text,
+        Grade::Unchecked => Role::Attention,
+    };
+    (role, word(grade))
+}
+
 /// What has landed and what needs the operator, then `more`. Counts of nothing are left out.
 pub(super) fn tally(view: &View, more: Vec<(usize, Role, &str)>) -> Phrase {
     let in_state = |state| view.tasks.values().filter(|task| task.state == state).count();
@@ -88,7 +123,14 @@ pub fn attempt_key(task: &Task) -> String {
 }
 
 pub fn is_busy(task: &Task) -> bool {
-    matches!(task.state, TaskState::Working | TaskState::Gating | TaskState::Validating | TaskState::Landing)
+    matches!(
+        task.state,
+        TaskState::Working
+            | TaskState::Gating
+            | TaskState::Proving
+            | TaskState::Validating
+            | TaskState::Landing
+    )
 }
 
 /// Whether a question about this attempt is open.
@@ -109,16 +151,18 @@ pub fn mark(view: &View, task: &Task) -> Mark {
     }
 }
 
-/// How the attempt stands with the worker, the gates, the validator and the landing.
-pub fn way(view: &View, task: &Task) -> [Mark; 4] {
+/// How the attempt stands with the worker, the gates, the proof, the validator and the landing.
+pub fn way(view: &View, task: &Task) -> [Mark; 5] {
     let reached = match task.state {
         TaskState::Pending | TaskState::Working => 0,
         TaskState::Gating => 1,
-        TaskState::Validating => 2,
-        TaskState::Landed => 4,
+        TaskState::Proving => 2,
+        TaskState::Validating => 3,
+        TaskState::Landed | TaskState::Done => 5,
         _ if task.gates.iter().any(|gate| gate.state == GateState::Failed) => 1,
-        _ if task.verdict.as_ref().is_some_and(|verdict| verdict.pass) => 3,
-        _ if view.steps.contains_key(&format!("{}/validator", attempt_key(task))) => 2,
+        _ if task.verdict.as_ref().is_some_and(|verdict| verdict.pass) => 4,
+        _ if view.steps.contains_key(&format!("{}/validator", attempt_key(task))) => 3,
+        _ if task.proof.is_some() => 2,
         _ => 0,
     };
     let here = match task.state {
@@ -126,6 +170,14 @@ pub fn way(view: &View, task: &Task) -> [Mark; 4] {
         _ => mark(view, task),
     };
     std::array::from_fn(|station| match station.cmp(&reached) {
+        std::cmp::Ordering::Less if station == 2 && task.findings().next().is_some() => {
+            glyphs::of_check(CheckState::Found)
+        }
+        std::cmp::Ordering::Less
+            if station == 2 && checks(task).next().is_none() || station == 4 && task.commit.is_none() =>
+        {
+            glyphs::of_check(CheckState::Noted)
+        }
         std::cmp::Ordering::Less => glyphs::of_step(StepState::Done),
         std::cmp::Ordering::Equal => here,
         std::cmp::Ordering::Greater => glyphs::of_step(StepState::Pending),

@@ -38,6 +38,15 @@ const KEYWORDS: &str = "and as async await break case catch class const continue
 /// `code` in pieces, each with its role. `None` for a language that is not known.
 pub fn pieces<'a>(language: &str, mut code: &'a str) -> Option<Vec<(Role, &'a str)>> {
     let language = language.split([' ', ',']).next()?.to_lowercase();
+    if language == "diff" {
+        let role = |line: &str| match line.as_bytes()[0] {
+            b'+' => Role::Success,
+            b'-' => Role::Failure,
+            b'@' => Role::Accent,
+            _ => Role::Text,
+        };
+        return Some(code.split_inclusive('\n').map(|line| (role(line), line)).collect());
+    }
     let family = FAMILIES.iter().find(|family| family.names.split(' ').any(|name| name == language))?;
     let mut pieces: Vec<(Role, &str)> = Vec::new();
     while let Some(first) = code.chars().next() {

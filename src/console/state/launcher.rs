@@ -25,6 +25,7 @@ pub enum Field {
     Text,
     Interval,
     Budget,
+    ChangesTests,
 }
 
 /// What can be clicked.
@@ -36,14 +37,15 @@ pub enum Choice {
 
 pub const PLANNED: &str = "planned work";
 const USUAL: &[Field] = &[Field::Text, Field::Budget];
+const WORK: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests];
 
 #[rustfmt::skip]
 pub const FORMS: &[Form] = &[
     Form { name: "graph", invitation: "What should the agents work on?", command: &["run", "--input", "-"], takes_workflow: true, fields: USUAL, trigger: None },
     Form { name: "river", invitation: "What should the river find out?", command: &["river", "-"], takes_workflow: false, fields: USUAL, trigger: None },
     Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: USUAL, trigger: Some("GOAL:") },
-    Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: USUAL, trigger: None },
-    Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: USUAL, trigger: None },
+    Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: WORK, trigger: None },
+    Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: WORK, trigger: None },
     Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: &[Field::Interval, Field::Budget], trigger: None },
 ];
 
@@ -55,6 +57,7 @@ pub struct Launcher {
     pub input: TextArea<'static>,
     pub interval: TextArea<'static>,
     pub budget: TextArea<'static>,
+    pub changes_tests: TextArea<'static>,
     /// An index into the form's fields.
     pub field: usize,
     /// None leaves the choice to the router.
@@ -125,6 +128,7 @@ impl Field {
             Self::Text => None,
             Self::Interval => Some(("interval", "such as 10m")),
             Self::Budget => Some(("budget", "tokens, such as 50k")),
+            Self::ChangesTests => Some(("changes-tests", "such as tests/cart*")),
         }
     }
 }
@@ -148,6 +152,7 @@ impl Launcher {
             Field::Text => &self.input,
             Field::Interval => &self.interval,
             Field::Budget => &self.budget,
+            Field::ChangesTests => &self.changes_tests,
         }
     }
 
@@ -156,6 +161,7 @@ impl Launcher {
             Field::Text => &mut self.input,
             Field::Interval => &mut self.interval,
             Field::Budget => &mut self.budget,
+            Field::ChangesTests => &mut self.changes_tests,
         }
     }
 
@@ -182,6 +188,7 @@ impl Default for Launcher {
             input: editor(""),
             interval: TextArea::default(),
             budget: TextArea::default(),
+            changes_tests: TextArea::default(),
             field: 0,
             chosen: 0,
             previewed: Vec::new(),

@@ -2,7 +2,7 @@
 
 use super::Console;
 use super::preview::Tab;
-use crate::console::outline::tasks::{attempt_key, telling_gate};
+use crate::console::outline::tasks::{attempt_key, failure_or_findings, running_check, telling_gate};
 use crate::console::reader::pager::Format;
 use crate::store::fact::{Task, TaskState};
 use crate::store::view::{Step, StepState, is_under};
@@ -20,16 +20,18 @@ impl Console {
         steps.rfind(|step| step.state != StepState::Pending && is_under(&step.key, &parent))
     }
 
-    /// What the checks show at length: why the attempt failed, or else a gate's output.
+    /// What the checks show at length: why the attempt failed, what was found, or else a gate's output.
     pub fn checks_file(&self) -> Option<(String, Format)> {
         let task = self.task()?;
-        let log = || telling_gate(task).map(|gate| (gate.log.clone(), Format::Plain));
-        task.setback.clone().map(|name| (name, Format::Markdown)).or_else(log)
+        let running = || running_check(task)?.log.clone();
+        let log =
+            || running().or_else(|| Some(telling_gate(task)?.log.clone())).map(|log| (log, Format::Plain));
+        failure_or_findings(task).map(|name| (name.clone(), Format::Markdown)).or_else(log)
     }
 
     pub fn is_gating(&self) -> bool {
         self.runs.current().is_some_and(|run| run.has_runner)
-            && self.task().is_some_and(|task| task.state == TaskState::Gating)
+            && self.task().is_some_and(|task| matches!(task.state, TaskState::Gating | TaskState::Proving))
     }
 
     /// Whether the checks belong beside the preview, given the room.

@@ -114,8 +114,8 @@ impl Console {
             return Some(past.streams.as_ref()?.path().join(name));
         }
         // A gate's output does not record when each part came, so it is not shown while it grew.
-        let was_growing =
-            name.starts_with(".run/shell") && self.task().is_some_and(|task| task.state == TaskState::Gating);
+        let was_growing = name.starts_with(".run/shell")
+            && self.task().is_some_and(|task| matches!(task.state, TaskState::Gating | TaskState::Proving));
         (name.starts_with(".run/") && !was_growing).then(|| folder.join(name))
     }
 

@@ -4,7 +4,7 @@ use super::moved;
 use crate::console::actions::Action;
 use crate::console::layout::{inside, preview_parts};
 use crate::console::outline::Outline;
-use crate::console::outline::tasks::{is_asked, is_busy};
+use crate::console::outline::tasks::{failure_or_findings, is_asked, is_busy};
 use crate::console::state::Console;
 use crate::console::view::checks;
 use crate::store::fact::{Task, TaskState};
@@ -15,7 +15,7 @@ impl Console {
         let area = self.areas.checks;
         let file = self.checks_file().filter(|_| !area.is_empty());
         let source = file.and_then(|(name, format)| Some((self.file_of_run(&name)?, format)));
-        let is_log = self.task().is_some_and(|task| task.setback.is_none());
+        let is_log = self.task().is_some_and(|task| failure_or_findings(task).is_none());
         let [_, text, _] =
             preview_parts(area, checks::rows(self, usize::from(inside(area).width)).len(), false);
         self.checks.show(source, is_log);

@@ -1,4 +1,4 @@
-//! What stands between a task's change and the branch: its gates and its validator, and what they said.
+//! What stands between a task's change and the branch: its gates, its proof and its validator, and what they said.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -8,11 +8,13 @@ use super::chrome::{Panel, fitted, marked, put_cursor, put_rows, thumb};
 use crate::console::glyphs::{self, Mark};
 use crate::console::layout::{inside, preview_parts};
 use crate::console::outline::Phrase;
-use crate::console::outline::tasks::{attempt_key, short_commit, telling_gate, way};
+use crate::console::outline::tasks::{
+    attempt_key, checks, failure_or_findings, grade_phrase, running_check, short_commit, telling_gate, way,
+};
 use crate::console::reader::wrap::{Row, hang, plain, wrap};
 use crate::console::state::Console;
 use crate::console::theme::Role;
-use crate::store::fact::TaskState;
+use crate::store::fact::{CheckKind, CheckState, Task, TaskState};
 use crate::text::one_line;
 
 /// All of them, in full, are in the validator's reply.
@@ -54,7 +56,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
         let rows = wrap(&fitted(theme, &said, 4 * width).spans, width.saturating_sub(lead.width()));
         hang(lead, rows)
     };
-    let [worker, gates, validator, landing] = way(view, task);
+    let [worker, gates, proof, validator, landing] = way(view, task);
     let mut each_gate: Phrase = Vec::new();
     for gate in &task.gates {
         let (glyph, role) = glyphs::of_gate(gate.state);
@@ -71,6 +73,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     let mut rows = [
         station(worker, "worker", vec![model("worker")]),
         station(gates, "gates", each_gate),
+        station(proof, "proof", proof_phrase(task)),
         station(validator, "validator", score.chain([model("validator")]).collect()),
         station(landing, "landing", landed.into_iter().collect()),
     ]
@@ -97,10 +100,34 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
             }),
         );
     }
-    rows.extend(
-        telling_gate(task)
-            .into_iter()
-            .flat_map(|gate| gap.clone().into_iter().chain([heading(&format!("Gate {}", gate.id))])),
-    );
+    let below = match (failure_or_findings(task), running_check(task)) {
+        (Some(_), _) => Some("Proof".to_owned()),
+        (_, Some(_)) => Some("Output".to_owned()),
+        _ => telling_gate(task).map(|gate| format!("Gate {}", gate.id)),
+    };
+    rows.extend(below.into_iter().flat_map(|name| gap.clone().into_iter().chain([heading(&name)])));
     rows
+}
+
+/// The check that runs, or else the grade and each check's mark.
+fn proof_phrase(task: &Task) -> Phrase {
+    if let Some(check) = running_check(task) {
+        return vec![(Role::Muted, check.detail.clone())];
+    }
+    let grade = task.proof.as_ref().and_then(|proof| proof.grade).map(grade_phrase);
+    let mut phrase: Phrase = grade.map(|(role, word)| (role, word + "  ")).into_iter().collect();
+    for check in checks(task) {
+        let name = match (check.kind, check.state) {
+            (CheckKind::OldTests, _) => "old tests",
+            (CheckKind::MissingTests, CheckState::Unknown) => "count unknown",
+            (CheckKind::MissingTests, _) => "count",
+            (CheckKind::SuspiciousCode, _) => "code",
+            (CheckKind::Secret, _) => "secrets",
+            (CheckKind::HeldOut, _) => "held-out",
+            (CheckKind::NewTests, _) => continue,
+        };
+        let (glyph, role) = glyphs::of_check(check.state);
+        phrase.push((role, format!("{glyph} {name}  ")));
+    }
+    phrase
 }

@@ -9,7 +9,7 @@ use super::chrome::{Targets, first_shown, fitted, put, put_rows, say, select, sh
 use super::heartbeat;
 use crate::console::glyphs;
 use crate::console::layout::inside;
-use crate::console::outline::tasks::{is_asked, mark, short_commit, telling_gate, way};
+use crate::console::outline::tasks::{grade_phrase, is_asked, mark, short_commit, telling_gate, way};
 use crate::console::outline::{Entry, Outline, Phrase, with_dots};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
@@ -80,7 +80,9 @@ fn standing(console: &Console, view: &View, entry: &Entry, is_part: bool) -> Phr
     let (state, detail) = outcome(view, task);
 
     let detail = (!detail.is_empty()).then_some((Role::Muted, detail));
-    phrase.extend(with_dots([state].into_iter().chain(attempt).chain(detail)));
+    phrase.extend(with_dots(
+        [state].into_iter().chain(task.grade().map(grade_phrase)).chain(attempt).chain(detail),
+    ));
     phrase
 }
 

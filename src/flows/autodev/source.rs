@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::mark::mark_done;
+use super::mark::{Marked, mark_done};
 use super::scan::{self, Plan, Scan};
 use crate::engine::{Context, Flow};
 use crate::flows::task::Workshop;
@@ -44,7 +44,7 @@ impl Source<'_> {
     /// Marks the plans that landed while the checkout lacked their work, if it has that now.
     pub async fn catch_up(&self) -> Flow {
         let landed = self.shop.landed_in_checkout().await?;
-        let mut tried = HashSet::new();
+        let (mut tried, mut marked) = (HashSet::new(), Vec::new());
         // Marking one may free another that depends on it.
         while !landed.is_empty() {
             let ready = self.read(self.ctx.project.clone(), Arc::default()).await?.queue.into_iter();
@@ -56,13 +56,15 @@ impl Source<'_> {
             }
             for plan in &unmarked {
                 // Its trailer says that it is done, so a file that cannot be written stops nothing.
-                let _ = mark_done(&self.ctx.project, plan, &self.settings.ready_statuses);
+                if let Ok(Marked::Done) = mark_done(&self.ctx.project, plan, &self.settings.ready_statuses) {
+                    marked.push(plan.file.clone());
+                }
             }
         }
-        let Some(first) = tried.iter().min() else { return Ok(()) };
+        let Some(first) = marked.iter().min() else { return Ok(()) };
         self.ctx.notice(format!(
             "Marked as done, since their commits are on this branch: {}, such as {first}.",
-            counted(tried.len(), "plan")
+            counted(marked.len(), "plan")
         ))
     }
 

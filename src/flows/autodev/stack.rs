@@ -64,7 +64,8 @@ impl Pass<'_> {
                 .map(|()| Turnout::Taken);
         }
         let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
-        let task = Task { key, title, brief, gates: plan.gates.clone(), plan: Some(plan.stamp.clone()) };
+        let (gates, changes_tests) = (plan.gates.clone(), plan.changes_tests.clone());
+        let task = Task { key, title, brief, gates, plan: Some(plan.stamp.clone()), changes_tests };
         let turnout = self.take_through(task.clone(), open).await?;
         reporting::task(ctx, &plan.file, &task, &turnout).await.map(|()| turnout)
     }
@@ -98,16 +99,16 @@ impl Pass<'_> {
         ctx.plan([task.stage(after)])?;
         let withdrawn = async || self.source.withdrawn(plan).await;
         let outcome = self.source.shop.advance(&task, &mut open.progress, &withdrawn).await?;
-        if matches!(outcome, Outcome::Landed(_)) {
-            self.mark().await?;
+        if let Outcome::Landed(landed) = &outcome {
+            self.mark(landed.commit.is_some()).await?;
         }
         Ok(Turnout::Attempted(outcome))
     }
 
     /// The trailer says that the plan is done, so a status line that is not rewritten stops nothing.
-    async fn mark(&self) -> Flow {
+    async fn mark(&self, has_commit: bool) -> Flow {
         let (ctx, shop, plan) = (self.ctx, self.source.shop, self.plan);
-        if !shop.landed_in_checkout().await?.contains(&plan.stamp) {
+        if !shop.is_in_checkout(has_commit, |stamps| stamps.contains(&plan.stamp)).await? {
             return shop.say_unmarked();
         }
         match mark_done(&ctx.project, plan, &self.setup.settings.ready_statuses) {

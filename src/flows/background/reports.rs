@@ -16,6 +16,7 @@ use crate::store::artifacts::{hash_file, open_regular, replace_file, sha256};
 use crate::store::event::{Event, FileHash};
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
+use crate::store::view::word;
 use crate::text::decode;
 
 const WRITTEN: &str = "report-written/";
@@ -50,8 +51,12 @@ pub fn folder(project: &Path) -> String {
 }
 
 /// How a task landed, in a line.
-pub fn landing(Landed { commit, worker, validator, score, .. }: &Landed) -> String {
-    format!("landed as {commit:.12}, made by {worker}, passed by {validator} with {score}/10")
+pub fn landing(Landed { commit, grade, worker, validator, score, .. }: &Landed) -> String {
+    let Some(commit) = commit else {
+        return format!("needed no change, as {worker} found and {validator} agreed with {score}/10");
+    };
+    let grade = grade.map(|grade| format!(" ({})", word(grade))).unwrap_or_default();
+    format!("landed as {commit:.12}{grade}, made by {worker}, passed by {validator} with {score}/10")
 }
 
 /// Writes the report, once for each `name`.

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::candidate::Candidate;
+use super::claim::{Claim, Claimed};
 use super::gates::{self, Checked};
+use super::proof::Proof;
 use super::start::Start;
 use super::{Landed, Progress, Task, Withdrawn, Workshop};
 use crate::engine::{Ask, Flow, Halt, Step};
@@ -31,6 +33,14 @@ pub struct Setback {
     pub details: String,
     /// The next attempt starts from the branch, not from this one's work.
     pub starts_over: bool,
+    /// It counts towards the three after which the operator is asked.
+    pub is_strike: bool,
+}
+
+impl Setback {
+    pub fn without_strike(cause: impl Into<String>, details: String) -> Self {
+        Self { cause: cause.into(), details, starts_over: false, is_strike: false }
+    }
 }
 
 impl From<Halt> for Detour {
@@ -44,7 +54,12 @@ pub fn failed<T>(
     details: impl Into<String>,
     starts_over: bool,
 ) -> Result<T, Detour> {
-    Err(Detour::Failed(Setback { cause: cause.into(), details: details.into(), starts_over }))
+    Err(Detour::Failed(Setback {
+        cause: cause.into(),
+        details: details.into(),
+        starts_over,
+        is_strike: true,
+    }))
 }
 
 pub struct Attempt<'a> {
@@ -54,6 +69,9 @@ pub struct Attempt<'a> {
     pub progress: Progress,
     pub prefix: String,
     pub candidate: Option<Candidate>,
+    /// False for an attempt whose change 0.1.0 committed. It ends without the checks, as it began.
+    pub is_proved: bool,
+    pub proof: Proof,
     /// How often it has gone to the branch.
     pub landings: u32,
     /// What the operator sees.
@@ -63,48 +81,55 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(shop: &'a Workshop<'a>, task: &'a Task, progress: &Progress) -> Self {
         let attempt = progress.attempts + 1;
-        Self {
+        let prefix = format!("{}/attempt-{attempt}", task.key);
+        let is_recorded = |part: &str| shop.ctx.is_recorded(&format!("{prefix}/{part}"));
+        let mut attempt = Self {
+            is_proved: is_recorded("claim") || !is_recorded("commit"),
+            proof: Proof::default(),
             shop,
             task,
             worktree: shop.worktree(&task.key),
             progress: progress.clone(),
-            prefix: format!("{}/attempt-{attempt}", task.key),
+            prefix,
             candidate: None,
             landings: 0,
             shown: fact::Task { attempt, ..task.fact() },
-        }
+        };
+        attempt.show_branch();
+        attempt
     }
 
     pub async fn run(&mut self, withdrawn: &impl Withdrawn) -> Result<Landed, Detour> {
-        let base = self.work(withdrawn).await?;
-        let worker = self.shop.ctx.author(&self.key("worker"));
+        let (base, claim) = self.work(withdrawn).await?;
+        if let Some(Claim { outcome: Claimed::Blocked, reason }) = &claim {
+            return Err(self.blocked(&base, reason).await);
+        }
         // A further round is for what the operator has changed by hand.
         let (mut number, mut round) = (1, String::new());
         loop {
-            let candidate = self.commit(&round, &base).await?;
+            let candidate = match self.commit(&round, &base).await {
+                Err(Detour::Failed(_)) if self.candidate.is_none() && claim.is_some() && number == 1 => {
+                    return self.confirm_done(&base, withdrawn).await;
+                }
+                candidate => candidate?,
+            };
             let checked = self.gates(&format!("gates{round}"), &candidate.commit).await?;
             self.allow_size(&candidate).await?;
-            let score = self.validate(&round, &candidate, &checked, &worker).await?;
-            if self.approval(&round, &candidate).await? {
-                let validator = self.shop.ctx.author(&self.key(&format!("validator{round}")));
-                let landed = Landed {
-                    commit: String::new(),
-                    worker: worker.clone(),
-                    validator,
-                    score,
-                    report: self.key("report.md"),
-                };
-                if let Some(landed) = self.land(&base, &candidate, landed, withdrawn).await? {
-                    return Ok(landed);
-                }
+            self.prove(&round, &base, &candidate, &checked).await?;
+            let score = self.validate(&round, &candidate.commit, Some(&candidate), &checked).await?;
+            if self.approval(&round, &candidate).await?
+                && let Some(landed) =
+                    self.land(&base, &candidate, &checked, self.passed(&round, score), withdrawn).await?
+            {
+                return Ok(landed);
             }
             number += 1;
             round = format!("-{number}");
         }
     }
 
-    /// Has the worker edit the worktree, and returns the base.
-    async fn work(&mut self, withdrawn: &impl Withdrawn) -> Result<String, Detour> {
+    /// Has the worker edit the worktree, and returns the base and what the worker claims.
+    async fn work(&mut self, withdrawn: &impl Withdrawn) -> Result<(String, Option<Claim>), Detour> {
         let (shop, ctx, key) = (self.shop, self.shop.ctx, self.key("worker"));
         self.show("working", TaskState::Working, "")?;
         let start = async || match withdrawn().await? {
@@ -136,12 +161,14 @@ impl<'a> Attempt<'a> {
                 "by_hand": !self.progress.by_hand.is_empty(),
                 "conflicts": conflicts,
                 "notes": self.progress.notes,
+                "changes_tests": ([&terms.changes_tests[..], &self.task.changes_tests].concat()),
             }),
             inputs: self
                 .progress
                 .lessons
                 .iter()
                 .filter(|name| !carried || name.ends_with(".md"))
+                .chain(&self.progress.report)
                 .cloned()
                 .collect(),
             output: Some(self.key("report.md")),
@@ -151,8 +178,15 @@ impl<'a> Attempt<'a> {
                 .transpose()?,
             ..self.step("worker", "task-worker", &key)?
         };
-        match ctx.tolerate(&key, ctx.step(step)).await? {
-            Ok(_) => Ok(base),
+        let (finished, report) = (ctx.tolerate(&key, ctx.step(step)).await?, self.key("report.md"));
+        let read_claim =
+            async || Ok(if finished.is_ok() { Claim::ending(&ctx.read(&report).await?) } else { None });
+        let claim = if self.is_proved { ctx.part(&self.key("claim"), read_claim).await? } else { None };
+        match finished {
+            Ok(_) => {
+                self.progress.report = Some(report);
+                Ok((base, claim))
+            }
             Err(cause) => {
                 // What it had done by then is kept for the next attempt.
                 if let Err(Detour::Halt(halt)) = self.commit("", &base).await {
@@ -183,6 +217,20 @@ impl<'a> Attempt<'a> {
             blocking.iter().map(|gate| gate.markdown()).collect::<String>(),
             false,
         )
+    }
+
+    /// The task once the validator has passed it, before any commit has landed.
+    pub fn passed(&self, round: &str, score: f64) -> Landed {
+        let author = |step: &str| self.shop.ctx.author(&self.key(step));
+        let (worker, validator) = (author("worker"), author(&format!("validator{round}")));
+        Landed {
+            commit: None,
+            grade: self.proof.grade,
+            worker,
+            validator,
+            score,
+            report: self.key("report.md"),
+        }
     }
 
     /// The operator's answer, if it has been given.
@@ -272,7 +320,7 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    fn all_gates(&self) -> Vec<Gate> {
+    pub fn all_gates(&self) -> Vec<Gate> {
         let terms = self.shop.terms();
         terms.gates.iter().chain(&self.task.gates).filter(|gate| gate.to_run().is_some()).cloned().collect()
     }
@@ -283,6 +331,12 @@ impl<'a> Attempt<'a> {
 
     pub fn key(&self, part: &str) -> String {
         format!("{}/{part}", self.prefix)
+    }
+
+    /// Names the task's branch from the next `show` on, if there is one.
+    pub fn show_branch(&mut self) {
+        self.shown.branch =
+            (self.is_proved && self.progress.seen.is_some()).then(|| self.worktree.branch.clone());
     }
 
     pub fn show(&mut self, moment: &str, state: TaskState, detail: &str) -> Flow {

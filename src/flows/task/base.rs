@@ -64,6 +64,10 @@ impl Workshop<'_> {
             checked
         };
         let checked: Vec<Checked> = ctx.action(&key, run).await?;
+        // 0.1.0 counted no tests, and recorded no log.
+        if checked.iter().all(|gate| gate.log.is_some()) {
+            self.results.borrow_mut().insert(&base, &gates, &checked);
+        }
         self.usual_rewrites.replace(checked.iter().flat_map(|gate| gate.rewrote.clone()).collect());
         let failed: Vec<&Checked> = checked.iter().filter(|gate| gate.stands_in_the_way()).collect();
         let details = failed.iter().map(|gate| gate.markdown()).collect();

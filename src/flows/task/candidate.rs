@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::attempt::{Attempt, Detour, failed};
 use super::by_hand::Edit;
 use crate::engine::Flow;
+use crate::proof::is_test;
 use crate::text::one_line;
 use crate::workspace::Merge;
-use crate::workspace::protected::is_test;
 
 /// A longer patch fits no model's context.
 const LARGEST_PATCH: usize = 2 << 20;
@@ -61,6 +61,7 @@ impl Attempt<'_> {
         };
         self.progress.seen = Some(seen).filter(|seen| !seen.is_empty());
         self.progress.by_hand.extend(candidate.by_hand.clone());
+        self.show_branch();
 
         if let [first, ..] = &candidate.left_out[..] {
             let details = format!(
@@ -109,7 +110,8 @@ impl Attempt<'_> {
             let since = repository.changes_between(&approved.commit, &commit).await?;
             breaches.retain(|(path, _)| since.iter().any(|change| change.path == *path));
         }
-        let edited_tests = changes.into_iter().filter(|change| change.existed && is_test(&change.path));
+        let edited_tests =
+            changes.into_iter().filter(|change| change.before.is_some() && is_test(&change.path));
         Ok(Some(Candidate {
             commit,
             tree,

@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 
 use super::Workshop;
+use super::report_files::{self, Junit};
 use super::setup::setup_key;
 use crate::engine::{Context, Flow, Ran};
 use crate::formats::gates::Gate;
+use crate::formats::test_report::TestReport;
 use crate::store::fact::{GateRun, GateState};
 use crate::text::one_line;
-use crate::workspace::Worktree;
+use crate::workspace::{Worktree, off_thread};
 
 /// Stands in for the gates when the change breaks the setup.
 const SETUP: &str = "worktree.setup";
@@ -29,6 +31,14 @@ pub struct Checked {
     /// The tracked files that it changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewrote: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestReport>,
+    /// Why its JUnit files say nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreported: Option<String>,
+    /// Its output, named from the run folder.
+    #[serde(default)]
+    pub log: Option<String>,
 }
 
 impl Checked {
@@ -42,9 +52,25 @@ impl Checked {
             (Some(failure), true) => format!("failed: it {failure}"),
             (Some(failure), false) => format!("warns, and does not block: it {failure}"),
         };
-        // Indented, since a fence could be closed by the output itself.
-        let output: String = self.ran.tail.lines().map(|line| format!("    {line}\n")).collect();
-        format!("## Gate `{}` {verdict}\n\n{output}\n", self.id)
+        format!("## Gate `{}` {verdict}\n\n{}", self.id, self.output())
+    }
+
+    /// Indented, since a fence could be closed by the output itself.
+    pub fn output(&self) -> String {
+        self.ran.tail.lines().map(|line| format!("    {line}\n")).chain(["\n".to_owned()]).collect()
+    }
+}
+
+pub fn setup_failure(key: &str, ran: Ran) -> Checked {
+    let log = Some(Context::shell_log(&setup_key(key)));
+    Checked {
+        id: SETUP.to_owned(),
+        blocks: true,
+        ran,
+        rewrote: Vec::new(),
+        tests: None,
+        unreported: None,
+        log,
     }
 }
 
@@ -70,7 +96,7 @@ pub fn progress(key: &str, gates: &[Gate], done: &[Checked]) -> Vec<GateRun> {
     gates.iter().enumerate().map(run).collect()
 }
 
-fn gate_key(key: &str, index: usize) -> String {
+pub fn gate_key(key: &str, index: usize) -> String {
     format!("{key}/{}", index + 1)
 }
 
@@ -85,7 +111,7 @@ impl Workshop<'_> {
         before_each: impl Fn(&[Checked]) -> Flow,
     ) -> Flow<Vec<Checked>> {
         if let Some(ran) = self.set_up(worktree, key, commit).await? {
-            return Ok(vec![Checked { id: SETUP.to_owned(), blocks: true, ran, rewrote: Vec::new() }]);
+            return Ok(vec![setup_failure(key, ran)]);
         }
         let mut checked = self.run_gates(key, worktree, commit, gates, before_each).await?;
         for gate in &mut checked {
@@ -118,12 +144,28 @@ impl Workshop<'_> {
             before_each(&done)?;
             let turn = if gate.exclusive { Some(self.exclusive_turn().await?) } else { None };
             let command = gate.to_run().unwrap_or_default();
+            let junit = gate.junit.as_ref().map(|glob| Junit::before_gate(&worktree.project(), glob));
             let ran = self.ctx.shell(&gate_key(key, index), command, Some(&worktree.project())).await?;
             drop(turn);
+            let log = Context::shell_log(&gate_key(key, index));
+            let output = self.ctx.folder.join(&log);
+            let read = move |_: &_| {
+                Ok(junit.map_or_else(|| Ok(report_files::of_output(&output)), |junit| junit.read().map(Some)))
+            };
+            let (tests, unreported) =
+                off_thread(read).await?.map_or_else(|why| (None, Some(why)), |tests| (tests, None));
             let mut rewrote =
                 if worktree.is_ready() { worktree.undo_rewrites(commit).await? } else { Vec::new() };
             rewrote.truncate(MOST_REWRITES);
-            done.push(Checked { id: gate.id.clone(), blocks: gate.blocks(), ran, rewrote });
+            done.push(Checked {
+                id: gate.id.clone(),
+                blocks: gate.blocks(),
+                ran,
+                rewrote,
+                tests,
+                unreported,
+                log: Some(log),
+            });
         }
         Ok(done)
     }

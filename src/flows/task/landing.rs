@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, Detour, failed};
 use super::candidate::{Candidate, bullets};
+use super::gates::Checked;
 use super::{Landed, Withdrawn};
 use crate::engine::{Ask, Flow};
 use crate::store::event::STOP;
 use crate::store::fact::TaskState;
+use crate::store::view::word;
 use crate::text::one_line;
 use crate::workspace::landing::{Landing, land};
 use crate::workspace::{Merge, trailers};
@@ -52,6 +54,7 @@ impl Attempt<'_> {
         &mut self,
         base: &str,
         candidate: &Candidate,
+        checked: &[Checked],
         landed: Landed,
         withdrawn: &impl Withdrawn,
     ) -> Result<Option<Landed>, Detour> {
@@ -90,8 +93,15 @@ impl Attempt<'_> {
                     );
                 }
             };
-            if tip != base {
-                self.gates(&format!("{part}/gates"), &commit).await?;
+            let again =
+                if tip == base { None } else { Some(self.gates(&format!("{part}/gates"), &commit).await?) };
+            // It is the base of the tasks that start next.
+            if self.is_proved {
+                shop.results.borrow_mut().insert(
+                    &commit,
+                    &self.all_gates(),
+                    again.as_deref().unwrap_or(checked),
+                );
             }
             let advance = async || self.advance_branch(&key, candidate, &tip, &commit, withdrawn).await;
             let obstacle = match ctx.part(&format!("{key}/outcome"), advance).await? {
@@ -121,8 +131,11 @@ impl Attempt<'_> {
         };
         ctx.action(&self.key("tidy"), async || self.tidy().await).await?;
         self.shown.commit = Some(commit.clone());
+        if self.is_proved {
+            self.shown.branch = Some(shop.terms().branch.clone());
+        }
         self.show("landed", TaskState::Landed, "")?;
-        Ok(Some(Landed { commit, ..landed }))
+        Ok(Some(Landed { commit: Some(commit), ..landed }))
     }
 
     fn obstacle_question(&self, key: &str, obstacle: &Landing) -> Ask {
@@ -233,7 +246,7 @@ impl Attempt<'_> {
     }
 
     /// Says whether the worktree has gone. What cannot be removed now, `clean` names later.
-    async fn tidy(&self) -> Flow<bool> {
+    pub async fn tidy(&self) -> Flow<bool> {
         if let Some(seen) = &self.progress.seen
             && !self.worktree.delete_branch(seen).await?
         {
@@ -258,6 +271,7 @@ impl Attempt<'_> {
             (trailers::TASK, Some(self.stamp())),
             ("Watchdeck-Worker", Some(landed.worker.clone())),
             ("Watchdeck-Validator", Some(format!("{} ({}/10)", landed.validator, landed.score))),
+            ("Watchdeck-Proof", landed.grade.map(word)),
             (trailers::PLAN, self.task.plan.clone()),
             (
                 trailers::PROJECT,

@@ -1,16 +1,21 @@
-//! One task as a transaction, shared by `work` and `autodev`: a worker edits a worktree, the engine runs the gates,
-//! another model attacks the change, and only then does it land.
+//! One task as a transaction, shared by `work` and `autodev`: a worker edits a worktree, the engine runs the gates
+//! and checks that they were not gamed, another model attacks the change, and only then does it land.
 
 mod attempt;
 mod base;
 mod by_hand;
 mod candidate;
+mod claim;
 mod gates;
 mod landing;
+mod proof;
+mod report_files;
+mod results;
 mod scrutiny;
 mod setup;
 mod start;
 mod terms;
+mod verdict;
 mod workshop;
 
 use serde::{Deserialize, Serialize};
@@ -26,6 +31,8 @@ use crate::text::one_line;
 
 /// The validator's lowest score that passes.
 const PASS_MARK: f64 = 7.0;
+/// How many earlier findings a validator is shown.
+const MOST_FINDINGS: usize = 50;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -39,6 +46,8 @@ pub struct Task {
     pub gates: Vec<Gate>,
     /// The plan that it comes from, with the hash of that plan's body; see [`Task::plan_stamp`].
     pub plan: Option<String>,
+    /// Globs of the tests that it may change, beside the run's.
+    pub changes_tests: Vec<String>,
 }
 
 /// What one attempt hands to the next. A flow that checkpoints keeps this, and all under the task's key.
@@ -65,6 +74,23 @@ pub struct Progress {
     has_waited: bool,
     /// They are part of every later attempt, also of one that starts over.
     by_hand: Vec<Edit>,
+    /// The artifact with the last worker's report.
+    report: Option<String>,
+    /// Of the checks and the validators so far.
+    findings: Vec<String>,
+    /// The reasons for which the checks have sent a change back. For each they do so once.
+    sent_back: Vec<String>,
+}
+
+impl Progress {
+    fn remember(&mut self, findings: impl IntoIterator<Item = String>) {
+        for finding in findings {
+            if !self.findings.contains(&finding) {
+                self.findings.push(finding);
+            }
+        }
+        self.findings.drain(..self.findings.len().saturating_sub(MOST_FINDINGS));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +108,10 @@ pub enum Outcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Landed {
-    pub commit: String,
+    /// None if the task needed no change.
+    pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grade: Option<fact::Grade>,
     /// The models.
     pub worker: String,
     pub validator: String,
@@ -127,6 +156,13 @@ impl Task {
     /// As the operator sees it before any attempt.
     pub fn fact(&self) -> fact::Task {
         fact::Task { key: self.key.clone(), title: self.title.clone(), ..fact::Task::default() }
+    }
+
+    /// The brief without the background that follows it.
+    fn own_words(&self) -> &str {
+        ["\n<background ", "\n<dependency ", "\n<whole>"]
+            .iter()
+            .fold(&self.brief, |brief: &str, tag| brief.split(tag).next().unwrap_or(brief))
     }
 
     fn first_step(&self) -> String {

@@ -1,26 +1,20 @@
-//! What a change faces after the gates: the validator, and the operator if it touches a protected file.
+//! What a change faces after the gates: the validator, and the operator if it touches a protected file or a
+//! finding stands.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::json;
 
 use super::PASS_MARK;
 use super::attempt::{Attempt, Detour, failed};
 use super::candidate::Candidate;
 use super::gates::Checked;
+use super::proof::Proof;
+use super::verdict::{self, Verdict};
 use crate::engine::{Ask, Step};
+use crate::formats::Access;
 use crate::store::event::{QuestionKind, STOP};
 use crate::store::fact::{self, TaskState};
 use crate::text::one_line;
-
-#[derive(Deserialize, JsonSchema)]
-struct Verdict {
-    // First, so that a model that writes in this order has looked before it decides.
-    findings: Vec<String>,
-    #[schemars(range(min = 0, max = 10))]
-    score: f64,
-    pass: bool,
-}
+use crate::workspace::protected::DELETED_TEST;
 
 impl Attempt<'_> {
     /// Asks, once for the whole task, whether a change may go on that no validator can be shown.
@@ -53,46 +47,60 @@ impl Attempt<'_> {
         }
     }
 
-    /// The validator's score, if it passes the change.
+    /// The validator's score, if it passes `commit`. With no `candidate` that is the unchanged branch.
     pub async fn validate(
         &mut self,
         round: &str,
-        candidate: &Candidate,
+        commit: &str,
+        candidate: Option<&Candidate>,
         checked: &[Checked],
-        worker: &str,
     ) -> Result<f64, Detour> {
         let (ctx, terms, key) = (self.shop.ctx, self.shop.terms(), self.key(&format!("validator{round}")));
         self.show(&format!("validating{round}"), TaskState::Validating, "")?;
-        self.need_worktree(&key, &candidate.commit).await?;
+        self.need_worktree(&key, commit).await?;
+        let (change, earlier) = (candidate.cloned().unwrap_or_default(), self.progress.findings.clone());
         // Otherwise a worker could hand in the same change until one validator let it pass.
-        let rejected = self.progress.rejected.as_ref().filter(|(tree, _)| *tree == candidate.tree);
-        let rejected = rejected.map(|(_, findings)| json!({ "findings": findings }));
+        let rejected = self.progress.rejected.as_ref().filter(|(tree, _)| *tree == change.tree);
         let gates: String = checked.iter().map(Checked::markdown).collect();
         let step = Step {
             agent: terms.validator.clone(),
             values: json!({
                 "task": self.task.brief,
                 "gates": gates,
-                "edited_tests": candidate.edited_tests,
-                "rejected": rejected,
-                "abridged": candidate.is_abridged,
-                "cut": candidate.oversize.is_some(),
+                "unchanged": candidate.is_none(),
+                "checks": self.proof.markdown(),
+                "has_findings": self.proof.has_findings(),
+                "asks_operator": !self.standing_findings().is_empty(),
+                "edited_tests": change.edited_tests,
+                "earlier": earlier,
+                "rejected": rejected.map(|(_, findings)| json!({ "findings": findings })),
+                "abridged": change.is_abridged,
+                "cut": change.oversize.is_some(),
             }),
-            inputs: vec![candidate.patch.clone(), self.key("report.md")],
-            unlike: (!terms.allow_same_model).then(|| worker.to_owned()),
+            inputs: candidate
+                .map(|change| change.patch.clone())
+                .into_iter()
+                .chain([self.key("report.md")])
+                .collect(),
+            access: Access::Run,
+            unlike: (!terms.allow_same_model).then(|| ctx.author(&self.key("worker"))),
             ..self.step("validator", "task-validator", &key)?
         };
-        let in_range = |verdict: &Verdict| match (0.0..=10.0).contains(&verdict.score) {
-            true => Ok(()),
-            false => Err("`score` must be from 0 to 10".to_owned()),
-        };
-        let Verdict { pass, score, findings } = match ctx.tolerate(&key, ctx.verdict(step, in_range)).await? {
+        let verdict = ctx.tolerate(&key, verdict::ask(ctx, step, &earlier)).await?;
+        if self.is_proved {
+            // Or else what its commands left would be taken for the operator's work.
+            let undo = async || self.shop.prepare(&self.worktree, &key, commit).await;
+            ctx.action(&format!("{key}/undone"), undo).await?;
+        }
+        let Verdict { pass, score, findings } = match verdict {
             Ok(verdict) => verdict,
             Err(cause) => return failed("the validator gave no verdict", cause, false),
         };
         let pass = pass && score >= PASS_MARK;
         let list: String =
             findings.iter().map(|finding| format!("- {}\n", one_line(finding, 4000))).collect();
+        let new = findings.iter().filter(|finding| !pass && !finding.starts_with(verdict::NOT_MENDED));
+        self.progress.remember(new.map(|finding| one_line(finding, 4000)));
         self.shown.verdict = Some(fact::Verdict { pass, score, findings });
         if pass {
             Ok(score)
@@ -104,30 +112,56 @@ impl Attempt<'_> {
     /// Whether the candidate may land. It may not if the worktree was changed while the operator was asked:
     /// what is there now must be proved and approved afresh.
     pub async fn approval(&mut self, round: &str, candidate: &Candidate) -> Result<bool, Detour> {
-        let Some((first, _)) = candidate.breaches.first() else { return Ok(true) };
-        let list: String = candidate
-            .breaches
-            .iter()
-            .map(|(path, what)| format!("- `{}`: {what}\n", one_line(path, 200)))
-            .collect();
+        let is_excused =
+            |(path, what): &&(String, String)| what == DELETED_TEST && self.proof.excused.contains(path);
+        let breaches: Vec<&(String, String)> =
+            candidate.breaches.iter().filter(|breach| !is_excused(breach)).collect();
+        let findings = self.standing_findings();
+        let (reason, headline, detail) = match (breaches.first(), findings.first()) {
+            (Some((path, _)), _) => {
+                (format!("protected:{path}"), "A protected file was changed", format!("changed {path}"))
+            }
+            (None, Some(finding)) => {
+                (finding.reason().to_owned(), finding.headline(), finding.detail().to_owned())
+            }
+            (None, None) => return Ok(true),
+        };
+        let list = breaches.iter().map(|(path, what)| format!("- `{}`: {what}\n", one_line(path, 200)));
+        let list: String = list.chain((!breaches.is_empty()).then(|| "\n".to_owned())).collect();
+        let (found, report) = (
+            Proof::for_operator(&findings),
+            self.shown.proof.as_ref().and_then(|proof| proof.report.clone()),
+        );
+        let why = match findings.is_empty() {
+            true => "The gates and the validator passed it, but such a change can make them pass wrongly.",
+            false => "The worker was told and kept it, and the validator passed it.",
+        };
         let ask = Ask {
             key: self.key(&format!("approval{round}")),
             kind: QuestionKind::Approval,
-            reason: format!("protected:{first}"),
+            reason,
             text: format!(
-                "A protected file was changed: {}\n\n{list}\nThe gates and the validator passed it, but such a change can make them pass \
-                 wrongly. **reject** has the worker start over, with your note.",
+                "{headline}: {}\n\n{list}{found}{why} **reject** has the worker start over, with your note.",
                 self.task.title
             ),
-            choices: &["approve", "reject"],
-            evidence: vec![candidate.patch.clone()],
+            choices: &["approve", "reject", "skip"],
+            evidence: [candidate.patch.clone()]
+                .into_iter()
+                .chain(report)
+                .chain((!findings.is_empty()).then(|| self.key("report.md")))
+                .collect(),
             ..Ask::default()
         };
-        let (answer, is_unchanged) = self.answer_about(candidate, ask, &format!("changed {first}")).await?;
-        if answer.choice == "reject" {
-            let details =
-                format!("Do the task without changing:\n\n{list}\n{}", answer.note.unwrap_or_default());
-            return failed("the operator rejected a change to a protected file", details, true);
+        let (answer, is_unchanged) = self.answer_about(candidate, ask, &detail).await?;
+        let details =
+            format!("Do the task without this:\n\n{list}{found}{}", answer.note.unwrap_or_default());
+        match &*answer.choice {
+            "skip" => return Err(Detour::Skipped),
+            "reject" if breaches.is_empty() => {
+                return failed(format!("the operator rejected it, since {detail}"), details, true);
+            }
+            "reject" => return failed("the operator rejected a change to a protected file", details, true),
+            _ => {}
         }
         Ok(is_unchanged)
     }

@@ -1,7 +1,7 @@
 //! What a run's tasks are held to. It is frozen at launch, so no worker can loosen it: only the operator
 //! can have it read again.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,10 +10,11 @@ use crate::agents::sandbox;
 use crate::engine::{Duty, Need};
 use crate::formats::gates::{self, Gate, Status};
 use crate::formats::library::Library;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::settings::{self, Settings, WorktreeSetup};
 use crate::store::event::Isolation;
 use crate::text::one_line;
+use crate::workspace::copy::expand;
 use crate::workspace::protected::Protection;
 use crate::workspace::{CheckoutReads, Repository, check_version};
 
@@ -24,6 +25,8 @@ pub struct Choices {
     pub allow_same_model: bool,
     /// Globs, from the project's folder, of the files that hold plans.
     pub plans: Vec<String>,
+    /// Globs of the tests that every task may change.
+    pub changes_tests: Vec<String>,
     /// A command beside the gates by which the run is judged.
     pub until_cmd: Option<String>,
     /// Agents, in place of the roles' own.
@@ -45,12 +48,20 @@ pub struct Terms {
     plans: Vec<String>,
     protected: Vec<String>,
     until_cmd: Option<String>,
+    #[serde(default)]
+    pub(super) proof: settings::Proof,
+    #[serde(default)]
+    pub(super) changes_tests: Vec<String>,
+    /// The held-out checks, but no sandbox to hide them.
+    #[serde(skip)]
+    shows_held_out: bool,
 }
 
 impl Terms {
     /// Refuses a project that is no git repository with a commit, or whose gates cannot be read or trusted.
     pub async fn agree(project: &Path, settings: &Settings, choices: Choices) -> Result<Self> {
-        let Choices { branch, allow_same_model, plans, until_cmd, worker, validator } = choices;
+        let Choices { branch, allow_same_model, plans, changes_tests, until_cmd, worker, validator } =
+            choices;
         let gates = Self::gates(project, settings)?;
         check_version(project).await?;
         let repository = Repository::open(project).await?;
@@ -59,7 +70,7 @@ impl Terms {
         for gate in gates.iter().filter(|gate| gate.blocks()) {
             reads.refuse(&gate.id, gate.to_run().unwrap_or_default(), is_sandboxed).await?;
         }
-        Ok(Self {
+        let terms = Self {
             gates,
             branch: repository.target_branch(branch.as_deref()).await?,
             started_on: Some(repository.checked_out().await?.unwrap_or_default()),
@@ -70,7 +81,49 @@ impl Terms {
             plans,
             until_cmd,
             protected: settings.protected.clone(),
-        })
+            proof: settings.proof.clone(),
+            changes_tests,
+            shows_held_out: settings.proof.held_out.is_some() && !is_sandboxed(),
+        };
+        terms.refuse_exposed_held_out(project, &repository).await?;
+        Ok(terms)
+    }
+
+    /// The folder of the held-out checks, if one is set. It must still be there.
+    pub(super) fn held_out(&self, project: &Path) -> Result<Option<PathBuf>> {
+        let Some(folder) = self.proof.held_out.as_ref().map(|folder| project.join(folder)) else {
+            return Ok(None);
+        };
+        let missing = || {
+            Problem::new(
+                "`proof.held_out` names no folder",
+                "put the held-out checks there, or correct the setting",
+            )
+            .in_file(&folder)
+        };
+        Ok(Some(folder.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(missing)?))
+    }
+
+    async fn refuse_exposed_held_out(&self, project: &Path, repository: &Repository) -> Result<()> {
+        let Some(folder) = self.held_out(project)? else { return Ok(()) };
+        let overlaps = |name: PathBuf| {
+            project
+                .join(name)
+                .canonicalize()
+                .is_ok_and(|copied| copied.starts_with(&folder) || folder.starts_with(copied))
+        };
+        let cause = if project.starts_with(&folder) {
+            "`proof.held_out` holds the project itself"
+        } else if folder.starts_with(&repository.top) && repository.tracks(&folder).await? {
+            "git holds the held-out checks, so agents can read them"
+        } else if expand(project, &self.worktree.copy).into_iter().any(overlaps) {
+            "`worktree.copy` would give agents the held-out checks"
+        } else {
+            return Ok(());
+        };
+        Err(Problem::new(cause, "keep them in a folder of their own, outside the repository")
+            .in_file(folder)
+            .into())
     }
 
     /// The branch that was checked out at launch, whose plans the run is for. Empty if there was none.
@@ -112,7 +165,12 @@ impl Terms {
         let ungated = "The project has no gate that blocks, so only a task's own checks and the validator stand before a commit. \
                        Set `gates` in watchdeck.yaml.";
         let waived = "--allow-same-model: the validator may be the same model as the worker.";
-        let notices = [(!self.gates.iter().any(Gate::blocks), ungated), (self.allow_same_model, waived)];
+        let exposed = "There is no sandbox, so an agent that looks for the held-out checks can read them.";
+        let notices = [
+            (!self.gates.iter().any(Gate::blocks), ungated),
+            (self.allow_same_model, waived),
+            (self.shows_held_out, exposed),
+        ];
         let idle = self.gates.iter().filter(|gate| gate.status == Status::Enforced && !gate.blocks());
         let idle = idle.map(|gate| {
             format!(

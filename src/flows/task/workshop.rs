@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::attempt::{Attempt, Detour};
+use super::results::Results;
 use super::{Outcome, Progress, Task, Terms};
 use crate::engine::{Ask, Context, Flow};
 use crate::store::event::STOP;
@@ -37,6 +38,9 @@ pub struct Workshop<'a> {
     pub(super) exclusive: Mutex<()>,
     /// The tracked files that the gates rewrite on the untouched branch too, which is no task's fault.
     pub(super) usual_rewrites: RefCell<HashSet<String>>,
+    pub(super) results: RefCell<Results>,
+    /// Held while the project's gates run on a base.
+    pub(super) base_run: Mutex<()>,
 }
 
 impl<'a> Workshop<'a> {
@@ -61,6 +65,8 @@ impl<'a> Workshop<'a> {
             merge_queue: Mutex::new(()),
             exclusive: Mutex::new(()),
             usual_rewrites: RefCell::default(),
+            results: RefCell::default(),
+            base_run: Mutex::new(()),
         };
         while ctx.is_recorded(&shop.next_revision()) {
             shop.take_up(terms.clone()).await?;
@@ -75,6 +81,7 @@ impl<'a> Workshop<'a> {
     /// Goes on under `terms`, or on a replay under those that were recorded in their place.
     pub(super) async fn take_up(&self, terms: Terms) -> Flow {
         self.terms.replace(Rc::new(self.ctx.part(&self.next_revision(), async || Ok(terms)).await?));
+        self.results.borrow_mut().clear();
         self.revisions.update(|count| count + 1);
         Ok(())
     }
@@ -84,12 +91,26 @@ impl<'a> Workshop<'a> {
     }
 
     /// Makes one attempt, or goes on with the one that waited. It never waits for the operator itself.
+    /// An attempt that ends with no strike is followed by the next at once.
     pub async fn advance(
         &self,
         task: &Task,
         progress: &mut Progress,
         withdrawn: &impl Withdrawn,
     ) -> Flow<Outcome> {
+        loop {
+            if let Some(outcome) = self.attempt(task, progress, withdrawn).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        task: &Task,
+        progress: &mut Progress,
+        withdrawn: &impl Withdrawn,
+    ) -> Flow<Option<Outcome>> {
         progress.question = None;
         let mut attempt = Attempt::new(self, task, progress);
         if progress.strikes >= STRIKES {
@@ -98,26 +119,29 @@ impl<'a> Workshop<'a> {
             match self.ctx.peek(ask).await? {
                 None => {
                     progress.question = Some(key);
-                    return Ok(Outcome::Waiting);
+                    return Ok(Some(Outcome::Waiting));
                 }
-                Some(answer) if answer.choice == "skip" => return self.skip(task, progress, None),
+                Some(answer) if answer.choice == "skip" => return self.skip(task, progress, None).map(Some),
                 Some(answer) => {
                     (attempt.progress.strikes, attempt.progress.has_waited) = (0, true);
                     attempt.progress.notes.extend(answer.note);
                 }
             }
         }
-        let has_landed = self.ctx.task(&task.key).is_some_and(|task| task.commit.is_some());
+        let has_landed = self
+            .ctx
+            .task(&task.key)
+            .is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
         let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
         // Boxed, or every task that only waits its turn would be as large as one under way.
         let setback = match Box::pin(attempt.run(withdrawn)).await {
-            Ok(landed) => return Ok(Outcome::Landed(landed)),
+            Ok(landed) => return Ok(Some(Outcome::Landed(landed))),
             Err(Detour::Halt(halt)) => return Err(halt),
-            Err(Detour::Skipped) => return self.skip(task, progress, None),
-            Err(Detour::Withdrawn(reason)) => return self.skip(task, progress, Some(reason)),
+            Err(Detour::Skipped) => return self.skip(task, progress, None).map(Some),
+            Err(Detour::Withdrawn(reason)) => return self.skip(task, progress, Some(reason)).map(Some),
             Err(Detour::Waiting(question)) => {
                 progress.question = Some(question);
-                return Ok(Outcome::Waiting);
+                return Ok(Some(Outcome::Waiting));
             }
             Err(Detour::Failed(setback)) => setback,
         };
@@ -126,13 +150,14 @@ impl<'a> Workshop<'a> {
         progress.lessons.retain(|name| name.ends_with(".md"));
         progress.lessons.drain(..progress.lessons.len().saturating_sub(STRIKES as usize - 1));
         progress.lessons.extend(lessons);
-        (progress.attempts, progress.strikes) = (progress.attempts + 1, progress.strikes + 1);
+        (progress.attempts, progress.strikes) =
+            (progress.attempts + 1, progress.strikes + u32::from(setback.is_strike));
         if progress.strikes >= STRIKES {
             let ask = self.strikes_question(task, progress);
             progress.question = Some(ask.key.clone());
             self.ctx.peek(ask).await?;
         }
-        Ok(Outcome::Failed(setback.cause))
+        Ok(setback.is_strike.then_some(Outcome::Failed(setback.cause)))
     }
 
     /// Advances the task until it has landed, or is skipped or withdrawn.
@@ -210,6 +235,22 @@ impl<'a> Workshop<'a> {
             }
         };
         Ok(self.ctx.meanwhile(read).await?)
+    }
+
+    /// Whether the checkout has the task's work, so that it may be marked as done there. `is_among` looks
+    /// for its stamp.
+    pub async fn is_in_checkout(
+        &self,
+        has_commit: bool,
+        is_among: impl Fn(&HashSet<String>) -> bool,
+    ) -> Flow<bool> {
+        match has_commit {
+            true => Ok(is_among(&*self.landed_in_checkout().await?)),
+            false => {
+                Ok(self.ctx.meanwhile(self.repository.checked_out()).await?
+                    == Some(self.terms().branch.clone()))
+            }
+        }
     }
 
     /// The branch that the run started on, if the operator has left it.

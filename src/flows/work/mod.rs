@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::machine::{Loaded, Route};
 use self::plan::{PlanFile, Planned};
-use super::task::{Task, Terms};
+use super::task::{Choices, Task, Terms};
 use crate::engine::{Context, Definition, Flow, Frozen, Halt, Launch, Need};
 use crate::formats::plan::{Document, Status};
 use crate::formats::progress::{self, Progress};
@@ -68,6 +68,7 @@ impl Direct {
             brief: self.text.clone(),
             gates: Vec::new(),
             plan: None,
+            changes_tests: Vec::new(),
         }
     }
 }
@@ -97,13 +98,13 @@ impl Work {
         Self::Planned(terms, planned).launch(Launch { inputs: vec![(INPUT.to_owned(), text)], ..launch })
     }
 
-    /// `terms` is given the globs that protect the file.
+    /// `terms` is given what the file itself decides.
     pub fn of_file(
         path: &Path,
         auto_approve: bool,
         project: &Path,
         runs: &Runs,
-        terms: impl FnOnce(Vec<String>) -> Result<Terms>,
+        terms: impl FnOnce(Choices) -> Result<Terms>,
     ) -> Result<Launch> {
         let source = Source::read(path, PROMPT)?;
         if source.text.trim().is_empty() {
@@ -120,7 +121,11 @@ impl Work {
                 .in_file(&file.name)
                 .into());
         }
-        let terms = terms(vec![format!("./{}", globset::escape(&file.name))])?;
+        let terms = terms(Choices {
+            plans: vec![format!("./{}", globset::escape(&file.name))],
+            changes_tests: Document::of(&source).changes_tests()?,
+            ..Choices::default()
+        })?;
         let stages = match rows.is_empty() {
             true => vec![planner::stage(1)],
             false => schedule::stages(&plan::jobs(&file.name, rows.clone(), ""), None),

@@ -149,6 +149,7 @@ pub fn jobs(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<Job> {
             brief,
             gates: gate.into_iter().collect(),
             plan: Some(stamp(row.identity())),
+            changes_tests: Vec::new(),
         };
         Job { earlier_stamp: row.earlier.clone().map(stamp), row, task }
     };

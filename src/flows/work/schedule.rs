@@ -145,8 +145,9 @@ async fn close<R: Route>(run: &Executing<'_, R>, job: &Job, ending: &Ending) -> 
     };
     let mark = async |cells: [&str; 2]| {
         let is_in_checkout = |file: &Path| ctx.project.join(file).starts_with(&run.shop.repository.top);
+        let needs_commit = !matches!(ending, Ending::Landed(Landed { commit: None, .. }));
         if !run.route.own_file().is_some_and(is_in_checkout)
-            || job.is_among(&*run.shop.landed_in_checkout().await?)
+            || run.shop.is_in_checkout(needs_commit, |stamps| job.is_among(stamps)).await?
         {
             run.route.mark(ctx, &job.row, cells).await
         } else {

@@ -39,6 +39,7 @@ const FLAGS: &[&str] = &[
 ];
 /// Keys that say so with anything but a denial.
 const REASONS: &[&str] = &["blocked", "superseded_by", "replaced_by", "duplicate_of"];
+const CHANGES_TESTS: &str = "changes_tests";
 const USUAL_PRIORITY: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +76,7 @@ pub struct Work {
     /// Dependencies only if they name a plan.
     pub prerequisites: Vec<String>,
     pub gates: Vec<Gate>,
+    pub changes_tests: Vec<String>,
     pub brief: String,
     /// Why it is not to be run as it stands.
     pub hold: Option<Problem>,
@@ -146,6 +148,12 @@ impl Document {
         (head, work)
     }
 
+    /// For a file whose other fields are not read, and so need not be valid.
+    pub fn changes_tests(&self) -> Result<Vec<String>> {
+        let front = self.front.as_ref().filter(|front| bare(&front.text).contains(&bare(CHANGES_TESTS)));
+        front.map_or(Ok(Vec::new()), |front| yaml::read(front, |root| Some(changes_tests(root))))
+    }
+
     pub fn has_front_matter(&self) -> bool {
         self.front.is_some()
     }
@@ -164,6 +172,7 @@ impl Document {
             dependencies: dependencies.collect(),
             prerequisites: items(fields::PREREQUISITES).filter_map(name).collect(),
             gates: gates.collect(),
+            changes_tests: changes_tests(root),
             brief: brief::write(root, &self.body),
             hold: contradiction(root)
                 .or_else(|| slip(root))
@@ -194,6 +203,19 @@ fn leaves(node: Node<'_>) -> Vec<Node<'_>> {
 /// What a mapping has under one of `keys`, or else the value itself.
 fn inner<'a>(item: Node<'a>, keys: &[&str]) -> Node<'a> {
     keys.iter().find_map(|key| item.get(key)).unwrap_or(item)
+}
+
+/// Globs of the tests that the plan may change.
+fn changes_tests(root: Node<'_>) -> Vec<String> {
+    let glob = |text: &str| {
+        let is_flag = ["true", "false", "yes", "no"].contains(&&*bare(text));
+        globset::Glob::new(text).ok().filter(|_| !is_flag).map(|_| text.trim().to_owned())
+    };
+    let items = all(root, &[CHANGES_TESTS]).into_iter().flat_map(leaves);
+    items
+        .filter(|item| item.as_text() != Some("false"))
+        .filter_map(|item| item.parsed("a glob such as `tests/test_cart.py`", glob))
+        .collect()
 }
 
 fn commands(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {

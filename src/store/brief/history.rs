@@ -9,7 +9,7 @@ use super::{Entry, moment};
 use crate::store::event::{Event, FailureKind, Record, Usage};
 use crate::store::fact::{Fact, GateState, Task, TaskState};
 use crate::store::folder::{ACTIVITY, OUTPUT};
-use crate::store::view::{Spend, View, is_under};
+use crate::store::view::{Spend, View, is_under, word};
 use crate::text::{clock, counted};
 
 const KEPT: usize = 100;
@@ -127,11 +127,14 @@ impl History {
     fn learn_of(&mut self, task: &Task, at: Timestamp) {
         let logs =
             |state| task.gates.iter().filter(move |gate| gate.state == state).map(|gate| gate.log.clone());
+        let report = task.proof.as_ref().and_then(|proof| proof.report.clone());
         match task.state {
             TaskState::Landed => {
                 let (passed, warned) = (logs(GateState::Passed).count(), logs(GateState::Warned).count());
+                let findings = task.findings().map(|check| format!("although {}", check.detail));
                 let proof = [
                     task.commit.as_ref().map(|commit| format!("commit {commit:.10}")),
+                    task.grade().map(word),
                     Some(if task.gates.is_empty() {
                         "no gates".to_owned()
                     } else {
@@ -142,19 +145,39 @@ impl History {
                     (task.attempt > 1).then(|| format!("on attempt {}", task.attempt)),
                 ];
                 let entry = Entry::new(&task.title)
-                    .because(&proof.into_iter().flatten().collect::<Vec<_>>().join(", "))
-                    .see(task.diff.clone().into_iter().chain(logs(GateState::Warned)));
-                self.landed.push(&task.key, at, Entry { commit: task.commit.clone(), ..entry });
+                    .because(&proof.into_iter().flatten().chain(findings).collect::<Vec<_>>().join(", "))
+                    .see(task.diff.clone().into_iter().chain(report).chain(logs(GateState::Warned)));
+                self.landed.push(
+                    &task.key,
+                    at,
+                    Entry { commit: task.commit.clone(), proof: task.grade(), ..entry },
+                );
                 self.failed.mend(&task.key);
             }
-            TaskState::Done => self.failed.mend(&task.key),
+            TaskState::Done => {
+                let entry = Entry::new(&task.title)
+                    .because("no commit: the gates and the validator agree that it was done already");
+                if task.attempt > 0 {
+                    self.landed.push(
+                        &task.key,
+                        at,
+                        entry.see([format!("{}/attempt-{}/report.md", task.key, task.attempt)]),
+                    );
+                }
+                self.failed.mend(&task.key);
+            }
             TaskState::Failed | TaskState::Skipped => {
                 let what = match task.state {
                     TaskState::Failed => format!("{}, attempt {}", task.title, task.attempt),
                     _ => format!("{}, skipped", task.title),
                 };
-                let evidence =
-                    task.setback.iter().cloned().chain(logs(GateState::Failed)).chain(task.diff.clone());
+                let evidence = task
+                    .setback
+                    .iter()
+                    .cloned()
+                    .chain(logs(GateState::Failed))
+                    .chain(task.findings().filter_map(|check| check.log.clone()))
+                    .chain(task.diff.clone());
                 self.failed.push(&task.key, at, Entry::new(&what).because(&task.detail).see(evidence));
             }
             _ => {}

@@ -12,7 +12,7 @@ use serde::Serialize;
 pub use self::history::History;
 use self::history::Latest;
 use super::event::{Isolation, Kind, State};
-use super::fact::{Fact, PaneState};
+use super::fact::{Fact, Grade, PaneState};
 use super::folder::RunFolder;
 use super::run::Run;
 use super::status::PATH_FIELDS;
@@ -75,6 +75,8 @@ pub struct Entry {
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Grade>,
     /// A failure after which a later attempt succeeded.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mended: bool,

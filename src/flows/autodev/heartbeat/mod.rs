@@ -18,7 +18,7 @@ use super::stack::{Pass, Turnout};
 use super::watch::PlanWatch;
 use super::{Autodev, reporting};
 use crate::engine::{Context, Flow};
-use crate::flows::task::{Outcome, Workshop};
+use crate::flows::task::{Landed, Outcome, Workshop};
 
 use crate::store::claims::Claims;
 use crate::store::event::State;
@@ -221,6 +221,10 @@ impl<'a> Heart<'a> {
         let aside = match turnout {
             Turnout::Attempted(Outcome::Failed(_) | Outcome::Waiting) => {
                 return drop(books.open.insert(plan.file.clone(), open));
+            }
+            // No commit says that it is done, and its file may not have been marked.
+            Turnout::Attempted(Outcome::Landed(Landed { commit: None, .. })) => {
+                Some(("it needed no change".to_owned(), false))
             }
             Turnout::Attempted(Outcome::Landed(_) | Outcome::Withdrawn) | Turnout::Taken => None,
             Turnout::Attempted(Outcome::Skipped) => Some(("you skipped it".to_owned(), true)),

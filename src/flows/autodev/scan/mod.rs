@@ -28,6 +28,8 @@ pub struct Plan {
     /// Its title, body and fields, as Markdown.
     pub brief: String,
     pub gates: Vec<Gate>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes_tests: Vec<String>,
     /// See [`Task::plan_stamp`].
     pub stamp: String,
     /// From the project.
@@ -136,8 +138,8 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
             ),
             (Err(problems), _) => State::Held(unreadable(&problems)),
             (Ok(Some(plan::Work { hold: Some(problem), .. })), _) => State::Held(reason(&problem)),
-            (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, brief, .. })), _) => {
-                let plan = Plan { file: file.clone(), title, priority, brief, gates, stamp: stamp.clone(), done_folder, builds_on: Vec::new() };
+            (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, changes_tests, brief, .. })), _) => {
+                let plan = Plan { file: file.clone(), title, priority, brief, gates, changes_tests, stamp: stamp.clone(), done_folder, builds_on: Vec::new() };
                 State::Ready { plan, dependencies, prerequisites }
             }
             (Ok(None), Some(status)) => State::Held(said(&status.word)),
