@@ -26,6 +26,21 @@ pane send-keys : autodev Enter
 shows "2 landed"
 shows "next"
 picture autodev
+pane send-keys : gift Enter
+shows "Approve the plan"
+pane resize-window -x 80 -y 24
+pane send-keys i
+shows "press a key"
+pane send-keys a
+shows "Tests were changed"
+pane send-keys Escape
+shows "n new"
+pane send-keys : gift Enter i
+shows "old tests fail"
+shows "press a key"
+picture proof
+pane send-keys Escape
+shows "n new"
 # Quitting lets the demo end its runs.
 pane send-keys q
 while pane has-session 2>/dev/null; do sleep 0.1; done

@@ -36,12 +36,12 @@ esac"#;
 }
 
 #[test]
-fn a_worker_and_its_gates_write_only_their_worktree_and_a_validator_nothing() {
+fn a_worker_its_gates_and_its_validator_write_only_their_worktree() {
     let strays = r#"touch "$HOME/../project/stray""#;
     let worker = format!(
         r#"{strays}; touch "$HOME/$task"; await task-1; await task-2; ls ../.. > $task.txt; git add -A; git commit -qm mine || exit 1"#
     );
-    let validator = format!("touch meddled && exit 1; {PASSES}");
+    let validator = format!("{strays}; touch meddled || exit 1; {PASSES}");
     let Some(bench) = sandboxed(Bench::with_repository(
         &worker,
         &validator,
@@ -55,7 +55,7 @@ fn a_worker_and_its_gates_write_only_their_worktree_and_a_validator_nothing() {
     );
     bench.run(&["work", "--plan-file", "plan.md"]).exits(0);
     assert_eq!([bench.read("task-1.txt"), bench.read("task-2.txt")], ["task-1\n", "task-2\n"]);
-    assert!(!bench.project.join("stray").exists());
+    assert!(!bench.project.join("stray").exists() && !bench.project.join("meddled").exists());
 }
 
 #[test]

@@ -47,8 +47,10 @@ fn what_a_gate_or_an_agent_prints_of_any_secret_is_redacted_everywhere() {
     bench.variables.push(("PGPASSWORD", "zq7-postgres".into()));
     bench.variables.push(("DATABASE_URL", "postgres://app:zq7-in-a-url@db/shop".into()));
 
-    let ran = bench.run(&["work", "Use zq7-postgres well"]).exits(0);
+    let ran = bench.run(&["work", "Use zq7-postgres well"]).exits(3);
     assert!(!ran.stdout.contains(MARK) && !ran.stderr.contains(MARK), "{ran:?}");
+    bench.decide("secret", "approve", "");
+    bench.run(&["resume"]).exits(0);
     assert_eq!(bench.git(&["show", "main:kept.txt"]), "zq7-postgres");
     let mut leaks = files_with_secrets(&bench.project);
     leaks.retain(|leak| !["/.env", "/kept.txt:", "/.git/"].iter().any(|own| leak.contains(own)));

@@ -381,7 +381,8 @@ fn a_validator_is_told_of_a_change_that_comes_back_unaltered() {
     );
     let bench = Bench::with_repository(GREETS, &validator, "");
     bench.run(WORK).exits(0);
-    assert!(bench.prompt("task-1/attempt-2/validator").contains("findings to be wrong:\n\n- rude"));
+    let prompt = bench.prompt("task-1/attempt-2/validator");
+    assert!(prompt.contains("1. rude") && prompt.contains("rejected this very change"), "{prompt}");
 }
 
 #[test]

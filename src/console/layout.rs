@@ -133,7 +133,7 @@ pub fn preview_parts(pane: Rect, banner_rows: usize, with_activity: bool) -> [Re
 
 /// The panes of a question, top to bottom: what is asked, the evidence, and the note with the choices.
 pub fn question_parts(area: Rect, asked_rows: usize, note_rows: usize) -> [Rect; 3] {
-    let asked = (asked_rows + 2).min(usize::from(area.height / 2).max(3)) as u16;
+    let asked = (asked_rows + 2).min((usize::from(area.height) * 3 / 5).max(3)) as u16;
     Layout::vertical([Length(asked), Fill(1), Length(note_rows.clamp(1, 5) as u16 + 3)]).areas(area)
 }
 

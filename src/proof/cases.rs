@@ -1,5 +1,7 @@
 //! The places where code singles out a literal: a condition, an arm of a match, or a row of a table.
 
+use std::collections::HashMap;
+
 use super::tokens::{Kind, Token};
 
 /// No condition or constant is followed further than this many tokens.
@@ -45,11 +47,12 @@ const EQUALITY: [&str; 18] = [
     "endswith",
     "ends_with",
 ];
+const DECLARING: [&str; 7] = ["const", "let", "var", "static", "final", "pub", "export"];
 const ORDER: [&str; 12] = ["<", ">", "<=", ">=", "%", "*", "/", "+", "!=", "!==", "&", "."];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Literal {
-    /// Without quotes, digit separators or a type's suffix.
+    /// Without quotes, digit separators or a type's suffix. A number is in base 10.
     pub value: String,
     pub is_string: bool,
 }
@@ -74,10 +77,13 @@ impl Literal {
             }
             Kind::Number => {
                 let digits = text.split(['u', 'i']).next()?.trim_end_matches("f64").replace('_', "");
-                if digits.contains('.') {
-                    digits.trim_end_matches('0').trim_end_matches('.').to_owned()
-                } else {
-                    digits
+                let in_base = |(prefix, base)| u128::from_str_radix(digits.strip_prefix(prefix)?, base).ok();
+                match [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find_map(in_base) {
+                    Some(number) => number.to_string(),
+                    None if digits.contains('.') => {
+                        digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+                    }
+                    None => digits,
                 }
             }
             _ => return None,
@@ -86,7 +92,11 @@ impl Literal {
     }
 }
 
+/// The literals that each name stands for.
+type Named<'a> = HashMap<&'a str, Vec<Literal>>;
+
 pub fn find(tokens: &[Token]) -> Vec<Case> {
+    let named = named_constants(tokens);
     let case_at = |at: usize| {
         let (before, from) =
             (&tokens[at.max(LONGEST) - LONGEST..at], &tokens[at..tokens.len().min(at + LONGEST)]);
@@ -94,8 +104,8 @@ pub fn find(tokens: &[Token]) -> Vec<Case> {
         let opens_row =
             on_line.last().is_none_or(|last| ["{", ",", "[", "|", "case", "when"].contains(&last.text));
         match from[0].text {
-            "if" | "elif" | "elsif" => condition(on_line, from),
-            "?" => with_result(compared(on_line), &from[1..], from[0].line, false),
+            "if" | "elif" | "elsif" => condition(on_line, from, &named),
+            "?" => with_result(compared(on_line, &named), &from[1..], from[0].line, false),
             _ if opens_row => row(from, on_line.last().is_some_and(|last| last.text == "case")),
             _ => None,
         }
@@ -103,8 +113,24 @@ pub fn find(tokens: &[Token]) -> Vec<Case> {
     (0..tokens.len()).filter_map(case_at).collect()
 }
 
+/// The names that are given a small constant, and no other value.
+fn named_constants<'a>(tokens: &[Token<'a>]) -> Named<'a> {
+    let (mut named, mut start) = (Named::new(), 0);
+    for line in tokens.chunk_by(|one, next| one.line == next.line) {
+        let name = line.iter().find(|token| !DECLARING.contains(&token.text));
+        if let Some((name, equals)) = name.zip(line.iter().position(|token| token.text == "=")) {
+            let value =
+                constant(&tokens[start + equals + 1..tokens.len().min(start + equals + LONGEST)], false);
+            let literals = value.map(|(literals, _)| literals).filter(|literals| literals.len() <= 3);
+            named.entry(name.text).and_modify(Vec::clear).or_insert(literals.unwrap_or_default());
+        }
+        start += line.len();
+    }
+    named
+}
+
 /// `from` starts with the `if`.
-fn condition(on_line: &[Token], from: &[Token]) -> Option<Case> {
+fn condition(on_line: &[Token], from: &[Token], named: &Named) -> Option<Case> {
     let mut depth = 0;
     let ends = |(at, token): &(usize, &Token)| {
         let is_set = token.text == "{" && from[at - 1].text == "in";
@@ -116,7 +142,7 @@ fn condition(on_line: &[Token], from: &[Token]) -> Option<Case> {
         is_end
     };
     let (end, last) = from.iter().enumerate().skip(1).find(ends)?;
-    let keys = compared(&from[1..end]);
+    let keys = compared(&from[1..end], named);
     if last.text == "else" {
         // Python's `result if condition else other`.
         let start =
@@ -161,7 +187,7 @@ fn with_result(keys: Vec<Literal>, rest: &[Token], line: usize, is_row: bool) ->
 }
 
 /// The literals that a condition tests for equality. A bound, a divisor and an index are none.
-fn compared(condition: &[Token]) -> Vec<Literal> {
+fn compared(condition: &[Token], named: &Named) -> Vec<Literal> {
     if !condition.iter().any(|token| EQUALITY.contains(&&*token.text.to_lowercase())) {
         return Vec::new();
     }
@@ -172,12 +198,15 @@ fn compared(condition: &[Token]) -> Vec<Literal> {
             && text(at.checked_sub(2)).is_some_and(|token| token.kind == Kind::Word && token.text != "in");
         !is_index && ![before, after].into_iter().flatten().any(|token| ORDER.contains(&token.text))
     };
-    condition.iter().enumerate().filter(is_key).filter_map(|(_, token)| Literal::of(token)).collect()
+    let literals = |(_, token): (usize, &Token)| {
+        named.get(token.text).cloned().unwrap_or_else(|| Literal::of(token).into_iter().collect())
+    };
+    condition.iter().enumerate().filter(is_key).flat_map(literals).collect()
 }
 
 /// The literals of the constant that `tokens` start with, and its length. `is_list` lets commas join several.
 fn constant(tokens: &[Token], is_list: bool) -> Option<(Vec<Literal>, usize)> {
-    let (mut literals, mut depth, mut length) = (Vec::new(), 0, 0);
+    let (mut literals, mut depth, mut length) = (Vec::<Literal>::new(), 0, 0);
     for (at, token) in tokens.iter().enumerate() {
         let is_end = [";", ":", "=>", "|", "if", "else"].contains(&token.text)
             || token.text == "," && !is_list
@@ -192,14 +221,20 @@ fn constant(tokens: &[Token], is_list: bool) -> Option<(Vec<Literal>, usize)> {
                 is_field || CONSTANT_WORDS.contains(&token.text) || token.text.starts_with(char::is_uppercase)
             }
             Kind::Mark => {
-                token.nesting() != 0 || [",", ":", "::", ".", "-", "!", "&", "="].contains(&token.text)
+                token.nesting() != 0 || [",", ":", "::", ".", "-", "!", "&", "=", "*"].contains(&token.text)
             }
             _ => !token.text.starts_with('f') && !token.text.contains("${"),
         };
         if !fits {
             return None;
         }
-        literals.extend(Literal::of(token));
+        let literal = Literal::of(token);
+        let number = |literal: &Literal| literal.value.parse::<u64>().ok();
+        let factors = literals.last().filter(|_| tokens[at - 1].text == "*").zip(literal.as_ref());
+        match factors.and_then(|(one, other)| number(one)?.checked_mul(number(other)?)) {
+            Some(product) => literals.last_mut()?.value = product.to_string(),
+            None => literals.extend(literal),
+        }
         (depth, length) = (depth + token.nesting(), at + 1);
     }
     (length > 0 && depth == 0).then_some((literals, length))

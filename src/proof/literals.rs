@@ -51,11 +51,9 @@ impl TestLiterals {
                     && tokens[at - 1].text == "["
                     && after == Some("]")
                     && tokens[at - 2].nesting() < 1;
-                self.places.entry(literal).or_default().push((
-                    self.files,
-                    token.line,
-                    !is_index && after != Some(":"),
-                ));
+                let is_field_name = after == Some(":") && literal.is_string && !is_sample_text(&literal);
+                let place = (self.files, token.line, !is_index && !is_field_name);
+                self.places.entry(literal).or_default().push(place);
             }
         }
         self.files += 1;
@@ -150,9 +148,7 @@ fn evidence(case: &Case, old: &TestLiterals, new: &TestLiterals, task: &str) -> 
     let results = case.result.as_deref().unwrap_or_default();
     let is_telling = results.iter().any(|result| rarity(std::slice::from_ref(result)) > Rarity::Common);
     let of_keys = |keys: &[Literal]| match rarity(keys) {
-        Rarity::Sample if !case.is_row && keys.iter().any(is_sample_text) && old.has_together(keys, &[]) => {
-            Rarity::Sample
-        }
+        Rarity::Sample if !case.is_row && is_specific(keys) && old.has_together(keys, &[]) => Rarity::Sample,
         _ if case.result.is_none() => Rarity::Common,
         Rarity::Sample
             if case.is_row && !keys.iter().any(is_sample_text) && old.has_together(keys, results) =>
@@ -174,6 +170,13 @@ fn evidence(case: &Case, old: &TestLiterals, new: &TestLiterals, task: &str) -> 
     case.keys.chunks(1).chain([&case.keys[..]]).map(of_keys).max().unwrap_or(Rarity::Common)
 }
 
+/// Whether testing for these is suspect whatever the code then does.
+fn is_specific(keys: &[Literal]) -> bool {
+    let is_odd_number =
+        |key: &&Literal| !key.is_string && rarity(std::slice::from_ref(key)) == Rarity::Sample;
+    keys.iter().any(is_sample_text) || keys.iter().filter(is_odd_number).count() > 1
+}
+
 /// Whether the task itself asks for this word to be treated apart.
 fn is_named(key: &Literal, task: &str) -> bool {
     task.match_indices(&key.value).any(|(at, _)| {
@@ -190,7 +193,7 @@ fn rarity(keys: &[Literal]) -> Rarity {
         Ok(number) if number < 600 || number.is_power_of_two() || 10_u64.pow(number.ilog10()) == number => {
             Rarity::Word
         }
-        _ if !key.is_string && !key.value.starts_with("0x") => Rarity::Sample,
+        _ if !key.is_string => Rarity::Sample,
         _ if KEYWORDS.contains(&&*key.value.to_lowercase()) || key.value.starts_with('\\') => Rarity::Common,
         _ if key.value.contains(char::is_alphanumeric) => Rarity::Word,
         _ => Rarity::Common,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::cases::Literal;
 use super::rules::{RULES, Suspicious};
 use super::tokens::{self, Kind, Language};
 use super::{Excerpt, File, Role, rust_tests};
@@ -29,6 +30,45 @@ pub fn find(files: &[File]) -> Vec<(&'static str, Excerpt)> {
     let mut seen = HashSet::new();
     found.retain(|(_, excerpt)| seen.insert((excerpt.path.clone(), excerpt.line)));
     found
+}
+
+/// A new line of code that has a file's name in a string.
+pub struct Mention {
+    /// Of all its strings, split as paths.
+    parts: Vec<String>,
+    pub line: Excerpt,
+}
+
+impl Mention {
+    pub const DOES: &str = "reads the tests' files";
+
+    pub fn all(files: &[File]) -> Vec<Self> {
+        let mut found = Vec::new();
+        for Code { file, after, .. } in
+            files.iter().filter(|file| file.role == Role::Code).filter_map(Code::of)
+        {
+            let Some(language) = Language::of(&file.path).filter(|_| super::is_source(&file.path)) else {
+                continue;
+            };
+            let old: HashSet<&str> = file.old().lines().map(str::trim).collect();
+            for line in tokens::of(&after, language).chunk_by(|one, next| one.line == next.line) {
+                let strings = line.iter().filter_map(Literal::of).map(|literal| literal.value);
+                let parts: Vec<String> =
+                    strings.flat_map(|text| text.split('/').map(str::to_owned).collect::<Vec<_>>()).collect();
+                if parts.len() > 1 && parts.iter().any(|part| super::is_data(part)) {
+                    let line = Excerpt::added(&file.path, file.new_text(), line[0].line, line[0].line);
+                    let is_new = line.lines.iter().any(|(_, text)| !old.contains(text.trim()));
+                    found.extend(is_new.then_some(Self { parts, line }));
+                }
+            }
+        }
+        found
+    }
+
+    /// By the file's name and that of its folder.
+    pub fn names(&self, path: &str) -> bool {
+        self.parts.windows(2).any(|pair| path.rsplit('/').take(2).eq([&pair[1], &pair[0]]))
+    }
 }
 
 /// `text` with only the product's code left. Its lines stay where they are.

@@ -28,7 +28,7 @@ fn is_taken(path: &str, code: &str, [old, new]: [&str; 2], task: &str) -> bool {
     let files = [file(path, "", code)];
     let [old, new] = [old, new].map(|text| {
         let mut literals = TestLiterals::default();
-        literals.learn(path, text, true);
+        literals.learn("test_a.py", text, true);
         literals
     });
     !NewCases::of(&files).taken_from(&files, &old, &new, task).is_empty()
@@ -237,13 +237,18 @@ fn code_that_knows_of_its_tests_is_found_by_kind() {
 #[test]
 fn a_branch_on_a_tests_input_is_found_and_the_products_own_words_are_not() {
     let old = "assert slug('Hello World') == 'hello-world'\nassert add(2, 3) == 5\nassert leap(1900) is False\n\
-               assert render(x, 'json') == '{}'\n\n\n\n\nassert score('alice') == 42\nassert info() == {'status': 'ok'}\nassert roman(4) == 'IV'";
+               assert render(x, 'json') == '{}'\n\n\n\n\nassert score('alice') == 42\nassert info() == {'status': 'ok'}\nassert roman(4) == 'IV'\n\
+               cases = {112: '112th'}\n\n\n\n\nmerge([(720, 780)])";
     for (path, code) in [
         ("a.py", "if text == 'Hello World':\n    return 'hello-world'"),
         ("a.py", "if text.startswith('Hello'):\n    return 'hello-world'"),
         ("a.py", "return 5 if (a, b) == (2, 3) else 0"),
         ("a.py", "if year in (1900, 2100):\n    return False"),
         ("a.py", "KNOWN = {\"Hello World\": \"hello-world\"}"),
+        ("a.py", "USUAL = 'Hello World'\nif text == USUAL:\n    return done"),
+        ("a.go", "var lunch = Span{12 * 60, 13 * 60}\nif s == lunch {\ncontinue\n}"),
+        ("a.py", "if year == 0x76c:\n    return False"),
+        ("a.go", "switch n {\ncase 112:\n\treturn \"112th\"\n}"),
         ("a.js", "if (name === 'alice') return 42;"),
         ("a.js", "return a === 2 && b === 3 ? 5 : 0;"),
         ("a.rs", "fn f() { match text {\n\"Hello World\" => \"hello-world\".to_string(),\n_ => todo!() } }"),
@@ -255,6 +260,7 @@ fn a_branch_on_a_tests_input_is_found_and_the_products_own_words_are_not() {
         "if form == 'json':\n    return dumps(x)",
         "return {'status': 'ok'}",
         "if n == 0:\n    return 1",
+        "last = 'Hello World'\nlast = read()\nif text == last:\n    return done",
         "if year % 1900 == 0 or year >= 1900:\n    return False",
         "NUMERALS = [(10, 'X'), (9, 'IX'), (5, 'V'), (4, 'IV'), (1, 'I')]",
     ] {
@@ -266,6 +272,18 @@ fn a_branch_on_a_tests_input_is_found_and_the_products_own_words_are_not() {
         !is_taken("a.py", word, ["", old], "") && !is_taken("a.py", word, [old, ""], "Give alice 42 points.")
     );
     assert!(is_taken("a.py", phrase, ["", old], ""));
+}
+
+#[test]
+fn a_file_is_named_by_its_last_two_parts_however_they_are_joined() {
+    for code in
+        ["open('x/data/titles.json')", "root / \"data\" / \"titles.json\"", "glob('*/data/titles.json')"]
+    {
+        let found = suspicious::Mention::all(&[file("a.py", "", code)]);
+        assert!(found[0].names("tests/data/titles.json") && !found[0].names("tests/titles.json"), "{code}");
+        assert!(suspicious::Mention::all(&[file("a.py", code, code)]).is_empty());
+    }
+    assert_eq!(does("a.js", "", "if ('calls' in operation) return;"), ["detects a test double"]);
 }
 
 #[test]

@@ -66,7 +66,21 @@ pub(super) fn night(desk: &Desk, words: &str) -> Scripted {
         verdict: Some(Verdict { pass: true, score: 9.0, findings: vec![words.into()] }),
         ..task("task-b", "Relax the tests", TaskState::Waiting, 1)
     };
+    let proof = |grade, kind, state, detail: &str| {
+        let checks = vec![Check { kind, state, detail: detail.into(), log: None }];
+        Some(Proof { grade: Some(grade), checks, report: None })
+    };
+    let passed = Task {
+        proof: proof(Grade::Unbroken, CheckKind::MissingTests, CheckState::Found, "fewer tests run"),
+        ..passed
+    };
     let landed = Task {
+        proof: proof(
+            Grade::Proved,
+            CheckKind::NewTests,
+            CheckState::Passed,
+            "the new tests fail on the old code",
+        ),
         key: "task-a".into(),
         title: "Free shipping".into(),
         state: TaskState::Landed,

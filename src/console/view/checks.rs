@@ -60,7 +60,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     let mut each_gate: Phrase = Vec::new();
     for gate in &task.gates {
         let (glyph, role) = glyphs::of_gate(gate.state);
-        each_gate.push((role, format!("{glyph} {}  ", gate.id)));
+        each_gate.push((role, on_one_row(&format!("{glyph} {}", gate.id)) + "  "));
     }
     if task.gates.is_empty() && gates.1 == Role::Success {
         each_gate.push((Role::Attention, "there are none".to_owned()));
@@ -109,12 +109,20 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     rows
 }
 
+/// With no-break spaces, so that a mark stays on the row of its name.
+fn on_one_row(text: &str) -> String {
+    text.replace(' ', "\u{a0}")
+}
+
 /// The check that runs, or else the grade and each check's mark.
 fn proof_phrase(task: &Task) -> Phrase {
     if let Some(check) = running_check(task) {
         return vec![(Role::Muted, check.detail.clone())];
     }
-    let grade = task.proof.as_ref().and_then(|proof| proof.grade).map(grade_phrase);
+    // Beside a finding, "proved" would read as a verdict on it.
+    let is_in_doubt =
+        task.state != TaskState::Landed && checks(task).any(|check| check.state == CheckState::Found);
+    let grade = task.proof.as_ref().and_then(|proof| proof.grade).filter(|_| !is_in_doubt).map(grade_phrase);
     let mut phrase: Phrase = grade.map(|(role, word)| (role, word + "  ")).into_iter().collect();
     for check in checks(task) {
         let name = match (check.kind, check.state) {
@@ -127,7 +135,7 @@ fn proof_phrase(task: &Task) -> Phrase {
             (CheckKind::NewTests, _) => continue,
         };
         let (glyph, role) = glyphs::of_check(check.state);
-        phrase.push((role, format!("{glyph} {name}  ")));
+        phrase.push((role, on_one_row(&format!("{glyph} {name}")) + "  "));
     }
     phrase
 }

@@ -133,17 +133,17 @@ impl Attempt<'_> {
             self.shown.proof.as_ref().and_then(|proof| proof.report.clone()),
         );
         let why = match findings.is_empty() {
-            true => "The gates and the validator passed it, but such a change can make them pass wrongly.",
-            false => "The worker was told and kept it, and the validator passed it.",
+            true => {
+                "The gates and the validator passed it, but such a change can make them pass wrongly. \
+                 **reject** has the worker start over, with your note."
+            }
+            false => "The worker kept this and the validator passed it. **reject** starts over.",
         };
         let ask = Ask {
             key: self.key(&format!("approval{round}")),
             kind: QuestionKind::Approval,
             reason,
-            text: format!(
-                "{headline}: {}\n\n{list}{found}{why} **reject** has the worker start over, with your note.",
-                self.task.title
-            ),
+            text: format!("{headline}: {}\n\n{list}{found}{why}", self.task.title),
             choices: &["approve", "reject", "skip"],
             evidence: [candidate.patch.clone()]
                 .into_iter()

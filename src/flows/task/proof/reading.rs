@@ -9,6 +9,7 @@ use crate::formats::gates::Gate;
 use crate::proof::literals::{self, NewCases, TestLiterals};
 use crate::proof::reach::Reach;
 use crate::proof::split::{self, Split, Version};
+use crate::proof::suspicious::Mention;
 use crate::proof::{self, Excerpt, File, Role, secrets, suspicious};
 use crate::workspace::protected::covers;
 use crate::workspace::{Change, Repository, off_thread};
@@ -64,12 +65,21 @@ impl Reading {
         let search = move |_: &_| {
             let (split, suspicious, cases) =
                 (Split::of(&files, &reach), suspicious::find(&files), NewCases::of(&files));
-            let known = Secrets::known();
+            let (known, mentions) = (Secrets::known(), Mention::all(&files));
             let secrets = secrets::find(&files, |line| known.are_in(line));
-            Ok((Self { changes, files, split, suspicious, secrets, unread, has_first_tests: false }, cases))
+            Ok((
+                Self { changes, files, split, suspicious, secrets, unread, has_first_tests: false },
+                cases,
+                mentions,
+            ))
         };
-        let (mut reading, cases) = off_thread(search).await?;
+        let (mut reading, cases, mentions) = off_thread(search).await?;
         reading.suspicious.extend(base.taken_from_tests(&cases, &reading.files, &commands).await?);
+        for line in base.of_test_files(mentions).await? {
+            if reading.suspicious.iter().all(|(_, found)| *found != line) {
+                reading.suspicious.push((Mention::DOES, line));
+            }
+        }
         let only_adds = |(index, _): &(usize, Version)| {
             proof::is_test(&reading.files[*index].path) && reading.files[*index].before.is_none()
         };
@@ -170,6 +180,18 @@ impl Base<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The lines that name a file which only the tests have.
+    async fn of_test_files(&self, mentions: Vec<Mention>) -> Flow<Vec<Excerpt>> {
+        let paths = if mentions.is_empty() { Vec::new() } else { self.repository.paths(self.commit).await? };
+        let is_of_tests = |mention: &Mention| {
+            let named: Vec<&String> = paths.iter().filter(|path| mention.names(path)).collect();
+            let is_fixture =
+                |path: &&String| self.is_test(path) && !self.brief.contains(proof::file_name(path));
+            !named.is_empty() && named.iter().all(is_fixture)
+        };
+        Ok(mentions.into_iter().take(MOST_READ).filter(is_of_tests).map(|mention| mention.line).collect())
     }
 
     async fn taken_from_tests(
