@@ -2,7 +2,8 @@
 
 use ratatui::buffer::Buffer;
 
-const STAND_INS: [(&str, char); 19] = [
+const STAND_INS: [(&str, char); 20] = [
+    ("\u{a0}", ' '),
     ("✓", 'v'),
     ("✗", 'x'),
     ("●•", '*'),
