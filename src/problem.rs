@@ -4,21 +4,58 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+use serde_json::{Value, json};
+
 use crate::text::one_line;
 
 pub type Result<T, E = Problems> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
+    pub kind: ProblemKind,
     pub file: Option<PathBuf>,
     pub line: Option<usize>,
     pub cause: String,
     pub next: String,
 }
 
+/// For scripts and other front ends. The words are listed in docs/commands.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    InvalidInput,
+    NotFound,
+    /// The run is not in a state for it.
+    Conflict,
+    /// Only the operator may do it.
+    Forbidden,
+    /// An agent, git or the sandbox is missing or failed.
+    Unavailable,
+    Damaged,
+    TooNew,
+    Io,
+}
+
+impl ProblemKind {
+    pub fn refuse<T>(self, cause: impl Into<String>, next: impl Into<String>) -> Result<T> {
+        Err(Problem::new(cause, next).of_kind(self).into())
+    }
+}
+
 impl Problem {
     pub fn new(cause: impl Into<String>, next: impl Into<String>) -> Self {
-        Self { file: None, line: None, cause: cause.into(), next: next.into() }
+        Self {
+            kind: ProblemKind::InvalidInput,
+            file: None,
+            line: None,
+            cause: cause.into(),
+            next: next.into(),
+        }
+    }
+
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub fn in_file(self, file: impl Into<PathBuf>) -> Self {
@@ -37,7 +74,9 @@ impl Problem {
             io::ErrorKind::IsADirectory => "name a file, not a folder",
             _ => "check the path and its permissions, then try again",
         };
-        Self::new(format!("cannot {verb} it: {error}"), next).in_file(path)
+        let kind =
+            if error.kind() == io::ErrorKind::NotFound { ProblemKind::NotFound } else { ProblemKind::Io };
+        Self::new(format!("cannot {verb} it: {error}"), next).of_kind(kind).in_file(path)
     }
 
     /// The place and the cause, on one line.
@@ -65,6 +104,18 @@ impl Problems {
     pub fn or<T>(found: Vec<Problem>, value: T) -> Result<T> {
         if found.is_empty() { Ok(value) } else { Err(Self(found)) }
     }
+
+    /// The first problem, with all of them under `problems`.
+    pub fn json(&self) -> Value {
+        let each = |problem: &Problem| {
+            let Problem { kind, file, line, next, .. } = problem;
+            let file = file.as_ref().map(|file| file.to_string_lossy());
+            json!({ "kind": kind, "message": problem.headline(), "next": next, "file": file, "line": line })
+        };
+        let mut error = self.0.first().map(each).unwrap_or_default();
+        error["problems"] = self.0.iter().map(each).collect();
+        json!({ "error": error })
+    }
 }
 
 impl From<Problem> for Problems {
@@ -82,18 +133,18 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
-/// Shorthand for failing with a single problem that has no file.
+/// Shorthand for refusing input with a single problem that has no file.
 pub fn refuse<T>(cause: impl Into<String>, next: impl Into<String>) -> Result<T> {
-    Err(Problem::new(cause, next).into())
+    ProblemKind::InvalidInput.refuse(cause, next)
 }
 
 pub trait IoContext<T> {
     /// Names the file in an I/O error. `verb` completes "cannot …".
-    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+    fn context(self, verb: &str, path: &Path) -> Result<T>;
 }
 
 impl<T> IoContext<T> for io::Result<T> {
-    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+    fn context(self, verb: &str, path: &Path) -> Result<T> {
         self.map_err(|error| Problem::io(verb, path, &error).into())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -82,6 +84,11 @@ pub fn dollars(usd: f64) -> String {
 /// `1 step`, `3 steps`.
 pub fn counted(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// `Fri 03:12`, in the machine's time zone.
+pub fn day_and_time(at: Timestamp) -> String {
+    TimeZone::system().to_datetime(at).strftime("%a %H:%M").to_string()
 }
 
 #[cfg(test)]

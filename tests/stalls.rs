@@ -1,16 +1,14 @@
-//! The ladder over the engine's own steps, with thresholds of a second or so where the machine can keep up with them.
+//! Telling a stalled step from a busy one. That takes real processes, CPU time and files, and so real time: a second
+//! or so, where the machine can keep up. The ladder itself is tested on a paused clock, in `src/engine/tests.rs`.
 
 use std::fs;
-use std::process::Child;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::common::repository::PASSES;
-use crate::common::{Bench, Ran, is_alive, wait_until};
+use crate::common::{Bench, is_alive, wait_until};
 
 const QUICK: &[&str] = &["run", "quick", "--prompt", "Rust or Go?"];
-const HANGS_ONCE: &str = r#"[ "$WATCHDECK_ATTEMPT" = 1 ] && sleep 600; echo answer"#;
 
 /// The events of the latest run that are of this kind.
 pub fn events(bench: &Bench, kind: &str) -> Vec<Value> {
@@ -37,7 +35,7 @@ fn rungs(bench: &Bench) -> Vec<String> {
     events(bench, "stalled").iter().map(rung).collect()
 }
 
-/// On a busy machine a healthy agent can look stalled, and a question can be withdrawn before it is answered. So
+/// On a busy machine a healthy agent can look stalled. So
 /// `scenario` is given the threshold in seconds, says whether it went as planned, and if not is given a longer one.
 #[track_caller]
 fn at_some_threshold(shortest: f64, scenario: impl Fn(f64) -> bool) {
@@ -46,37 +44,6 @@ fn at_some_threshold(shortest: f64, scenario: impl Fn(f64) -> bool) {
 
 fn stale_after(seconds: f64) -> String {
     format!("stale_minutes: {}\n", seconds / 60.0)
-}
-
-/// A run at the rung where it asks, for a third of the threshold. Nothing, if that was missed.
-fn asking(agent: &str, seconds: f64) -> Option<(Bench, Child)> {
-    let bench = Bench::with_agent(agent);
-    bench.settings(&format!("{}retries: 0\n", stale_after(seconds)));
-    let mut runner = bench.command(QUICK).spawn().unwrap();
-    let mut has_ended = false;
-    wait_until("it asks", || {
-        has_ended = runner.try_wait().unwrap().is_some();
-        has_ended || bench.status()["questions"][0]["reason"] == "stalled:01"
-    });
-    (!has_ended).then_some((bench, runner))
-}
-
-/// It is refused if the question has been withdrawn.
-fn try_to_answer(bench: &Bench, choice: &str) {
-    let question = events(bench, "asked").pop().unwrap();
-    bench.run(&["answer", bench.run_dir().to_str().unwrap(), question["id"].as_str().unwrap(), choice]);
-}
-
-#[test]
-fn a_hung_step_climbs_every_rung_and_is_tried_again() {
-    at_some_threshold(1.2, |seconds| {
-        let bench = Bench::with_agent(HANGS_ONCE);
-        bench.settings(&format!("{}retries: 1\nretry_delay: 0\n", stale_after(seconds)));
-        let ran = bench.run(QUICK);
-        let ran = ran.says(&["nudge: ", "checkpoint: ", "has stalled [wait, retry, stop]", "q1 withdrawn"]);
-        let climbed = rungs(&bench).ends_with(&["nudge", "checkpoint", "escalate", "exit"].map(String::from));
-        climbed && ran.code == 0 && bench.calls().len() == 2
-    });
 }
 
 #[test]
@@ -124,56 +91,6 @@ fn a_checkpoint_commits_the_worktree_to_its_branch() {
         assert!(!bench.project.join("draft.txt").exists());
         bench.git(&["show", &format!("{branch}:draft.txt")]) == "half"
     });
-}
-
-#[test]
-fn the_operator_may_retry_or_stop() {
-    for (choice, code, said) in [("retry", 0, "you ended its attempt"), ("stop", 4, "answered stop")] {
-        at_some_threshold(3.0, |seconds| {
-            let Some((bench, runner)) = asking(HANGS_ONCE, seconds) else { return false };
-            try_to_answer(&bench, choice);
-            let ran = Ran::of(runner.wait_with_output().unwrap());
-            ran.code == code && ran.stderr.contains(said)
-        });
-    }
-}
-
-/// `act` must take a step that is asked about off the ladder, and withdraw or settle the question.
-fn assert_steps_down(act: fn(&Bench)) {
-    at_some_threshold(3.0, |seconds| {
-        let agent = r#"sleep 600 & echo $! > "$HOME/nap"; wait; echo moving; await end"#;
-        let Some((bench, mut runner)) = asking(agent, seconds) else { return false };
-        let since_asking = || rungs(&bench).into_iter().skip_while(|rung| rung != "escalate").nth(1);
-        act(&bench);
-        wait_until("it has left that rung", || since_asking().is_some());
-        let is_settled = bench.status()["questions"][0].is_null();
-        bench.release("end");
-        wake(&bench);
-        runner.wait().unwrap().success()
-            && is_settled
-            && since_asking().unwrap() == "off"
-            && bench.calls().len() == 1
-    });
-}
-
-fn wake(bench: &Bench) {
-    let nap = fs::read_to_string(bench.home.join("nap")).unwrap_or_default();
-    // Once only, since its id may be given to another process.
-    let _ = fs::remove_file(bench.home.join("nap"));
-    let is_running = bench.status()["steps"][0]["state"] == "running";
-    if let Some(nap) = nap.trim().parse().ok().and_then(Pid::from_raw).filter(|_| is_running) {
-        let _ = kill_process(nap, Signal::TERM);
-    }
-}
-
-#[test]
-fn progress_takes_a_step_off_the_ladder() {
-    assert_steps_down(wake);
-}
-
-#[test]
-fn waiting_takes_a_step_off_the_ladder() {
-    assert_steps_down(|bench| try_to_answer(bench, "wait"));
 }
 
 #[test]

@@ -1,18 +1,18 @@
 //! One call in progress: what every back end is given, and what it fills in as it goes.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::time::Duration;
-use std::{fs, io};
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use super::cutoff::Cutoff;
-use super::request::{Link, Order, Outcome, Report, Request};
+use super::job::{Link, Order, Outcome, Report};
+use super::request::Request;
 use super::secrets::Secrets;
 use super::transcript::Transcript;
 use crate::problem::Problem;
 use crate::store::event::{Failure, FailureKind, Usage};
-use crate::store::folder::PROMPT;
 use crate::text;
 
 pub const BYTES_PER_TOKEN: u64 = 4;
@@ -52,18 +52,14 @@ impl Call {
         }
     }
 
-    pub fn prompt_path(&self) -> PathBuf {
-        self.request.call_dir.join(PROMPT)
-    }
-
-    pub fn prompt(&self) -> Result<String, Failure> {
-        fs::read(self.prompt_path())
-            .map(|prompt| text::decode(&prompt))
-            .map_err(|error| self.unreadable_prompt(&error))
-    }
-
-    pub fn unreadable_prompt(&self, error: &io::Error) -> Failure {
-        failure_from(FailureKind::Transient, Problem::io("read", &self.prompt_path(), error))
+    /// A nameless file that holds `text`, for a program's stdin.
+    pub fn input_file(&self, text: &str) -> Result<File, Failure> {
+        let folder = &self.request.call_dir;
+        let write = || {
+            let mut file = tempfile::tempfile_in(folder)?;
+            file.write_all(text.as_bytes()).and_then(|()| file.rewind()).map(|()| file)
+        };
+        write().map_err(|error| failure_from(FailureKind::Transient, Problem::io("write in", folder, &error)))
     }
 
     pub fn into_outcome(mut self, ended: Result<(), Failure>) -> Outcome {
@@ -106,7 +102,7 @@ impl Call {
         if !self.prompted {
             return Usage::default();
         }
-        let prompt = fs::metadata(self.prompt_path()).map_or(0, |file| file.len());
+        let prompt = self.request.prompt.len() as u64;
         Usage {
             input: prompt.div_ceil(BYTES_PER_TOKEN),
             output: self.estimated_output(),

@@ -1,7 +1,5 @@
 //! Any program as an agent: the prompt on stdin, the reply on stdout.
 
-use std::fs::File;
-
 use super::call::Call;
 use super::program::{self, Listener, Progress};
 use super::transcript::Channel;
@@ -9,7 +7,7 @@ use crate::store::event::Failure;
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
     let mut command = program::agent_command(&call.request)?;
-    command.stdin(File::open(call.prompt_path()).map_err(|error| call.unreadable_prompt(&error))?);
+    command.stdin(call.input_file(&call.request.prompt)?);
     if let Some(schema) = &call.request.schema {
         command.env(program::SCHEMA, schema.to_string());
     }

@@ -1,18 +1,14 @@
 //! One conversation with a program that prints its events as lines of JSON. A nudge ends the program and starts it
 //! again on the same conversation.
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
-use std::path::Path;
-
 use serde_json::Value;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep_until};
 
 use super::call::{Call, SEE_ACTIVITY, failure};
+use super::job::Order;
 use super::json_lines::{JsonLines, LONGEST_MIB, Line, STRAY_LINES};
 use super::program::{self, Listener, Progress};
-use super::request::Order;
 use super::transcript::{self, LIMIT_MIB};
 use crate::store::event::{Failure, FailureKind};
 
@@ -45,10 +41,7 @@ pub async fn hold<D: Dialect>(dialect: &mut D, mut message: String, call: &mut C
     loop {
         let mut command = program::agent_command(&call.request)?;
         dialect.prepare(&mut command, call);
-        command.stdin(
-            stdin::<D>(std::mem::take(&mut message), &call.request.call_dir)
-                .map_err(|error| call.unreadable_prompt(&error))?,
-        );
+        command.stdin(call.input_file(&D::input(as_plain_text(std::mem::take(&mut message))))?);
         let mut reader = Reader::new(dialect);
         let ended = program::supervise(command, call, &mut reader).await;
         match (reader.nudge.take().filter(|_| ended == Err(interrupted())), reader.progress) {
@@ -64,14 +57,8 @@ pub async fn hold<D: Dialect>(dialect: &mut D, mut message: String, call: &mut C
 }
 
 /// A message that starts with `/` would be run as one of the program's own commands.
-fn stdin<D: Dialect>(mut message: String, folder: &Path) -> io::Result<File> {
-    if message.trim_start().starts_with('/') {
-        message.insert_str(0, "Your task:\n\n");
-    }
-    let mut file = tempfile::tempfile_in(folder)?;
-    file.write_all(D::input(message).as_bytes())?;
-    file.rewind()?;
-    Ok(file)
+fn as_plain_text(message: String) -> String {
+    if message.trim_start().starts_with('/') { format!("Your task:\n\n{message}") } else { message }
 }
 
 /// Reads one process's stdout.
@@ -174,19 +161,14 @@ mod tests {
     use tokio::sync::mpsc::unbounded_channel;
 
     use super::*;
-    use crate::agents::codex::Codex;
-    use crate::agents::{Executor, Link, Local, Outcome, Request};
+    use crate::agents::{Link, Local, Outcome, Request};
     use crate::settings::{Agent, Backend};
-    use crate::store::folder::{OUTPUT, PROMPT};
+    use crate::store::folder::OUTPUT;
 
     #[test]
     fn a_prompt_never_starts_with_a_slash() {
-        let folder = tempfile::tempdir().unwrap();
         for (given, sent) in [("a /usage", "a /usage"), ("\n /usage", "Your task:\n\n\n /usage")] {
-            assert_eq!(
-                io::read_to_string(stdin::<Codex>(given.into(), folder.path()).unwrap()).unwrap(),
-                sent
-            );
+            assert_eq!(as_plain_text(given.into()), sent);
         }
     }
 
@@ -195,7 +177,7 @@ mod tests {
     async fn nudged(backend: Backend, first: &[Value], then: &[Value]) -> (Outcome, String) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().to_owned();
-        for (name, events) in [("first", first), ("then", then), (PROMPT, &[])] {
+        for (name, events) in [("first", first), ("then", then)] {
             fs::write(path.join(name), events.iter().map(|event| format!("{event}\n")).collect::<String>())
                 .unwrap();
         }
@@ -207,7 +189,7 @@ mod tests {
         };
         let request = Request::in_folder(&path, agent);
         let ((reports, _), (nudger, orders)) = (unbounded_channel(), unbounded_channel());
-        let local = Local::new();
+        let local = Local::default();
         let nudge = async {
             while !path.join(OUTPUT).exists() {
                 tokio::task::yield_now().await;
@@ -216,7 +198,7 @@ mod tests {
             std::future::pending().await
         };
         let outcome = tokio::select! {
-            outcome = local.execute(request, Link { cancel: Default::default(), reports, orders }) => outcome,
+            outcome = local.run(request, Link { cancel: Default::default(), reports, orders }) => outcome,
             never = nudge => never,
         };
         (outcome, fs::read_to_string(path.join("resumed")).unwrap())

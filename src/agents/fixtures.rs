@@ -19,6 +19,7 @@ impl Request {
             role: "worker".into(),
             attempt: 1,
             agent,
+            prompt: "".into(),
             access: Access::Write,
             web: false,
             schema: None,

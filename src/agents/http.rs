@@ -39,7 +39,7 @@ pub trait Api {
 pub async fn run<A: Api>(call: &mut Call, clients: &Clients) -> Result<(), Failure> {
     let cutoff = call.cutoff.clone();
     let converse = async {
-        let prompt = call.prompt()?;
+        let prompt = call.request.prompt.to_string();
         let events = ask::<A>(&prompt, call, clients).await?;
         call.prompted = true;
         let read = A::read(events, call).await;

@@ -15,7 +15,7 @@ use super::call::{Call, SEE_ACTIVITY, failure, failure_from};
 use super::request::Request;
 use super::transcript::Channel;
 use super::{sandbox, setup};
-use crate::process::{Family, STEP};
+use crate::process::{ProcessTree, STEP};
 use crate::store::event::{Failure, FailureKind};
 use crate::store::view::word;
 
@@ -90,8 +90,8 @@ pub async fn supervise(
         .command
         .first()
         .map_or(word(agent.backend), |path| path.rsplit('/').next().unwrap_or(path).to_owned());
-    let (mut child, family) = Family::start(&mut command, &call.request.run_dir, &call.request.call_dir)
-        .map_err(|error| {
+    let (mut child, processes) =
+        ProcessTree::start(&mut command, &call.request.run_dir, &call.request.call_dir).map_err(|error| {
             let passing = matches!(
                 Errno::from_io_error(&error),
                 Some(Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::TXTBSY)
@@ -124,7 +124,7 @@ pub async fn supervise(
         }
     };
     let own_exit = running.exit;
-    family.end(own_exit.is_some()).await;
+    processes.end(own_exit.is_some()).await;
     let drained = timeout(DRAIN, running.listen(call, listener, Running::is_over)).await.unwrap_or(Ok(()));
     heard.and(drained)?;
 

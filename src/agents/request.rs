@@ -1,37 +1,37 @@
-//! The one seam for executing a step: plain serialisable data in, plain serialisable data out.
+//! A job as this machine's back ends take it, with its folder, variables and mounts worked out.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
-use tokio_util::sync::CancellationToken;
 
+use super::job::{AgentCall, Job, Work};
+use super::mounts;
 use super::sandbox::Mount;
 use crate::formats::Access;
-use crate::settings::Agent;
-use crate::store::event::{Failure, Usage};
+use crate::problem::Result;
+use crate::settings::{Agent, Backend};
+use crate::workspace::{Slot, Worktrees, pnpm};
 
-/// One call of an agent, in a fresh context.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Shows the command, then runs it with both of its streams in one.
+const LAUNCHER: &str = r#"printf '$ %s\n' "$0"; exec /bin/sh -c "$0" 2>&1"#;
+
 pub struct Request {
     pub run_dir: PathBuf,
     pub key: String,
     pub role: String,
     pub attempt: u32,
     pub agent: Agent,
+    pub prompt: Arc<str>,
     pub access: Access,
     pub web: bool,
-    /// The JSON Schema of the reply, if it must be JSON.
     pub schema: Option<Value>,
     /// What a relative program path starts from.
     pub project: PathBuf,
     /// Where the agent starts: the project, or a task's worktree.
     pub workdir: PathBuf,
-    /// A folder outside `workdir` that a step which only reads may read too.
     pub readable: Option<PathBuf>,
-    /// Holds the prompt. The output, the activity and the reply are written beside it.
     pub call_dir: PathBuf,
     pub timeout: Duration,
     /// The sandbox to run in, if any.
@@ -40,44 +40,51 @@ pub struct Request {
     pub env: Vec<(String, String)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
-    /// The model that the agent says it used.
-    pub model: Option<String>,
-    /// Of a failed call too.
-    pub usage: Usage,
-    /// The file in the call's folder that holds the whole reply, which is not blank.
-    pub reply: Result<PathBuf, Failure>,
-    /// How long the server asked to be left alone, or until a usage limit resets.
-    pub retry_after: Option<Duration>,
+impl Request {
+    pub async fn of(job: Job) -> Result<Self> {
+        let AgentCall { agent, prompt, schema, web, readable } = match &job.work {
+            Work::Agent(call) => *call.clone(),
+            Work::Command(command) => shell(command),
+        };
+        let workdir = job.worktree.as_ref().map(|worktree| worktree.folder.clone());
+        let (top, mut env) =
+            (workdir.as_ref().and_then(|folder| Worktrees::top_of(&job.project, folder)), Vec::new());
+        if let Some((top, workdir)) = top.as_ref().zip(workdir.as_ref()) {
+            env.extend(Slot::number(top).map(|slot| ("WATCHDECK_SLOT".to_owned(), slot.to_string())));
+            env.extend(
+                job.is_sandboxed
+                    .then(|| pnpm::variables(top, workdir, &agent.command.concat()))
+                    .unwrap_or_default(),
+            );
+        }
+        let mounts =
+            if job.is_sandboxed { Some(mounts::sandbox_mounts(&job, &agent, top).await?) } else { None };
+        let Job { key, role, attempt, access, timeout, project, run_dir, call_dir, .. } = job;
+        let workdir = workdir.unwrap_or_else(|| project.clone());
+        Ok(Self {
+            run_dir,
+            key,
+            role,
+            attempt,
+            agent,
+            prompt,
+            access,
+            web,
+            schema,
+            project,
+            workdir,
+            readable,
+            call_dir,
+            timeout,
+            mounts,
+            env,
+        })
+    }
 }
 
-/// The two ways between the engine and a call while it runs.
-pub struct Link {
-    pub cancel: CancellationToken,
-    pub reports: UnboundedSender<Report>,
-    pub orders: UnboundedReceiver<Order>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Report {
-    /// All that the call has used so far. Sent only when more is to come: the engine may end the call over it.
-    Spent(Usage),
-    /// The agent wants to do `what`, which is beyond the step's access, and waits for [`Order::Permit`].
-    Permission { id: u64, what: String },
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Order {
-    Permit {
-        id: u64,
-        allowed: bool,
-    },
-    /// Interrupt the agent and go on in the same conversation with this message. A back end that cannot ignores it.
-    Nudge(String),
-}
-
-pub trait Executor: Send + Sync + 'static {
-    /// Returns only when nothing that the call started is left, also after a cancel or the time-out.
-    fn execute(&self, request: Request, link: Link) -> futures_util::future::BoxFuture<'_, Outcome>;
+/// The `command` back end runs any program, so it serves for the shell too.
+fn shell(command: &str) -> AgentCall {
+    let command = ["/bin/sh", "-c", LAUNCHER, command].map(str::to_owned).into();
+    let agent = Agent { command, ..Agent::new("shell", Backend::Command) };
+    AgentCall { agent, prompt: "".into(), schema: None, web: false, readable: None }
 }

@@ -4,11 +4,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, ProblemKind, Result};
 use crate::process::SANDBOX_PROGRAM;
 use crate::settings::Sandbox;
 use crate::store::event::Isolation;
@@ -32,19 +33,22 @@ pub enum Mount {
 
 /// The level that `setting` comes to on this machine.
 pub fn isolation(setting: Sandbox) -> Result<Isolation> {
-    match (setting, setting != Sandbox::Off && obstacle().is_none()) {
-        (_, true) => Ok(Isolation::Sandbox),
-        (Sandbox::Required, false) => {
-            let Problem { cause, next, .. } =
-                obstacle().unwrap_or_else(|| Problem::new("bubblewrap failed", "try again"));
-            Err(Problem::new(format!("`sandbox: required` cannot be met: {cause}"), next).into())
+    match (setting != Sandbox::Off).then(obstacle) {
+        Some(None) => Ok(Isolation::Sandbox),
+        Some(Some(Problem { cause, next, .. })) if setting == Sandbox::Required => {
+            ProblemKind::Unavailable.refuse(format!("`sandbox: required` cannot be met: {cause}"), next)
         }
         _ => Ok(Isolation::Prompt),
     }
 }
 
-/// Why there can be no sandbox here, found by trying one.
+/// Why there can be no sandbox here, found by trying one once.
 pub fn obstacle() -> Option<Problem> {
+    static FOUND: LazyLock<Option<Problem>> = LazyLock::new(try_sandbox);
+    FOUND.clone()
+}
+
+fn try_sandbox() -> Option<Problem> {
     if !cfg!(target_os = "linux") {
         return Some(Problem::new(
             "the sandbox needs Linux",

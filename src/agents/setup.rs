@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 
 use super::{acp, codex};
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, ProblemKind, Result};
 use crate::settings::{Agent, Backend, Sandbox};
 
 const OPENAI_URL: &str = "https://api.openai.com/v1";
@@ -142,7 +142,8 @@ pub fn api_key(agent: &Agent) -> Result<Option<String>, Problem> {
     Err(Problem::new(
         format!("agent `{}` takes its key from {name}, which {fault}", agent.name),
         format!("export {name} with the key, or change the agent's `api_key_env`"),
-    ))
+    )
+    .of_kind(ProblemKind::Unavailable))
 }
 
 pub fn base_url(agent: &Agent) -> Result<Url, Problem> {
@@ -177,5 +178,6 @@ pub fn program(agent: &Agent, project: &Path) -> Result<PathBuf, Problem> {
             }
         };
         Problem::new(format!("the program `{name}` of agent `{}` {fault}", agent.name), next)
+            .of_kind(ProblemKind::Unavailable)
     })
 }

@@ -7,9 +7,12 @@ use std::time::Duration;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint, value_parser};
 
+use super::output;
 use crate::flows::goal::TRIGGER;
 use crate::flows::graph::Level;
+use crate::problem::{Problem, Problems};
 use crate::settings::{parse_duration, parse_tokens};
+use crate::text::one_line;
 
 const GLOBAL: &str = "Every command";
 const RUN: &str = "The run's id, a unique part of it, or its folder";
@@ -47,7 +50,18 @@ impl Arguments {
         if words.iter().skip(1).any(is_goal) && !has_command(&words) {
             words.insert(1, "goal".into());
         }
-        Self::parse_from(words)
+        Self::try_parse_from(&words).unwrap_or_else(|error| {
+            if error.use_stderr()
+                && words.iter().take_while(|word| *word != "--").any(|word| word == "--json")
+            {
+                let message = error.to_string();
+                let cause = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+                output::json(
+                    &Problems::from(Problem::new(one_line(cause, 1000), "see `watchdeck --help`")).json(),
+                );
+            }
+            error.exit()
+        })
     }
 }
 
@@ -172,7 +186,7 @@ pub enum Schema {
 /// How the operator attends a run.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Running")]
-pub struct Attendance {
+pub struct RunFlags {
     /// Run in the foreground, with progress on stderr (the default with no terminal)
     #[arg(long)]
     pub headless: bool,
@@ -221,7 +235,7 @@ pub struct Start {
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    pub attendance: Attendance,
+    pub run_flags: RunFlags,
 }
 
 #[derive(Debug, Args)]
@@ -379,7 +393,7 @@ pub struct Resume {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub max_legs: Option<u32>,
     #[command(flatten)]
-    pub attendance: Attendance,
+    pub run_flags: RunFlags,
 }
 
 #[derive(Debug, Args)]
@@ -396,7 +410,7 @@ pub struct Fork {
     #[arg(long)]
     pub step: bool,
     #[command(flatten)]
-    pub attendance: Attendance,
+    pub run_flags: RunFlags,
 }
 
 #[derive(Debug, Args)]

@@ -4,30 +4,31 @@ use serde_json::{Value, json};
 
 use super::args::Autodev;
 use super::output::{self, say};
-use super::project::Project;
-use super::{Exit, attend, dry_run, launch};
+use super::{Exit, dry_run, launch};
 use crate::flows::autodev::scan::{Scan, scan, unread};
-use crate::flows::autodev::{Ending, Setup};
-use crate::flows::task::Terms;
+use crate::flows::autodev::{self, ExitConditions, Input, Setup};
+use crate::flows::task::TaskConfig;
 use crate::problem::{Problem, Result, refuse};
+use crate::service::{Preview, Project, block_on};
 use crate::settings::parse_duration;
 use crate::text::{counted, one_line};
 use crate::workspace::{Repository, trailers};
 
 const STATUS: &str = "status";
 
-pub fn run(project: &Project, flags: &Autodev, json: bool) -> Result<Exit> {
+pub fn run(project: Project, flags: &Autodev, json: bool) -> Result<Exit> {
     let shows = flags.start.dry_run || flags.interval_or_status.as_deref() == Some(STATUS);
-    let ending =
-        Ending { until: flags.until.clone(), until_cmd: flags.until_cmd.clone(), fail_fast: flags.fail_fast };
-    let setup = Setup::new(settings(project, flags)?, ending, &project.library)?;
+    let ending = ExitConditions {
+        until: flags.until.clone(),
+        until_cmd: flags.until_cmd.clone(),
+        fail_fast: flags.fail_fast,
+    };
+    let setup = Setup::new(settings(&project, flags)?, ending, &project.library)?;
     if shows {
-        return show(project, flags, setup, json);
+        return show(&project, flags, setup, json);
     }
     let unread = unread(project.root(), &setup.settings);
-    let autodev =
-        attend::block_on(setup.agree(&project.library, &project.loaded.settings, flags.landing.choices()))?;
-    let mut launch = autodev.launch()?;
+    let mut launch = project.launch::<autodev::Autodev>(Input { setup, choices: flags.landing.choices() })?;
     if let Some(first) = unread.first() {
         launch.notices.push(format!(
             "No surface takes in {}, such as {}. `watchdeck autodev status` says why.",
@@ -54,7 +55,7 @@ fn settings(project: &Project, flags: &Autodev) -> Result<crate::settings::Autod
     heartbeat.max_ticks = flags.max_ticks.unwrap_or(heartbeat.max_ticks);
     heartbeat.max_workers = flags.max_workers.unwrap_or(heartbeat.max_workers);
     heartbeat.max_entities = flags.max_entities.unwrap_or(heartbeat.max_entities);
-    heartbeat.budget_tokens = flags.start.attendance.budget.unwrap_or(heartbeat.budget_tokens);
+    heartbeat.budget_tokens = flags.start.run_flags.budget.unwrap_or(heartbeat.budget_tokens);
     heartbeat.stack = flags.stack.as_ref().unwrap_or(&heartbeat.stack).clone();
     heartbeat.profile = flags.profile.as_ref().unwrap_or(&heartbeat.profile).clone();
     Ok(settings)
@@ -62,8 +63,8 @@ fn settings(project: &Project, flags: &Autodev) -> Result<crate::settings::Autod
 
 /// It needs neither an agent nor a repository: what would keep a run from starting is only noted.
 fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<Exit> {
-    let gates = Terms::gates(project.root(), &project.loaded.settings)?;
-    let landed = attend::block_on(async {
+    let gates = TaskConfig::gates(project.root(), &project.loaded.settings)?;
+    let landed = block_on(async {
         let repository = Repository::open(project.root()).await?;
         repository
             .landed(&repository.target_branch(flags.landing.branch.as_deref()).await?, trailers::PLAN)
@@ -74,11 +75,10 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
     let mut settings = json!(setup.settings.heartbeat);
     settings["interval"] = humantime::format_duration(setup.settings.heartbeat.interval).to_string().into();
     let notices = setup.notices();
-    let launch =
-        attend::block_on(setup.agree(&project.library, &project.loaded.settings, flags.landing.choices()));
-    let (agents, notices) = match launch.and_then(|autodev| autodev.launch()) {
-        Ok(launch) => dry_run::cast(project, &launch, &flags.start.attendance),
-        Err(problems) => (Vec::new(), [notices, vec![dry_run::cannot_start(&problems)]].concat()),
+    let preview = match project.launch::<autodev::Autodev>(Input { setup, choices: flags.landing.choices() })
+    {
+        Ok(launch) => project.preview(&launch, &flags.start.run_flags.options()),
+        Err(problems) => Preview::cannot_start(notices, &problems),
     };
 
     if json {
@@ -87,8 +87,8 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
             "skipped": skipped.iter().map(|plan| json!({ "file": plan.file, "reason": plan.reason, "finished": plan.finished })).collect::<Value>(),
             "gates": gates.iter().map(|gate| json!({ "id": gate.id, "status": gate.status, "command": gate.command })).collect::<Value>(),
             "settings": settings,
-            "agents": agents.iter().map(dry_run::describe).collect::<Value>(),
-            "notices": notices,
+            "agents": preview.agents.iter().map(dry_run::describe).collect::<Value>(),
+            "notices": preview.notices,
         }));
         return Ok(Exit::Done);
     }
@@ -109,6 +109,6 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
     output::table(
         settings.as_object().into_iter().flatten().map(|(key, value)| [format!("  {key}"), shown(value)]),
     );
-    dry_run::say_cast(&agents, &notices);
+    dry_run::say_preview(&preview);
     Ok(Exit::Done)
 }

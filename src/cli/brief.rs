@@ -2,12 +2,12 @@
 
 use super::Exit;
 use super::output::{self, say};
-use super::project::Project;
 use crate::problem::Result;
-use crate::store::brief::Briefing;
+use crate::service::Project;
+use crate::service::brief::BriefReader;
 
 pub fn show(project: &Project, name: Option<&str>, json: bool) -> Result<Exit> {
-    let brief = Briefing::of(project.runs.find(name)?).read()?;
+    let brief = BriefReader::of(project.runs.find(name)?).read()?;
     if json {
         output::json(&brief);
         return Ok(Exit::Done);

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::output::{self, say};
-use super::project::Project;
 use super::{Exit, dry_run};
 use crate::agents::{self, sandbox};
+use crate::service::Project;
 
 use crate::problem::Result;
 use crate::settings::{Agent, Sandbox};
@@ -14,8 +14,8 @@ use crate::store::view::word;
 
 pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let in_force = project.loaded.in_force();
-    let roster = project.roster(None);
-    let agents = roster.iter().flat_map(|roster| roster.settings.agents.values());
+    let agent_pool = project.agent_pool(None);
+    let agents = agent_pool.iter().flat_map(|agent_pool| agent_pool.settings.agents.values());
     let agents: Vec<(&Agent, Option<String>)> = agents
         .map(|agent| {
             (
@@ -26,9 +26,10 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
             )
         })
         .collect();
-    let notes =
-        roster.as_ref().map_or_else(|problems| vec![problems.to_string()], |roster| roster.notices.clone());
-    let ready = roster.is_ok() && agents.iter().all(|(_, problem)| problem.is_none());
+    let notes = agent_pool
+        .as_ref()
+        .map_or_else(|problems| vec![problems.to_string()], |agent_pool| agent_pool.notices.clone());
+    let ready = agent_pool.is_ok() && agents.iter().all(|(_, problem)| problem.is_none());
 
     let (isolation, meaning) = isolation(project.loaded.settings.sandbox);
 

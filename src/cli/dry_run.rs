@@ -3,27 +3,23 @@
 use serde_json::{Value, json};
 
 use super::Exit;
-use super::args::Attendance;
 use super::output::{self, say};
-use super::project::Project;
 use crate::agents;
-use crate::engine::Launch;
-use crate::problem::{Problems, Result};
+use crate::service::{Launch, Preview};
 use crate::settings::Agent;
 use crate::store::view::word;
 
-pub fn show(project: &Project, launch: &Launch, attendance: &Attendance, json: bool) -> Result<Exit> {
-    let (cast, notices) = cast(project, launch, attendance);
+pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
     if json {
         output::json(&json!({
             "workflow": launch.workflow,
             "description": launch.description,
             "stages": launch.stages,
             "criteria": launch.criteria,
-            "agents": cast.iter().map(describe).collect::<Vec<_>>(),
-            "notices": notices,
+            "agents": preview.agents.iter().map(describe).collect::<Vec<_>>(),
+            "notices": preview.notices,
         }));
-        return Ok(Exit::Done);
+        return Exit::Done;
     }
     say(format!(
         "{}{}\n",
@@ -41,36 +37,16 @@ pub fn show(project: &Project, launch: &Launch, attendance: &Attendance, json: b
     }));
     say("");
     launch.criteria.iter().for_each(|criterion| say(format!("done when: {criterion}")));
-    say_cast(&cast, &notices);
-    Ok(Exit::Done)
-}
-
-/// The agents that would work, and the notices of a launch. What would run is worth seeing before any agent is
-/// connected, so what stands in the way is only noted.
-pub fn cast(project: &Project, launch: &Launch, attendance: &Attendance) -> (Vec<Agent>, Vec<String>) {
-    let mut notices = launch.notices.clone();
-    let cast = project.roster(attendance.agent.as_deref()).and_then(|roster| {
-        notices.extend(roster.notices.clone());
-        Ok(roster
-            .check(&launch.needs, attendance.limits().or(launch.limits), project.root())?
-            .into_iter()
-            .cloned()
-            .collect())
-    });
-    notices.extend(cast.as_ref().err().map(cannot_start));
-    (cast.unwrap_or_default(), notices)
-}
-
-pub fn cannot_start(problems: &Problems) -> String {
-    format!("It cannot start yet: {problems}")
+    say_preview(preview);
+    Exit::Done
 }
 
 pub fn describe(agent: &Agent) -> Value {
     json!({ "name": agent.name, "type": agent.backend, "model": agent.model, "billing": agents::billing(agent) })
 }
 
-pub fn say_cast(cast: &[Agent], notices: &[String]) {
-    cast.iter().for_each(|agent| {
+pub fn say_preview(Preview { agents: assigned, notices }: &Preview) {
+    assigned.iter().for_each(|agent| {
         say(format!("agent {} ({}): {}", agent.name, word(agent.backend), agents::billing(agent)))
     });
     notices.iter().for_each(|notice| say(format!("note: {notice}")));

@@ -15,7 +15,7 @@ pub fn run(json: bool) -> Result<Exit> {
     let path = Path::new(PROJECT_FILE);
     let is_new = match File::create_new(path).and_then(|mut file| file.write_all(TEMPLATE.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
-        written => written.doing("write", path).map(|()| true)?,
+        written => written.context("write", path).map(|()| true)?,
     };
     match (json, is_new) {
         (true, _) => output::json(&serde_json::json!({ "file": PROJECT_FILE, "written": is_new })),

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::follow::{self, Changes};
 use super::output::{self, say, tell};
-use super::project::Project;
 use super::{Exit, progress};
-use crate::problem::{Result, refuse, suggest};
+use crate::problem::{ProblemKind, Result, suggest};
+use crate::service::Project;
+use crate::service::follow::{self, Changes};
 use crate::store::event::Record;
 use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
+use crate::store::prompt;
 use crate::store::run::Run;
 use crate::store::view::{StepState, View};
 use crate::text::inert;
@@ -46,7 +47,7 @@ fn step_output(run: &mut Run, key: &str, follow: bool, json: bool) -> Result<()>
     loop {
         run.refresh()?;
         let Some(step) = run.view.steps.get(key) else {
-            return refuse(
+            return ProblemKind::NotFound.refuse(
                 format!("{} has no step `{key}`", run.folder.id()),
                 suggest(key, run.view.steps.keys()),
             );
@@ -69,6 +70,7 @@ fn step_output(run: &mut Run, key: &str, follow: bool, json: bool) -> Result<()>
             continue;
         }
         if json {
+            call.iter().try_for_each(|call| prompt::write_out(&run.folder, call))?;
             let file = |name| call.as_ref().map(|call| call.join(name)).filter(|path| path.exists());
             let [prompt, output, activity] =
                 [PROMPT, OUTPUT, ACTIVITY].map(|name| file(name).map(|path| path.display().to_string()));

@@ -9,31 +9,24 @@ mod control;
 mod demo;
 mod doctor;
 mod dry_run;
-mod follow;
-mod fork;
 mod init;
 mod launch;
 mod logs;
-mod operator;
 mod output;
 mod panes;
 mod progress;
-mod project;
 mod report;
-mod resume;
 mod status_bar;
 mod tooling;
 mod validate;
 mod verify;
-mod watchdog;
 
 use std::process::ExitCode;
 
 use self::args::{Arguments, Command};
-use self::project::Project;
-use crate::engine::learn_secrets;
 use crate::itself;
 use crate::problem::{IoContext, Result, refuse};
+use crate::service::{self, Project};
 use crate::store::event::State;
 
 /// What a command tells the shell.
@@ -62,8 +55,10 @@ impl From<State> for Exit {
 
 pub fn main() -> ExitCode {
     itself::program();
-    let exit = dispatch(Arguments::given()).unwrap_or_else(|problems| {
-        output::problems(&problems);
+    let arguments = Arguments::given();
+    let json = arguments.json;
+    let exit = dispatch(arguments).unwrap_or_else(|problems| {
+        output::failure(&problems, json);
         Exit::Refused
     });
     ExitCode::from(exit as u8)
@@ -71,29 +66,32 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
     if let Some(directory) = &directory {
-        std::env::set_current_dir(directory).doing("enter", directory)?;
+        std::env::set_current_dir(directory).context("enter", directory)?;
     }
     let project = Project::here;
-    let launching = || project().inspect(|project| learn_secrets(project.root(), &project.loaded.settings));
-    let project_to = |deed| project().and_then(|project| project.operator_only(deed).map(|()| project));
+    let launching = || project().inspect(Project::learn_secrets);
     let command = match command {
         Some(command) => command,
         None if json => return refuse("the console prints no JSON", "try `watchdeck list --json`"),
-        None => return project_to("open the console")?.open_console(None, false),
+        None => {
+            let project = project()?;
+            project.operator_only("open the console")?;
+            return attend::open_console(&project, None, false);
+        }
     };
     match command {
         Command::Demo(demo) => demo::run(&demo, json),
-        Command::Run(run) => launch::graph(&launching()?, &run, json),
-        Command::River(river) => launch::river(&launching()?, &river, json),
-        Command::Goal(goal) => launch::goal(&launching()?, &goal, json),
-        Command::Context(start) => launch::context(&project()?, &start, json),
-        Command::Work(work) => launch::work(&launching()?, &work, json),
-        Command::Autodev(flags) => autodev::run(&project()?, &flags, json),
+        Command::Run(run) => launch::graph(launching()?, run, json),
+        Command::River(river) => launch::river(launching()?, river, json),
+        Command::Goal(goal) => launch::goal(launching()?, goal, json),
+        Command::Context(start) => launch::context(project()?, &start, json),
+        Command::Work(work) => launch::work(launching()?, work, json),
+        Command::Autodev(flags) => autodev::run(project()?, &flags, json),
         Command::Panes(flags) if flags.watch.is_empty() => panes::list(json),
-        Command::Panes(flags) => panes::watch(&project_to("start a run")?, &flags, json),
-        Command::Resume(resume) => resume::run(project()?, &resume, json),
-        Command::Fork(fork) => fork::run(&project_to("fork a run")?, &fork, json),
-        Command::Steer { run, text } => control::steer(&Project::despite_faults()?, &run, &text, json),
+        Command::Panes(flags) => panes::watch(project()?, flags, json),
+        Command::Resume(resume) => launch::resume(project()?, &resume, json),
+        Command::Fork(fork) => launch::fork(project()?, &fork, json),
+        Command::Steer { run, text } => control::steer(&run, &text, json),
         Command::List => report::list(&project()?, json),
         Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
         Command::Status { run, tmux: true } => status_bar::show(&project()?, run.as_deref()),
@@ -101,17 +99,17 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
         Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),
         Command::Inbox => report::inbox(&project()?, json),
-        Command::Answer(answer) => control::answer(&Project::despite_faults()?, answer, json),
-        Command::Pause { run } => control::pause(&Project::despite_faults()?, &run, json),
-        Command::Stop { run } => control::stop(&Project::despite_faults()?, &run, json),
+        Command::Answer(answer) => control::answer(answer, json),
+        Command::Pause { run } => control::pause(&run, json),
+        Command::Stop { run } => control::stop(&run, json),
         Command::Verify { run } => verify::run(&project()?, &run, json),
         Command::Validate { files } => validate::run(&files, json),
-        Command::Clean => clean::run(&project_to("remove worktrees")?, json),
+        Command::Clean => Ok(clean::show(&project()?.clean()?, json)),
         Command::Init => init::run(json),
         Command::Doctor => doctor::run(&project()?, json),
         Command::Schema { name } => Ok(tooling::schema(name)),
         Command::Completions { shell } => Ok(tooling::completions(shell)),
-        Command::Runner { folder } => attend::serve(&project()?, folder),
+        Command::Runner { folder } => service::serve(project()?, folder).map(|()| Exit::Done),
         Command::ScriptedAgent => demo::agent::reply(),
         Command::PdfText => Ok(tooling::pdf_text()),
     }

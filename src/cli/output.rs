@@ -31,6 +31,14 @@ pub fn problems(problems: &Problems) {
     problems.0.iter().for_each(|problem| tell(format!("error: {problem}")));
 }
 
+/// Of a command that gives no other output.
+pub fn failure(found: &Problems, as_json: bool) {
+    problems(found);
+    if as_json {
+        json(&found.json());
+    }
+}
+
 pub fn json(value: &impl Serialize) {
     let json = serde_json::to_string(value)
         .unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }).to_string());

@@ -1,16 +1,15 @@
 //! `panes`: listing tmux panes, or starting a run that watches some.
 
-use super::args::{self, Attendance};
+use super::args::{self, RunFlags};
 use super::output::{self, say};
-use super::project::Project;
 use super::{Exit, attend};
-use crate::engine::{Roster, Seat};
-use crate::flows::panes::Panes;
+use crate::flows::panes::{Input, Panes};
 use crate::problem::Result;
+use crate::service::{Project, block_on};
 use crate::stall::tmux::Tmux;
 
 pub fn list(json: bool) -> Result<Exit> {
-    let panes = attend::block_on(Tmux::default().panes())?;
+    let panes = block_on(Tmux::default().panes())?;
     if json {
         output::json(&panes);
     } else if panes.is_empty() {
@@ -25,11 +24,10 @@ pub fn list(json: bool) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn watch(project: &Project, flags: &args::Panes, json: bool) -> Result<Exit> {
-    let launch = attend::block_on(Panes::launch(&flags.watch, flags.nudge))?;
-    let roster = Roster { settings: project.loaded.settings.clone(), notices: Vec::new() };
-    let seat = Seat::create(&project.runs, &project.library, launch, roster, None)?;
-    let args::Panes { headless, wait, detach, .. } = *flags;
-    let attendance = Attendance { headless, wait, detach, budget: None, budget_usd: None, agent: None };
-    attend::seated(project, seat, &attendance, json)
+pub fn watch(project: Project, flags: args::Panes, json: bool) -> Result<Exit> {
+    let args::Panes { watch: targets, nudge: nudges, headless, wait, detach } = flags;
+    project.operator_only("start a run")?;
+    let launch = project.launch::<Panes>(Input { targets, nudges })?;
+    let run_flags = RunFlags { headless, wait, detach, budget: None, budget_usd: None, agent: None };
+    attend::opened(project.start(launch, run_flags.options())?, &run_flags, json)
 }

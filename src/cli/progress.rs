@@ -6,10 +6,10 @@ use std::thread::{self, JoinHandle};
 use jiff::tz::TimeZone;
 
 use super::output::{ring, tell};
-use crate::engine::Observer;
+use crate::service::Observer;
+use crate::service::narration::words;
 use crate::store::alert::Alert;
 use crate::store::event::{Event, Record};
-use crate::store::narration::words;
 use crate::store::view::View;
 
 /// Progress of a headless run. How it opens and closes is said apart.

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::output::{self, say, tell};
-use super::project::Project;
-use crate::problem::Result;
-use crate::store::event::{Kind, Question, State};
-use crate::store::narration;
+use crate::flows;
+use crate::problem::{Problems, Result};
+use crate::service::Project;
+use crate::service::narration;
+use crate::store::event::{Question, State};
 use crate::store::run::Run;
 use crate::store::status::Status;
 use crate::store::view::word;
@@ -25,10 +26,10 @@ pub fn list(project: &Project, json: bool) -> Result<Exit> {
     } else {
         let rows = statuses.iter().map(|status| {
             let (tokens, cost) =
-                (narration::tokens(status.spend()), status.cost_usd.map_or("unknown".to_owned(), dollars));
+                (status.spend().token_count(), status.cost_usd.map_or("unknown".to_owned(), dollars));
             [
                 status.run.clone(),
-                word(status.kind),
+                status.kind.clone(),
                 word(status.state),
                 tokens,
                 cost,
@@ -84,7 +85,7 @@ pub fn status(project: &Project, name: Option<&str>, json: bool) -> Result<Exit>
     output::table(run.view.steps.values().map(|step| {
         let agent = step.model.clone().or(step.agent.clone()).unwrap_or_default();
         let took = step.elapsed(now).map(clock).unwrap_or_default();
-        let tokens = if step.attempts > 0 { narration::tokens(step.spend) } else { String::new() };
+        let tokens = if step.attempts > 0 { step.spend.token_count() } else { String::new() };
         [
             step.key.clone(),
             step.role.clone(),
@@ -121,9 +122,7 @@ fn standing(run: &Run, status: &Status) -> String {
         counted(status.steps.len(), "step"),
         narration::spend(status.spend()),
     )];
-    if status.kind == Kind::Autodev {
-        lines.extend(closing_summary(status));
-    }
+    lines.extend(flows::find(&status.kind).into_iter().flat_map(|workflow| (workflow.closing_lines)(status)));
     lines.extend(
         status.parked.iter().map(|(agent, until)| format!("{agent} is at a usage limit until {until:.0}")),
     );
@@ -134,22 +133,6 @@ fn standing(run: &Run, status: &Status) -> String {
         lines.push(format!("go on with: watchdeck resume {}", status.run));
     }
     lines.join("\n")
-}
-
-fn closing_summary(status: &Status) -> Vec<String> {
-    let result = &status.result;
-    let took = clock(status.updated_at.duration_since(status.created_at).try_into().unwrap_or_default());
-    let counts = ["ticks", "processed", "succeeded", "failed"]
-        .map(|field| format!("{field} {}", result[field]))
-        .join(", ");
-    let exit = result["exit"].as_str().map_or(String::new(), |exit| format!(", exit {exit}"));
-    let skipped = result["skipped"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .map(|file| format!("you skipped {file}"));
-    [format!("{counts}, in {took}{exit}")].into_iter().chain(skipped).collect()
 }
 
 fn describe(status: &Status, question: &Question) -> String {
@@ -174,10 +157,8 @@ fn describe(status: &Status, question: &Question) -> String {
     lines.join("\n")
 }
 
-/// Newest first. A damaged run is reported and hides no other.
 fn statuses(project: &Project) -> Vec<Status> {
-    let read = |folder| Status::read(&folder).inspect_err(output::problems).ok();
-    let mut statuses: Vec<Status> = project.runs.list().into_iter().filter_map(read).collect();
-    statuses.sort_by_key(|status| std::cmp::Reverse(status.created_at));
+    let (statuses, unreadable) = project.statuses();
+    output::problems(&Problems(unreadable));
     statuses
 }

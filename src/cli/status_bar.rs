@@ -2,9 +2,10 @@
 
 use super::Exit;
 use super::output::say;
-use super::project::Project;
+use crate::flows::graph::Graph;
 use crate::problem::Result;
-use crate::store::event::{Kind, State};
+use crate::service::{Project, Workflow};
+use crate::store::event::State;
 use crate::store::folder::RunFolder;
 use crate::store::status::Status;
 use crate::store::view::{StepState, word};
@@ -39,7 +40,7 @@ fn of_run(run: &Status) -> String {
     let (glyph, standing) = match run.state {
         _ if !run.questions.is_empty() => ("◆", "needs you".to_owned()),
         State::Running if !run.parked.is_empty() => ("‖", "usage limit".to_owned()),
-        State::Running if run.kind == Kind::Graph => ("●", format!("{done}/{}", run.steps.len())),
+        State::Running if run.kind == Graph::KIND => ("●", format!("{done}/{}", run.steps.len())),
         State::Running => ("●", word(run.state)),
         State::Waiting | State::Paused => ("‖", word(run.state)),
         State::Done => ("✓", word(run.state)),

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::output::{self, say};
-use super::project::library_here;
 use crate::formats::library::{Library, Shelf};
 use crate::formats::markdown::{self, Valid};
 use crate::formats::source::{DOCUMENT, PROMPT, Source};
 use crate::formats::stack::Stack;
 use crate::formats::{gates, pre_read, workflow, yaml};
 use crate::problem::{Problem, Result};
+use crate::service::library_here;
 use crate::{console, settings};
 
 pub fn run(files: &[PathBuf], json: bool) -> Result<Exit> {

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::Exit;
 use super::output::{self, say};
-use super::project::Project;
 use crate::flows::background::reports;
 use crate::problem::{Problem, Result};
+use crate::service::Project;
 use crate::store::artifacts::{Condition, condition};
 use crate::store::event::FileHash;
 use crate::store::folder::RunFolder;

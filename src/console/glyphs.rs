@@ -3,8 +3,9 @@
 use ratatui::symbols::border;
 
 use super::theme::Role;
+use crate::flows::panes::facts::PaneState;
 use crate::store::event::State;
-use crate::store::fact::{CheckState, GateState, PaneState};
+use crate::store::fact::{CheckState, GateState};
 use crate::store::view::{StepState, View, is_under};
 
 pub const DONE: &str = "✓";

@@ -1,4 +1,5 @@
-//! The console. It reads the store, writes commands, and starts runners by spawning the binary.
+//! The console. It reads the store and calls the service layer. What starts or ends a runner goes through the
+//! command line, in a process that outlives a closed terminal and reads the settings afresh.
 //!
 //! `state` is what it knows, `update` changes that, and `view` draws it without changing anything.
 //! A feature has the same file name in each. Slow work leaves the loop as one of the `jobs`.
@@ -45,6 +46,9 @@ use crate::text::{counted, inert};
 
 /// The least time between two frames that no key asked for.
 const FRAME: Duration = Duration::from_millis(50);
+/// After a frame that took long, that time is this multiple of it, so a large run takes no greater share of a core.
+const REST_FACTOR: u32 = 30;
+const LONGEST_REST: Duration = Duration::from_millis(500);
 
 pub struct Options {
     pub library: Library,
@@ -81,14 +85,16 @@ fn serve(
 ) -> Result<()> {
     let mut watches = Watches::new(sender.clone())?;
     while !console.quitting {
+        let began = Instant::now();
         screen.draw(|frame| {
-            console.settle(frame.area(), Timestamp::now());
+            console.prepare_frame(frame.area(), Timestamp::now());
             view::draw(console, frame.area(), frame.buffer_mut());
         })?;
         if let Some((title, text)) = console.runs.news.take() {
             screen.ring(&title, &text)?;
         }
         let drawn_at = Instant::now();
+        let rest = ((drawn_at - began) * REST_FACTOR).clamp(FRAME, LONGEST_REST);
         console.drawn(drawn_at);
         watches.follow(console);
 
@@ -105,7 +111,7 @@ fn serve(
                 None => messages.recv().ok(),
             };
             let Some(message) = message else { break };
-            let due = if matches!(message, Message::Changed(_)) { drawn_at + FRAME } else { drawn_at };
+            let due = if matches!(message, Message::Changed(_)) { drawn_at + rest } else { drawn_at };
             let due = due.max(Instant::now());
             deadline = Some(deadline.map_or(due, |deadline| deadline.min(due)));
             if let Message::RunnerLeft(folder) = &message {

@@ -5,16 +5,18 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use super::ask::Ask;
-use super::context::Context;
-use super::halt::Flow;
+use super::context::RunContext;
+use super::interrupt::Interrupt;
+use super::scope::Scope;
 use crate::problem::{IoContext, Problem};
-use crate::store::artifacts::{Condition, condition, hash_file, replace_file};
+use crate::store::artifacts::{Condition, condition, hash_stream, replace_file};
 use crate::store::event::{Event, FileHash, Question, QuestionKind};
 use crate::store::folder::RunFolder;
+use crate::store::versions;
 use crate::store::view::View;
 
-/// The key of the action that says that no finished step of this run is ever run again.
-const STEPS_STAND: &str = "edit/steps-stand";
+/// The key of the effect that says that no finished step of its scope is ever run again.
+const KEEP_FINISHED: &str = "edit/steps-stand";
 
 struct Edit {
     logged: FileHash,
@@ -27,50 +29,66 @@ impl Edit {
     }
 }
 
-impl Context {
+/// For a workflow that has a say in what follows from an edit.
+pub struct Edits<'a>(&'a Scope);
+
+impl Scope {
+    pub fn edits(&self) -> Edits<'_> {
+        Edits(self)
+    }
+}
+
+impl Edits<'_> {
     /// The artifact as the log has it, once the file is seen to match.
-    pub async fn intact(&self, name: &str) -> Flow<FileHash> {
-        let file = self.logged(name)?;
+    pub async fn intact(&self, name: &str) -> Result<FileHash, Interrupt> {
+        let (run, file) = (&self.0.run, self.0.run.logged(&self.0.full_name(name))?);
         let logged = file.clone();
-        match self.file_work(self.size_of(name), move |folder| condition(folder, &logged)).await {
+        match run.file_work(run.size_of(&file.name), move |folder| condition(folder, &logged)).await {
             Condition::Intact => Ok(file),
-            _ => self.await_replay().await,
+            _ => run.await_replay().await,
         }
     }
 
-    /// For a flow whose results go into a record that only grows: an edit that is kept then counts from the next step on.
-    pub async fn let_finished_steps_stand(&self) -> Flow {
-        self.action(STEPS_STAND, async || Ok(())).await
+    /// For a workflow whose results go into a record that only grows: an edit that is kept then counts from the
+    /// next step on.
+    pub async fn keep_finished_steps(&self) -> Result<(), Interrupt> {
+        self.0.effect(KEEP_FINISHED, async || Ok(())).await
     }
 
     /// The steps `keys` take their task from the verdict of `source`. Those that ran before it was last given
     /// run again, and so does what was built on them.
-    pub fn follow_verdict<'a>(&self, source: &str, keys: impl IntoIterator<Item = &'a str>) -> Flow {
-        let view = self.view();
-        let given_in = view.steps.get(source).map_or(0, |step| step.finished_in);
-        let is_older = |key: &&str| {
-            view.steps.get(*key).is_some_and(|step| step.finish.is_some() && step.finished_in < given_in)
+    pub fn follow_verdict<'a>(
+        &self,
+        source: &str,
+        keys: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), Interrupt> {
+        let (scope, view) = (self.0, self.0.run.view());
+        let given_in = view.steps.get(&scope.full_name(source)).map_or(0, |step| step.finished_in);
+        let is_older = |key: &String| {
+            view.steps.get(key).is_some_and(|step| step.finish.is_some() && step.finished_in < given_in)
         };
-        let older: Vec<&str> = keys.into_iter().filter(is_older).collect();
+        let older: Vec<String> = keys.into_iter().map(|key| scope.full_name(key)).filter(is_older).collect();
         drop(view);
-        if older.is_empty() { Ok(()) } else { self.invalidate(&[], &older) }
+        if older.is_empty() { Ok(()) } else { scope.run.invalidate(&[], &older) }
     }
+}
 
+impl RunContext {
     /// Has the steps `redone` run again, with all that rests on them or on the `changed` artifacts.
-    pub(super) fn invalidate(&self, changed: &[&FileHash], redone: &[&str]) -> Flow {
+    pub(super) fn invalidate(&self, changed: &[&FileHash], redone: &[String]) -> Result<(), Interrupt> {
         let keys = dependants(&self.view(), changed, redone);
         if keys.is_empty() { Ok(()) } else { self.record(Event::Invalidated { keys }) }
     }
 
-    pub(super) fn logged(&self, name: &str) -> Flow<FileHash> {
+    pub(super) fn logged(&self, name: &str) -> Result<FileHash, Interrupt> {
         let file = self.view().artifacts.get(name).map(|artifact| artifact.file.clone());
         file.ok_or_else(|| Problem::new(format!("nothing has written {name}"), "start a new run").into())
     }
 
-    /// Never returns: the runner settles the edits and calls the flow afresh.
+    /// Never returns: the runner settles the edits and calls the workflow afresh.
     pub(super) async fn await_replay<T>(&self) -> T {
         self.edited.set(true);
-        self.awaiting_replay.update(|parts| parts + 1);
+        let _waiting = self.activity.wait();
         std::future::pending().await
     }
 
@@ -95,22 +113,23 @@ impl Context {
         self.file_work(bytes, check).await
     }
 
-    pub(super) async fn settle_edits(&self) -> Flow {
+    /// Asks about each edit, and keeps or undoes it.
+    pub(super) async fn resolve_edits(&self, root: &Scope) -> Result<(), Interrupt> {
         let edits = self.find_edits().await?;
         self.stale_questions()
             .await
             .into_iter()
             .try_for_each(|question| self.record(Event::Withdrawn { question }))?;
-        let keeps = self.all(edits.iter().map(|edit| self.wants_to_keep(edit))).await?;
+        let keeps = root.join(edits.iter().map(|edit| self.wants_to_keep(edit))).await?;
         let (kept, undone): (Vec<_>, Vec<_>) = edits.iter().zip(keeps).partition(|(_, keep)| *keep);
 
         let changed: Vec<&FileHash> = kept.iter().map(|(edit, _)| &edit.logged).collect();
         self.invalidate(&changed, &[])?;
         for (Edit { found, .. }, _) in &kept {
             let path = self.folder.join(&found.name);
-            let read = move |_: &RunFolder| fs::read(&path).doing("read", &path);
+            let read = move |_: &RunFolder| fs::read(&path).context("read", &path);
             let content = self.file_work(self.size_of(&found.name), read).await?;
-            let (file, draft) = self.draft(&found.name, content).await?;
+            let (file, draft) = self.draft(&found.name, content, None).await?;
             draft.commit()?;
             self.record(Event::Wrote { key: None, file })?;
         }
@@ -129,7 +148,7 @@ impl Context {
     }
 
     /// Also puts back what needs no question, since nobody's work is in it.
-    async fn find_edits(&self) -> Flow<Vec<Edit>> {
+    async fn find_edits(&self) -> Result<Vec<Edit>, Interrupt> {
         let mut edits = Vec::new();
         for (logged, found) in self.changed_artifacts().await {
             match found {
@@ -150,14 +169,14 @@ impl Context {
     }
 
     /// The engine wrote this version, but died before it could record so.
-    /// That another artifact has the same text proves nothing: a flow may copy one to another.
+    /// That another artifact has the same text proves nothing: a workflow may copy one to another.
     fn is_unrecorded_write(&self, name: &str, sha256: &str) -> bool {
         let view = self.view();
         let mut finishes = view.steps.values().filter_map(|step| step.finish.as_ref());
         let was_replied = finishes.any(|f| f.artifact.as_deref() == Some(name) && f.reply.sha256 == sha256);
         let mut evidence = view.questions.values().flat_map(|asked| &asked.question.evidence);
         let was_asked = evidence.any(|file| file.name == name && file.sha256 == sha256);
-        self.folder.version(sha256).exists() && !was_asked && !was_replied
+        versions::exists(&self.folder, sha256) && !was_asked && !was_replied
     }
 
     /// The ids of the open questions whose evidence has changed.
@@ -170,9 +189,9 @@ impl Context {
         stale
     }
 
-    async fn wants_to_keep(&self, edit: &Edit) -> Flow<bool> {
+    async fn wants_to_keep(&self, edit: &Edit) -> Result<bool, Interrupt> {
         let name = &edit.found.name;
-        let then = match self.view().actions.contains_key(STEPS_STAND) {
+        let then = match is_in_standing_scope(&self.view(), name) {
             true => "for the steps to come",
             false => "and run again what was built on the earlier text",
         };
@@ -187,40 +206,50 @@ impl Context {
             choices: &["keep", "restore"],
             ..Ask::default()
         };
-        Ok(self.ask_about(ask, vec![edit.found.clone()]).await?.choice == "keep")
+        Ok(self.ask(ask, vec![edit.found.clone()]).await?.choice == "keep")
     }
 
-    async fn restore(&self, file: &FileHash) -> Flow {
-        let version = self.folder.version(&file.sha256);
-        let path = version.clone();
-        let found = self.file_work(self.size_of(&version), move |_| hash_file(&path).ok()).await;
-        if found.as_ref() != Some(&file.sha256) {
-            let cause = format!("{} cannot be restored: the run's own copy is gone or damaged", file.name);
-            let next = "put any text in that file, resume, and answer `keep`";
-            return Err(Problem::new(cause, next).in_file(version).into());
-        }
-        self.copy(version, &file.name).await
+    async fn restore(&self, file: &FileHash) -> Result<(), Interrupt> {
+        let (FileHash { name, sha256 }, version) = (file.clone(), self.folder.version(&file.sha256));
+        let restore = move |folder: &RunFolder| {
+            let open = || versions::open(folder, &sha256);
+            if !open().and_then(hash_stream).is_ok_and(|found| found == sha256) {
+                let cause = format!("{name} cannot be restored: the run's own copy is gone or damaged");
+                let next = "put any text in that file, resume, and answer `keep`";
+                return Err(Problem::new(cause, next).in_file(version).into());
+            }
+            replace_file(&folder.join(name), open().context("read", &version)?)
+        };
+        Ok(self.file_work(self.size_of(self.folder.version(&file.sha256)), restore).await?)
     }
 
-    async fn copy(&self, from: PathBuf, name: &str) -> Flow {
+    async fn copy(&self, from: PathBuf, name: &str) -> Result<(), Interrupt> {
         let (bytes, to) = (self.size_of(&from), self.folder.join(name));
-        Ok(self.file_work(bytes, move |_| replace_file(&to, File::open(&from).doing("read", &from)?)).await?)
+        Ok(self
+            .file_work(bytes, move |_| replace_file(&to, File::open(&from).context("read", &from)?))
+            .await?)
     }
 }
 
+/// Whether the step or artifact lies in a scope whose finished steps never run again.
+fn is_in_standing_scope(view: &View, name: &str) -> bool {
+    let mut prefixes = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at + 1));
+    prefixes.any(|end| view.actions.contains_key(&format!("{}{KEEP_FINISHED}", &name[..end])))
+}
+
 /// The keys of the steps `redone`, and of the steps and questions that rest on them or on the `changed` artifacts.
-fn dependants(view: &View, changed: &[&FileHash], redone: &[&str]) -> Vec<String> {
+fn dependants(view: &View, changed: &[&FileHash], redone: &[String]) -> Vec<String> {
     let mut outdated: HashSet<FileHash> = changed.iter().copied().cloned().collect();
     let mut finished: Vec<_> =
         view.steps.values().filter_map(|step| Some((step, step.finish.as_ref()?))).collect();
-    finished.retain(|_| !view.actions.contains_key(STEPS_STAND));
+    finished.retain(|(step, _)| !is_in_standing_scope(view, &step.key));
     finished.sort_by_key(|(step, _)| step.finished_in);
     let mut keys = Vec::new();
     for (step, finish) in finished {
         // Running it again would overwrite an edit that is being kept.
         let is_kept = changed.iter().any(|file| finish.artifact.as_ref() == Some(&file.name));
         let is_outdated =
-            redone.contains(&step.key.as_str()) || step.inputs.iter().any(|input| outdated.contains(input));
+            redone.contains(&step.key) || step.inputs.iter().any(|input| outdated.contains(input));
         if is_outdated && !is_kept {
             keys.push(step.key.clone());
             if let Some(name) = &finish.artifact {

@@ -1,4 +1,4 @@
-//! The files that a flow reads and writes itself.
+//! The files that a workflow reads and writes itself.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -6,71 +6,96 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::context::Context;
-use super::halt::Flow;
-use crate::formats::source::PROMPT;
+use super::context::RunContext;
+use super::interrupt::Interrupt;
+use super::scope::Scope;
 use crate::problem::IoContext;
 use crate::store::artifacts::{Draft, hash_file, open_regular, publish, sha256};
 use crate::store::event::{Event, FileHash};
-use crate::store::folder::{ACTIVITY, RunFolder};
+use crate::store::folder::RunFolder;
 use crate::text::decode;
 
 /// Up to this size, handing a file to another thread takes about as long as reading it.
 const SMALL_FILE: u64 = 256 * 1024;
 
-impl Context {
-    /// Writes the artifact `name`, once for each `key` and text. An edit by hand is settled before it is replaced.
-    /// When a `key` comes to another text than before, what was built on the earlier one runs again.
-    pub async fn write(&self, key: &str, name: &str, text: &str) -> Flow {
-        let safe = self.redact(text);
+impl Scope {
+    /// Writes the artifact `name`, once for each `key` and text. The operator is asked about an edit by hand before
+    /// it is replaced. When a `key` comes to another text than before, what was built on the earlier one runs again.
+    pub async fn write(&self, key: &str, name: &str, text: &str) -> Result<(), Interrupt> {
+        let (run, key, name) = (&self.run, self.full_name(key), self.full_name(name));
+        let safe = run.redact(text);
         // It may have been written before its secret was known.
         let is_same = |written: &Value| [&*safe, text].iter().any(|text| *written == sha256(text.as_bytes()));
-        if self.view().actions.get(key).is_some_and(is_same) {
+        if run.view().actions.get(&key).is_some_and(is_same) {
             return Ok(());
         }
-        if self.view().artifacts.contains_key(name) {
-            let earlier = self.intact(name).await?;
-            if self.view().actions.contains_key(key) {
-                self.invalidate(&[&earlier], &[])?;
+        let mut earlier = None;
+        if let Ok(file) = run.logged(&name) {
+            let content = run.content(&file).await;
+            if run.view().actions.contains_key(&key) {
+                run.invalidate(&[&file], &[])?;
             }
+            earlier = Some((file.sha256, content));
         }
-        let (file, draft) = self.draft(name, safe.into_bytes()).await?;
+        let (file, draft) = run.draft(&name, safe.into_bytes(), earlier).await?;
         draft.commit()?;
-        self.record(Event::Wrote { key: Some(key.to_owned()), file })
+        run.record(Event::Wrote { key: Some(key), file })
     }
 
     /// Adds `text` to the end of the artifact `name`, once for each `key`. An edit that was kept stays in it.
-    pub async fn append(&self, key: &str, name: &str, text: &str) -> Flow {
-        while !self.view().actions.contains_key(key) {
-            let earlier = self.logged(name)?;
-            let whole = self.text(&earlier).await + &self.redact(text);
-            let (file, draft) = self.draft(name, whole.into_bytes()).await?;
-            // Another part of the flow may have appended meanwhile.
-            if self.logged(name)? == earlier {
+    pub async fn append(&self, key: &str, name: &str, text: &str) -> Result<(), Interrupt> {
+        let (run, key, name) = (&self.run, self.full_name(key), self.full_name(name));
+        while !run.view().actions.contains_key(&key) {
+            let earlier = run.logged(&name)?;
+            let content = run.content(&earlier).await;
+            let whole = decode(&content) + &run.redact(text);
+            let (file, draft) =
+                run.draft(&name, whole.into_bytes(), Some((earlier.sha256.clone(), content))).await?;
+            // Another branch may have appended meanwhile.
+            if run.logged(&name)? == earlier {
                 draft.commit()?;
-                self.record(Event::Wrote { key: Some(key.to_owned()), file })?;
+                run.record(Event::Wrote { key: Some(key.clone()), file })?;
             }
         }
         Ok(())
     }
 
+    /// The artifact's text as it is now, which on a replay may be later than the workflow has come.
+    pub async fn read(&self, name: &str) -> Result<String, Interrupt> {
+        Ok(decode(&self.run.content(&self.run.logged(&self.full_name(name))?).await))
+    }
+}
+
+impl RunContext {
     /// Nothing may be awaited between committing the draft and recording it, or a reader would see an edit.
-    pub(super) async fn draft(&self, name: &str, content: Vec<u8>) -> Flow<(FileHash, Draft)> {
+    /// `earlier` is the hash and the content of the version that it replaces.
+    pub(super) async fn draft(
+        &self,
+        name: &str,
+        content: Vec<u8>,
+        earlier: Option<(String, Vec<u8>)>,
+    ) -> Result<(FileHash, Draft), Interrupt> {
         self.ensure_folder()?;
-        let name = name.to_owned();
-        Ok(self
-            .file_work(content.len() as u64, move |folder| Draft::of_artifact(folder, &name, &content))
-            .await?)
+        let (name, bytes) = (name.to_owned(), content.len() as u64);
+        let draft = move |folder: &RunFolder| {
+            Draft::of_artifact(
+                folder,
+                &name,
+                &content,
+                earlier.as_ref().map(|(hash, content)| (&**hash, &**content)),
+            )
+        };
+        Ok(self.file_work(bytes, draft).await?)
     }
 
     /// Makes a finished file the artifact `name`, or with no name syncs it where it lies. Gives its hash.
-    pub(super) async fn keep_file(&self, path: &Path, name: Option<String>) -> Flow<String> {
+    pub(super) async fn keep_file(&self, path: &Path, name: Option<String>) -> Result<String, Interrupt> {
         let (bytes, path) = (self.size_of(path), path.to_owned());
         let keep = move |folder: &RunFolder| {
-            let sha256 = hash_file(&path).doing("read", &path)?;
+            let sha256 = hash_file(&path).context("read", &path)?;
             match name {
                 Some(name) => publish(folder, &FileHash { name, sha256: sha256.clone() }, &path)?,
-                None => File::open(&path).and_then(|file| file.sync_all()).doing("write", &path)?,
+                None => File::open(&path).and_then(|file| file.sync_all()).context("write", &path)?,
             }
             Ok(sha256)
         };
@@ -87,7 +112,7 @@ impl Context {
             return work(&self.folder);
         }
         let folder = self.folder.clone();
-        self.meanwhile(on_thread(move || work(&folder))).await
+        on_thread(move || work(&folder)).await
     }
 
     /// Of a file that is named from the run folder; 0 if it is missing.
@@ -95,27 +120,16 @@ impl Context {
         fs::metadata(self.folder.join(name)).map_or(0, |file| file.len())
     }
 
-    /// The artifact's text as it is now, which on a replay may be later than the flow has come.
-    pub async fn read(&self, name: &str) -> Flow<String> {
-        Ok(self.text(&self.logged(name)?).await)
-    }
-
-    /// The reasoning and tool use that the agent of a finished step showed, unless it is too long to quote.
-    pub fn activity(&self, key: &str) -> Option<String> {
-        let call = self.view().steps.get(key)?.call()?;
-        PROMPT.read(&self.folder.join(call).join(ACTIVITY)).ok().map(|bytes| decode(&bytes))
-    }
-
-    /// The text of an artifact that matches the log. Over an edit, this waits until that is settled.
-    pub(super) async fn text(&self, file: &FileHash) -> String {
+    /// Of an artifact that matches the log. Over an edit, this waits until the operator has decided.
+    pub(super) async fn content(&self, file: &FileHash) -> Vec<u8> {
         let FileHash { name, sha256: logged } = file.clone();
         let read = move |folder: &RunFolder| {
             let mut content = Vec::new();
             open_regular(&folder.join(name)).ok()?.read_to_end(&mut content).ok()?;
-            (sha256(&content) == logged).then(|| decode(&content))
+            (sha256(&content) == logged).then_some(content)
         };
         match self.file_work(self.size_of(&file.name), read).await {
-            Some(text) => text,
+            Some(content) => content,
             None => self.await_replay().await,
         }
     }

@@ -4,17 +4,20 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use super::ledger::Ledger;
-use super::seat::Seat;
+use walkdir::WalkDir;
+
+use super::locked_run::LockedRun;
+use super::recorder::Recorder;
 use crate::agents::Secrets;
 use crate::problem::{IoContext, Result, refuse, suggest};
-use crate::store::artifacts::{publish, publish_bytes};
-use crate::store::event::{Event, Fork};
+use crate::store::artifacts::publish_unsynced;
+use crate::store::event::{Event, Finish, Fork};
 use crate::store::folder::{RunFolder, call_name};
 use crate::store::inheritance::Inheritance;
 use crate::store::lock::RunLock;
 use crate::store::runs::Runs;
-use crate::store::view::View;
+use crate::store::versions;
+use crate::store::view::{Artifact, View};
 
 /// What is different in the fork.
 #[derive(Default)]
@@ -25,7 +28,7 @@ pub struct Changes {
     pub edits: Vec<(String, String)>,
 }
 
-impl Seat {
+impl LockedRun {
     /// The parent is only read, so it may be running. The fork has yet to be reopened.
     pub fn fork(runs: &Runs, parent: RunFolder, at: &str, changes: Changes) -> Result<Self> {
         let Inheritance { parent, records } = Inheritance::of(parent, at)?;
@@ -38,32 +41,38 @@ impl Seat {
 
         let (folder, lock) = runs.create(&format!("fork {}", parent.view.title), |folder| {
             let lock = RunLock::of_new(folder)?;
-            let mut ledger = Ledger::create(folder)?;
+            let mut recorder = Recorder::create(folder)?;
             let mut inherited = View::unabridged();
             for record in records {
                 inherited.apply(&record);
-                ledger.draft(record.event, record.at)?;
+                if let Event::Wrote { file, .. }
+                | Event::Finished(Finish { reply: file, artifact: Some(_), .. }) = &record.event
+                {
+                    // An earlier version serves only the timeline and old prompts, so a lost one stops no fork.
+                    let _ = versions::share(&parent.folder, folder, &file.sha256);
+                }
+                recorder.draft(record.event, record.at)?;
             }
             copy_files(&parent.folder, folder, &inherited)?;
-            ledger.record(Event::Forked(fork))?;
-            ledger.notice(format!("Forked from {} at step {at}.", parent.folder.id()))?;
+            recorder.record(Event::Forked(fork))?;
+            recorder.notice(format!("Forked from {} at step {at}.", parent.folder.id()))?;
             for task in parent.view.landed() {
                 let commit = task.commit.as_deref().unwrap_or_default();
-                ledger.notice(format!(
+                recorder.notice(format!(
                     "Already landed as {commit:.10}, and neither undone nor repeated: {}",
                     task.title
                 ))?;
             }
             for (name, text) in &changes.edits {
-                if !ledger.view().artifacts.contains_key(name) {
+                if !recorder.view().artifacts.contains_key(name) {
                     return refuse(
                         format!("`{name}` is not there before step {at}"),
-                        suggest(name, ledger.view().artifacts.keys()),
+                        suggest(name, recorder.view().artifacts.keys()),
                     );
                 }
-                ledger.record(Event::Wrote {
+                recorder.record(Event::Wrote {
                     key: None,
-                    file: publish_bytes(folder, name, Secrets::known().hide(text).as_bytes())?,
+                    file: publish_unsynced(folder, name, Secrets::known().hide(text).as_bytes())?,
                 })?;
             }
             Ok(lock)
@@ -79,24 +88,26 @@ fn copy_files(parent: &RunFolder, fork: &RunFolder, view: &View) -> Result<()> {
         .values()
         .flat_map(|step| (1..=step.attempts).map(|attempt| call_name(&step.key, attempt, false)));
     for name in calls.chain([".run/definition", ".run/shell"].map(str::to_owned)) {
-        copy_folder(&parent.join(&name), &fork.join(&name)).doing("copy", &parent.join(&name))?;
+        copy_folder(&parent.join(&name), &fork.join(&name)).context("copy", &parent.join(&name))?;
     }
-    view.artifacts
-        .values()
-        .try_for_each(|artifact| publish(fork, &artifact.file, &parent.version(&artifact.file.sha256)))
+    view.artifacts.values().try_for_each(|Artifact { file, .. }| {
+        let path = fork.join(&file.name);
+        let copy = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            io::copy(&mut versions::open(parent, &file.sha256)?, &mut File::create(&path)?)
+        };
+        copy().context("copy", &parent.version(&file.sha256)).map(drop)
+    })
 }
 
 fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(from).into_iter().flatten() {
-        let entry = entry?;
-        let copy = to.join(entry.file_name());
-        if entry.file_type()?.is_dir() {
-            copy_folder(&entry.path(), &copy)?;
-        } else {
-            fs::create_dir_all(to)?;
-            fs::copy(entry.path(), &copy)?;
-            File::open(copy)?.sync_data()?;
-        }
-    }
-    Ok(())
+    WalkDir::new(from).into_iter().flatten().filter(|entry| !entry.file_type().is_dir()).try_for_each(
+        |entry| {
+            let copy = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
+            copy.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| fs::copy(entry.path(), &copy))
+                .map(drop)
+        },
+    )
 }

@@ -1,40 +1,46 @@
-//! The runner and the durable context that every workflow is written against.
+//! The runner, and the durable scope that every workflow is written against. It knows no workflow.
 
+mod activity;
+mod agent_pool;
 mod ask;
-mod call;
+mod command;
 mod context;
 mod definition;
+mod dispatcher;
+mod display;
 mod edits;
 mod files;
 mod fork;
-mod halt;
-mod hold;
-mod ledger;
+mod interrupt;
+mod job;
+mod locked_run;
 mod notify;
 mod prompts;
+mod recorded;
+mod recorder;
 mod redact;
 mod reply;
-mod roster;
 mod runner;
-mod seat;
-mod shell;
-mod show;
+mod scope;
 mod stall;
-mod standby;
 mod step;
 #[cfg(test)]
+pub mod testing;
+#[cfg(test)]
 mod tests;
-mod walls;
+mod usage_limit;
+mod workflow;
 
+pub use self::agent_pool::{AgentPool, RoleConstraint, RoleRequirement};
 pub use self::ask::Ask;
-pub use self::context::Context;
-pub use self::definition::{Definition, Frozen};
+pub use self::command::CommandResult;
+pub use self::definition::{Definition, DefinitionFile};
 pub use self::fork::Changes;
-pub use self::halt::{Flow, Halt};
-pub use self::ledger::Observer;
+pub use self::interrupt::Interrupt;
+pub use self::locked_run::LockedRun;
+pub use self::recorder::Observer;
 pub use self::redact::learn_secrets;
-pub use self::roster::{Duty, Need, Roster};
-pub use self::runner::{Patience, Runner, run};
-pub use self::seat::{Launch, Seat};
-pub use self::shell::Ran;
+pub use self::runner::{Runner, WhenIdle, run};
+pub use self::scope::Scope;
 pub use self::step::Step;
+pub use self::workflow::{Digest, Environment, Launch, Workflow};

@@ -1,4 +1,4 @@
-//! The operator's `notify` program, which runs beside the flow and can neither hold it up nor fail it.
+//! The operator's `notify` program, which runs beside the workflow and can neither hold it up nor fail it.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
-use super::context::Context;
+use super::context::RunContext;
 use crate::process::{self, awake};
 use crate::store::alert::Alert;
 use crate::store::event::{Event, Record};
@@ -47,7 +47,7 @@ pub(super) fn message(folder: &RunFolder, record: &Record, view: &View) -> Optio
     }))
 }
 
-impl Context {
+impl RunContext {
     /// Returns once the run is closed and the last call has ended.
     pub(super) async fn notify(&self, mut messages: UnboundedReceiver<Value>) {
         let turn = &Mutex::new(());
@@ -59,8 +59,8 @@ impl Context {
             {
                 let text =
                     format!("{TROUBLE} {program} {fault}, so you may not have been told of everything.");
-                // A log that cannot be written is the flow's to find.
-                let _ = self.ledger.borrow_mut().aside(text);
+                // A log that cannot be written is the workflow's to find.
+                let _ = self.recorder.borrow_mut().notice_aside(text);
             }
         };
         stream::poll_fn(|waker| messages.poll_recv(waker)).for_each_concurrent(AT_ONCE, call).await;

@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
 use serde_json::Value;
 
-use super::definition::{Definition, Frozen};
+use super::definition::{Definition, DefinitionFile};
 use crate::agents::Secrets;
 use crate::formats::library::{Library, Shelf};
 use crate::formats::source::PROMPT;
@@ -16,13 +16,13 @@ use crate::problem::{Problem, Result, refuse};
 pub struct Prompts(Environment<'static>);
 
 /// The project's and the user's versions of bundled templates, checked and ready to freeze.
-pub fn overrides(library: &Library) -> Result<Vec<Frozen>> {
+pub fn overrides(library: &Library) -> Result<Vec<DefinitionFile>> {
     let mut frozen = Vec::new();
     for (name, _) in Shelf::Prompts.bundled() {
         if let Some(source) = library.own(Shelf::Prompts, name)? {
             let checked = Environment::new().template_from_str(&source.text).map(drop);
             checked.map_err(|error| problem(&error).in_file(&source.path))?;
-            frozen.push(Frozen { name: frozen_name(name), text: source.text });
+            frozen.push(DefinitionFile { name: frozen_name(name), text: source.text });
         }
     }
     Ok(frozen)

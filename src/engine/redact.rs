@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::context::Context;
+use super::context::RunContext;
 use crate::agents::Secrets;
 use crate::formats::source::PROMPT;
 use crate::formats::workflow::INPUT;
@@ -35,8 +35,8 @@ pub(super) fn learn_task(run: &RunFolder) {
     }
 }
 
-impl Context {
-    /// For text that a flow writes or sends by itself, outside the run's folder.
+impl RunContext {
+    /// For text that a workflow writes or sends by itself, outside the run's folder.
     pub fn redact(&self, text: &str) -> String {
         Secrets::known().hide(text)
     }

@@ -1,25 +1,28 @@
-//! The runner: drives one flow, takes the operator's commands, and closes the run.
+//! The runner: drives one workflow, takes the operator's commands, and closes the run.
 
 use std::cell::{Cell, RefCell};
 use std::fs;
 use std::path::PathBuf;
-use std::pin::{Pin, pin};
+use std::pin::pin;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{self, Poll, Wake, Waker};
 use std::time::Duration;
 
 use futures_util::future::maybe_done;
+use serde_json::Value;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use super::context::Context;
-use super::halt::{Flow, Halt};
-use super::hold::Hold;
-use super::ledger::Observer;
+use super::activity::Activity;
+use super::context::RunContext;
+use super::dispatcher::Dispatcher;
+use super::interrupt::Interrupt;
+use super::locked_run::LockedRun;
 use super::prompts::Prompts;
-use super::seat::Seat;
+use super::recorder::Observer;
+use super::scope::Scope;
 use crate::agents::Executor;
 use crate::problem::{IoContext, Result};
 use crate::process::{self, awake};
@@ -27,6 +30,7 @@ use crate::settings::Settings;
 use crate::store::commands;
 use crate::store::event::{Command, Event, State};
 use crate::store::run_watch::RunWatch;
+use crate::workspace::Worktrees;
 
 /// How long what is under way has to end by itself after a stop. Agents take about a second.
 const TIME_TO_END: Duration = Duration::from_secs(5);
@@ -35,7 +39,7 @@ const TIME_TO_TIDY: Duration = Duration::from_secs(2);
 
 /// What a runner does when only the operator can move the run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum WhenIdle {
     Leave,
     Stay,
 }
@@ -45,159 +49,171 @@ pub struct Runner {
     pub project: PathBuf,
     pub settings: Settings,
     pub executor: Arc<dyn Executor>,
-    pub patience: Patience,
+    pub when_idle: WhenIdle,
     pub observer: Observer,
 }
 
 /// What reaches a runner from outside.
-struct Outside {
+struct Inputs {
     folder: RunWatch,
-    interrupt: Signal,
-    terminate: Signal,
+    sigint: Signal,
+    sigterm: Signal,
 }
 
-enum Turnout {
-    Ended(Flow),
+enum Exit {
+    Ended(Result<(), Interrupt>),
     /// `waiting` or `paused`.
     Left(State),
     Replay,
 }
 
-/// Runs `flow` until the run ends or needs the operator. The run's state is then in its log.
-pub async fn run(mut seat: Seat, runner: Runner, flow: impl AsyncFn(&Context) -> Flow) -> Result<()> {
-    let mut outside = Outside::listen(&seat)?;
-    let prompts = Prompts::load(seat.definition())?;
-    seat.lock.sign();
-    process::mark_steps(&runner.project, seat.folder.path().parent().unwrap_or(&runner.project));
-    seat.ledger.observer = runner.observer;
+/// Runs `workflow` until the run ends or needs the operator. The run's state is then in its log, with
+/// the workflow's output as its result.
+pub async fn run(
+    mut locked_run: LockedRun,
+    runner: Runner,
+    workflow: impl AsyncFn(&Scope) -> Result<Value, Interrupt>,
+) -> Result<()> {
+    let mut inputs = Inputs::listen(&locked_run)?;
+    let prompts = Prompts::load(locked_run.definition())?;
+    locked_run.lock.sign();
+    process::mark_steps(&runner.project, locked_run.folder.path().parent().unwrap_or(&runner.project));
+    locked_run.recorder.observer = runner.observer;
     let (hook, messages) = mpsc::unbounded_channel();
-    seat.ledger.hook = Some(hook);
-    if seat.ledger.view().openings > 1 {
-        process::end_leftovers(seat.folder.path()).await;
+    locked_run.recorder.hook = Some(hook);
+    if locked_run.recorder.view().openings > 1 {
+        process::end_leftovers(locked_run.folder.path()).await;
     }
     let cancel = CancellationToken::new();
-    let ctx = Context {
-        folder: seat.folder,
+    let run = Rc::new(RunContext {
+        folder: locked_run.folder,
         project: runner.project,
-        ledger: RefCell::new(seat.ledger),
+        recorder: RefCell::new(locked_run.recorder),
         executor: runner.executor,
         prompts,
-        hold: Hold::new(runner.settings.max_parallel),
+        dispatcher: Dispatcher::new(runner.settings.max_parallel),
         settings: runner.settings,
-        barred: RefCell::default(),
+        disabled: RefCell::default(),
         commanded: Notify::new(),
-        busy: Cell::new(0),
-        halt: RefCell::default(),
+        activity: Activity::new(),
+        interrupt: RefCell::default(),
         wind_down: cancel.child_token(),
-        winds_down: Cell::new(false),
+        wind_down_notice: Cell::new(None),
         cancel,
         edited: Cell::new(false),
-        awaiting_replay: Cell::new(0),
+        git_lock: Default::default(),
         late_syncs: Default::default(),
-    };
+    });
+    let span = tracing::info_span!("run", id = run.folder.id());
     tracing::info!(pid = std::process::id(), "runner started");
 
-    let mut notifying = Box::pin(maybe_done(ctx.notify(messages)));
+    let mut notifying = Box::pin(maybe_done(run.notify(messages)));
     let closed = tokio::select! {
         biased;
-        closed = drive_and_close(&ctx, &flow, &mut outside, runner.patience) => closed,
+        closed = drive_and_close(&run, &workflow, &mut inputs, runner.when_idle).instrument(span) => closed,
         never = async { notifying.as_mut().await; std::future::pending().await } => never,
     };
-    if !ctx.settings.notify.is_empty() {
+    if !run.settings.notify.is_empty() {
         // The program hears of the end once the run is closed, so that it finds the brief and the final state.
         tokio::select! {
             () = notifying => {}
-            _ = outside.interrupt.recv() => {}
-            _ = outside.terminate.recv() => {}
+            _ = inputs.sigint.recv() => {}
+            _ = inputs.sigterm.recv() => {}
         }
         // Else the folder may be another runner's by now, whose processes bear the same mark.
-        if ctx.ensure_folder().is_ok() {
-            process::end_leftovers(ctx.folder.path()).await;
+        if run.ensure_folder().is_ok() {
+            process::end_leftovers(run.folder.path()).await;
         }
     }
-    ctx.ledger.borrow().ensure_folder().and(closed)
+    run.recorder.borrow().ensure_folder().and(closed)
 }
 
 async fn drive_and_close(
-    ctx: &Context,
-    flow: &impl AsyncFn(&Context) -> Flow,
-    outside: &mut Outside,
-    patience: Patience,
+    run: &Rc<RunContext>,
+    workflow: &impl AsyncFn(&Scope) -> Result<Value, Interrupt>,
+    inputs: &mut Inputs,
+    when_idle: WhenIdle,
 ) -> Result<()> {
     let (state, reason, message) = loop {
-        match drive(ctx, flow, outside, patience).await.unwrap_or_else(|h| Turnout::Ended(Err(h))) {
-            Turnout::Replay => {}
-            Turnout::Left(state) => break (state, None, None),
-            Turnout::Ended(Ok(())) => break (State::Done, None, None),
-            Turnout::Ended(Err(halt)) => {
-                ctx.will_halt(&halt);
-                let Halt { state, reason, message } = ctx.halt.take().unwrap_or(halt);
+        match drive(run, workflow, inputs, when_idle).await.unwrap_or_else(|h| Exit::Ended(Err(h))) {
+            Exit::Replay => {}
+            Exit::Left(state) => break (state, None, None),
+            Exit::Ended(Ok(())) => break (State::Done, None, None),
+            Exit::Ended(Err(interrupt)) => {
+                run.note_interrupt(&interrupt);
+                let Interrupt { state, reason, message } = run.interrupt.take().unwrap_or(interrupt);
                 break (state, Some(reason), message);
             }
         }
     };
-    ctx.cancel.cancel();
-    process::end_leftovers(ctx.folder.path()).await;
-    ctx.late_syncs.close();
-    ctx.late_syncs.wait().await;
+    run.cancel.cancel();
+    process::end_leftovers(run.folder.path()).await;
+    if run.ensure_folder().is_ok() {
+        Worktrees::remove_spares(&run.project, &run.folder.id()).await;
+    }
+    run.late_syncs.close();
+    run.late_syncs.wait().await;
     // Whatever else went wrong then came of this.
-    let (state, reason, message) = match ctx.ensure_folder() {
+    let (state, reason, message) = match run.ensure_folder() {
         Ok(()) => (state, reason, message),
-        Err(Halt { state, reason, message }) => (state, Some(reason), message),
+        Err(Interrupt { state, reason, message }) => (state, Some(reason), message),
     };
     tracing::info!(?state, reason, "runner left");
-    ctx.ledger.borrow_mut().close(state, reason, message)
+    run.recorder.borrow_mut().close(state, reason, message)
 }
 
 async fn drive(
-    ctx: &Context,
-    flow: &impl AsyncFn(&Context) -> Flow,
-    outside: &mut Outside,
-    patience: Patience,
-) -> Flow<Turnout> {
-    ctx.ensure_folder()?;
-    ctx.take_commands().await?;
-    ctx.edited.set(false);
-    // Tokio's fairness would have the flow pause unseen, which would look like waiting for the operator.
-    let mut flow = pin!(tokio::task::unconstrained(async {
-        ctx.settle_edits().await?;
-        flow(ctx).await
+    run: &Rc<RunContext>,
+    workflow: &impl AsyncFn(&Scope) -> Result<Value, Interrupt>,
+    inputs: &mut Inputs,
+    when_idle: WhenIdle,
+) -> Result<Exit, Interrupt> {
+    run.ensure_folder()?;
+    run.take_commands().await?;
+    run.edited.set(false);
+    // Tokio's fairness could leave a wait pending that has already ended.
+    let mut workflow = pin!(tokio::task::unconstrained(async {
+        let root = Scope::root(run.clone());
+        run.resolve_edits(&root).await?;
+        let output = workflow(&root).await?;
+        let is_news = !output.is_null() && run.view().result != output;
+        if is_news { root.show().result("result/output", output) } else { Ok(()) }
     }));
-    let mut overdue = pin!(ctx.overdue());
+    let mut stop_deadline = pin!(run.stop_deadline());
     let mut at_rest = false;
     loop {
         tokio::select! {
             biased;
-            _ = outside.interrupt.recv() => ctx.take_signal()?,
-            _ = outside.terminate.recv() => ctx.take_signal()?,
-            () = outside.folder.changed() => {
+            _ = inputs.sigint.recv() => run.take_signal()?,
+            _ = inputs.sigterm.recv() => run.take_signal()?,
+            () = inputs.folder.changed() => {
                 // Without its folder the run ends as after a stop, so that git is not killed half-way.
-                if ctx.ensure_folder().is_ok() {
-                    ctx.take_commands().await?;
+                if run.ensure_folder().is_ok() {
+                    run.take_commands().await?;
                 }
             }
-            halt = &mut overdue => return Err(halt),
-            ended = until_idle(flow.as_mut(), &ctx.busy, at_rest) => {
+            interrupt = &mut stop_deadline => return Err(interrupt),
+            ended = run.activity.until_idle(workflow.as_mut(), at_rest) => {
                 if let Some(ended) = ended {
-                    return Ok(Turnout::Ended(ended));
+                    return Ok(Exit::Ended(ended));
                 }
-                let pending = ctx.halt.borrow().clone();
-                if let Some(halt) = pending {
-                    return Ok(Turnout::Ended(Err(halt)));
+                let pending = run.interrupt.borrow().clone();
+                if let Some(interrupt) = pending {
+                    return Ok(Exit::Ended(Err(interrupt)));
                 }
-                if ctx.is_winding_down() {
-                    return Ok(Turnout::Ended(Err(Halt::interrupted())));
+                if run.is_winding_down() {
+                    return Ok(Exit::Ended(Err(Interrupt::interrupted())));
                 }
-                if ctx.edited.get() {
-                    return Ok(Turnout::Replay);
+                if run.edited.get() {
+                    return Ok(Exit::Replay);
                 }
-                if !ctx.take_commands().await? {
-                    let state = if ctx.view().paused { State::Paused } else { State::Waiting };
-                    if patience == Patience::Leave {
-                        return Ok(Turnout::Left(state));
+                if !run.take_commands().await? {
+                    let state = if run.view().paused { State::Paused } else { State::Waiting };
+                    if when_idle == WhenIdle::Leave {
+                        return Ok(Exit::Left(state));
                     }
-                    if ctx.view().state != state {
-                        ctx.record(Event::Idle { state })?;
+                    if run.view().state != state {
+                        run.record(Event::Idle { state })?;
                     }
                     at_rest = true;
                     continue;
@@ -208,48 +224,21 @@ async fn drive(
     }
 }
 
-/// The flow's end, or `None` once it can go no further by itself. A flow that is `at_rest` is known
-/// to be idle, and is so again only after something has woken it.
-async fn until_idle(
-    mut flow: Pin<&mut impl Future<Output = Flow>>,
-    busy: &Cell<usize>,
-    mut at_rest: bool,
-) -> Option<Flow> {
-    struct Stir(AtomicBool, Waker);
-    impl Wake for Stir {
-        fn wake(self: Arc<Self>) {
-            self.0.store(true, Ordering::Relaxed);
-            self.1.wake_by_ref();
-        }
-    }
-
-    std::future::poll_fn(|outer| {
-        let stir = Arc::new(Stir(AtomicBool::new(false), outer.waker().clone()));
-        match flow.as_mut().poll(&mut task::Context::from_waker(&Waker::from(stir.clone()))) {
-            Poll::Ready(ended) => Poll::Ready(Some(ended)),
-            Poll::Pending if std::mem::take(&mut at_rest) => Poll::Pending,
-            Poll::Pending if busy.get() == 0 && !stir.0.load(Ordering::Relaxed) => Poll::Ready(None),
-            Poll::Pending => Poll::Pending,
-        }
-    })
-    .await
-}
-
-impl Outside {
-    fn listen(seat: &Seat) -> Result<Self> {
-        let folder = seat.folder.commands();
-        fs::create_dir_all(&folder).doing("create", &folder)?;
-        let listen = |kind| signal(kind).doing("listen for signals for", seat.folder.path());
+impl Inputs {
+    fn listen(locked_run: &LockedRun) -> Result<Self> {
+        let folder = locked_run.folder.commands();
+        fs::create_dir_all(&folder).context("create", &folder)?;
+        let listen = |kind| signal(kind).context("listen for signals for", locked_run.folder.path());
         // Listening once is enough to outlive a closed terminal: the handler stays.
         drop(listen(SignalKind::hangup())?);
-        let (interrupt, terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-        Ok(Self { folder: RunWatch::of(&seat.folder), interrupt, terminate })
+        let (sigint, sigterm) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        Ok(Self { folder: RunWatch::of(&locked_run.folder), sigint, sigterm })
     }
 }
 
-impl Context {
+impl RunContext {
     /// Applies the waiting commands, and says whether there were any.
-    async fn take_commands(&self) -> Flow<bool> {
+    async fn take_commands(&self) -> Result<bool, Interrupt> {
         let pending = commands::pending(&self.folder);
         for (path, command) in &pending {
             let paused = self.view().paused;
@@ -257,13 +246,13 @@ impl Context {
                 Command::Answer(answer) => self.take_answer(answer.clone()).await?,
                 Command::Pause if !paused => self.record(Event::Paused)?,
                 Command::Unpause if paused => {
-                    self.hold.released.set(0);
+                    self.dispatcher.released.set(0);
                     self.record(Event::Unpaused)?;
                 }
-                Command::Step if paused => self.hold.released.update(|released| released + 1),
-                Command::Limit(limits) => self.record(Event::Limited(*limits))?,
+                Command::Step if paused => self.dispatcher.released.update(|released| released + 1),
+                Command::Limit(limits) => self.record(Event::Limited(limits.clone()))?,
                 Command::Steer { text } => self.record(Event::Steered { text: text.clone() })?,
-                Command::Stop => self.end_now(&Halt::by_operator()),
+                Command::Stop => self.end_now(&Interrupt::by_operator()),
                 Command::Recheck if self.has_edits().await => self.edited.set(true),
                 Command::Pause | Command::Unpause | Command::Step | Command::Recheck => {}
             }
@@ -271,7 +260,7 @@ impl Context {
             if let Err(error) = fs::remove_file(path)
                 && path.exists()
             {
-                Err(error).doing("remove", path)?;
+                Err(error).context("remove", path)?;
             }
         }
         if !pending.is_empty() {
@@ -280,19 +269,17 @@ impl Context {
         Ok(!pending.is_empty())
     }
 
-    fn take_signal(&self) -> Flow {
-        if !self.winds_down.get() || self.is_winding_down() {
-            self.end_now(&Halt::interrupted());
+    fn take_signal(&self) -> Result<(), Interrupt> {
+        let Some(notice) = self.wind_down_notice.get().filter(|_| !self.is_winding_down()) else {
+            self.end_now(&Interrupt::interrupted());
             return Ok(());
-        }
+        };
         self.wind_down.cancel();
-        self.record(Event::Notice {
-            text: "A signal came: the tick under way finishes, and a second signal ends it now.".to_owned(),
-        })
+        self.record(Event::Notice { text: notice.to_owned() })
     }
 
-    /// Returns if the flow has not ended some seconds after it was cancelled. It is then dropped, as in a crash.
-    async fn overdue(&self) -> Halt {
+    /// Returns if the workflow has not ended some seconds after it was cancelled. It is then dropped, as in a crash.
+    async fn stop_deadline(&self) -> Interrupt {
         self.cancel.cancelled().await;
         awake::sleep(TIME_TO_END).await;
         tracing::warn!("the flow has not ended, so its programs are told to");
@@ -301,8 +288,8 @@ impl Context {
         self.cancelled()
     }
 
-    pub(super) fn end_now(&self, halt: &Halt) {
-        self.will_halt(halt);
+    pub(super) fn end_now(&self, interrupt: &Interrupt) {
+        self.note_interrupt(interrupt);
         self.cancel.cancel();
     }
 }

@@ -9,11 +9,11 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::ask::Ask;
-use super::call::LIVE;
-use super::context::Context;
+use super::context::RunContext;
 use super::files::{end_of, on_thread};
-use super::halt::Flow;
-use crate::agents::{Order, Request};
+use super::interrupt::Interrupt;
+use super::job::LIVE;
+use crate::agents::{Job, Order, Work};
 use crate::formats::Access;
 use crate::problem::Result;
 use crate::process::{self, awake::Stopwatch};
@@ -31,8 +31,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TAIL_BYTES: u64 = 16 * 1024;
 
 struct Watch<'a> {
-    ctx: &'a Context,
-    request: &'a Request,
+    run: &'a RunContext,
+    job: &'a Job,
     orders: &'a UnboundedSender<Order>,
     nudge: String,
     stopwatch: Stopwatch,
@@ -43,32 +43,32 @@ struct Watch<'a> {
     question: Option<Ask>,
 }
 
-impl Context {
+impl RunContext {
     /// Returns once the call should be ended, with the failure that it then has.
     pub(super) async fn until_stalled(
         &self,
-        request: &Request,
+        job: &Job,
         orders: &UnboundedSender<Order>,
-    ) -> Flow<Failure> {
-        let is_shell = request.call_dir.join(OUTPUT) == self.folder.join(Self::shell_log(&request.key));
+    ) -> Result<Failure, Interrupt> {
+        let is_shell = matches!(job.work, Work::Command(_));
         let Some(stale_after) = self.settings.stale_minutes.span().filter(|_| !is_shell) else {
             return std::future::pending().await;
         };
-        if request.attempt > 1 {
+        if job.attempt > 1 {
             // A runner that was killed may have left one.
-            self.withdraw_all(&question_prefix(request))?;
+            self.withdraw_all(&question_prefix(job))?;
         }
         let pause = (stale_after / SAMPLES_UNTIL_STALE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         let (stopwatch, began_at) = (Stopwatch::start(pause), Timestamp::now());
         tokio::time::sleep(pause).await;
 
         let nudge = self.nudge_text("nudge")?;
-        let mut classifier = Classifier::new(Some(stale_after), &self.settings.panes.keywords, &nudge);
+        let mut classifier = Classifier::new(Some(stale_after), self.settings.stall_keywords(), &nudge);
         classifier.observe(Sample::default(), Duration::ZERO);
         let (cpu, files_changed_at, question) = Default::default();
         let mut watch = Watch {
-            ctx: self,
-            request,
+            run: self,
+            job,
             orders,
             nudge,
             stopwatch,
@@ -89,25 +89,25 @@ impl Context {
     }
 
     /// The template's text as one line, since a line feed would send half of it.
-    pub fn nudge_text(&self, template: &str) -> Flow<String> {
+    pub fn nudge_text(&self, template: &str) -> Result<String, Interrupt> {
         Ok(one_line(&self.prompts.render(template, &json!({}))?, 2000))
     }
 }
 
 impl Watch<'_> {
-    async fn look(&mut self) -> Flow<Option<Failure>> {
-        let (ctx, key, now) = (self.ctx, &self.request.key, self.stopwatch.elapsed());
-        if !ctx.open_keys(&format!("{key}/{LIVE}/permission")).is_empty() {
+    async fn look(&mut self) -> Result<Option<Failure>, Interrupt> {
+        let (run, key, now) = (self.run, &self.job.key, self.stopwatch.elapsed());
+        if !run.open_keys(&format!("{key}/{LIVE}/permission")).is_empty() {
             self.classifier.restart(now);
             return self.step_down().map(|()| None);
         }
-        let (run_dir, call_dir) = (self.request.run_dir.clone(), self.request.call_dir.clone());
+        let (run_dir, call_dir) = (self.job.run_dir.clone(), self.job.call_dir.clone());
         let used = on_thread(move || process::cpu_of_call(&run_dir, &call_dir)).await;
         let worked_at = self.cpu.worked_at(used, now).max(self.file_change(now).await);
         let sample = Sample { text: &self.last_words(), worked_at, ..Sample::default() };
         let finding = self.classifier.observe(sample, now);
         if let Some(words) = finding.burst.clone() {
-            ctx.record(Event::Burst { key: key.clone(), words })?;
+            run.record(Event::Burst { key: key.clone(), words })?;
         }
         if finding.progressed {
             self.step_down()?;
@@ -119,10 +119,14 @@ impl Watch<'_> {
     }
 
     /// Waits until the next sample is due, or the question is answered.
-    async fn hear_operator(&mut self, pause: Duration) -> Flow<Option<Failure>> {
+    async fn hear_operator(&mut self, pause: Duration) -> Result<Option<Failure>, Interrupt> {
         let answer = async {
             match self.question.clone() {
-                Some(ask) => self.ctx.ask(ask).await,
+                Some(ask) => {
+                    // The job goes on while the operator is asked.
+                    let _asking = self.run.activity.branch();
+                    self.run.ask(ask, Vec::new()).await
+                }
                 None => std::future::pending().await,
             }
         };
@@ -137,7 +141,7 @@ impl Watch<'_> {
         self.step_down().map(|()| None)
     }
 
-    async fn climb(&mut self, rung: Rung, finding: &Finding) -> Flow<Option<Failure>> {
+    async fn climb(&mut self, rung: Rung, finding: &Finding) -> Result<Option<Failure>, Interrupt> {
         let seen = format!("{}, no progress for {}", finding.reading.describe(), clock(finding.idle));
         let deed = match rung {
             Rung::Nudge if finding.may_nudge => {
@@ -155,22 +159,22 @@ impl Watch<'_> {
         };
         let since = Timestamp::now().checked_sub(finding.idle).unwrap_or_default();
         let stall = Some(Stall { rung, since, detail: format!("{seen}; {deed}") });
-        self.ctx.record(Event::Stalled { key: self.request.key.clone(), stall })?;
+        self.run.record(Event::Stalled { key: self.job.key.clone(), stall })?;
         Ok((rung == Rung::Exit).then(|| stalled(format!("the agent stalled: it {seen}"))))
     }
 
-    fn step_down(&mut self) -> Flow {
-        let key = self.request.key.clone();
+    fn step_down(&mut self) -> Result<(), Interrupt> {
+        let key = self.job.key.clone();
         self.question = None;
-        self.ctx.withdraw_all(&question_prefix(self.request))?;
-        let is_on_ladder = self.ctx.view().steps.get(&key).is_some_and(|step| step.stall.is_some());
-        if is_on_ladder { self.ctx.record(Event::Stalled { key, stall: None }) } else { Ok(()) }
+        self.run.withdraw_all(&question_prefix(self.job))?;
+        let is_on_ladder = self.run.view().steps.get(&key).is_some_and(|step| step.stall.is_some());
+        if is_on_ladder { self.run.record(Event::Stalled { key, stall: None }) } else { Ok(()) }
     }
 
     fn escalation(&self, seen: &str) -> Ask {
-        let (key, view) = (&self.request.key, self.ctx.view());
+        let (key, view) = (&self.job.key, self.run.view());
         Ask {
-            key: format!("{}{}", question_prefix(self.request), view.seq),
+            key: format!("{}{}", question_prefix(self.job), view.seq),
             reason: format!("stalled:{key}"),
             text: format!(
                 "Step {key} has stalled\n\nIt {seen}.\n\n**wait** starts the clock again. **retry** ends this \
@@ -183,7 +187,7 @@ impl Watch<'_> {
 
     /// Says what was saved. Failing to save is no reason to end the run.
     async fn checkpoint(&self) -> String {
-        let files = [OUTPUT, ACTIVITY].map(|name| File::open(self.request.call_dir.join(name)));
+        let files = [OUTPUT, ACTIVITY].map(|name| File::open(self.job.call_dir.join(name)));
         let output = match on_thread(move || files.iter().flatten().try_for_each(File::sync_all)).await {
             Ok(()) => "output saved".to_owned(),
             Err(error) => format!("output not saved: {error}"),
@@ -198,13 +202,12 @@ impl Watch<'_> {
     }
 
     async fn commit_worktree(&self) -> Result<Option<String>> {
-        let Request { project, workdir, key, access, .. } = self.request;
-        if workdir == project || *access != Access::Write {
+        let Job { project, worktree: Some(workdir), key, access: Access::Write, .. } = self.job else {
             return Ok(None);
-        }
+        };
         let repository = Repository::open(project).await?;
         let mut worktrees = Worktrees::of(&repository)?.list().into_iter().map(|(_, worktree)| worktree);
-        let Some(worktree) = worktrees.find(|worktree| worktree.project() == *workdir) else {
+        let Some(worktree) = worktrees.find(|worktree| worktree.project() == workdir.folder) else {
             return Ok(None);
         };
         worktree.checkpoint(&format!("Checkpoint of the stalled step {key}")).await
@@ -212,10 +215,7 @@ impl Watch<'_> {
 
     /// When the worktree last changed, if that is news. It may be large, so it is walked only when that decides.
     async fn file_change(&mut self, now: Duration) -> Option<Duration> {
-        let top = self.request.workdir.clone();
-        if top == self.request.project || !self.classifier.is_stale(now) {
-            return None;
-        }
+        let top = self.job.worktree.as_ref().filter(|_| self.classifier.is_stale(now))?.folder.clone();
         let changed_at = on_thread(move || last_change(&top)).await?;
         let is_news = self.files_changed_at.replace(changed_at) != Some(changed_at);
         // Counted from the start, since time asleep after the change must not make it older.
@@ -225,7 +225,7 @@ impl Watch<'_> {
 
     /// The ends of the output and of the activity, the one that was written last at the end.
     fn last_words(&self) -> String {
-        let mut files = [ACTIVITY, OUTPUT].map(|name| self.request.call_dir.join(name));
+        let mut files = [ACTIVITY, OUTPUT].map(|name| self.job.call_dir.join(name));
         files.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
         files.map(|path| last_lines(&path).unwrap_or_default()).join("\n")
     }
@@ -238,8 +238,8 @@ fn last_lines(path: &Path) -> std::io::Result<String> {
     Ok(decode(&bytes[cut.unwrap_or(0)..]))
 }
 
-fn question_prefix(request: &Request) -> String {
-    format!("{}/{LIVE}/stall-", request.key)
+fn question_prefix(job: &Job) -> String {
+    format!("{}/{LIVE}/stall-", job.key)
 }
 
 fn stalled(cause: String) -> Failure {

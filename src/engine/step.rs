@@ -1,6 +1,6 @@
 //! Running an agent step: its prompt, its attempts, and recording its result.
 
-use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,18 +9,20 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
-use super::context::{Context, after, decode};
-use super::halt::{Flow, Halt, STEP_FAILED};
+use super::context::{RunContext, after, decode};
+use super::interrupt::{Interrupt, STEP_FAILED};
 use super::reply;
-use crate::agents::{self, Outcome, is_same_model};
+use super::scope::Scope;
+use crate::agents::{self, AgentCall, Job, Outcome, Work, is_same_model};
 use crate::formats::Access;
 use crate::formats::source::PROMPT as PROMPT_LIMIT;
-use crate::problem::{IoContext, Problem};
+use crate::problem::Problem;
 use crate::settings::Agent;
-use crate::store::artifacts::sync_published;
 use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, Usage};
-use crate::store::folder::{PROMPT, call_name};
+use crate::store::folder::call_name;
+use crate::store::prompt;
 use crate::text;
+use crate::workspace::Workdir;
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -35,6 +37,8 @@ pub struct Step {
     pub values: Value,
     /// The artifacts that the prompt holds.
     pub inputs: Vec<String>,
+    /// Artifacts that this prompt and many others quote. A long prompt is stored with references to them.
+    pub history: Vec<String>,
     /// The artifact that the reply becomes.
     pub output: Option<String>,
     pub access: Access,
@@ -42,7 +46,7 @@ pub struct Step {
     /// A field of the verdict, as a JSON pointer into its schema, and the words that the agent is offered for it.
     pub offered: Option<(&'static str, Vec<String>)>,
     /// The worktree that the agent starts in, in place of the project.
-    pub workdir: Option<PathBuf>,
+    pub worktree: Option<Workdir>,
     /// The folder of its skill, which the agent may read wherever that is.
     pub skill_folder: Option<PathBuf>,
     /// A model that must not be the one to answer.
@@ -52,34 +56,40 @@ pub struct Step {
 }
 
 /// What a structured reply must be.
-struct Shape<'a> {
+struct ReplySchema<'a> {
     schema: Value,
     /// From the reply and the prompt to the verdict, or to what is wrong.
     read: &'a dyn Fn(&str, &str) -> Result<Value, String>,
 }
 
 struct Call<'a> {
+    /// With its key and output as the whole run knows them.
     step: &'a Step,
+    scope: &'a Scope,
     agent: &'a Agent,
-    shape: Option<&'a Shape<'a>>,
+    reply_schema: Option<&'a ReplySchema<'a>>,
     attempt: u32,
 }
 
 /// An attempt that gave no result.
-struct Miss {
+struct FailedAttempt {
     failure: Failure,
     usage: Usage,
     retry_after: Option<Duration>,
 }
 
-impl Context {
+impl Scope {
     /// Has an agent write free text.
-    pub async fn step(&self, step: Step) -> Flow<Finish> {
-        self.finish(&step, None).await
+    pub async fn agent(&self, step: Step) -> Result<(), Interrupt> {
+        self.run.finish(self, step, None).await.map(drop)
     }
 
     /// Has an agent give a verdict, which must be a `T` that passes `check`.
-    pub async fn verdict<T>(&self, step: Step, check: impl Fn(&T) -> Result<(), String>) -> Flow<T>
+    pub async fn verdict<T>(
+        &self,
+        step: Step,
+        check: impl Fn(&T) -> Result<(), String>,
+    ) -> Result<T, Interrupt>
     where
         T: DeserializeOwned + JsonSchema,
     {
@@ -90,11 +100,20 @@ impl Context {
         {
             field["enum"] = json!(words);
         }
-        let finish = self.finish(&step, Some(&Shape { schema, read: &read })).await?;
-        decode(&step.key, &finish.value.unwrap_or_default())
+        let finish = self.run.finish(self, step, Some(&ReplySchema { schema, read: &read })).await?;
+        decode(&finish.key, &finish.value.unwrap_or_default())
     }
+}
 
-    async fn finish(&self, step: &Step, shape: Option<&Shape<'_>>) -> Flow<Finish> {
+impl RunContext {
+    async fn finish(
+        &self,
+        scope: &Scope,
+        step: Step,
+        reply_schema: Option<&ReplySchema<'_>>,
+    ) -> Result<Finish, Interrupt> {
+        let output = step.output.as_ref().map(|name| scope.full_name(name));
+        let step = &Step { key: scope.full_name(&step.key), output, ..step };
         loop {
             let known = self.view().steps.get(&step.key).cloned().unwrap_or_default();
             if let Some(finish) = known.finish {
@@ -105,55 +124,61 @@ impl Context {
                 self.wait_until(retry_at).await?;
             }
             let agent = self.available_agent(step).await?;
-            let call = Call { step, agent, shape, attempt: known.attempts + 1 };
-            let (_slot, dispatch, prompt) = self.pass_hold(async || self.prepare(&call).await).await?;
+            let call = Call { step, scope, agent, reply_schema, attempt: known.attempts + 1 };
+            let (_slot, dispatch, prompt) = self.until_dispatch(async || self.prepare(&call).await).await?;
             // A sibling may have run into the limit while this step waited for its place.
             if self.parked_until(agent).is_some() {
                 continue;
             }
             match self.attempt(&call, dispatch, &prompt).await? {
-                Ok(finish) => {
-                    let reply = self.folder.join(&finish.reply.name);
-                    self.record(Event::Finished(finish))?;
-                    if let Some(artifact) = step.output.as_ref().map(|name| self.folder.join(name)) {
-                        // As a task it starts once the flow waits, and so does not hold up the next step's own writes.
-                        self.late_syncs
-                            .spawn(async { spawn_blocking(move || sync_published(&artifact, &reply)).await });
-                    }
-                }
-                Err(miss) => self.retry_or_fail(&call, miss, known.failures)?,
+                Ok(finish) => self.record_finish(finish)?,
+                Err(failed) => self.retry_or_fail(&call, failed, known.failures)?,
             }
         }
     }
 
-    async fn attempt(&self, call: &Call<'_>, dispatch: Dispatch, prompt: &str) -> Flow<Result<Finish, Miss>> {
+    async fn attempt(
+        &self,
+        call: &Call<'_>,
+        dispatch: Dispatch,
+        prompt: &str,
+    ) -> Result<Result<Finish, FailedAttempt>, Interrupt> {
         let Call { step, agent, attempt, .. } = *call;
 
-        if let Some(failure) = self.barred.borrow().get(&agent.name) {
+        if let Some(failure) = self.disabled.borrow().get(&agent.name) {
             return Err(step_failed(&step.key, failure));
         }
         if let Some(failure) = same_model(step, agent.identity()) {
             return Err(step_failed(&step.key, &failure));
         }
-        let _busy = self.busy();
         self.record(Event::Started(dispatch))?;
 
-        let (mut again, mut quoted) = (false, String::new());
+        let (mut again, mut quoted, mut sent) = (false, String::new(), prompt.into());
         loop {
             let folder = call_name(&step.key, attempt, again);
-            let request =
-                self.request(step, agent, call.shape.map(|shape| &shape.schema), attempt, &folder).await?;
-            let Outcome { model, usage, reply, retry_after } = self.execute(request).await?;
+            let work = Work::Agent(Box::new(AgentCall {
+                agent: agent.clone(),
+                prompt: sent,
+                schema: call.reply_schema.map(|reply_schema| reply_schema.schema.clone()),
+                web: step.web,
+                readable: step
+                    .skill_folder
+                    .clone()
+                    .filter(|skill| step.access == Access::Read && !skill.starts_with(&self.project)),
+            }));
+            let job = self.job(step.key.clone(), &step.role, work, &folder);
+            let job = Job { attempt, access: step.access, worktree: step.worktree.clone(), ..job };
+            let Outcome { model, usage, reply, retry_after } = self.execute(job).await?;
             let reply = model.as_ref().and_then(|model| same_model(step, model)).map_or(reply, Err);
             let path = match reply {
                 Ok(path) => path,
-                Err(failure) => return Ok(Err(Miss { failure, usage, retry_after })),
+                Err(failure) => return Ok(Err(FailedAttempt { failure, usage, retry_after })),
             };
-            let verdict = call.shape.map(|shape| {
+            let verdict = call.reply_schema.map(|reply_schema| {
                 let reply = PROMPT_LIMIT.read(&path).map_err(|_| "the reply is far too long".to_owned())?;
                 // Echoes are sought in the first prompt only, or a verdict kept from the first reply would be one.
                 let reply = text::decode(&reply);
-                (shape.read)(&reply::without(&quoted, &reply), prompt)
+                (reply_schema.read)(&reply::without(&quoted, &reply), prompt)
                     .inspect_err(|_| quoted = reply::quote(&reply))
             });
             match verdict.transpose() {
@@ -167,40 +192,40 @@ impl Context {
                         "read the reply in the step's output; a stronger model may be needed for this role";
                     let cause = format!("asked twice, {}", text::one_line(&cause, 400));
                     let failure = Failure { kind: FailureKind::Malformed, cause, next: next.to_owned() };
-                    return Ok(Err(Miss { failure, usage, retry_after }));
+                    return Ok(Err(FailedAttempt { failure, usage, retry_after }));
                 }
                 Err(cause) => {
                     let cause = text::one_line(&cause, 400);
                     let second = self
                         .prompts
                         .render("ask-again", &json!({ "prompt": prompt, "cause": cause, "reply": quoted }))?;
-                    self.write_prompt(&call_name(&step.key, attempt, true), &second)?;
+                    prompt::write(&self.clear_call_dir(&call_name(&step.key, attempt, true))?, &second, &[])?;
                     self.record(Event::Rejected { key: step.key.clone(), cause, usage })?;
                     self.refuse_if_over_budget()?;
-                    again = true;
+                    (again, sent) = (true, second.into());
                 }
             }
         }
     }
 
     /// Writes the attempt's prompt.
-    async fn prepare(&self, call: &Call<'_>) -> Flow<(Dispatch, String)> {
-        let Call { step, agent, shape, attempt } = *call;
+    async fn prepare(&self, call: &Call<'_>) -> Result<(Dispatch, String), Interrupt> {
+        let Call { step, scope, agent, reply_schema, attempt } = *call;
         let too_long = || {
             let cause = format!(
                 "the prompt of step {} is past the limit of {} MiB",
                 step.key, PROMPT_LIMIT.mebibytes
             );
-            Halt::failed(STEP_FAILED, Problem::new(cause, "give the step fewer or shorter inputs"))
+            Interrupt::failed(STEP_FAILED, Problem::new(cause, "give the step fewer or shorter inputs"))
         };
         let (mut inputs, mut texts, mut bytes) = (Vec::new(), Vec::new(), 0);
         for name in &step.inputs {
-            let (file, path) = (self.logged(name)?, self.folder.join(name));
-            bytes += fs::metadata(&path).map_or(0, |metadata| metadata.len());
+            let file = self.logged(&scope.full_name(name))?;
+            bytes += self.size_of(&file.name);
             if bytes > PROMPT_LIMIT.bytes() {
                 return Err(too_long());
             }
-            texts.push(json!({ "name": name, "text": self.text(&file).await.trim_end() }));
+            texts.push(json!({ "name": name, "text": text::decode(&self.content(&file).await).trim_end() }));
             inputs.push(file);
         }
 
@@ -211,7 +236,7 @@ impl Context {
         values["sees_project"] = (step.access != Access::None && has_tools).into();
         values["may_run"] = (step.access.runs_commands() && has_tools).into();
         values["web"] = (step.web && has_tools).into();
-        values["schema"] = shape.map(|shape| shape.schema.to_string()).into();
+        values["schema"] = reply_schema.map(|reply_schema| reply_schema.schema.to_string()).into();
         let mut prompt = self.prompts.render(step.template, &values)?;
         if let notes @ [_, ..] = &self.view().steering[..] {
             prompt = self.prompts.render("steering", &json!({ "prompt": prompt, "notes": notes }))?;
@@ -219,36 +244,52 @@ impl Context {
         if prompt.len() as u64 > PROMPT_LIMIT.bytes() {
             return Err(too_long());
         }
-        self.write_prompt(&call_name(&step.key, attempt, false), &prompt)?;
+        let mut history = Vec::new();
+        for name in step.history.iter().filter(|_| prompt.len() >= prompt::LONG) {
+            history.push((self.logged(&scope.full_name(name))?, scope.read(name).await?));
+        }
+        prompt::write(&self.clear_call_dir(&call_name(&step.key, attempt, false))?, &prompt, &history)?;
         let (key, role, model) = (step.key.clone(), step.role.clone(), agent.model.clone());
         Ok((Dispatch { key, role, attempt, agent: agent.name.clone(), model, inputs }, prompt))
     }
 
-    pub(super) fn write_prompt(&self, call: &str, prompt: &str) -> Flow {
-        let folder = self.folder.join(call);
-        // What is here is from a call whose start was never recorded. Its reply may be linked as a version.
-        let _ = fs::remove_dir_all(&folder);
-        fs::create_dir_all(&folder).doing("create", &folder)?;
-        Ok(fs::write(folder.join(PROMPT), prompt).doing("write in", &folder)?)
+    /// The log is synced beside the next step's start. So are the reply's own copy and the artifact's folder: the
+    /// artifact's text is on disk by now, and a journalling file system commits its name no later than the event.
+    fn record_finish(&self, finish: Finish) -> Result<(), Interrupt> {
+        let mut unsynced = vec![self.folder.log()];
+        if let Some(artifact) = &finish.artifact {
+            unsynced.push(self.folder.join(&finish.reply.name));
+            unsynced.extend(self.folder.join(artifact).parent().map(Path::to_owned));
+        }
+        self.record(Event::Finished(finish))?;
+        let sync = move || unsynced.iter().try_for_each(|path| File::open(path)?.sync_data());
+        // As a task it starts once the workflow waits, and so does not hold up the next step's own writes.
+        self.late_syncs.spawn(async { spawn_blocking(sync).await });
+        Ok(())
     }
 
     /// Makes the reply last through a power cut, as an artifact or where it lies, before any event says so.
-    async fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Flow<FileHash> {
+    async fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Result<FileHash, Interrupt> {
         let sha256 = self.keep_file(path, step.output.clone()).await?;
         Ok(FileHash { name: format!("{call}/{}", path.file_name().unwrap_or_default().display()), sha256 })
     }
 
-    fn retry_or_fail(&self, call: &Call<'_>, miss: Miss, earlier_failures: u32) -> Flow {
-        let Miss { failure, usage, retry_after } = miss;
-        let room = self.ensure_room(call.step.workdir.as_deref());
-        let hopeless = room.is_err()
+    fn retry_or_fail(
+        &self,
+        call: &Call<'_>,
+        failed: FailedAttempt,
+        earlier_failures: u32,
+    ) -> Result<(), Interrupt> {
+        let FailedAttempt { failure, usage, retry_after } = failed;
+        let room = self.ensure_room(call.step.worktree.as_ref());
+        let is_final = room.is_err()
             || matches!(failure.kind, FailureKind::Agent | FailureKind::Request | FailureKind::Cancelled);
         let retry_at = if failure.kind == FailureKind::UsageLimit {
             Some(self.park(call.agent, retry_after)?)
         } else if failure.kind == FailureKind::Dismissed {
             Some(after(Duration::ZERO))
         } else {
-            (!hopeless && earlier_failures < self.settings.retries).then(|| {
+            (!is_final && earlier_failures < self.settings.retries).then(|| {
                 let backoff = self.settings.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures));
                 after(backoff.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_DELAY))
             })
@@ -259,7 +300,7 @@ impl Context {
         match failure.kind {
             FailureKind::Cancelled => return Err(self.cancelled()),
             FailureKind::Agent => {
-                drop(self.barred.borrow_mut().insert(call.agent.name.clone(), failure.clone()))
+                drop(self.disabled.borrow_mut().insert(call.agent.name.clone(), failure.clone()))
             }
             _ => {}
         }
@@ -267,9 +308,9 @@ impl Context {
     }
 }
 
-fn step_failed(key: &str, failure: &Failure) -> Halt {
+fn step_failed(key: &str, failure: &Failure) -> Interrupt {
     let reason = if failure.kind == FailureKind::Agent { "agent_failed" } else { STEP_FAILED };
-    Halt::failed(reason, Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
+    Interrupt::failed(reason, Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
 }
 
 fn same_model(step: &Step, model: &str) -> Option<Failure> {

@@ -1,66 +1,89 @@
-//! The workflows, each a plain async function over the durable context.
+//! The workflows, and the parts that they share.
 
+mod approval;
 pub mod autodev;
 pub mod background;
+mod condense;
+#[cfg(test)]
+mod example;
 pub mod goal;
 pub mod graph;
 pub mod panes;
 pub mod river;
+mod schedule;
 pub mod task;
 pub mod work;
 
-use self::autodev::Autodev;
-use self::goal::Goal;
-use self::graph::Graph;
-use self::panes::Panes;
-use self::river::River;
-use self::work::Work;
-use crate::engine::{Context, Definition, Flow, Need};
-use crate::problem::Result;
-use crate::store::event::Kind;
+use futures_util::future::LocalBoxFuture;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 
-/// A run's workflow, read back from its frozen definition.
-pub enum Program {
-    Graph(Graph),
-    River(River),
-    Goal(Goal),
-    Work(Work),
-    Panes(Panes),
-    Autodev(Box<Autodev>),
+use crate::engine::{Definition, Digest, Interrupt, RoleRequirement, Scope, Workflow};
+use crate::problem::{ProblemKind, Result};
+use crate::store::fact::Fact;
+use crate::store::status::Status;
+use crate::store::view::View;
+use crate::text::one_line;
+
+static WORKFLOWS: &[Registered] = &[
+    Registered::of::<graph::Graph>(),
+    Registered::of::<river::River>(),
+    Registered::of::<goal::Goal>(),
+    Registered::of::<work::Work>(),
+    Registered::of::<autodev::Autodev>(),
+    Registered::of::<panes::Panes>(),
+];
+
+/// A [`Workflow`] as it is found by a stored run's kind.
+pub struct Registered {
+    kind: &'static str,
+    pub is_endless: bool,
+    pub has_agents: bool,
+    load: fn(Definition) -> Result<Box<dyn Loaded>>,
+    pub digest: fn(&View) -> Digest,
+    pub narrate: fn(&Fact, Timestamp, &View) -> Option<String>,
+    pub closing_lines: fn(&Status) -> Vec<String>,
 }
 
-impl Program {
-    pub fn load(kind: Kind, definition: Definition) -> Result<Self> {
-        match kind {
-            Kind::Graph => Graph::load(definition).map(Self::Graph),
-            Kind::River => River::load(definition).map(Self::River),
-            Kind::Goal => Goal::load(definition).map(Self::Goal),
-            Kind::Panes => Panes::load(definition).map(Self::Panes),
-            Kind::Work => Work::load(definition).map(Self::Work),
-            Kind::Autodev => Autodev::load(definition).map(Box::new).map(Self::Autodev),
+impl Registered {
+    const fn of<W: Workflow>() -> Self {
+        Self {
+            kind: W::KIND,
+            is_endless: W::IS_ENDLESS,
+            has_agents: W::HAS_AGENTS,
+            load: |definition| Ok(Box::new(W::load(definition)?)),
+            digest: W::digest,
+            narrate: W::narrate,
+            closing_lines: W::closing_lines,
         }
     }
+}
 
-    pub fn needs(&self) -> Vec<Need> {
-        match self {
-            Self::Graph(graph) => graph.needs(),
-            Self::River(river) => river.needs(),
-            Self::Goal(goal) => goal.needs(),
-            Self::Work(work) => work.needs(),
-            Self::Panes(_) => Vec::new(),
-            Self::Autodev(autodev) => autodev.needs(),
-        }
+/// A workflow of any kind, read back from its frozen definition.
+pub trait Loaded {
+    fn required_roles(&self) -> Vec<RoleRequirement>;
+
+    fn start<'a>(&'a self, scope: &'a Scope) -> LocalBoxFuture<'a, Result<Value, Interrupt>>;
+}
+
+impl<W: Workflow> Loaded for W {
+    fn required_roles(&self) -> Vec<RoleRequirement> {
+        self.roles()
     }
 
-    /// Each is boxed, or every runner would copy the largest of them up its stack.
-    pub async fn run(&self, ctx: &Context) -> Flow {
-        match self {
-            Self::Graph(graph) => Box::pin(graph.run(ctx)).await,
-            Self::River(river) => Box::pin(river.run(ctx)).await,
-            Self::Goal(goal) => Box::pin(goal.run(ctx)).await,
-            Self::Work(work) => Box::pin(work.run(ctx)).await,
-            Self::Panes(panes) => Box::pin(panes.run(ctx)).await,
-            Self::Autodev(autodev) => Box::pin(autodev.run(ctx)).await,
-        }
+    fn start<'a>(&'a self, scope: &'a Scope) -> LocalBoxFuture<'a, Result<Value, Interrupt>> {
+        Box::pin(async { self.run(scope).await.map(|output| json!(output)) })
+    }
+}
+
+pub fn find(kind: &str) -> Option<&'static Registered> {
+    WORKFLOWS.iter().find(|workflow| workflow.kind == kind)
+}
+
+pub fn load(kind: &str, definition: Definition) -> Result<Box<dyn Loaded>> {
+    match find(kind) {
+        Some(workflow) => (workflow.load)(definition),
+        None => ProblemKind::TooNew
+            .refuse(format!("this watchdeck has no workflow `{}`", one_line(kind, 60)), "upgrade watchdeck"),
     }
 }

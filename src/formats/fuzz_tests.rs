@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::fixtures::{library, source};
-use super::journal::{self, Journal};
+use super::journal::{self, Index, Journal};
 use super::plan::Document;
 use super::source::Source;
 use super::stack::Stack;
@@ -174,15 +174,18 @@ fn a_planners_words_come_back_from_a_table_as_they_went_in() {
 #[test]
 fn a_leg_added_to_any_journal_reads_back_and_its_findings_are_no_longer_new() {
     fuzz::texts(&[sample!("journal.md")], |text, rng| {
+        let mut index = Index::default();
         let Some(before) = outcome(text, Journal::parse) else { return };
+        index.update(source(text)).unwrap();
         let words =
             ["**Steer:** a. b; c", "## Leg 9", "- (x)", "1. Probe: y"].map(|words| fuzz::text(words, rng));
-        let (number, new) = (before.last_number().saturating_add(1), before.new_among(&words));
+        let (number, new) = (index.last_number().saturating_add(1), index.new_among(&words));
         let entry = journal::findings(number, &words[0], "2026-01-28T14:30Z", &words[1], &new)
             + &journal::sufficiency(false)
             + &journal::steer(&words[3]);
         let mut after = outcome(&format!("{text}\n{entry}"), Journal::parse).expect(&entry);
-        assert_eq!(after.new_among(&words), [""; 0], "{entry}");
+        index.update(source(&format!("{text}\n{entry}"))).unwrap();
+        assert_eq!((index.new_among(&words), index.last_number()), (Vec::new(), number), "{entry}");
         let leg = after.legs.pop().unwrap();
         assert_eq!(
             (leg.number, leg.findings.len(), leg.sufficient),
@@ -211,8 +214,9 @@ fn large_files_of_one_thing_are_read_or_refused() {
     }
     let personas = format!("{}{}", "x\n".repeat(TIMES), "# CEO\nx\n".repeat(5_000));
     assert_eq!(persona::read(&source(&personas)).unwrap_err().0.len(), 4_999);
-    let journal = Journal::parse(&source(&format!("## Leg 1\nFindings: a\n{}", "b; c\n".repeat(TIMES))));
-    assert_eq!(journal.unwrap().new_among(&["c b".to_owned(), "d".to_owned()]), ["d"]);
+    let mut index = Index::default();
+    index.update(source(&format!("## Leg 1\nFindings: a\n{}", "b; c\n".repeat(TIMES)))).unwrap();
+    assert_eq!(index.new_among(&["c b".to_owned(), "d".to_owned()]), ["d"]);
     let keys: String = (0..TIMES / 2).map(|n| format!("k{n}: 1\n")).collect();
     assert_eq!(Stack::parse(&source(&keys)).unwrap_err().0.len(), TIMES / 2 + 1);
 }

@@ -75,22 +75,50 @@ impl Journal {
         );
         Problems::or(found, journal)
     }
+}
+
+/// What the next leg must know of a journal. While that only grows, just its end is parsed again.
+#[derive(Default)]
+pub struct Index {
+    text: String,
+    last_number: u32,
+    findings: HashSet<String>,
+}
+
+impl Index {
+    pub fn update(&mut self, source: Source) -> Result<()> {
+        let last_leg = self.text.rfind("\n## Leg ").filter(|_| source.text.starts_with(&self.text));
+        let end = |at: usize| {
+            Journal::parse(&Source { path: source.path.clone(), text: source.text[at..].to_owned() })
+        };
+        let journal = match last_leg.map(end) {
+            Some(Ok(end)) => end,
+            // Errors come from the whole text, for their line numbers.
+            _ => Journal::parse(&source).inspect(|_| *self = Self::default())?,
+        };
+        for leg in &journal.legs {
+            self.last_number = self.last_number.max(leg.number);
+            // A journal written by hand may have several findings on a line.
+            let parts = leg
+                .findings
+                .iter()
+                .flat_map(|text| text.split("; ").flat_map(|part| part.split(". ")).chain([text.as_str()]));
+            self.findings.extend(parts.map(essence));
+        }
+        self.text = source.text;
+        Ok(())
+    }
 
     pub fn last_number(&self) -> u32 {
-        self.legs.iter().map(|leg| leg.number).max().unwrap_or(0)
+        self.last_number
     }
 
     /// Those of `findings` that say more than the journal does, ignoring case and spacing.
     pub fn new_among(&self, findings: &[String]) -> Vec<String> {
-        // A journal written by hand may have several findings on a line.
-        let earlier = self.legs.iter().flat_map(|leg| &leg.findings);
-        let parts = earlier
-            .flat_map(|text| text.split("; ").flat_map(|part| part.split(". ")).chain([text.as_str()]));
-        let mut known: HashSet<String> = parts.chain(["", NOTHING_NEW]).map(essence).collect();
+        let mut seen: HashSet<String> = ["", NOTHING_NEW].map(essence).into();
+        let mut is_new = |essence: String| !self.findings.contains(&essence) && seen.insert(essence);
         let tidied = findings.iter().map(|finding| flat(bullet(finding.trim()).unwrap_or(finding)));
-        tidied
-            .filter(|finding| finding.contains(char::is_alphanumeric) && known.insert(essence(finding)))
-            .collect()
+        tidied.filter(|finding| finding.contains(char::is_alphanumeric) && is_new(essence(finding))).collect()
     }
 }
 
@@ -198,6 +226,12 @@ mod tests {
         Journal::parse(&Source { path: "journal.md".into(), text: text.to_owned() })
     }
 
+    fn index(text: &str) -> Index {
+        let mut index = Index::default();
+        index.update(Source { path: "journal.md".into(), text: text.to_owned() }).unwrap();
+        index
+    }
+
     fn texts<const N: usize>(texts: [&str; N]) -> Vec<String> {
         texts.map(str::to_owned).into()
     }
@@ -216,7 +250,7 @@ mod tests {
             (leg.findings.len(), leg.sufficient, &leg.steer, journal.stray_line),
             (3, Some(false), &None, None)
         );
-        assert_eq!(journal.new_among(&forged), texts([]));
+        assert_eq!(index(&text).new_among(&forged), texts([]));
     }
 
     #[test]
@@ -243,7 +277,7 @@ mod tests {
             "Locks are held",
             "locks  are held",
         ]);
-        assert_eq!(journal.new_among(&probed), ["Locks are held"]);
+        assert_eq!(index(text).new_among(&probed), ["Locks are held"]);
     }
 
     #[test]
@@ -256,6 +290,6 @@ mod tests {
     fn a_fence_that_would_swallow_later_legs_is_refused_by_its_line() {
         let parse = |text: &str| Journal::parse(&Source { path: "journal.md".into(), text: text.to_owned() });
         assert_eq!(parse("## Leg 1\n```sh\nls\n").unwrap_err().0[0].line, Some(2));
-        assert_eq!(parse("## Leg 1\n```ls``` lists\n## Leg 2\n").unwrap().last_number(), 2);
+        assert_eq!(index("## Leg 1\n```ls``` lists\n## Leg 2\n").last_number(), 2);
     }
 }

@@ -79,7 +79,7 @@ fn pages(bytes: &[u8]) -> Result<String, Problem> {
     Ok(LIGATURES.into_iter().fold(text, |text, (ligature, letters)| text.replace(ligature, letters)))
 }
 
-/// Restates what `pdf_extract` would misread, and drops the pictures and colours that it can trip over.
+/// Restates what `pdf_extract` would misread, and drops the pictures and colours that it can request over.
 fn simplify(document: &mut Document) -> Result<(), Problem> {
     for page in document.get_pages().into_values() {
         let content = Stream::new(Dictionary::new(), text_operations(&document.get_page_content(page)?)?);

@@ -18,7 +18,7 @@ pub(super) const TEXT: Limit = Limit { mebibytes: 4, of: "the text of all pre-re
 pub fn list(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
     if folder.is_dir() {
-        for entry in fs::read_dir(folder).doing("read", folder)?.flatten() {
+        for entry in fs::read_dir(folder).context("read", folder)?.flatten() {
             let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
             if name.starts_with('.') {
                 continue;

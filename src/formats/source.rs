@@ -33,12 +33,12 @@ impl Limit {
 
     /// The file's bytes. Of a huge or endless one, no more than the limit is read.
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
-        self.read_from(File::open(path).doing("read", path)?, path)
+        self.read_from(File::open(path).context("read", path)?, path)
     }
 
     fn read_from(self, reader: impl Read, path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        reader.take(self.bytes() + 1).read_to_end(&mut bytes).doing("read", path)?;
+        reader.take(self.bytes() + 1).read_to_end(&mut bytes).context("read", path)?;
         if bytes.len() as u64 > self.bytes() { Err(self.exceeded().in_file(path).into()) } else { Ok(bytes) }
     }
 }

@@ -3,7 +3,10 @@
 //! The monotonic clock stands still while a laptop sleeps, but not while a process is stopped or a virtual machine is
 //! paused. So time is counted in short waits, and a wait that overran counts for no more than was planned.
 
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 /// A freeze counts for at most one of this many parts of a span.
 const PARTS: u32 = 20;
@@ -11,6 +14,7 @@ const SHORTEST_PART: Duration = Duration::from_millis(20);
 const LONGEST_PART: Duration = Duration::from_secs(30);
 /// What taking a sample may add to the pause before it.
 const SAMPLING: Duration = Duration::from_millis(250);
+const SLOW: Duration = Duration::from_secs(3);
 
 /// The length of each wait that `span` is counted in.
 pub fn part_of(span: Duration) -> Duration {
@@ -33,6 +37,18 @@ pub async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Optio
         done = work => Some(done),
         () = sleep(limit) => None,
     }
+}
+
+/// Says in the diagnostics that `work` is slow, and when it has ended. The spans around it say what it is.
+pub async fn log_if_slow<T>(work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    if let Ok(done) = tokio::time::timeout(SLOW, &mut work).await {
+        return done;
+    }
+    tracing::info!("still running after {} seconds", SLOW.as_secs());
+    let done = work.await;
+    tracing::info!("ended");
+    done
 }
 
 /// For a loop that takes a sample after each pause.

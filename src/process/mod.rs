@@ -32,9 +32,9 @@ pub const STEP: &str = "WATCHDECK_STEP";
 const MARKER: &str = "WATCHDECK_CALL";
 const DIGEST_BYTES: usize = 12;
 /// From asking a process to leave to killing it.
-const NOTICE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(1);
 /// A process that outlives SIGKILL this long is stuck in the kernel, and will run no more code.
-const PATIENCE: Duration = Duration::from_secs(10);
+const KILL_WAIT: Duration = Duration::from_secs(10);
 
 /// The first process of each call in progress.
 static LEADERS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
@@ -48,12 +48,12 @@ fn leaders() -> MutexGuard<'static, BTreeSet<i32>> {
 }
 
 /// All the processes of one call.
-pub struct Family {
+pub struct ProcessTree {
     leader: Leader,
     marker: String,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn start(command: &mut Command, run_dir: &Path, call_dir: &Path) -> io::Result<(Child, Self)> {
         ADOPTING.get_or_init(start_adopting);
         let marker = canonical_digest(run_dir) + &digest(call_dir);
@@ -143,7 +143,7 @@ async fn end_all(marker: &str, more: impl Fn(&[Process]) -> Vec<Process>) {
     // Remembered, because ending a parent cuts the link to its children.
     let mut known = HashSet::new();
     let mut was_empty = true;
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < KILL_WAIT {
         let processes = table::all();
         let picked = more(&processes);
         let members = with_relatives(&processes, |process| {
@@ -158,7 +158,7 @@ async fn end_all(marker: &str, more: impl Fn(&[Process]) -> Vec<Process>) {
                 member.signal(Signal::TERM);
             }
             // A stopped process must run to hear that it should leave.
-            is_empty &= !member.signal(if began.elapsed() < NOTICE { Signal::CONT } else { Signal::KILL });
+            is_empty &= !member.signal(if began.elapsed() < GRACE { Signal::CONT } else { Signal::KILL });
         }
         // A process may fork and exit between being listed and being looked at, so look twice.
         if is_empty && was_empty {

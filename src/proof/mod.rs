@@ -75,7 +75,7 @@ impl Role {
 
 /// By its name: a test, or data or a helper of tests.
 pub fn is_test(path: &str) -> bool {
-    RULES.paths.tests.is_in(path)
+    RULES.paths.tests.is_in(path) && !RULES.paths.ci.is_in(path)
 }
 
 /// Whether it may be a fixture although its name does not say so.

@@ -24,6 +24,7 @@ pub struct Rules {
 #[derive(Deserialize)]
 pub struct Paths {
     pub tests: Pattern,
+    pub ci: Pattern,
     pub harness: Pattern,
     pub build_config: Pattern,
     pub tooling: Pattern,

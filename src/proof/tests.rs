@@ -36,10 +36,11 @@ fn is_taken(path: &str, code: &str, [old, new]: [&str; 2], task: &str) -> bool {
 
 #[test]
 fn every_pattern_compiles_and_none_matches_nothing() {
-    let rules::Paths { tests, harness, build_config, tooling, data, not_product } = &RULES.paths;
+    let rules::Paths { tests, ci, harness, build_config, tooling, data, not_product } = &RULES.paths;
     let (gates, declarations) = (&RULES.gates, &RULES.declarations);
     let named = [
         tests,
+        ci,
         harness,
         build_config,
         tooling,
@@ -324,4 +325,9 @@ fn no_text_makes_the_reading_panic() {
             is_taken(path, text, [text, text], text);
         }
     });
+}
+
+#[test]
+fn a_ci_workflow_is_no_test_whatever_its_name() {
+    assert!(!super::is_test(".github/workflows/test.yml") && super::is_test("ci/test.yml"));
 }

@@ -109,3 +109,10 @@ impl Default for Keywords {
         }
     }
 }
+
+impl super::Settings {
+    /// Set under `panes`, and used for the engine's own steps too.
+    pub fn stall_keywords(&self) -> &Keywords {
+        &self.panes.keywords
+    }
+}

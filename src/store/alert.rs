@@ -11,37 +11,37 @@ const WIDTH: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Alert {
-    pub event: Occasion,
+    pub event: AlertKind,
     /// One inert line.
     pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Occasion {
+pub enum AlertKind {
     Question,
     Failure,
     End,
 }
 
 impl Alert {
-    pub fn new(event: Occasion, text: &str) -> Self {
+    pub fn new(event: AlertKind, text: &str) -> Self {
         Self { event, text: one_line(text, WIDTH) }
     }
 
     /// `view` is the one after `record`.
     pub fn of(record: &Record, view: &View) -> Option<Self> {
         let (event, text) = match &record.event {
-            Event::Asked(question) => (Occasion::Question, format!("Needs you: {}", question.headline())),
+            Event::Asked(question) => (AlertKind::Question, format!("Needs you: {}", question.headline())),
             // A task speaks for its steps.
             Event::AttemptFailed { key, failure, retry_at: None, .. }
                 if !matches!(failure.kind, FailureKind::Cancelled | FailureKind::UsageLimit)
                     && !view.tasks.contains_key(owner(key)) =>
             {
-                (Occasion::Failure, format!("Step {key} failed: {}", failure.cause))
+                (AlertKind::Failure, format!("Step {key} failed: {}", failure.cause))
             }
             Event::Told { fact: Fact::Task(task), .. } if task.state == TaskState::Failed => {
-                (Occasion::Failure, format!("{}, attempt {}: {}", task.title, task.attempt, task.detail))
+                (AlertKind::Failure, format!("{}, attempt {}: {}", task.title, task.attempt, task.detail))
             }
             Event::Closed { state, message, .. } => return Self::of_end(*state, message.as_deref()),
             _ => return None,
@@ -58,6 +58,6 @@ impl Alert {
             State::Stopped | State::Interrupted => format!("The run was {}", word(state)),
         };
         let cause = message.and_then(|message| message.lines().next());
-        Some(Self::new(Occasion::End, &cause.map_or(ended.clone(), |cause| format!("{ended}: {cause}"))))
+        Some(Self::new(AlertKind::End, &cause.map_or(ended.clone(), |cause| format!("{ended}: {cause}"))))
     }
 }

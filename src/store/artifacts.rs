@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::event::FileHash;
 use super::folder::RunFolder;
+use super::versions;
 use crate::problem::{IoContext, Result};
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -24,8 +25,12 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 }
 
 pub fn hash_file(path: &Path) -> io::Result<String> {
+    hash_stream(open_regular(path)?)
+}
+
+pub fn hash_stream(mut content: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
-    io::copy(&mut open_regular(path)?, &mut hasher)?;
+    io::copy(&mut content, &mut hasher)?;
     Ok(hex::encode(hasher.finalize()))
 }
 
@@ -65,24 +70,29 @@ impl Draft {
             file.as_file().sync_data()?;
             Ok(Self { file, folder, path: path.to_owned() })
         };
-        write().doing("write", path)
+        write().context("write", path)
     }
 
-    /// Keeps `content` as a version, and drafts it as the artifact `name`.
-    pub fn of_artifact(folder: &RunFolder, name: &str, content: &[u8]) -> Result<(FileHash, Self)> {
+    /// Keeps `content` as a version, and drafts it as the artifact `name`. See [`versions::keep`] for `earlier`.
+    pub fn of_artifact(
+        folder: &RunFolder,
+        name: &str,
+        content: &[u8],
+        earlier: Option<(&str, &[u8])>,
+    ) -> Result<(FileHash, Self)> {
         let file = FileHash { name: name.to_owned(), sha256: sha256(content) };
-        replace_file(&folder.version(&file.sha256), content)?;
+        versions::keep(folder, &file.sha256, content, earlier)?;
         Ok((file, Self::write(&folder.join(name), content)?))
     }
 
     pub fn commit(self) -> Result<()> {
         let path = self.path.clone();
-        self.swap_in()?.sync_all().doing("write", &path)
+        self.swap_in()?.sync_all().context("write", &path)
     }
 
     /// Gives the file's folder, which is yet to be synced.
     fn swap_in(self) -> Result<File> {
-        self.file.persist(&self.path).map_err(io::Error::from).doing("write", &self.path)?;
+        self.file.persist(&self.path).map_err(io::Error::from).context("write", &self.path)?;
         Ok(self.folder)
     }
 }
@@ -92,21 +102,23 @@ pub fn publish(folder: &RunFolder, file: &FileHash, source: &Path) -> Result<()>
     let version = folder.version(&file.sha256);
     // A link costs no space, but not every file system has them.
     if !version.exists() && fs::hard_link(source, &version).is_err() {
-        replace_file(&version, File::open(source).doing("read", source)?)?;
+        replace_file(&version, File::open(source).context("read", source)?)?;
     }
-    Draft::write(&folder.join(&file.name), File::open(source).doing("read", source)?)?.swap_in().map(drop)
+    Draft::write(&folder.join(&file.name), File::open(source).context("read", source)?)?.swap_in().map(drop)
 }
 
-/// Syncs the rest of what `publish` made. Nothing need wait for this: the artifact's text is on disk, and a file
-/// system with a journal has committed its name along with the event that followed.
-pub fn sync_published(artifact: &Path, source: &Path) -> io::Result<()> {
-    [source].into_iter().chain(artifact.parent()).try_for_each(|path| File::open(path)?.sync_all())
-}
-
-/// Makes `content` the artifact `name`.
-pub fn publish_bytes(folder: &RunFolder, name: &str, content: &[u8]) -> Result<FileHash> {
-    let (file, draft) = Draft::of_artifact(folder, name, content)?;
-    draft.commit().map(|()| file)
+/// Makes `content` the artifact `name` of a run that nobody sees yet, and that is synced as a whole.
+pub fn publish_unsynced(folder: &RunFolder, name: &str, content: &[u8]) -> Result<FileHash> {
+    let file = FileHash { name: name.to_owned(), sha256: sha256(content) };
+    for path in [folder.version(&file.sha256), folder.join(name)] {
+        // A version may be a link to one of the parent run's.
+        let _ = fs::remove_file(&path);
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, content))
+            .context("write", &path)?;
+    }
+    Ok(file)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -55,7 +55,7 @@ impl Claims {
             fs::write(folder.join(".gitignore"), "*\n")?;
             fs::write(self.path(file), &self.own).map(|()| true)
         };
-        take().doing("write in", &folder)
+        take().context("write in", &folder)
     }
 
     pub fn release(&self, file: &str) {

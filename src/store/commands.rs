@@ -7,29 +7,32 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::artifacts::first_changed;
-use super::event::{Answer, Command, Kind, State};
+use super::event::{Answer, Command};
 use super::folder::RunFolder;
 use super::run::Run;
-use crate::problem::{IoContext, Result, refuse, suggest};
+use crate::problem::{IoContext, ProblemKind, Result, refuse, suggest};
 
 pub fn send(folder: &RunFolder, command: &Command) -> Result<()> {
     let name = format!("{:020}-{}.json", Timestamp::now().as_nanosecond(), std::process::id());
     let path = folder.commands().join(name);
-    create(&path, command).doing("write", &path)
+    create(&path, command).context("write", &path)
 }
 
 /// Records the operator's decision. Of two that answer one question at once, exactly one succeeds.
 pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Result<()> {
     run.refresh()?;
-    let already =
-        || refuse(format!("{id} has been answered already"), "see `watchdeck inbox` for what is open");
+    let already = || {
+        ProblemKind::Conflict
+            .refuse(format!("{id} has been answered already"), "see `watchdeck inbox` for what is open")
+    };
     let Some(question) =
         run.open_questions().find(|asked| asked.question.id == id).map(|asked| &asked.question)
     else {
         if run.view.questions.get(id).is_some_and(|asked| !asked.withdrawn) {
             return already();
         }
-        return refuse(format!("{} has no open question `{id}`", run.folder.id()), "see `watchdeck inbox`");
+        return ProblemKind::NotFound
+            .refuse(format!("{} has no open question `{id}`", run.folder.id()), "see `watchdeck inbox`");
     };
     let Some(choice) = question.choices.iter().find(|known| known.eq_ignore_ascii_case(choice)) else {
         return refuse(format!("`{choice}` does not answer {id}"), suggest(choice, &question.choices));
@@ -41,7 +44,8 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
         } else {
             format!("run `watchdeck resume {}` to be asked afresh", run.folder.id())
         };
-        return refuse(format!("{} has changed since {id} was asked", changed.name), next);
+        return ProblemKind::Conflict
+            .refuse(format!("{} has changed since {id} was asked", changed.name), next);
     }
 
     let note = note.filter(|note| !note.trim().is_empty());
@@ -50,7 +54,7 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
     let path = run.folder.commands().join(format!("answer-{id}.json"));
     match create(&path, &Command::Answer(answer.clone())) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return already(),
-        created => created.doing("write", &path)?,
+        created => created.context("write", &path)?,
     }
     // A runner logs an answer before it removes the file, so an earlier winner shows in the log by now.
     run.refresh()?;
@@ -58,19 +62,6 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
         Some(logged) if (logged.given_at, &logged.choice) != (answer.given_at, &answer.choice) => already(),
         _ => Ok(()),
     }
-}
-
-pub fn steer(run: &Run, text: &str) -> Result<()> {
-    if run.view.state == State::Done {
-        return refuse("the run is done, so no step would read the note", "fork it, and steer the fork");
-    }
-    if run.view.kind == Kind::Panes {
-        return refuse("a run that watches panes has no step to read a note", "type into the pane itself");
-    }
-    if text.trim().is_empty() {
-        return refuse("the note is empty", "say what later steps should know");
-    }
-    send(&run.folder, &Command::Steer { text: text.trim().to_owned() })
 }
 
 /// The waiting commands, oldest first, each with its file.

@@ -1,13 +1,16 @@
 //! The stored types. Whatever a release has written with them must open in every later release:
 //! add variants and defaulted fields, and never rename or remove one.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fact::Fact;
+use super::format1;
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// One line of the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +29,7 @@ pub enum Event {
     /// Always the first line.
     Created {
         format: u32,
-        kind: Kind,
+        kind: String,
         title: String,
         workflow: String,
     },
@@ -38,7 +41,7 @@ pub enum Event {
     Opened {
         isolation: Isolation,
     },
-    /// Stages that the flow will run. A stage with a known id replaces the earlier one.
+    /// Stages that the workflow will run. A stage with a known id replaces the earlier one.
     Planned {
         stages: Vec<Stage>,
     },
@@ -109,7 +112,7 @@ pub enum Event {
     Invalidated {
         keys: Vec<String>,
     },
-    /// An endless flow resumes from here. Of the earlier results only those under `keep` are still needed.
+    /// An endless workflow resumes from here. Of the earlier results only those under `keep` are still needed.
     Checkpoint {
         state: Value,
         keep: Vec<String>,
@@ -141,18 +144,6 @@ pub enum Event {
         reason: Option<String>,
         message: Option<String>,
     },
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    #[default]
-    Graph,
-    River,
-    Goal,
-    Work,
-    Autodev,
-    Panes,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -189,24 +180,30 @@ pub struct Fork {
 }
 
 /// Caps for the whole run, which a resume may raise.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
-    pub max_legs: Option<u32>,
+    /// The workflow's own caps, by name.
+    #[serde(flatten, serialize_with = "format1::with_all_counts")]
+    pub counts: BTreeMap<String, Option<u32>>,
     /// Here and below, 0 is no cap.
-    pub max_ticks: Option<u32>,
     pub tokens: Option<u64>,
     pub usd: Option<f64>,
 }
 
 impl Limits {
-    pub fn or(self, earlier: Self) -> Self {
-        Self {
-            max_legs: self.max_legs.or(earlier.max_legs),
-            max_ticks: self.max_ticks.or(earlier.max_ticks),
-            tokens: self.tokens.or(earlier.tokens),
-            usd: self.usd.or(earlier.usd),
-        }
+    pub fn count(&self, name: &str) -> Option<u32> {
+        *self.counts.get(name)?
+    }
+
+    pub fn with_count(mut self, name: &str, most: Option<u32>) -> Self {
+        self.counts.extend(most.map(|most| (name.to_owned(), Some(most))));
+        self
+    }
+
+    pub fn or(&self, earlier: &Self) -> Self {
+        let budget =
+            Self { tokens: self.tokens.or(earlier.tokens), usd: self.usd.or(earlier.usd), ..earlier.clone() };
+        self.counts.iter().fold(budget, |limits, (name, most)| limits.with_count(name, *most))
     }
 }
 
@@ -217,7 +214,7 @@ pub struct FileHash {
     pub sha256: String,
 }
 
-/// A part of a run's graph: lanes run side by side, and the steps of a lane in order.
+/// A part of a run's plan of steps: lanes run side by side, and the steps of a lane in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stage {
     pub id: String,
@@ -274,7 +271,7 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
 }
 
-/// How far up the ladder a step or a pane is.
+/// How far up the ladder a step is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stall {
     pub rung: Rung,

@@ -1,103 +1,41 @@
-//! What a flow tells the operator of its own progress, beyond steps and questions. Stored types: see `event`.
+//! What a workflow tells the operator of its progress, beyond steps and questions. Stored types: see `event`.
+//!
+//! Tasks and plans are defined here, since any workflow may have them. Other facts are a workflow's own.
 
-use std::time::Duration;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
-use super::event::Stall;
+use super::workflow_fact::Encoded;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[serde(remote = "Self", tag = "kind", rename_all = "snake_case")]
 pub enum Fact {
-    Iteration(Iteration),
-    /// Told again as the leg goes on: the last with its number is the leg as it stands.
-    Leg(Leg),
-    /// The last is the one in force.
-    Cords(Cords),
-    Direction(Direction),
-    WorkItems {
-        round: u32,
-        items: Vec<WorkItem>,
-    },
-    Vote(Vote),
     /// Told again as the task goes on.
     Task(Task),
-    Heartbeat(Heartbeat),
-    /// A scan, as its difference from the one before.
-    Scan {
-        changed: Vec<Plan>,
-        gone: Vec<String>,
-    },
-    Tick(Tick),
-    /// Told again whenever it reads differently.
-    Pane(Pane),
+    /// A scan for plans, as its difference from the one before.
+    Scan { changed: Vec<Plan>, gone: Vec<String> },
+    #[serde(skip)]
+    Workflow(Encoded),
 }
 
-/// How one pass of a graph's loop measured up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Iteration {
-    /// The `section` of the iteration's stages.
-    pub section: String,
-    pub number: u32,
-    /// The last iteration that is allowed so far.
-    pub cap: u32,
-    pub confidence: f64,
-    pub threshold: f64,
-    /// The share of words that differ from the iteration before, where that is measured.
-    pub change: Option<f64>,
-    pub delta_threshold: Option<f64>,
-    /// The evaluator's.
-    pub reason: String,
-    pub converged: bool,
+impl Serialize for Fact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Workflow(encoded) => encoded.json().serialize(serializer),
+            known => Self::serialize(known, serializer),
+        }
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Leg {
-    pub number: u32,
-    pub summary: String,
-    pub probe: String,
-    /// The new ones only.
-    pub findings: Vec<String>,
-    pub sufficient: Option<bool>,
-    /// The judge's.
-    pub reason: Option<String>,
-    pub steer: Option<String>,
-}
-
-/// How near a river is to each cord.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cords {
-    pub legs: u32,
-    pub max_legs: u32,
-    /// Legs in a row with nothing new.
-    pub empty_legs: u32,
-    pub max_empty_legs: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Direction {
-    pub refined_goal: String,
-    pub objectives: Vec<String>,
-    pub metrics: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WorkItem {
-    /// The key of its step.
-    pub key: String,
-    pub description: String,
-    pub persona: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Vote {
-    pub round: u32,
-    /// The key of its step.
-    pub key: String,
-    pub chief: String,
-    pub approved: bool,
-    pub feedback: Vec<String>,
+impl<'de> Deserialize<'de> for Fact {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Value::deserialize(deserializer)?;
+        match json["kind"].as_str() {
+            Some("task" | "scan") | None => Self::deserialize(json).map_err(D::Error::custom),
+            Some(kind) => Ok(Self::Workflow(Encoded::new(kind, &json))),
+        }
+    }
 }
 
 /// Where a coding task stands.
@@ -116,7 +54,8 @@ pub struct Task {
     pub gates: Vec<GateRun>,
     pub verdict: Option<Verdict>,
     /// The artifact that says in full why the attempt failed.
-    pub setback: Option<String>,
+    #[serde(rename = "setback")]
+    pub failure_report: Option<String>,
     /// Once it has landed.
     pub commit: Option<String>,
     /// Where its work is: its own branch, and once it has landed the run's.
@@ -127,6 +66,15 @@ pub struct Task {
 }
 
 impl Task {
+    /// With `rename` applied to its key and the names of its artifacts.
+    pub fn renamed(mut self, rename: impl Fn(&str) -> String) -> Self {
+        let report = self.proof.iter_mut().flat_map(|proof| &mut proof.report);
+        let names =
+            [&mut self.key].into_iter().chain(&mut self.diff).chain(&mut self.failure_report).chain(report);
+        names.for_each(|name| *name = rename(name));
+        self
+    }
+
     /// Once it has landed.
     pub fn grade(&self) -> Option<Grade> {
         self.proof.as_ref()?.grade.filter(|_| self.commit.is_some())
@@ -257,18 +205,6 @@ pub struct Verdict {
     pub findings: Vec<String>,
 }
 
-/// How an autodev run is set. Its caps are the run's `Limits`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Heartbeat {
-    pub interval: Duration,
-    pub max_workers: u32,
-    pub breaker_threshold: u32,
-    pub stack: String,
-    pub branch: String,
-    /// Each id with `enforced`, `declared` or `aspirational`, or `no command`.
-    pub gates: Vec<(String, String)>,
-}
-
 /// A plan as the last scan found it. Those with no `held` are the queue, which runs by priority, then file name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
@@ -280,62 +216,4 @@ pub struct Plan {
     pub finished: bool,
     /// The key of its task, while this run has one open for it.
     pub task: Option<String>,
-}
-
-/// A tick that has ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tick {
-    pub number: u32,
-    pub ended_at: Timestamp,
-    pub took: Duration,
-    /// How many plans were ready at its start.
-    pub queued: u32,
-    pub succeeded: u32,
-    pub failed: u32,
-    /// How many it left waiting for the operator.
-    pub waiting: u32,
-    /// Spent in this tick.
-    pub tokens: u64,
-    /// Ticks in a row with attempts and no success.
-    pub breaker: u32,
-}
-
-/// A watched tmux pane as it last read.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pane {
-    /// tmux's own, such as `%3`: the target for `tmux -S SOCKET switch-client -t ID`.
-    pub id: String,
-    /// The path of its server's socket.
-    pub socket: String,
-    /// As people name it: `work:1.0`.
-    pub name: String,
-    /// The program in its foreground.
-    pub command: String,
-    pub state: PaneState,
-    /// Why it reads so, in a few words. Often empty while it is active.
-    pub detail: String,
-    /// When it came into this state.
-    pub since: Timestamp,
-    /// Its last few lines, inert and redacted. While nothing else changes they are renewed once a minute at most.
-    pub preview: Vec<String>,
-    /// Only while it is on the ladder.
-    pub stall: Option<Stall>,
-    /// The latest burst of keywords, such as `3 × error`, and when it was seen.
-    pub burst: Option<(Timestamp, String)>,
-    /// The key of the question about it that is open, for `View::question_for`.
-    pub question: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PaneState {
-    #[default]
-    Active,
-    /// For an answer, a command or the end of a rate limit.
-    Waiting,
-    Stale,
-    /// Its agent, or the process that started that, has gone.
-    Orphaned,
-    /// The pane itself has gone, and is watched no more.
-    Closed,
 }

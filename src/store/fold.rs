@@ -21,7 +21,7 @@ impl View {
         }
         match &record.event {
             Event::Created { kind, title, workflow, .. } => {
-                (self.kind, self.title, self.workflow) = (*kind, title.clone(), workflow.clone());
+                (self.kind, self.title, self.workflow) = (kind.clone(), title.clone(), workflow.clone());
                 (self.created_at, self.opened_at) = (at, at);
             }
             Event::Defined { files } => self.definition.extend(files.iter().cloned()),
@@ -62,7 +62,7 @@ impl View {
                 self.actions.insert(key.clone(), value.clone());
             }
             Event::Told { key, fact } => self.learn(key, fact),
-            Event::Limited(limits) => self.limits = limits.or(self.limits),
+            Event::Limited(limits) => self.limits = limits.or(&self.limits),
             Event::Wrote { key, file } => {
                 self.actions.extend(key.clone().map(|key| (key, file.sha256.clone().into())));
                 self.artifacts.insert(file.name.clone(), Artifact { file: file.clone(), author: None });
@@ -160,10 +160,8 @@ impl View {
                 self.plans.extend(changed.iter().map(|plan| (plan.file.clone(), plan.clone())));
                 return;
             }
-            Fact::Pane(pane) => return drop(self.panes.insert(pane.id.clone(), pane.clone())),
             Fact::Task(task) => drop(self.tasks.insert(task.key.clone(), task.clone())),
-            Fact::Heartbeat(heartbeat) => self.heartbeat = Some(heartbeat.clone()),
-            _ => {}
+            Fact::Workflow(_) => {}
         }
         self.facts.insert(key.to_owned(), fact.clone());
     }

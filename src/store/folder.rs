@@ -66,7 +66,7 @@ impl RunFolder {
         self.join(".run/commands")
     }
 
-    /// Every version of an artifact that the engine wrote, by its hash.
+    /// Where a version of an artifact lies if it is stored whole. See `versions`.
     pub fn version(&self, sha256: &str) -> PathBuf {
         self.join(".run/versions").join(sha256)
     }

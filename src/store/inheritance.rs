@@ -7,7 +7,7 @@ use super::fact::Task;
 use super::folder::RunFolder;
 use super::run::Run;
 use super::view::{View, is_under};
-use crate::problem::{Result, refuse, suggest};
+use crate::problem::{ProblemKind, Result, suggest};
 
 pub struct Inheritance {
     pub parent: Run,
@@ -21,7 +21,7 @@ impl Inheritance {
         parent.follow(|record, _| records.push(record.clone()))?;
         let cut = records.iter().rposition(|record| record.event.step() == Some(at));
         if cut.is_none() && !parent.view.steps.contains_key(at) {
-            return refuse(
+            return ProblemKind::NotFound.refuse(
                 format!("{} has no step `{at}`", parent.folder.id()),
                 suggest(at, parent.view.steps.keys()),
             );

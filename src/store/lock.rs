@@ -14,11 +14,11 @@ impl RunLock {
     /// `None` if a runner lives.
     pub fn take(folder: &RunFolder) -> Result<Option<Self>> {
         let path = folder.lock();
-        let file = OpenOptions::new().create(true).append(true).open(&path).doing("write", &path)?;
+        let file = OpenOptions::new().create(true).append(true).open(&path).context("write", &path)?;
         loop {
             match file.try_lock() {
-                Ok(()) => return file.set_len(0).doing("write", &path).map(|()| Some(Self(file))),
-                Err(TryLockError::Error(error)) => return Err(error).doing("lock", &path),
+                Ok(()) => return file.set_len(0).context("write", &path).map(|()| Some(Self(file))),
+                Err(TryLockError::Error(error)) => return Err(error).context("lock", &path),
                 Err(TryLockError::WouldBlock) if has_runner(folder) => return Ok(None),
                 // Only a reader's glance was in the way.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
@@ -29,7 +29,7 @@ impl RunLock {
     /// For a folder that nobody else knows of yet.
     pub fn of_new(folder: &RunFolder) -> Result<Self> {
         let path = folder.lock();
-        File::create(&path).and_then(|file| file.lock().map(|()| Self(file))).doing("lock", &path)
+        File::create(&path).and_then(|file| file.lock().map(|()| Self(file))).context("lock", &path)
     }
 
     /// Notes this process's id in the file.

@@ -9,14 +9,12 @@ use serde_json::Value;
 
 use super::artifacts::sha256;
 use super::event::{Event, FORMAT, Record};
-use crate::problem::{IoContext, Problem, Problems, Result};
+use crate::problem::{IoContext, Problem, ProblemKind, Problems, Result};
 use crate::text::one_line;
-
-const UPGRADE: &str = "upgrade watchdeck";
 
 /// In a word, why a log cannot be read.
 pub fn fault_label(problems: &Problems) -> &'static str {
-    if problems.0.iter().any(|problem| problem.next == UPGRADE) { "too new" } else { "damaged" }
+    if problems.0.iter().any(|problem| problem.kind == ProblemKind::TooNew) { "too new" } else { "damaged" }
 }
 
 /// The end of the last whole line.
@@ -52,21 +50,26 @@ impl LogReader {
     }
 
     /// Hands over each new record. A torn last line is left unread: it is being written, or never was.
-    pub fn read(&mut self, mut each: impl FnMut(Record)) -> Result<()> {
-        let mut file = File::open(&self.path).doing("read", &self.path)?;
-        file.seek(SeekFrom::Start(self.head.bytes)).doing("read", &self.path)?;
+    pub fn read(&mut self, each: impl FnMut(Record)) -> Result<()> {
+        self.read_up_to(u64::MAX, each)
+    }
+
+    /// Stops after the record with the sequence number `last`.
+    pub fn read_up_to(&mut self, last: u64, mut each: impl FnMut(Record)) -> Result<()> {
+        let mut file = File::open(&self.path).context("read", &self.path)?;
+        file.seek(SeekFrom::Start(self.head.bytes)).context("read", &self.path)?;
         let mut lines = BufReader::with_capacity(64 * 1024, file);
         let mut buffer = Vec::new();
-        loop {
+        while self.head.seq < last {
             buffer.clear();
-            lines.read_until(b'\n', &mut buffer).doing("read", &self.path)?;
+            lines.read_until(b'\n', &mut buffer).context("read", &self.path)?;
             let Some(line) = buffer.strip_suffix(b"\n") else { break };
             let record = match serde_json::from_slice::<Record>(line) {
                 Ok(record) => record,
                 Err(error) => {
                     let json = serde_json::from_slice::<Value>(line).ok();
                     let mut next = Vec::new();
-                    lines.read_until(b'\n', &mut next).doing("read", &self.path)?;
+                    lines.read_until(b'\n', &mut next).context("read", &self.path)?;
                     match json {
                         None if next.is_empty() => break,
                         None => {}
@@ -129,12 +132,17 @@ impl LogReader {
     }
 
     fn too_new(&self, cause: String) -> Problems {
-        Problem::new(cause, UPGRADE).in_file(&self.path).at_line(self.head.seq as usize + 1).into()
+        Problem::new(cause, "upgrade watchdeck")
+            .of_kind(ProblemKind::TooNew)
+            .in_file(&self.path)
+            .at_line(self.head.seq as usize + 1)
+            .into()
     }
 
     fn damage(&self, line: u64, cause: &str) -> Problems {
         let next = "restore the log from a backup, or start a new run; the artifacts are untouched";
         Problem::new(format!("the log is damaged at line {line}: {cause}"), next)
+            .of_kind(ProblemKind::Damaged)
             .in_file(&self.path)
             .at_line(line as usize)
             .into()
@@ -152,8 +160,8 @@ pub struct LogWriter {
 impl LogWriter {
     /// Opens the log to write after `head`, dropping a torn line beyond it.
     pub fn open(path: &Path, head: Head) -> Result<Self> {
-        let file = OpenOptions::new().create(true).append(true).open(path).doing("write", path)?;
-        file.set_len(head.bytes).doing("write", path)?;
+        let file = OpenOptions::new().create(true).append(true).open(path).context("write", path)?;
+        file.set_len(head.bytes).context("write", path)?;
         Ok(Self { path: path.to_owned(), file, head })
     }
 
@@ -168,10 +176,12 @@ impl LogWriter {
 
     /// Appends the event, and syncs it unless losing it in a power cut would lose nothing.
     pub fn append(&mut self, event: Event) -> Result<Record> {
-        // A replay records each of these again, and the next sync takes them along.
+        // A replay records each of these again, and the next sync takes them along. The engine syncs the end
+        // of a step itself, beside the start of the next.
         let needs_sync = !matches!(
             event,
             Event::Started(_)
+                | Event::Finished(_)
                 | Event::Held(_)
                 | Event::Idle { .. }
                 | Event::Planned { .. }
@@ -197,7 +207,7 @@ impl LogWriter {
             // Half a line with a later one after it would be damage; as the last line it is merely torn.
             let _ = self.file.set_len(self.head.bytes);
         }
-        written.doing("write", &self.path)?;
+        written.context("write", &self.path)?;
         self.head.advance(&line[..line.len() - 1]);
         Ok(record)
     }
@@ -208,14 +218,13 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::store::event::Kind;
 
     fn log_of_four() -> (tempfile::TempDir, PathBuf, String) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("events.jsonl");
         let mut writer = LogWriter::open(&path, Head::default()).unwrap();
         let (title, workflow) = ("t".to_owned(), "w".to_owned());
-        writer.append(Event::Created { format: FORMAT, kind: Kind::Graph, title, workflow }).unwrap();
+        writer.append(Event::Created { format: FORMAT, kind: "test".into(), title, workflow }).unwrap();
         for text in ["one", "two", "three"] {
             writer.append(Event::Notice { text: text.to_owned() }).unwrap();
         }
@@ -260,7 +269,7 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused_even_if_its_first_event_is_unknown() {
         let (_folder, path, text) = log_of_four();
-        let newer = text.replace("\"format\":1", "\"format\":2");
+        let newer = text.replace(&format!("\"format\":{FORMAT}"), "\"format\":99");
         for log in [newer.replace("created", "born"), newer] {
             fs::write(&path, log).unwrap();
             assert_eq!(read_all(&path).unwrap_err().0[0].next, "upgrade watchdeck");

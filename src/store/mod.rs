@@ -2,7 +2,6 @@
 
 pub mod alert;
 pub mod artifacts;
-pub mod brief;
 pub mod claims;
 pub mod commands;
 pub mod disk;
@@ -11,17 +10,17 @@ pub mod fact;
 mod fold;
 pub mod folder;
 mod forgetting;
-#[cfg(test)]
-mod fuzz_tests;
+pub mod format1;
 pub mod inheritance;
 pub mod lock;
 pub mod log;
-pub mod narration;
 pub mod pace;
+pub mod prompt;
 pub mod run;
 pub mod run_watch;
 pub mod runs;
 pub mod status;
-pub mod timeline;
+pub mod versions;
 pub mod view;
 pub mod watch;
+pub mod workflow_fact;

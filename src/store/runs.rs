@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 
+use super::disk::sync_tree;
 use super::folder::RunFolder;
 use super::status::Status;
-use crate::problem::{IoContext, Result, refuse};
+use crate::problem::{IoContext, ProblemKind, Result, refuse};
 
 const SLUG_LENGTH: std::ops::RangeInclusive<usize> = 10..=20;
 const LATEST: &str = ".watchdeck-latest";
@@ -29,38 +30,37 @@ impl Runs {
         &self.dir
     }
 
-    /// Has `fill` make a run under a hidden name, then names it after the time and `goal`.
+    /// Has `fill` make a run under a hidden name, syncs it, then names it after the time and `title`.
     /// Nobody ever sees half a run, and one that could not be made leaves nothing behind.
     pub fn create<T>(
         &self,
-        goal: &str,
+        title: &str,
         fill: impl FnOnce(&RunFolder) -> Result<T>,
     ) -> Result<(RunFolder, T)> {
-        fs::create_dir_all(&self.dir).doing("create", &self.dir)?;
+        fs::create_dir_all(&self.dir).context("create", &self.dir)?;
         let draft =
-            tempfile::Builder::new().prefix(".new-").tempdir_in(&self.dir).doing("write in", &self.dir)?;
+            tempfile::Builder::new().prefix(".new-").tempdir_in(&self.dir).context("write in", &self.dir)?;
         let hidden = RunFolder::at(draft.path().to_owned());
-        fs::write(hidden.join(".gitignore"), "*\n").doing("write in", &self.dir)?;
-        fs::create_dir_all(hidden.commands()).doing("write in", &self.dir)?;
+        fs::write(hidden.join(".gitignore"), "*\n").context("write in", &self.dir)?;
+        fs::create_dir_all(hidden.commands()).context("write in", &self.dir)?;
         // Finding the time zone takes milliseconds, which can pass while the disk syncs.
         let _ = std::thread::Builder::new().spawn(TimeZone::system);
         let filled = fill(&hidden)?;
+        sync_tree(hidden.path())?;
 
         let time = ZonedDateTime::now().strftime("%Y%m%d_%H%M%S").to_string();
         let mut copy = 1;
         let path = loop {
-            let path = self.dir.join(format!("{time}_{}", slug(goal, copy)));
+            let path = self.dir.join(format!("{time}_{}", slug(title, copy)));
             // Renaming onto a folder that holds anything fails, so two launches never share a name.
             match fs::rename(draft.path(), &path) {
                 Err(_) if path.exists() => copy += 1,
-                renamed => break renamed.doing("create", &path).map(|()| path)?,
+                renamed => break renamed.context("create", &path).map(|()| path)?,
             }
         };
         let _ = draft.keep();
-        for folder in [&path.join(".run"), &path, &self.dir] {
-            File::open(folder).and_then(|folder| folder.sync_all()).doing("write in", folder)?;
-        }
-        let folder = RunFolder::at(path.canonicalize().doing("open", &path)?);
+        File::open(&self.dir).and_then(|folder| folder.sync_all()).context("write in", &self.dir)?;
+        let folder = RunFolder::at(path.canonicalize().context("open", &path)?);
         // Without it the latest run is told by its time.
         let _ = self.note_latest(&folder);
         Ok((folder, filled))
@@ -102,13 +102,14 @@ impl Runs {
         }
         let folders = [PathBuf::from(name), self.dir.join(name)];
         if let Some(path) = folders.iter().find(|path| path.join(".run").is_dir()) {
-            return Ok(RunFolder::at(path.canonicalize().doing("open", path)?));
+            return Ok(RunFolder::at(path.canonicalize().context("open", path)?));
         }
         let mut matching: Vec<RunFolder> =
             self.list().into_iter().filter(|run| run.id().contains(name)).collect();
         match matching.len() {
             1 => Ok(matching.remove(0)),
-            0 => refuse(format!("no run in {} matches `{name}`", self.dir.display()), "see `watchdeck list`"),
+            0 => ProblemKind::NotFound
+                .refuse(format!("no run in {} matches `{name}`", self.dir.display()), "see `watchdeck list`"),
             many => {
                 let ids: Vec<String> = matching.iter().take(5).map(RunFolder::id).collect();
                 refuse(
@@ -127,7 +128,7 @@ impl Runs {
         let folders = self.list();
         let Some(newest) = folders.first() else {
             let next = "start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`";
-            return refuse(format!("there is no run in {}", self.dir.display()), next);
+            return ProblemKind::NotFound.refuse(format!("there is no run in {}", self.dir.display()), next);
         };
         // Names tell the time only to the second, and that of a renamed run not at all.
         let newest_second = folders.iter().find_map(|run| second(&run.id()));
@@ -143,11 +144,11 @@ fn second(name: &str) -> Option<u64> {
     digits.parse().ok().filter(|_| digits.len() == 14)
 }
 
-/// The start of `goal` in lower case with dashes: whole words where they fit, padded where it is short.
-fn slug(goal: &str, copy: u32) -> String {
+/// The start of `title` in lower case with dashes: whole words where they fit, padded where it is short.
+fn slug(title: &str, copy: u32) -> String {
     let suffix = if copy > 1 { format!("-{copy}") } else { String::new() };
     let (least, most) = (*SLUG_LENGTH.start(), SLUG_LENGTH.end() - suffix.len());
-    let lower = goal.to_lowercase();
+    let lower = title.to_lowercase();
     let mut slug: Vec<char> = Vec::new();
     for word in lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         if slug.len() >= least && slug.len() + 1 + word.chars().count() > most {
@@ -168,14 +169,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slug_is_ten_to_twenty_characters_of_the_goal() {
+    fn a_slug_is_ten_to_twenty_characters_of_the_title() {
         assert_eq!(slug("Rust or Go for API servers?", 1), "rust-or-go-for-api");
         assert_eq!(slug("Rust or Go for API servers?", 12), "rust-or-go-for-12");
         assert_eq!(slug("../../etc", 1), "etc-agent-run");
         assert_eq!(slug("🦀", 1), "untitled-run");
-        for goal in ["x", "short one", "选择 Rust 还是 Go", "a pneumonoultramicroscopicsilicovolcanoconiosis"]
+        for title in
+            ["x", "short one", "选择 Rust 还是 Go", "a pneumonoultramicroscopicsilicovolcanoconiosis"]
         {
-            assert!(SLUG_LENGTH.contains(&slug(goal, 1).chars().count()), "{goal}");
+            assert!(SLUG_LENGTH.contains(&slug(title, 1).chars().count()), "{title}");
         }
     }
 }

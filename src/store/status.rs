@@ -11,23 +11,21 @@ use serde_json::Value;
 
 use super::artifacts::sha256;
 use super::commands::pending_answers;
-use super::event::{Answer, Fork, Isolation, Kind, Question, State};
+use super::event::{Answer, Fork, Isolation, Question, State};
 use super::fact::{Grade, Task, TaskState};
 use super::folder::RunFolder;
+use super::format1::PATH_FIELDS;
 use super::lock::has_runner;
 use super::log::Head;
 use super::run::Run;
 use super::view::{Spend, StepState, View};
 use crate::problem::Result;
 
-/// The fields of `result` that name a file.
-pub(super) const PATH_FIELDS: [&str; 4] = ["final", "journalPath", "report", "transcript"];
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
     pub run: String,
     pub dir: PathBuf,
-    pub kind: Kind,
+    pub kind: String,
     pub workflow: String,
     pub title: String,
     pub state: State,
@@ -41,8 +39,8 @@ pub struct Status {
     pub cost_usd: Option<f64>,
     pub isolation: Isolation,
     pub steps: Vec<StepStatus>,
-    /// Only in the kinds of run that have tasks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// 0.1.0 wrote none, so its summaries are not taken for current.
+    #[serde(default)]
     pub tasks: Option<Vec<TaskStatus>>,
     pub questions: Vec<Question>,
     pub notices: Vec<String>,
@@ -95,10 +93,6 @@ impl TaskStatus {
     }
 }
 
-fn has_tasks(kind: Kind) -> bool {
-    matches!(kind, Kind::Work | Kind::Autodev)
-}
-
 /// A cache of the fold, true while the log has exactly `log_bytes`. Its paths are relative, so a run can move.
 #[derive(Serialize, Deserialize)]
 pub struct Summary {
@@ -118,10 +112,7 @@ impl Status {
         let log_bytes = fs::metadata(folder.log()).map(|log| log.len()).ok();
         let mut summary = Summary::read(folder);
         let is_current = |Summary { log_bytes: summed, status, .. }: &mut Summary| {
-            // 0.1.0 wrote no tasks.
-            Some(*summed) == log_bytes
-                && !has_runner(folder)
-                && status.tasks.is_some() == has_tasks(status.kind)
+            Some(*summed) == log_bytes && !has_runner(folder) && status.tasks.is_some()
         };
         if let Some(Summary { status, .. }) = summary.take_if(is_current) {
             let answers = if status.questions.is_empty() { Vec::new() } else { pending_answers(folder) };
@@ -165,7 +156,7 @@ impl Status {
         Self {
             run: String::new(),
             dir: PathBuf::new(),
-            kind: view.kind,
+            kind: view.kind.clone(),
             workflow: view.workflow.clone(),
             title: view.title.clone(),
             state: view.state,
@@ -179,7 +170,7 @@ impl Status {
             cost_usd: view.spend.cost_usd(),
             isolation: view.isolation,
             steps: steps.collect(),
-            tasks: has_tasks(view.kind).then(|| view.tasks.values().map(TaskStatus::of).collect()),
+            tasks: Some(view.tasks.values().map(TaskStatus::of).collect()),
             questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
             notices: view.notices.clone(),
             fork: view.fork.clone(),

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{
-    Answer, Failure, FileHash, Finish, Fork, Isolation, Kind, Limits, Question, Stage, Stall, State, Usage,
+    Answer, Failure, FileHash, Finish, Fork, Isolation, Limits, Question, Stage, Stall, State, Usage,
 };
-use super::fact::{Fact, Heartbeat, Pane, Plan, Task};
+use super::fact::{Fact, Plan, Task};
 use super::folder::{RunFolder, call_name};
+use crate::text::count;
 
 #[derive(Clone, Debug, Default)]
 pub struct View {
@@ -24,7 +25,8 @@ pub struct View {
     /// How many runners have taken it.
     pub openings: u32,
     pub updated_at: Timestamp,
-    pub kind: Kind,
+    /// Which workflow runs it.
+    pub kind: String,
     pub title: String,
     pub workflow: String,
     pub isolation: Isolation,
@@ -37,7 +39,8 @@ pub struct View {
     pub paused: bool,
     /// With what running calls have reported so far.
     pub spend: Spend,
-    pub(super) settled: Spend,
+    /// Of the calls that have ended.
+    pub settled: Spend,
     pub(super) spending: HashMap<String, Usage>,
     /// Until when each agent that reached a usage limit starts nothing. The time may have passed.
     pub parked: IndexMap<String, Timestamp>,
@@ -56,11 +59,8 @@ pub struct View {
     pub facts: IndexMap<String, Fact>,
     /// Each task as it stands, by key.
     pub tasks: IndexMap<String, Task>,
-    pub heartbeat: Option<Heartbeat>,
     /// All scans together, by file.
     pub plans: BTreeMap<String, Plan>,
-    /// Each watched pane as it last read, by id.
-    pub panes: IndexMap<String, Pane>,
     pub limits: Limits,
     pub notices: Vec<String>,
     pub fork: Option<Fork>,
@@ -158,6 +158,11 @@ impl Spend {
         self.known_usd = self.known_usd.into_iter().chain(more.known_usd).reduce(|a, b| a + b);
     }
 
+    /// `1.2k`, or `~1.2k` for an estimate.
+    pub fn token_count(&self) -> String {
+        format!("{}{}", if self.estimated { "~" } else { "" }, count(self.tokens))
+    }
+
     /// The whole cost, if all of it is known.
     pub fn cost_usd(&self) -> Option<f64> {
         self.known_usd.filter(|_| !self.unpriced)
@@ -214,7 +219,9 @@ pub fn is_under(key: &str, parent: &str) -> bool {
 
 /// The key of the task that a step or a file would belong to.
 pub fn owner(key: &str) -> &str {
-    key.split('/').next().unwrap_or(key)
+    // A child workflow's tasks lie below its own name.
+    let start = key.find("/task-").filter(|_| !key.starts_with("task-")).map_or(0, |slash| slash + 1);
+    key[start..].find('/').map_or(key, |end| &key[..start + end])
 }
 
 /// The word that the log, the JSON and the screen all use for a state, a kind or a level.

@@ -29,7 +29,7 @@ impl Repository {
         globs: &[String],
         is_known: impl Fn(&Path, bool) -> bool,
     ) -> Result<BranchFiles> {
-        let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+        let scratch = tempfile::tempdir().context("write in", &std::env::temp_dir())?;
         let (top, index, checkout) =
             (scratch.path().join("files"), scratch.path().join("index"), self.project());
         let project = top.join(&self.prefix);
@@ -61,7 +61,7 @@ impl Repository {
                 .parent()
                 .map_or(Ok(()), fs::create_dir_all)
                 .and_then(|()| symlink(target, &place))
-                .doing("write", &place)
+                .context("write", &place)
         };
         for name in &committed {
             if let Ok(target) = fs::read_link(project.join(name)) {

@@ -60,7 +60,7 @@ impl CheckoutView {
             let folder = self.folder.clone();
             let mounts = vec![Placed { from: folder.clone(), at: self.checkout.clone() }];
             let mut builder = Builder { view: self, always, untracked, mounts };
-            remove_now(&folder).and_then(|()| builder.lay(Path::new(""))).doing("write in", &folder)?;
+            remove_now(&folder).and_then(|()| builder.lay(Path::new(""))).context("write in", &folder)?;
             Ok(builder.mounts)
         })
         .await

@@ -70,7 +70,7 @@ impl Worktree {
     pub(super) async fn add_clone(&self, commit: &str) -> Result<()> {
         let (repository, own, draft) = (&self.repository, self.top().join(".git"), self.home.join("clone"));
         let config = repository.shared_config.get_or_try_init(|| shared_config(repository)).await?;
-        remove_now(&draft).doing("remove", &draft)?;
+        remove_now(&draft).context("remove", &draft)?;
         let clone = [
             "clone",
             "--quiet",
@@ -83,12 +83,12 @@ impl Worktree {
         let clone = repository.git_at(&self.home).args(clone).each(&config.flags);
         clone.arg("--").arg(&repository.top).arg(&draft).run().await?;
         let git_dir = draft.join(".git");
-        self.share_files(&git_dir).doing("write in", &git_dir)?;
+        self.share_files(&git_dir).context("write in", &git_dir)?;
         repository.git_at(&draft).args(["update-ref", "HEAD", commit]).run().await?;
         if let Some(url) = &config.remote {
             repository.git_at(&draft).args(["config", "--", "remote.origin.url", url]).run().await?;
         }
-        remove_now(&own).and_then(|()| fs::rename(git_dir, &own)).doing("create", &own)
+        remove_now(&own).and_then(|()| fs::rename(git_dir, &own)).context("create", &own)
     }
 
     /// The clone's index, unless the agent has put another repository in its place.

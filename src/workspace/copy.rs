@@ -79,7 +79,7 @@ impl Copier<'_> {
         if name.ancestors().skip(1).any(|parent| self.to.join(parent).is_symlink()) {
             return Ok(());
         }
-        to.parent().map_or(Ok(()), fs::create_dir_all).doing("create", &to)?;
+        to.parent().map_or(Ok(()), fs::create_dir_all).context("create", &to)?;
         // Named by itself, a link stands for what it leads to, and the worktree must not write to that.
         let is_there = to.symlink_metadata().is_ok();
         self.entry(name, if is_there { from.symlink_metadata() } else { from.metadata() })
@@ -106,7 +106,7 @@ impl Copier<'_> {
             // The operator's tools add and remove files all the time.
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             copied => copied
-                .doing("copy", &from)?
+                .context("copy", &from)?
                 .iter()
                 .try_for_each(|entry| self.entry(&name.join(entry.file_name()), entry.metadata())),
         }

@@ -21,7 +21,7 @@ pub async fn off_thread<T: Send + 'static>(
 
 /// Removes files and folders, also read-only ones such as Go's module cache. A missing one is no error.
 pub(super) async fn remove(paths: Vec<PathBuf>) -> Result<()> {
-    off_thread(move |_| paths.iter().try_for_each(|path| remove_now(path).doing("remove", path))).await
+    off_thread(move |_| paths.iter().try_for_each(|path| remove_now(path).context("remove", path))).await
 }
 
 pub(super) fn remove_now(path: &Path) -> io::Result<()> {
@@ -49,12 +49,12 @@ pub(super) fn make_writable(path: &Path) -> io::Result<()> {
 }
 
 /// The file at `path`, locked until it is closed. `None` while another holds it.
-pub(super) fn try_lock(path: &Path) -> Result<Option<File>> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).doing("write", path)?;
-    let file = File::options().read(true).append(true).create(true).open(path).doing("write", path)?;
+pub fn try_lock(path: &Path) -> Result<Option<File>> {
+    path.parent().map_or(Ok(()), fs::create_dir_all).context("write", path)?;
+    let file = File::options().read(true).append(true).create(true).open(path).context("write", path)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).doing("lock", path),
+        Err(TryLockError::Error(error)) => Err(error).context("lock", path),
     }
 }

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tracing::Instrument;
 
-use crate::problem::{Problem, Problems, Result, refuse};
+use crate::problem::{Problem, ProblemKind, Problems, Result, refuse};
 use crate::process;
 use crate::store::disk::ensure_room;
 use crate::text::{decode, one_line};
@@ -38,12 +39,12 @@ pub struct Git {
     command: Command,
     verb: String,
     input: Option<Vec<u8>>,
-    tether: Option<Arc<File>>,
+    git_lock: Option<Arc<File>>,
     /// Where it may write.
     places: Vec<PathBuf>,
 }
 
-pub struct Said {
+pub struct GitOutput {
     pub code: i32,
     pub stdout: Vec<u8>,
     pub stderr: String,
@@ -72,14 +73,14 @@ impl Git {
             command.env_remove(name);
         }
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
-        Self { command, verb: String::new(), input: None, tether: None, places: vec![folder.to_owned()] }
+        Self { command, verb: String::new(), input: None, git_lock: None, places: vec![folder.to_owned()] }
     }
 
     /// For a command on the repository in `git_dir`. It holds the locked file `tether` open as long as it lives,
     /// unless it is given input.
-    pub fn tied(mut self, git_dir: &Path, tether: Option<Arc<File>>) -> Self {
+    pub fn tied(mut self, git_dir: &Path, git_lock: Option<Arc<File>>) -> Self {
         self.places.push(git_dir.to_owned());
-        Self { tether, ..self }
+        Self { git_lock, ..self }
     }
 
     /// Before `args`.
@@ -114,16 +115,19 @@ impl Git {
     }
 
     /// What it said, whatever its exit code.
-    pub fn said(self) -> impl Future<Output = Result<Said>> {
+    pub fn output(self) -> impl Future<Output = Result<GitOutput>> {
         // Boxed, since its size would add to that of every caller, and so to the runner's stack.
-        Box::pin(self.wait())
+        let span = tracing::info_span!("git", verb = self.verb);
+        process::awake::log_if_slow(Box::pin(self.wait())).instrument(span)
     }
 
-    async fn wait(mut self) -> Result<Said> {
-        let cannot_run = |error| Problem::new(format!("cannot run git: {error}"), NEWER_GIT);
-        let stdin = match (&self.input, &self.tether) {
+    async fn wait(mut self) -> Result<GitOutput> {
+        let cannot_run = |error| {
+            Problem::new(format!("cannot run git: {error}"), NEWER_GIT).of_kind(ProblemKind::Unavailable)
+        };
+        let stdin = match (&self.input, &self.git_lock) {
             (Some(_), _) => Stdio::piped(),
-            (None, Some(tether)) => tether.try_clone().map_err(cannot_run)?.into(),
+            (None, Some(git_lock)) => git_lock.try_clone().map_err(cannot_run)?.into(),
             (None, None) => Stdio::null(),
         };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
@@ -147,12 +151,12 @@ impl Git {
         let Some(code) = output.status.code() else {
             return refuse(format!("`git {verb}` ended with {}", output.status), "resume the run");
         };
-        Ok(Said { code, stdout: output.stdout, stderr: decode(&output.stderr), verb, places })
+        Ok(GitOutput { code, stdout: output.stdout, stderr: decode(&output.stderr), verb, places })
     }
 
     pub async fn bytes(self) -> Result<Vec<u8>> {
-        let said = self.said().await?;
-        if said.code == 0 { Ok(said.stdout) } else { Err(said.failure()) }
+        let output = self.output().await?;
+        if output.code == 0 { Ok(output.stdout) } else { Err(output.failure()) }
     }
 
     pub async fn run(self) -> Result<()> {
@@ -166,12 +170,12 @@ impl Git {
 
     /// `None` if it says no.
     pub async fn answer(self) -> Result<Option<String>> {
-        let said = self.said().await?;
-        Ok((said.code == 0).then(|| decode(&said.stdout).trim_end_matches('\n').to_owned()))
+        let output = self.output().await?;
+        Ok((output.code == 0).then(|| decode(&output.stdout).trim_end_matches('\n').to_owned()))
     }
 }
 
-impl Said {
+impl GitOutput {
     pub fn failure(&self) -> Problems {
         // Git often leaves this cause out.
         if let Err(full) = self.places.iter().try_for_each(|place| ensure_room(place)) {
@@ -179,7 +183,9 @@ impl Said {
         }
         // 129 is for an option that it does not know.
         let next = if self.code == 129 { NEWER_GIT } else { "put that right, then resume the run" };
-        Problem::new(format!("`git {}` failed: {}", self.verb, one_line(&self.stderr, 400)), next).into()
+        Problem::new(format!("`git {}` failed: {}", self.verb, one_line(&self.stderr, 400)), next)
+            .of_kind(ProblemKind::Unavailable)
+            .into()
     }
 }
 
@@ -199,11 +205,12 @@ pub fn joined(paths: &[impl AsRef<Path>]) -> Vec<u8> {
 
 /// Refuses a git that would fail only once there is work to land.
 pub async fn check_version(folder: &Path) -> Result<()> {
-    let said = Git::at(folder).args(["version"]).text().await?;
-    let version = said.split(' ').nth(2).unwrap_or_default();
+    let output = Git::at(folder).args(["version"]).text().await?;
+    let version = output.split(' ').nth(2).unwrap_or_default();
     let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
     if numbers.len() >= 2 && numbers[..2] < OLDEST[..] {
-        return refuse(format!("git {} is too old", one_line(version, 40)), NEWER_GIT);
+        return ProblemKind::Unavailable
+            .refuse(format!("git {} is too old", one_line(version, 40)), NEWER_GIT);
     }
     Ok(())
 }

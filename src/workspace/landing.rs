@@ -49,8 +49,8 @@ pub async fn land(
     if let Ok(checkout) = &checkout {
         finish_killed_landing(repository, checkout).await?;
     }
-    if let Some(settled) = settled(repository, branch, tip, commit).await? {
-        return Ok(settled);
+    if let Some(known_outcome) = known_outcome(repository, branch, tip, commit).await? {
+        return Ok(known_outcome);
     }
     let Checkout { folder, git_dir, has_branch } = match checkout {
         Ok(checkout) => checkout,
@@ -68,22 +68,22 @@ pub async fn land(
         let written = changes.iter().filter(|change| change.after.is_some());
         let files = written.map(|change| (change.path.clone(), stamp(&folder.join(&change.path)))).collect();
         let script = Git::script(&folder, "read-tree", include_str!("land.sh"))
-            .tied(&repository.git_dir, repository.tether.clone())
+            .tied(&repository.git_dir, repository.git_lock.clone())
             .each([&full(branch), tip, commit])
             .each([git_dir.join("index"), git_dir.join(DRAFT_INDEX)]);
-        let said = script.said().await;
-        if let Some(settled) = settled(repository, branch, tip, commit).await? {
-            if settled == Landing::Landed {
+        let output = script.output().await;
+        if let Some(known_outcome) = known_outcome(repository, branch, tip, commit).await? {
+            if known_outcome == Landing::Landed {
                 keep_newly_ignored(repository, &folder, tip, &changes).await?;
             }
-            return Ok(settled);
+            return Ok(known_outcome);
         }
-        match said.as_ref().ok().and_then(|said| refusal(&said.stderr)) {
+        match output.as_ref().ok().and_then(|output| refusal(&output.stderr)) {
             Some(Landing::InTheWay(files)) => in_the_way = files,
             Some(busy) => return Ok(busy),
             None => {
                 // Before the undoing makes room on a disk that was full.
-                let failure = said.map_or_else(|killed| killed, |said| said.failure());
+                let failure = output.map_or_else(|killed| killed, |output| output.failure());
                 undo_half_merge(repository, &folder, commit, files).await?;
                 return Err(failure);
             }
@@ -113,10 +113,10 @@ async fn finish_killed_landing(repository: &Repository, checkout: &Checkout) -> 
         let has_landed = git().args(["rev-parse", "HEAD"]).answer().await?.is_some_and(|head| head == commit);
         let (from, to) = if has_landed { (tip, commit) } else { (commit, tip) };
         if checkout.has_branch && git().args(["read-tree", "-m", "-u", from, to]).answer().await?.is_some() {
-            fs::rename(&draft, &index).doing("write", &index)?;
+            fs::rename(&draft, &index).context("write", &index)?;
         }
     }
-    fs::remove_file(&lock).doing("remove", &lock)
+    fs::remove_file(&lock).context("remove", &lock)
 }
 
 /// The files of the user's where the change adds one. Git itself would overwrite those that it ignores.
@@ -154,12 +154,12 @@ async fn keep_newly_ignored(
     let deleted: Vec<&String> =
         changes.iter().filter(|change| change.after.is_none()).map(|change| &change.path).collect();
     let git = || repository.git_at(checkout);
-    let ignored = git().args(["check-ignore", "-z", "--stdin"]).input(joined(&deleted)).said().await?;
+    let ignored = git().args(["check-ignore", "-z", "--stdin"]).input(joined(&deleted)).output().await?;
     let missing: Vec<PathBuf> = paths(&ignored.stdout).filter(|path| !checkout.join(path).exists()).collect();
     if missing.is_empty() {
         return Ok(());
     }
-    let scratch = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+    let scratch = tempfile::tempdir().context("write in", &std::env::temp_dir())?;
     let git = || git().setting("core.splitIndex=false").env("GIT_INDEX_FILE", scratch.path().join("index"));
     git().args(["read-tree", tip]).run().await?;
     git().args(["checkout-index", "-z", "--stdin"]).input(joined(&missing)).answer().await.map(drop)
@@ -213,7 +213,12 @@ async fn undo_half_merge(
     Ok(())
 }
 
-async fn settled(repository: &Repository, branch: &str, tip: &str, commit: &str) -> Result<Option<Landing>> {
+async fn known_outcome(
+    repository: &Repository,
+    branch: &str,
+    tip: &str,
+    commit: &str,
+) -> Result<Option<Landing>> {
     let now = repository.tip(branch).await?;
     if now == tip {
         return Ok(None);

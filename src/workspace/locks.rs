@@ -33,7 +33,7 @@ impl Worktree {
                 let path = self.home.join(SLOT_FILE);
                 fs::create_dir_all(&self.home)
                     .and_then(|()| fs::write(&path, number.to_string()))
-                    .doing("write", &path)?;
+                    .context("write", &path)?;
                 return Ok(Slot { _lock: lock });
             }
         }

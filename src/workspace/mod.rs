@@ -1,6 +1,7 @@
 //! The user's git repository: worktrees beside it, what a change touches, and landing one on a branch.
 
 mod branch_files;
+mod build_cache;
 mod checkout_reads;
 mod checkout_view;
 mod checkouts;
@@ -17,6 +18,7 @@ pub mod protected;
 mod repository;
 mod reverts;
 mod snapshot;
+mod spares;
 mod submodules;
 mod task_branch;
 pub mod trailers;
@@ -26,10 +28,10 @@ mod worktrees;
 
 pub use self::checkout_reads::CheckoutReads;
 pub use self::checkout_view::{CheckoutView, Placed, tracked_files};
-pub use self::disk::off_thread;
+pub use self::disk::{off_thread, try_lock};
 pub use self::git::check_version;
 pub use self::locks::Slot;
 pub use self::repository::{Merge, Repository};
 pub use self::trees::Change;
-pub use self::worktree::Worktree;
+pub use self::worktree::{Workdir, Worktree};
 pub use self::worktrees::Worktrees;

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use super::clone::SharedConfig;
-use super::disk::try_lock;
 use super::git::{Git, items};
 use crate::problem::{Problem, Result, refuse};
 use crate::text::decode;
@@ -23,7 +22,8 @@ pub struct Repository {
     pub prefix: String,
     pub(super) git_dir: PathBuf,
     pub(super) objects: PathBuf,
-    pub(super) tether: Option<Arc<File>>,
+    /// A locked file that each git command holds open for as long as it lives.
+    pub git_lock: Option<Arc<File>>,
     /// Whether git knows who the user is.
     has_identity: Arc<OnceCell<bool>>,
     pub(super) shared_config: Arc<OnceCell<SharedConfig>>,
@@ -48,11 +48,12 @@ impl Repository {
             "objects",
             "--show-prefix",
         ];
-        let said = Git::at(project).args(places).said().await?;
-        let text = decode(&said.stdout);
-        let (0, [top, git_dir, objects, prefix]) = (said.code, &text.lines().collect::<Vec<_>>()[..]) else {
-            if !said.stderr.contains("not a git repository") {
-                return Err(said.failure());
+        let output = Git::at(project).args(places).output().await?;
+        let text = decode(&output.stdout);
+        let (0, [top, git_dir, objects, prefix]) = (output.code, &text.lines().collect::<Vec<_>>()[..])
+        else {
+            if !output.stderr.contains("not a git repository") {
+                return Err(output.failure());
             }
             let next = "run `git init`, add your files and commit them";
             return Err(Problem::new("this is not a git repository", next).in_file(project).into());
@@ -62,7 +63,7 @@ impl Repository {
             prefix: (*prefix).to_owned(),
             git_dir: git_dir.into(),
             objects: objects.into(),
-            tether: None,
+            git_lock: None,
             has_identity: Arc::default(),
             shared_config: Arc::default(),
             agent_notes: Arc::default(),
@@ -77,15 +78,6 @@ impl Repository {
         }
     }
 
-    /// Has the git commands from now on share a lock on the file `path`. False while earlier ones hold it.
-    ///
-    /// A command outlives a runner that is killed. Ending it could leave the user's checkout half updated,
-    /// so the next runner waits for it instead.
-    pub fn tether(&mut self, path: &Path) -> Result<bool> {
-        self.tether = try_lock(path)?.map(Arc::new);
-        Ok(self.tether.is_some())
-    }
-
     pub(super) fn project(&self) -> PathBuf {
         self.top.join(&self.prefix)
     }
@@ -95,7 +87,7 @@ impl Repository {
     }
 
     pub(super) fn git_at(&self, folder: &Path) -> Git {
-        Git::at(folder).tied(&self.git_dir, self.tether.clone())
+        Git::at(folder).tied(&self.git_dir, self.git_lock.clone())
     }
 
     /// The branch that the project's checkout is on.
@@ -155,8 +147,8 @@ impl Repository {
 
     /// Makes the branch at HEAD, unless it exists.
     pub async fn start_branch(&self, branch: &str) -> Result<()> {
-        let said = self.git().args(["update-ref", &full(branch), "HEAD", ""]).said().await?;
-        if said.code == 0 || self.has_branch(branch).await? { Ok(()) } else { Err(said.failure()) }
+        let output = self.git().args(["update-ref", &full(branch), "HEAD", ""]).output().await?;
+        if output.code == 0 || self.has_branch(branch).await? { Ok(()) } else { Err(output.failure()) }
     }
 
     pub async fn has_branch(&self, branch: &str) -> Result<bool> {
@@ -214,17 +206,17 @@ impl Repository {
         let stand_in = async |tree: &str| self.commit(&format!("{tree}^{{tree}}"), from, "stand-in").await;
         let (ours, theirs) = (stand_in(onto).await?, stand_in(to).await?);
         let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &ours, &theirs];
-        let said = self.git().args(merge).said().await?;
-        let mut names = items(&said.stdout).map(decode);
-        match (said.code, names.next()) {
+        let output = self.git().args(merge).output().await?;
+        let mut names = items(&output.stdout).map(decode);
+        match (output.code, names.next()) {
             (0 | 1, Some(tree)) => {
                 let mut conflicts: Vec<String> = names.collect();
-                if said.code == 1 && conflicts.is_empty() {
+                if output.code == 1 && conflicts.is_empty() {
                     conflicts.push("a renamed folder".to_owned());
                 }
                 Ok(Merge { tree, conflicts })
             }
-            _ => Err(said.failure()),
+            _ => Err(output.failure()),
         }
     }
 

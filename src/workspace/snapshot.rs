@@ -34,7 +34,7 @@ impl Worktree {
     pub async fn snapshot(&self, base: &str) -> Result<Option<Snapshot>> {
         let Some(record) = self.record() else { return Ok(None) };
         // The engine's index goes on saying what was checked out, so that the next checkout rewrites the rest.
-        let scratch = tempfile::tempdir_in(&self.home).doing("write in", &self.home)?;
+        let scratch = tempfile::tempdir_in(&self.home).context("write in", &self.home)?;
         let index = scratch.path().join("index");
         let git = || self.git().env("GIT_INDEX_FILE", &index);
         if copy_file(&self.index(), &index).is_err() {
@@ -105,8 +105,8 @@ impl Worktree {
     async fn staged(&self, record: &Record) -> Result<Vec<Staged>> {
         let Some(index) = self.clone_index() else { return Ok(Vec::new()) };
         let diff = ["diff-index", "--cached", "--raw", "-z", "--no-renames", &record.commit];
-        let said = self.git().env("GIT_INDEX_FILE", index).args(diff).said().await?;
-        let fields: Vec<&[u8]> = items(&said.stdout).filter(|_| said.code == 0).collect();
+        let output = self.git().env("GIT_INDEX_FILE", index).args(diff).output().await?;
+        let fields: Vec<&[u8]> = items(&output.stdout).filter(|_| output.code == 0).collect();
         let staged = |[head, path]: &[&[u8]; 2]| {
             let head = decode(head);
             let mut modes = head.trim_start_matches(':').split(' ').map(str::to_owned);
@@ -151,8 +151,8 @@ impl Worktree {
                 // Without the slash that ends a submodule's folder.
                 return Ok(new.iter().map(|path| path.components().collect()).collect());
             };
-            let aside = tempfile::tempdir_in(&self.home).doing("write in", &self.home)?.keep();
-            fs::rename(&nested, aside.join("git")).doing("move", &nested)?;
+            let aside = tempfile::tempdir_in(&self.home).context("write in", &self.home)?.keep();
+            fs::rename(&nested, aside.join("git")).context("move", &nested)?;
         }
     }
 }

@@ -30,12 +30,12 @@ impl Worktree {
             return Ok(self.branch_tip().await?.is_some_and(|tip| tip == to));
         }
         let update = ["update-ref", "--create-reflog", "-m", OWN_ENTRY, &full(&self.branch), to, from];
-        let said = self.repository.git().args(update).said().await?;
-        if said.code == 0 {
+        let output = self.repository.git().args(update).output().await?;
+        if output.code == 0 {
             return Ok(true);
         }
         match self.branch_tip().await?.unwrap_or_default() {
-            tip if tip == from => Err(said.failure()),
+            tip if tip == from => Err(output.failure()),
             tip => Ok(tip == to),
         }
     }

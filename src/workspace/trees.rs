@@ -57,9 +57,13 @@ impl Repository {
     pub async fn paths_with(&self, commit: &str, words: &[&str]) -> Result<Vec<String>> {
         let grep =
             ["grep", "--no-color", "--no-recurse-submodules", "-I", "-l", "-z", "-F", "-f", "-", commit];
-        let said = self.git().args(grep).input(words.join("\n")).said().await?;
+        let output = self.git().args(grep).input(words.join("\n")).output().await?;
         let path = |found: &[u8]| decode(found).split_once(':').map(|(_, path)| path.to_owned());
-        if said.code > 1 { Err(said.failure()) } else { Ok(items(&said.stdout).filter_map(path).collect()) }
+        if output.code > 1 {
+            Err(output.failure())
+        } else {
+            Ok(items(&output.stdout).filter_map(path).collect())
+        }
     }
 
     /// The text of each object, such as `COMMIT:PATH`. `None` if it is too large; empty if it is no file.
@@ -95,7 +99,7 @@ impl Repository {
 
     /// The tree of `commit` with each of these files as its entry, or else removed.
     pub async fn tree_with(&self, commit: &str, files: &[(&Change, Option<Entry>)]) -> Result<String> {
-        let folder = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+        let folder = tempfile::tempdir().context("write in", &std::env::temp_dir())?;
         let git = || -> Git {
             let plain = self.git().setting("core.splitIndex=false").setting("core.sparseCheckout=false");
             plain.env("GIT_INDEX_FILE", folder.path().join("index"))

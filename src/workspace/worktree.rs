@@ -24,7 +24,7 @@ use crate::text::decode;
 pub(super) const FILES: &str = "files";
 
 /// With the time, since a process id comes again in a container.
-static PROCESS: LazyLock<String> =
+pub(super) static PROCESS: LazyLock<String> =
     LazyLock::new(|| format!("{}-{}", std::process::id(), jiff::Timestamp::now().as_nanosecond()));
 
 /// Always copied, since the limits that a user has set for an agent must hold in a worktree too.
@@ -51,6 +51,14 @@ pub struct Worktree {
     pub(super) home: PathBuf,
     /// Where its work is kept until it lands.
     pub branch: String,
+}
+
+/// Where a job starts in a worktree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workdir {
+    pub folder: PathBuf,
+    /// What its files are checked out from.
+    pub commit: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -84,6 +92,10 @@ impl Worktree {
         self.top().join(&self.repository.prefix).components().collect()
     }
 
+    pub fn workdir(&self, commit: &str) -> Workdir {
+        Workdir { folder: self.project(), commit: commit.to_owned() }
+    }
+
     pub fn is_ready(&self) -> bool {
         self.record().is_some()
     }
@@ -97,9 +109,18 @@ impl Worktree {
     /// the copied paths. It is ready after `finish`.
     pub async fn create(&self, commit: &str, copy: &[String]) -> Result<Vec<PathBuf>> {
         // A copied build must be older than every source.
-        let may_reuse = self.can_reset() && copy.is_empty();
+        let may_reuse =
+            copy.iter().all(|name| name.rsplit('/').next().is_some_and(|file| file.starts_with(".env")));
+        let earlier = match self.record().filter(|_| self.can_reset()) {
+            Some(record) => Some(record.commit),
+            None => self.take_spare(),
+        };
         let _ = fs::remove_file(self.record_path());
-        if !may_reuse || self.clean(commit).await.is_err() {
+        let is_reused = match earlier.filter(|_| may_reuse) {
+            Some(earlier) => self.clean(&earlier, commit).await.unwrap_or(false),
+            None => false,
+        };
+        if !is_reused {
             disk::remove(vec![self.top(), self.index()]).await?;
             self.check_out(commit).await?;
         }
@@ -107,7 +128,7 @@ impl Worktree {
         if self.has_submodules() {
             submodules::populate(&self.repository.top, &self.top()).await?;
         }
-        fs::create_dir_all(self.project()).doing("create", &self.project())?;
+        fs::create_dir_all(self.project()).context("create", &self.project())?;
 
         let (from, to, copy) = (self.repository.top.clone(), self.top(), copy.to_vec());
         let find_notes = async || -> Result<Vec<PathBuf>> {
@@ -174,7 +195,7 @@ impl Worktree {
 
     /// Copies the files of `folder` over the project's.
     pub fn lay_over(&self, folder: &Path) -> Result<()> {
-        overwrite(folder, &self.project()).doing("copy", folder)
+        overwrite(folder, &self.project()).context("copy", folder)
     }
 
     /// Moves its files to a worktree of their own, which only `clean` looks at, and gives their new folder.
@@ -184,7 +205,7 @@ impl Worktree {
         let moved = fs::create_dir_all(&aside.home)
             .and_then(|()| fs::rename(self.top(), aside.top()))
             .and_then(|()| fs::rename(self.record_path(), aside.record_path()));
-        moved.doing("move", &self.top()).map(|()| aside.top())
+        moved.context("move", &self.top()).map(|()| aside.top())
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -196,9 +217,15 @@ impl Worktree {
         Ok(())
     }
 
-    async fn clean(&self, commit: &str) -> Result<()> {
+    /// Turns the files of `earlier` into a fresh checkout of `commit`. False if attributes differ between the
+    /// two, since git would not write an unchanged file again.
+    async fn clean(&self, earlier: &str, commit: &str) -> Result<bool> {
+        let compare = ["diff-tree", "--quiet", "-r", earlier, commit, "--", ":(glob)**/.gitattributes"];
+        if earlier != commit && self.repository.git().args(compare).answer().await?.is_none() {
+            return Ok(false);
+        }
         self.check_out(commit).await?;
-        self.git().args(["clean", "--quiet", "--force", "--force", "-d", "-x"]).run().await
+        self.git().args(["clean", "--quiet", "--force", "--force", "-d", "-x"]).run().await.map(|()| true)
     }
 
     async fn restore_files(&self, record: &Record) -> Result<()> {
@@ -211,13 +238,13 @@ impl Worktree {
             return Ok(());
         }
         let top = self.top();
-        off_thread(move |_| disk::make_writable(&top).doing("write in", &top)).await?;
+        off_thread(move |_| disk::make_writable(&top).context("write in", &top)).await?;
         restore().await
     }
 
     /// Writes each file that is not known to be as `commit` has it.
     async fn check_out(&self, commit: &str) -> Result<()> {
-        fs::create_dir_all(self.top()).doing("create", &self.top())?;
+        fs::create_dir_all(self.top()).context("create", &self.top())?;
         self.git().args(["read-tree", "--reset", "-u", commit]).run().await
     }
 
@@ -265,7 +292,7 @@ impl Worktree {
 
     fn write_record(&self, record: &Record) -> Result<()> {
         let json =
-            serde_json::to_vec(record).map_err(std::io::Error::from).doing("write", &self.record_path())?;
+            serde_json::to_vec(record).map_err(std::io::Error::from).context("write", &self.record_path())?;
         replace_file(&self.record_path(), &json[..])
     }
 }

@@ -22,7 +22,7 @@ pub use self::session::Session;
 pub use self::wire::Wire;
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
-    let prompt = call.prompt()?;
+    let prompt = call.request.prompt.to_string();
     let mut command = program::agent_command(&call.request)?;
     let policies = access::restrict(&mut command, &call.request)?;
     let mut session = Session::open(Wire::attach(&mut command)?, prompt);

@@ -11,9 +11,9 @@ use super::turn::Turn;
 use super::wire::{CHECK_COMMAND, Message, Wire};
 use super::{Program, access, errors, meter};
 use crate::agents::call::{Call, SEE_ACTIVITY, cut_off, failure, refused};
+use crate::agents::job::{Order, Report};
 use crate::agents::json_lines::{items, text};
 use crate::agents::program::{Listener, Progress};
-use crate::agents::request::{Order, Report};
 use crate::agents::reset;
 use crate::store::event::{Failure, FailureKind, Usage};
 

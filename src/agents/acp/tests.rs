@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::agents::json_lines::text;
-use crate::agents::{Executor, Link, Local, Order, Report, Request};
+use crate::agents::{Link, Local, Order, Report, Request};
 use crate::formats::Access;
 use crate::store::folder::PROMPT;
 
@@ -49,8 +49,8 @@ async fn a_writer_asks_only_to_leave_its_folder_and_a_nudge_goes_on_in_the_same_
         }
         questions
     };
-    let (local, link) = (Local::new(), Link { cancel: CancellationToken::new(), reports, orders });
-    let (outcome, questions) = tokio::join!(local.execute(request, link), engine);
+    let (local, link) = (Local::default(), Link { cancel: CancellationToken::new(), reports, orders });
+    let (outcome, questions) = tokio::join!(local.run(request, link), engine);
 
     assert_eq!(questions, ["edit: Write ../other"]);
     assert_eq!(fs::read_to_string(outcome.reply.unwrap()).unwrap(), "Done");

@@ -28,7 +28,7 @@ const EDIT_TOOLS: &[&str] = &["Edit", "Write", "NotebookEdit"];
 const WEB_TOOLS: &[&str] = &["WebSearch", "WebFetch"];
 
 pub async fn run(call: &mut Call) -> Result<(), Failure> {
-    let prompt = call.prompt()?;
+    let prompt = call.request.prompt.to_string();
     let expands_mentions = mentions_a_file(&prompt) && is_old(call).await;
     let ended =
         conversation::hold(&mut Claude { stream: Stream::default(), expands_mentions }, prompt, call).await;

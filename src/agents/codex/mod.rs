@@ -32,7 +32,7 @@ pub async fn run(call: &mut Call) -> Result<(), Failure> {
             .map_err(|problem| failure_from(FailureKind::Agent, problem))?;
     }
     let mut codex = Codex { arguments: arguments(&call.request, &config), schema, stream: Stream::default() };
-    let ended = conversation::hold(&mut codex, call.prompt()?, call).await;
+    let ended = conversation::hold(&mut codex, call.request.prompt.to_string(), call).await;
     codex.stream.catch_up(call);
     call.prompted = call.transcript.generated() > 0;
     ended

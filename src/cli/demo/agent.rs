@@ -19,11 +19,11 @@ pub fn reply() -> Result<Exit> {
     let (words, files) = scene::words_and_files(scene::lines(&run, &step, &variable("WATCHDECK_ROLE")));
     for (path, content) in files {
         let path = path.trim().replace("{run}", &run).replace("{step}", &step);
-        write(Path::new(&path), content).doing("write", Path::new(&path))?;
+        write(Path::new(&path), content).context("write", Path::new(&path))?;
         tell(format!("wrote {path}"));
     }
     let pause = if variable("DEMO_PACE") == "live" { PER_WORD } else { Duration::ZERO };
-    speak(words, pause).doing("write to", Path::new("stdout")).map(|()| Exit::Done)
+    speak(words, pause).context("write to", Path::new("stdout")).map(|()| Exit::Done)
 }
 
 fn write(path: &Path, content: &str) -> io::Result<()> {

@@ -11,12 +11,13 @@ use std::process::{Command, Stdio};
 
 use self::scene::Scene;
 use super::args::Demo;
+use super::attend::{has_terminal, open_console};
 use super::output::tell;
-use super::project::{Project, has_terminal};
 use super::{Exit, report};
 use crate::formats::library::ASSETS;
 use crate::itself;
 use crate::problem::{IoContext, Result, refuse};
+use crate::service::Project;
 use crate::settings::PROJECT_FILE;
 use crate::store::commands;
 use crate::store::event::State;
@@ -45,9 +46,9 @@ fn stage(headless: bool, json: bool) -> Result<Exit> {
     let folder = tempfile::Builder::new()
         .prefix("watchdeck-demo-")
         .tempdir()
-        .doing("write in", &std::env::temp_dir())?;
+        .context("write in", &std::env::temp_dir())?;
     let (root, program) = (folder.path().join("shop"), itself::program());
-    unpack(&root, program, headless).doing("write in", &root)?;
+    unpack(&root, program, headless).context("write in", &root)?;
     let steps = [&["init", "--initial-branch=main"][..], &["add", "."], &["commit", "-m", "Start the shop"]];
     for arguments in steps {
         let ran = in_demo(Command::new("git").args(arguments), &root).output();
@@ -63,7 +64,7 @@ fn stage(headless: bool, json: bool) -> Result<Exit> {
     let error =
         in_demo(Command::new(program).args(["demo", "--staged"]).args(flags.into_iter().flatten()), &root)
             .exec();
-    Err(error).doing("start", program)
+    Err(error).context("start", program)
 }
 
 fn unpack(root: &Path, program: &Path, headless: bool) -> std::io::Result<()> {
@@ -100,7 +101,7 @@ fn in_demo<'a>(command: &'a mut Command, root: &Path) -> &'a mut Command {
 
 fn play_in_console(project: &Project) -> Result<Exit> {
     let started = Scene::all().iter().map(|scene| start(project, scene)).collect::<Result<Vec<_>>>();
-    let exit = started.and_then(|runs| project.open_console(runs.into_iter().next(), true));
+    let exit = started.and_then(|runs| open_console(project, runs.into_iter().next(), true));
     for folder in project.runs.list().iter().filter(|folder| has_runner(folder)) {
         itself::run(project.root(), &["stop", &folder.id()], "").err().into_iter().for_each(tell);
     }
@@ -138,5 +139,5 @@ fn start(project: &Project, scene: &Scene) -> Result<RunFolder> {
 /// As the operator would, with its progress on view.
 fn perform(arguments: &[&str]) -> Result<()> {
     let program = itself::program();
-    Command::new(program).args(arguments).stdout(Stdio::null()).status().doing("start", program).map(drop)
+    Command::new(program).args(arguments).stdout(Stdio::null()).status().context("start", program).map(drop)
 }

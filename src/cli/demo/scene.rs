@@ -50,8 +50,8 @@ impl Scene {
         scene.ok()
     }
 
-    pub fn arguments<'a>(&'a self, attendance: &'a str) -> Vec<&'a str> {
-        self.command.iter().map(String::as_str).chain([attendance]).collect()
+    pub fn arguments<'a>(&'a self, run_flags: &'a str) -> Vec<&'a str> {
+        self.command.iter().map(String::as_str).chain([run_flags]).collect()
     }
 }
 

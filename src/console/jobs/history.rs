@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,9 +10,10 @@ use similar::TextDiff;
 use tempfile::TempDir;
 
 use crate::console::state::comparison::{Comparison, DIFFERENCE};
-use crate::console::state::fork::{Input, Prospect};
+use crate::console::state::fork::{ForkPreview, Input};
 use crate::console::state::timeline::{Move, Past};
 use crate::problem::{IoContext, Result};
+use crate::service::timeline::Timeline;
 use crate::store::event::State;
 use crate::store::folder::{OUTPUT, RunFolder};
 use crate::store::inheritance::Inheritance;
@@ -21,8 +21,8 @@ use crate::store::lock::has_runner;
 use crate::store::pace;
 use crate::store::run::Run;
 use crate::store::status::Status;
-use crate::store::timeline::Timeline;
-use crate::store::view::{Step, StepState, View};
+use crate::store::versions;
+use crate::store::view::{Artifact, Step, StepState, View};
 use crate::text::{decode, inert};
 
 /// The longest input that the fork's text area takes.
@@ -31,7 +31,7 @@ const EDITABLE: u64 = 256 * 1024;
 const STREAMED: u64 = 256 * 1024;
 
 #[derive(Debug)]
-pub struct Trip {
+pub struct SeekRequest {
     pub number: u64,
     pub run: RunFolder,
     pub timeline: Arc<Mutex<Timeline>>,
@@ -40,7 +40,7 @@ pub struct Trip {
     pub moves: Vec<Move>,
 }
 
-impl PartialEq for Trip {
+impl PartialEq for SeekRequest {
     fn eq(&self, other: &Self) -> bool {
         self.number == other.number
     }
@@ -55,14 +55,14 @@ pub fn read(folder: &RunFolder, is_selected: bool) -> Result<(Status, Option<Run
     Ok((Status::of(&run), Some(run)))
 }
 
-pub fn travel(trip: &Trip) -> Result<Option<Past>> {
-    let mut timeline = trip.timeline.lock().expect("folding does not panic");
-    timeline.refresh()?;
-    let total = timeline.moments.len();
-    let index = trip.moves.iter().fold(trip.from.unwrap_or(total), |index, step| step.lead(index, total));
-    Ok(timeline.moments.get(index).map(|moment| {
-        let mut run = Run::unread(trip.run.clone());
-        run.view = timeline.view_at(moment);
+pub fn seek(request: &SeekRequest) -> Result<Option<Past>> {
+    let mut timeline = request.timeline.lock().expect("folding does not panic");
+    let total = timeline.refresh()?;
+    let index =
+        request.moves.iter().fold(request.from.unwrap_or(total), |index, step| step.lead(index, total));
+    Ok(timeline.at(index)?.map(|(moment, view)| {
+        let mut run = Run::unread(request.run.clone());
+        run.view = view;
         // A fork that no runner has taken yet is waiting to start, not interrupted.
         let is_new_fork = run.view.opened_at < run.view.created_at;
         if is_new_fork {
@@ -70,7 +70,7 @@ pub fn travel(trip: &Trip) -> Result<Option<Past>> {
         }
         run.has_runner = is_new_fork || !run.view.closed;
         let streams = streams(&run, moment.at).ok();
-        Past { status: Ok(Status::of(&run)), streams, run, moment: moment.clone(), index, total }
+        Past { status: Ok(Status::of(&run)), streams, run, moment, index, total }
     }))
 }
 
@@ -86,10 +86,17 @@ fn streams(run: &Run, at: Timestamp) -> io::Result<TempDir> {
         fs::create_dir_all(&copy)?;
         io::copy(&mut stream.take(length - start), &mut File::create(copy.join(OUTPUT))?)?;
     }
+    for Artifact { file, .. } in
+        run.view.artifacts.values().filter(|artifact| !run.folder.version(&artifact.file.sha256).exists())
+    {
+        // One that is lost shows as missing.
+        let _ = versions::read(&run.folder, &file.sha256)
+            .and_then(|text| fs::write(copies.path().join(&file.sha256), text));
+    }
     Ok(copies)
 }
 
-pub fn foresee(run: &RunFolder, at: &str) -> Result<Prospect> {
+pub fn preview_fork(run: &RunFolder, at: &str) -> Result<ForkPreview> {
     let Inheritance { parent, records } = Inheritance::of(run.clone(), at)?;
     let mut fork = View::unabridged();
     records.iter().for_each(|record| fork.apply(record));
@@ -101,25 +108,28 @@ pub fn foresee(run: &RunFolder, at: &str) -> Result<Prospect> {
 
     let read_by_step = parent.view.steps.get(at).into_iter().flat_map(|step| &step.inputs);
     let inputs = read_by_step.filter_map(|input| {
-        let version = run.version(&fork.artifacts.get(&input.name)?.file.sha256);
-        let is_editable = fs::metadata(&version).ok()?.len() <= EDITABLE;
-        let text = is_editable.then(|| fs::read(&version).ok()).flatten().map(|bytes| inert(&decode(&bytes)));
+        let (version, mut start) =
+            (versions::open(run, &fork.artifacts.get(&input.name)?.file.sha256).ok()?, Vec::new());
+        let length = version.take(EDITABLE + 1).read_to_end(&mut start).ok()?;
+        let text = (length as u64 <= EDITABLE).then(|| inert(&decode(&start)));
         Some(Input { name: input.name.clone(), text })
     });
     let landed = parent.view.landed().filter_map(|task| Some((task.commit.clone()?, task.title.clone())));
-    Ok(Prospect { kept, again, to_come, landed: landed.collect(), inputs: inputs.collect() })
+    Ok(ForkPreview { kept, again, to_come, landed: landed.collect(), inputs: inputs.collect() })
 }
 
 /// In a folder of its own, since the folder of whatever is on view is watched.
 pub fn compare(asked: &Comparison) -> Result<TempDir> {
-    let text = |path: &Path| fs::read(path).doing("read", path).map(|bytes| decode(&bytes));
-    let logged = text(&asked.run.version(&asked.logged))?;
-    let found = text(&asked.run.join(&asked.found.name))?;
+    let edited = asked.run.join(&asked.found.name);
+    let logged = decode(
+        &versions::read(&asked.run, &asked.logged).context("read", &asked.run.version(&asked.logged))?,
+    );
+    let found = decode(&fs::read(&edited).context("read", &edited)?);
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&logged, &found);
-    let folder = tempfile::tempdir().doing("write in", &std::env::temp_dir())?;
+    let folder = tempfile::tempdir().context("write in", &std::env::temp_dir())?;
     let path = folder.path().join(DIFFERENCE);
     let mut unified = diff.unified_diff();
     unified.missing_newline_hint(false).header("as the run wrote it (restore)", "as edited (keep)");
-    fs::write(&path, unified.to_string()).doing("write", &path)?;
+    fs::write(&path, unified.to_string()).context("write", &path)?;
     Ok(folder)
 }

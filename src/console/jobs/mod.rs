@@ -2,7 +2,7 @@
 
 mod history;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Weak;
 use std::sync::mpsc::Sender;
@@ -10,10 +10,10 @@ use std::thread::{self, JoinHandle};
 
 use tempfile::TempDir;
 
-pub use self::history::Trip;
-use super::reader::pager::search::{Found, Hunt};
+pub use self::history::SeekRequest;
+use super::reader::pager::search::{Found, SearchRequest};
 use super::state::comparison::Comparison;
-use super::state::fork::Prospect;
+use super::state::fork::ForkPreview;
 use super::state::inbox::QuestionId;
 use super::state::launcher::Plan;
 use super::state::preview::Inspection;
@@ -21,13 +21,14 @@ use super::state::timeline::Past;
 use super::update::Message;
 use crate::itself;
 use crate::problem::Result;
+use crate::service::brief::{Brief, BriefReader};
+use crate::service::control;
 use crate::store::artifacts::{Condition, condition};
-use crate::store::brief::{Brief, Briefing};
-use crate::store::commands;
 use crate::store::event::Command;
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::status::Status;
+use crate::store::{commands, prompt};
 use crate::text::decode;
 
 /// A `command` is a verb of this program and its arguments. It gets `input` on stdin.
@@ -35,11 +36,12 @@ use crate::text::decode;
 pub enum Job {
     Read { run: RunFolder, is_selected: bool },
     Brief(RunFolder),
-    Travel(Trip),
-    Search(Box<Hunt>),
+    Seek(SeekRequest),
+    Search(Box<SearchRequest>),
     Inspect(Inspection),
     Compare(Comparison),
-    Foresee { run: RunFolder, step: String },
+    WritePrompt { run: RunFolder, call_dir: PathBuf },
+    PreviewFork { run: RunFolder, step: String },
     Plan { command: Vec<String> },
     Launch { command: Vec<String>, input: String },
     Fork { command: Vec<String>, input: String },
@@ -54,16 +56,17 @@ pub enum Job {
 /// An error is the problem as the operator reads it.
 pub enum Outcome {
     Read(RunFolder, Box<Result<(Status, Option<Run>)>>),
-    Briefed(Box<(Briefing, Result<Brief>)>),
+    Briefed(Box<(BriefReader, Result<Brief>)>),
     /// No past means that the moves led back to the present.
-    Arrived(u64, Box<Result<Option<Past>>>),
+    Sought(u64, Box<Result<Option<Past>>>),
     Searched(Weak<()>, std::io::Result<Option<Found>>),
     Inspected(Inspection, Condition),
     Compared(Comparison, Option<TempDir>),
-    Foreseen {
+    PromptWritten(Result<()>),
+    ForkPreviewed {
         run: RunFolder,
         step: String,
-        prospect: Result<Prospect>,
+        fork_preview: Result<ForkPreview>,
     },
     Planned {
         command: Vec<String>,
@@ -101,23 +104,24 @@ impl Job {
                 Outcome::Read(run.clone(), history::read(&run, is_selected).into())
             }
             Self::Brief(run) => {
-                let mut briefing = Briefing::of(run);
-                let brief = briefing.read();
-                Outcome::Briefed((briefing, brief).into())
+                let mut reader = BriefReader::of(run);
+                let brief = reader.read();
+                Outcome::Briefed((reader, brief).into())
             }
-            Self::Travel(trip) => Outcome::Arrived(trip.number, history::travel(&trip).into()),
-            Self::Search(hunt) => Outcome::Searched(hunt.ticket.clone(), hunt.run()),
+            Self::Seek(request) => Outcome::Sought(request.number, history::seek(&request).into()),
+            Self::Search(request) => Outcome::Searched(request.ticket.clone(), request.run()),
             Self::Inspect(asked) => Outcome::Inspected(asked.clone(), condition(&asked.run, &asked.file)),
             Self::Compare(asked) => Outcome::Compared(asked.clone(), history::compare(&asked).ok()),
-            Self::Foresee { run, step } => {
-                Outcome::Foreseen { prospect: history::foresee(&run, &step), run, step }
+            Self::WritePrompt { run, call_dir } => Outcome::PromptWritten(prompt::write_out(&run, &call_dir)),
+            Self::PreviewFork { run, step } => {
+                Outcome::ForkPreviewed { fork_preview: history::preview_fork(&run, &step), run, step }
             }
             Self::Plan { command } => Outcome::Planned { plan: plan(project, &command), command },
             Self::Launch { command, input } => Outcome::Launched(start(&command, &input)),
             Self::Fork { command, input } => Outcome::Forked(start(&command, &input)),
             Self::Send(folder, command) => Outcome::Commanded(folder.clone(), send(&folder, command)),
             Self::Steer { run, note } => {
-                let steer = |run: Run| commands::steer(&run, &note).map(|()| run.has_runner);
+                let steer = |run: Run| control::send_note(&run, &note).map(|()| run.has_runner);
                 Outcome::Steered(run.clone(), Run::open(run).and_then(steer))
             }
             Self::Answer { question, choice, note } => {

@@ -5,29 +5,23 @@ use std::collections::HashMap;
 use super::{Entry, Group, Outline, Phrase};
 use crate::console::glyphs;
 use crate::console::theme::Role;
+use crate::flows::goal::TRANSCRIPT;
+use crate::flows::goal::facts::{Direction, Vote, WorkItems};
 use crate::store::event::{PlannedStep, Stage};
-use crate::store::fact::{Fact, Vote};
 use crate::store::view::{StepState, View};
 
 pub fn outline(view: &View) -> Outline {
     let settling =
         view.stages.values().rfind(|stage| stage.label == "direction").and_then(|stage| steps(stage).next());
     let mut told: HashMap<&str, (Phrase, Vec<String>)> = HashMap::new();
-    for fact in view.facts.values() {
-        match fact {
-            Fact::Direction(direction) => told.extend(settling.map(|step| {
-                let text = vec![(Role::Text, direction.refined_goal.clone())];
-                (step.key.as_str(), (text, direction.objectives.clone()))
-            })),
-            Fact::WorkItems { items, .. } => {
-                told.extend(items.iter().map(|item| {
-                    (item.key.as_str(), (vec![(Role::Text, item.description.clone())], Vec::new()))
-                }))
-            }
-            Fact::Vote(vote) => drop(told.insert(&vote.key, (vec![verdict(vote)], vote.feedback.clone()))),
-            _ => {}
-        }
+    let text = |words: &String| vec![(Role::Text, words.clone())];
+    for (direction, step) in view.facts_of::<Direction>().zip(settling) {
+        told.insert(&step.key, (text(&direction.refined_goal), direction.objectives.clone()));
     }
+    for item in view.facts_of::<WorkItems>().flat_map(|round| &round.items) {
+        told.insert(&item.key, (text(&item.description), Vec::new()));
+    }
+    told.extend(all_votes(view).map(|vote| (&*vote.key, (vec![verdict(vote)], vote.feedback.clone()))));
     let mut entry = |step: &PlannedStep| {
         let output = || (step.output.iter().map(|name| (Role::Muted, name.clone())).collect(), Vec::new());
         let (text, points) = told.remove(step.key.as_str()).unwrap_or_else(output);
@@ -47,7 +41,7 @@ pub fn outline(view: &View) -> Outline {
     }
     Outline {
         name: "Board",
-        record: Some(("Transcript", "transcript.md")),
+        record: Some(("Transcript", TRANSCRIPT)),
         is_table: false,
         groups: stages.iter().map(group).collect(),
         standing: view
@@ -76,7 +70,7 @@ pub fn verdict(vote: &Vote) -> (Role, String) {
 }
 
 fn all_votes(view: &View) -> impl Iterator<Item = &Vote> {
-    view.facts.values().filter_map(|fact| if let Fact::Vote(vote) = fact { Some(vote) } else { None })
+    view.facts_of()
 }
 
 fn steps(stage: &Stage) -> impl Iterator<Item = &PlannedStep> {

@@ -9,6 +9,7 @@ use super::tasks::{self, is_asked, is_busy};
 use super::{Entry, Outline};
 use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
+use crate::flows::autodev::facts::{HeartbeatSettings, Tick};
 use crate::store::fact::{Fact, Plan, TaskState};
 use crate::store::view::View;
 
@@ -25,7 +26,7 @@ pub fn outline(view: &View) -> Outline {
         _ => 3,
     });
     // A plan names its task only from the scan after the tick. Until then, their title joins them.
-    let this_tick = view.facts.values().rev().take_while(|fact| !matches!(fact, Fact::Tick(_)));
+    let this_tick = view.facts.values().rev().take_while(|fact| fact.get::<Tick>().is_none());
     let mut taken: HashSet<&str> = this_tick
         .filter_map(|fact| if let Fact::Task(task) = fact { Some(task.title.as_str()) } else { None })
         .collect();
@@ -65,6 +66,6 @@ fn listed(plans: &[&Plan], mark: Mark, fate: &str) -> Vec<Entry> {
 
 /// How long until the next tick, while a heartbeat sleeps.
 pub fn countdown(view: &View, now: Timestamp) -> Option<Duration> {
-    let (_, until) = view.sleeps.last().filter(|_| view.heartbeat.is_some() && !view.closed)?;
+    let (_, until) = view.sleeps.last().filter(|_| HeartbeatSettings::of(view).is_some() && !view.closed)?;
     Some(until.duration_since(now).try_into().unwrap_or_default())
 }

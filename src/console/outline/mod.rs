@@ -10,10 +10,27 @@ pub use self::goal::{verdict, votes};
 pub use self::heartbeat::countdown;
 use super::glyphs::{self, Mark};
 use super::theme::Role;
+use crate::flows::autodev::Autodev;
+use crate::flows::goal::Goal;
+use crate::flows::panes::Panes;
+use crate::flows::river::River;
+use crate::flows::work::{self, Work};
 use crate::formats::artifact_name::INPUT;
-use crate::store::event::{Kind, State};
+use crate::service::Workflow;
+use crate::store::event::State;
 use crate::store::fact::Task;
 use crate::store::view::View;
+
+type Pane = fn(&View) -> Outline;
+
+/// By kind of run. Any other is drawn as a graph.
+const PANES: [(&str, Pane); 5] = [
+    (River::KIND, |view| river::outline(view).with_input_and_result(view)),
+    (Goal::KIND, |view| goal::outline(view).with_input_and_result(view)),
+    (Work::KIND, tasks::outline),
+    (Autodev::KIND, heartbeat::outline),
+    (Panes::KIND, panes::outline),
+];
 
 /// Pieces of one line, each in its role.
 pub type Phrase = Vec<(Role, String)>;
@@ -80,22 +97,20 @@ impl Entry {
 impl Outline {
     /// None for a run that is drawn as a graph.
     pub fn of(view: &View) -> Option<Self> {
-        let mut outline = match view.kind {
-            Kind::River => river::outline(view),
-            Kind::Graph => return None,
-            Kind::Panes => return Some(panes::outline(view)),
-            // Drafting the context files has steps, and never a task.
-            Kind::Work if view.workflow == "context" => return None,
-            Kind::Work => return Some(tasks::outline(view)),
-            Kind::Autodev => return Some(heartbeat::outline(view)),
-            Kind::Goal => goal::outline(view),
-        };
+        let (_, outline) = PANES.iter().find(|(kind, _)| *kind == view.kind)?;
+        // Drafting the context files has steps, and never a task.
+        (view.workflow != work::CONTEXT).then(|| outline(view))
+    }
+
+    /// Puts the run's input above the groups, and its result below.
+    fn with_input_and_result(self, view: &View) -> Self {
+        let mut outline = self;
         let file =
             |key, name, text| Group { heading: Phrase::new(), entries: vec![Entry::file(key, name, text)] };
         outline.groups.retain(|group| !group.entries.is_empty());
         outline.groups.insert(0, file(INPUT, "goal", &view.title));
         outline.groups.extend(result(view).map(|name| file(name, "result", name)));
-        Some(outline)
+        outline
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -5,8 +5,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{Entry, Group, Outline, Phrase, with_dots};
 use crate::console::glyphs;
 use crate::console::theme::Role;
+use crate::flows::panes::facts::{Pane, PaneState, watched};
 use crate::store::event::Rung;
-use crate::store::fact::{Pane, PaneState};
 use crate::store::view::{View, word};
 use crate::text::one_line;
 
@@ -52,8 +52,4 @@ pub fn ladder(rung: Rung) -> Phrase {
         .into_iter()
         .chain([(role, format!(" {}", word(rung)))])
         .collect()
-}
-
-fn watched(view: &View) -> impl Iterator<Item = &Pane> {
-    view.panes.values().filter(|pane| pane.state != PaneState::Closed)
 }

@@ -5,27 +5,22 @@ use std::collections::BTreeMap;
 use super::{Entry, Group, Outline, Phrase};
 use crate::console::glyphs;
 use crate::console::theme::Role;
-use crate::store::fact::{Cords, Fact, Leg};
+use crate::flows::river::JOURNAL;
+use crate::flows::river::facts::{Cords, Leg};
 use crate::store::view::View;
 
 /// The most findings that a leg's bar shows.
 const BAR: usize = 5;
 
 pub fn outline(view: &View) -> Outline {
-    let (mut legs, mut cords) = (BTreeMap::new(), None);
-    for fact in view.facts.values() {
-        match fact {
-            Fact::Leg(leg) => drop(legs.insert(leg.number, leg)),
-            Fact::Cords(latest) => cords = Some(latest),
-            _ => {}
-        }
-    }
+    let legs: BTreeMap<u32, &Leg> = view.facts_of::<Leg>().map(|leg| (leg.number, leg)).collect();
+    let cords = view.facts_of::<Cords>().next_back();
     // Cords are told between legs, so the leg under way is not counted yet.
     let last = legs.keys().last().copied().unwrap_or(0);
     let cords = cords.map(|cords| Cords { legs: cords.legs.max(last), ..*cords });
     Outline {
         name: "Journal",
-        record: Some(("Journal", "journal.md")),
+        record: Some(("Journal", JOURNAL)),
         is_table: false,
         groups: legs.into_values().map(|leg| group(view, leg)).collect(),
         standing: cords.as_ref().map(distances).unwrap_or_default(),
@@ -45,7 +40,7 @@ fn group(view: &View, leg: &Leg) -> Group {
         ("accept", vec![(Role::Muted, "the best answer so far".to_owned())], Vec::new()),
     ];
     let entries = parts.into_iter().filter_map(|(name, text, points)| {
-        let key = format!("leg-{}/{name}", leg.number);
+        let key = leg.key(name);
         let happened = view.steps.contains_key(&key) || (name != "accept" && !text.is_empty());
         happened.then(|| Entry { key, name: name.to_owned(), text, points, ..Entry::default() })
     });

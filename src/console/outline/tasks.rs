@@ -93,7 +93,7 @@ pub fn running_check(task: &Task) -> Option<&Check> {
 
 /// The artifact that says why the attempt failed, or else what its checks found.
 pub fn failure_or_findings(task: &Task) -> Option<&String> {
-    task.setback.as_ref().or_else(|| task.proof.as_ref()?.report.as_ref())
+    task.failure_report.as_ref().or_else(|| task.proof.as_ref()?.report.as_ref())
 }
 
 pub fn grade_phrase(grade: Grade) -> (Role, String) {
@@ -166,7 +166,7 @@ pub fn way(view: &View, task: &Task) -> [Mark; 5] {
         _ => 0,
     };
     let here = match task.state {
-        _ if task.setback.is_some() => glyphs::of_step(StepState::Failed),
+        _ if task.failure_report.is_some() => glyphs::of_step(StepState::Failed),
         _ => mark(view, task),
     };
     std::array::from_fn(|station| match station.cmp(&reached) {

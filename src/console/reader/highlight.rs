@@ -3,30 +3,30 @@
 
 use crate::console::theme::Role;
 
-struct Family {
+struct ProcessTree {
     names: &'static str,
     line_comment: &'static str,
     block_comments: bool,
     quotes: &'static str,
 }
 
-const FAMILIES: [Family; 5] = [
+const FAMILIES: [ProcessTree; 5] = [
     // A single quote may open a lifetime here.
-    Family { names: "rust rs", line_comment: "//", block_comments: true, quotes: "\"" },
-    Family {
+    ProcessTree { names: "rust rs", line_comment: "//", block_comments: true, quotes: "\"" },
+    ProcessTree {
         names: "c cpp c++ cs csharp go java javascript js json jsx kotlin php scala swift ts tsx typescript zig",
         line_comment: "//",
         block_comments: true,
         quotes: "\"'`",
     },
-    Family {
+    ProcessTree {
         names: "bash dockerfile elixir make perl py python r rb ruby sh shell toml yaml yml zsh",
         line_comment: "#",
         block_comments: false,
         quotes: "\"'",
     },
-    Family { names: "haskell lua sql", line_comment: "--", block_comments: false, quotes: "\"'" },
-    Family { names: "css", line_comment: "/*!", block_comments: true, quotes: "\"'" },
+    ProcessTree { names: "haskell lua sql", line_comment: "--", block_comments: false, quotes: "\"'" },
+    ProcessTree { names: "css", line_comment: "/*!", block_comments: true, quotes: "\"'" },
 ];
 
 const KEYWORDS: &str = "and as async await break case catch class const continue def defer do done elif else end enum esac \

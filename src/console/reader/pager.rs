@@ -115,7 +115,7 @@ impl Pager {
     }
 
     /// Brings `rows` up to date with the file, the size and the scrolling.
-    pub fn settle(&mut self, size: Size, theme: &Theme) {
+    pub fn fit_to(&mut self, size: Size, theme: &Theme) {
         let stamp = self.path().and_then(stamp);
         if stamp != self.stamp || size.width != self.size.width || self.pages.len() > KEPT_PAGES {
             self.pages.clear();
@@ -158,7 +158,7 @@ impl Pager {
     }
 
     /// In place of `settle`, for rows that come from no file.
-    pub fn settle_rows(&mut self, rows: Vec<Row>, size: Size) {
+    pub fn fit_rows_to(&mut self, rows: Vec<Row>, size: Size) {
         let hidden = rows.len().saturating_sub(usize::from(size.height));
         let top = if std::mem::take(&mut self.following) { hidden } else { self.top.row };
         self.top.row = top.saturating_add_signed(std::mem::take(&mut self.nudge)).min(hidden);
@@ -268,7 +268,7 @@ mod tests {
     }
 
     fn shown(pager: &mut Pager, height: u16) -> Vec<String> {
-        pager.settle(Size::new(40, height), &Theme::colourless());
+        pager.fit_to(Size::new(40, height), &Theme::colourless());
         pager.rows.iter().map(Row::to_string).collect()
     }
 

@@ -9,7 +9,7 @@ pub struct Fork {
     pub step: String,
     pub role: String,
     /// None while it is worked out.
-    pub prospect: Option<Prospect>,
+    pub fork_preview: Option<ForkPreview>,
     /// The first, None, leaves each step its agent.
     pub agents: Vec<Option<String>>,
     pub agent: Option<String>,
@@ -23,7 +23,7 @@ pub struct Fork {
 }
 
 /// What a fork would come to. Steps are named by their roles.
-pub struct Prospect {
+pub struct ForkPreview {
     pub kept: Vec<String>,
     pub again: Vec<String>,
     pub to_come: Vec<String>,
@@ -40,7 +40,7 @@ pub struct Input {
 
 impl Fork {
     pub fn inputs(&self) -> &[Input] {
-        self.prospect.as_ref().map_or(&[], |prospect| &prospect.inputs)
+        self.fork_preview.as_ref().map_or(&[], |fork_preview| &fork_preview.inputs)
     }
 
     pub fn chosen_input(&self) -> Option<&Input> {

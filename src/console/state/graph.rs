@@ -3,8 +3,10 @@
 use super::Console;
 use crate::console::diagram::Diagram;
 use crate::console::outline::{Entry, Outline};
-use crate::store::event::Kind;
-use crate::store::fact::{self, Fact, Iteration};
+use crate::flows::graph::facts::Iteration;
+use crate::flows::panes::Panes;
+use crate::flows::panes::facts::Pane;
+use crate::service::Workflow;
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
 
@@ -37,10 +39,8 @@ impl Graph {
 impl Console {
     /// Those of the loop that the selected step is in, or else of the latest loop.
     pub fn iterations(&self) -> Vec<&Iteration> {
-        let facts = self.runs.current().into_iter().flat_map(|run| run.view.facts.values());
-        let all: Vec<&Iteration> = facts
-            .filter_map(|fact| if let Fact::Iteration(told) = fact { Some(told) } else { None })
-            .collect();
+        let all: Vec<&Iteration> =
+            self.runs.current().into_iter().flat_map(|run| run.view.facts_of()).collect();
         let loops: Vec<&[&Iteration]> = all.chunk_by(|a, b| a.number < b.number).collect();
         let section = self.graph.section();
         let selected = loops.iter().find(|passes| passes.iter().any(|pass| pass.section == section));
@@ -53,12 +53,12 @@ impl Console {
     }
 
     pub fn watches_panes(&self) -> bool {
-        self.runs.current().is_some_and(|run| run.view.kind == Kind::Panes)
+        self.runs.current().is_some_and(|run| run.view.kind == Panes::KIND)
     }
 
     /// The selected tmux pane.
-    pub fn watched_pane(&self) -> Option<&fact::Pane> {
-        self.runs.current()?.view.panes.get(&self.graph.selected)
+    pub fn watched_pane(&self) -> Option<&Pane> {
+        self.runs.current()?.view.facts_of::<Pane>().find(|pane| pane.id == self.graph.selected)
     }
 
     pub fn is_following(&self) -> bool {

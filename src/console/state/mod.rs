@@ -29,7 +29,7 @@ use super::reader::pager::Pager;
 use super::theme::Theme;
 use crate::formats::library::Library;
 use crate::problem::{Problems, Result};
-use crate::store::brief::{Brief, Briefing};
+use crate::service::brief::{Brief, BriefReader};
 
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
@@ -58,7 +58,7 @@ pub struct Console {
     /// Stays until the next key, so it needs no timer.
     pub toast: Option<Toast>,
     pub runs: runs::RunList,
-    pub travel: timeline::Travel,
+    pub playback: timeline::Playback,
     /// The agents' names in the settings.
     pub agents: Vec<String>,
     /// Kept after its dialog is closed, so that an edit is not lost.
@@ -67,12 +67,12 @@ pub struct Console {
     pub graph: graph::Graph,
     pub preview: preview::Preview,
     pub sibling_stream: Pager,
-    /// The gate output or setback beside a task's change.
+    /// The gate output or failure beside a task's change.
     pub checks: Pager,
     pub inbox: inbox::Inbox,
     pub launcher: launcher::Launcher,
     /// Only while it is on view.
-    pub brief: Option<(Briefing, Result<Brief>)>,
+    pub brief: Option<(BriefReader, Result<Brief>)>,
     /// A job is reading a long log for the brief.
     pub is_reading_brief: bool,
     /// For the loop to start.
@@ -134,7 +134,7 @@ impl Console {
             toast: key_problems.as_ref().map(|problems| Toast::Trouble(problems.to_string())),
             key_problems,
             runs: runs::RunList::new(options.runs, options.focus),
-            travel: Default::default(),
+            playback: Default::default(),
             agents: options.settings.agents.into_keys().collect(),
             fork: None,
             steering: Default::default(),

@@ -3,7 +3,8 @@
 use super::fork::Fork;
 use super::{Console, Dialog, Pane};
 use crate::console::actions::{Action, Binding, bindings};
-use crate::store::event::{Kind, State};
+use crate::service::control::can_steer;
+use crate::store::event::State;
 
 impl Console {
     /// Whether the action would do anything now. Its key and its place in the footer depend on that.
@@ -32,9 +33,7 @@ impl Console {
                 run.is_some_and(|run| run.view.result["path"] == "A" && run.view.state != State::Done)
                     && !self.launcher.starting
             }
-            Action::Steer => {
-                run.is_some_and(|run| run.view.state != State::Done && run.view.kind != Kind::Panes)
-            }
+            Action::Steer => run.is_some_and(can_steer),
             Action::Fork => run.is_some_and(|run| !run.view.steps.is_empty()),
             Action::NextAgent => fork.is_some_and(|fork| fork.agents.len() > 1),
             Action::NextInput => fork.is_some_and(|fork| fork.inputs().len() > 1 && fork.edit().is_none()),

@@ -1,8 +1,11 @@
 //! What is shown of the selected step.
 
+use std::path::PathBuf;
+
 use super::{Console, Pane};
 use crate::console::reader::pager::{Pager, Stamp};
 use crate::console::reader::wrap::Row;
+use crate::flows::autodev::facts::HeartbeatSettings;
 use crate::store::artifacts::Condition;
 use crate::store::event::{FileHash, State};
 use crate::store::folder::RunFolder;
@@ -17,6 +20,8 @@ pub struct Preview {
     pub activity: Pager,
     /// What has gone wrong or is waited for, above the text.
     pub banner: Vec<Row>,
+    /// The last call whose prompt a job was asked to write out.
+    pub written_out: Option<PathBuf>,
     /// The artifact on view, and how it compares with the log once that is known.
     pub inspection: Option<(Inspection, Option<Condition>)>,
 }
@@ -63,7 +68,7 @@ impl Console {
     }
 
     pub fn has_heartbeat(&self) -> bool {
-        self.runs.current().is_some_and(|run| run.view.heartbeat.is_some())
+        self.runs.current().is_some_and(|run| HeartbeatSettings::of(&run.view).is_some())
     }
 
     /// The file on view, unless it is a step's.

@@ -11,22 +11,22 @@ use super::comparison::DIFFERENCE;
 use super::runs::Entry;
 use crate::console::actions::Action;
 use crate::problem::Result;
+use crate::service::timeline::{Moment, Timeline};
 use crate::store::event::Question;
 use crate::store::fact::TaskState;
 use crate::store::folder::{PROMPT, RunFolder};
 use crate::store::run::Run;
 use crate::store::status::Status;
-use crate::store::timeline::{Moment, Timeline};
 use crate::store::view::{StepState, is_under};
 
 #[derive(Default)]
-pub struct Travel {
-    /// Read on the first trip, and kept while its run stays selected.
+pub struct Playback {
+    /// Read on the first request, and kept while its run stays selected.
     pub timeline: Option<(RunFolder, Arc<Mutex<Timeline>>)>,
-    /// The number of the trip that is under way. Any other is ignored when it arrives.
+    /// The number of the request that is under way. Any other is ignored when it arrives.
     pub awaited: Option<u64>,
-    pub trips: u64,
-    /// Keys pressed since that trip left. They all go into the next one.
+    pub requests: u64,
+    /// Keys pressed since that request left. They all go into the next one.
     pub moves: Vec<Move>,
     /// The real time, while the console's clock shows the past.
     pub present: Timestamp,
@@ -39,7 +39,8 @@ pub struct Past {
     pub moment: Moment,
     pub index: usize,
     pub total: usize,
-    /// Laid out like the run folder: the output of each running step, as far as it had come.
+    /// Laid out like the run folder: the output of each running step, as far as it had come. Also, by
+    /// hash, the artifacts that are stored as differences.
     pub streams: Option<TempDir>,
 }
 
@@ -66,7 +67,7 @@ impl Move {
 impl Console {
     /// From the first key on, before the past is on screen.
     pub fn is_in_past(&self) -> bool {
-        self.runs.past.is_some() || self.travel.awaited.is_some() || !self.travel.moves.is_empty()
+        self.runs.past.is_some() || self.playback.awaited.is_some() || !self.playback.moves.is_empty()
     }
 
     /// None where the timeline has no say.
@@ -106,7 +107,8 @@ impl Console {
             return Some(if is_plan { self.library.project.join(name) } else { folder.join(name) });
         };
         if let Some(artifact) = view.artifacts.get(name) {
-            return Some(folder.version(&artifact.file.sha256));
+            let whole = Some(folder.version(&artifact.file.sha256)).filter(|path| path.exists());
+            return whole.or_else(|| Some(past.streams.as_ref()?.path().join(&artifact.file.sha256)));
         }
         let running =
             self.step().filter(|step| step.state == StepState::Running).and_then(|step| step.call());
@@ -123,7 +125,7 @@ impl Console {
     pub fn listed<'a>(&'a self, entry: &'a Entry) -> (&'a Result<Status>, Timestamp) {
         match &self.runs.past {
             Some(past) if past.run.folder == entry.folder => (&past.status, past.moment.at),
-            _ => (&entry.status, self.travel.present),
+            _ => (&entry.status, self.playback.present),
         }
     }
 

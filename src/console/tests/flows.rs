@@ -6,6 +6,9 @@ use serde_json::json;
 use super::*;
 use crate::console::jobs::{Job, Outcome};
 use crate::console::state::inbox::GUARD;
+use crate::flows::goal::facts::*;
+use crate::flows::graph::facts::*;
+use crate::flows::river::facts::*;
 use crate::store::fact::*;
 
 impl Scripted {
@@ -14,7 +17,7 @@ impl Scripted {
     }
 
     pub(super) fn write(&mut self, name: &str, text: &str) -> FileHash {
-        let file = publish_bytes(&self.folder, name, text.as_bytes()).unwrap();
+        let file = publish_unsynced(&self.folder, name, text.as_bytes()).unwrap();
         self.log(Event::Wrote { key: None, file: file.clone() });
         file
     }
@@ -59,7 +62,7 @@ pub(super) fn looping(desk: &Desk, words: &str) -> Scripted {
         run.finish(&format!("critic-{number}"), "A doubt.");
         let (section, reason, converged) = (format!("iteration {number}"), words.into(), number == 3);
         let (cap, threshold, delta_threshold) = (5, 0.85, Some(0.1));
-        run.tell(Fact::Iteration(Iteration {
+        run.tell(Fact::from(Iteration {
             section,
             number,
             cap,
@@ -76,10 +79,10 @@ pub(super) fn looping(desk: &Desk, words: &str) -> Scripted {
 
 pub(super) fn river(desk: &Desk, words: &str) -> Scripted {
     let stages = vec![stage("leg-2", &[], &["leg-2/probe leg-2/judge leg-2/steer"])];
-    let mut run = desk.run_of(Kind::River, "river", "Why do merges stall?", stages);
+    let mut run = desk.run_of("river", "river", "Why do merges stall?", stages);
     run.write("journal.md", "## Leg 1 — From an earlier run");
     for (number, findings) in [(1, 3), (2, 1)] {
-        run.tell(Fact::Leg(Leg {
+        run.tell(Fact::from(Leg {
             number,
             summary: words.into(),
             probe: "What holds the lock?".into(),
@@ -89,7 +92,7 @@ pub(super) fn river(desk: &Desk, words: &str) -> Scripted {
             steer: None,
         }));
     }
-    run.tell(Fact::Cords(Cords { legs: 2, max_legs: 10, empty_legs: 0, max_empty_legs: 2 }));
+    run.tell(Fact::from(Cords { legs: 2, max_legs: 10, empty_legs: 0, max_empty_legs: 2 }));
     run.finish("leg-2/probe", "Probed.");
     run.finish("leg-2/judge", "Judged.");
     run.start("leg-2/steer", r#"{"next_probe": "Read the \"slow\" job"#);
@@ -100,21 +103,21 @@ fn goal(desk: &Desk, words: &str) -> Scripted {
     let stages =
         [("direction", &["ceo"][..]), ("execution", &["analyst", "counsel"]), ("review", &["cfo", "cto"])];
     let stages = stages.map(|(label, lanes)| within("round 2", label, stage(label, &[], lanes)));
-    let mut run = desk.run_of(Kind::Goal, "goal", "Launch in Europe", stages.into());
+    let mut run = desk.run_of("goal", "goal", "Launch in Europe", stages.into());
     run.write("transcript.md", "# Minutes");
-    run.tell(Fact::Direction(Direction {
+    run.tell(Fact::from(Direction {
         refined_goal: words.into(),
         objectives: vec![words.into()],
         metrics: vec![],
     }));
     let item = |key: &str| WorkItem { key: key.into(), description: words.into(), persona: key.into() };
-    run.tell(Fact::WorkItems { round: 2, items: vec![item("analyst"), item("counsel")] });
+    run.tell(Fact::from(WorkItems { round: 2, items: vec![item("analyst"), item("counsel")] }));
     for key in ["ceo", "analyst", "counsel", "cfo", "cto"] {
         run.finish(key, "Said.");
     }
     for (round, chief, approved) in [(1, "coo", false), (2, "cto", true), (2, "cfo", false)] {
         let feedback = if approved { vec![] } else { vec![words.into()] };
-        run.tell(Fact::Vote(Vote { round, key: chief.into(), chief: chief.into(), approved, feedback }));
+        run.tell(Fact::from(Vote { round, key: chief.into(), chief: chief.into(), approved, feedback }));
     }
     run
 }
@@ -129,7 +132,7 @@ pub(super) fn review(desk: &Desk, words: &str) -> Scripted {
 }
 
 fn picker(desk: &Desk, words: &str) -> Scripted {
-    let mut run = desk.run_of(Kind::Goal, "goal", "Launch in Europe", vec![]);
+    let mut run = desk.run_of("goal", "goal", "Launch in Europe", vec![]);
     run.put(
         QuestionKind::Selection,
         "Which pre-reads?",

@@ -42,7 +42,7 @@ fn the_past_shows_the_files_and_clocks_of_then_and_no_later_output() {
     assert!(desk.after("{", 80, 24).contains("event 1 of 7"));
     assert!(desk.after("}}", 80, 24).contains("event 7 of 7"));
     assert!(desk.after("]", 80, 24).contains("On balance"));
-    // A trip that is still under way when the operator returns leads nowhere.
+    // A request that is still under way when the operator returns leads nowhere.
     assert!(desk.after("[\x1b", 80, 24).contains("On balance"));
 }
 

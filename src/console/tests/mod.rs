@@ -26,7 +26,7 @@ use super::update::Message;
 use super::{Options, view};
 use crate::formats::artifact_name::INPUT;
 use crate::formats::library::Library;
-use crate::store::artifacts::{publish_bytes, sha256};
+use crate::store::artifacts::{publish_unsynced, sha256};
 use crate::store::event::*;
 use crate::store::folder::{OUTPUT, RunFolder, call_name};
 use crate::store::lock::RunLock;
@@ -61,23 +61,23 @@ impl Desk {
     }
 
     fn run(&self, slug: &str, title: &str, stages: Vec<Stage>) -> Scripted {
-        self.run_of(Kind::Graph, slug, title, stages)
+        self.run_of("graph", slug, title, stages)
     }
 
-    fn run_of(&self, kind: Kind, slug: &str, title: &str, stages: Vec<Stage>) -> Scripted {
+    fn run_of(&self, kind: &str, slug: &str, title: &str, stages: Vec<Stage>) -> Scripted {
         let folder = RunFolder::at(self.console.runs.dir.dir().join(format!("20270115_080000_{slug}")));
         fs::create_dir_all(folder.commands()).unwrap();
         let lock = RunLock::take(&folder).unwrap();
         let mut run = Scripted { folder, seq: 0, prev: String::new(), lock };
         run.log(Event::Created {
             format: FORMAT,
-            kind,
+            kind: kind.into(),
             title: title.into(),
-            workflow: if kind == Kind::Graph { "base".into() } else { slug.into() },
+            workflow: if kind == "graph" { "base".into() } else { slug.into() },
         });
         run.log(Event::Wrote {
             key: None,
-            file: publish_bytes(&run.folder, INPUT, title.as_bytes()).unwrap(),
+            file: publish_unsynced(&run.folder, INPUT, title.as_bytes()).unwrap(),
         });
         run.log(Event::Planned { stages });
         run
@@ -86,7 +86,7 @@ impl Desk {
     fn draw(&mut self, width: u16, height: u16) -> Buffer {
         let area = Rect::new(0, 0, width, height);
         let mut buffer = Buffer::empty(area);
-        self.console.settle(area, time(60));
+        self.console.prepare_frame(area, time(60));
         view::draw(&self.console, area, &mut buffer);
         self.console.drawn(Instant::now());
         buffer
@@ -97,9 +97,12 @@ impl Desk {
         self.console.update(Message::Changed(Vec::new()));
         loop {
             let screen = rows(&self.draw(width, height)).join("\n");
-            use Job::{Brief, Compare, Foresee, Read, Steer, Travel};
+            use Job::{Brief, Compare, PreviewFork, Read, Seek, Steer};
             let is_needed = |job: &Job| {
-                matches!(job, Read { .. } | Brief(_) | Travel(_) | Compare(_) | Foresee { .. } | Steer { .. })
+                matches!(
+                    job,
+                    Read { .. } | Brief(_) | Seek(_) | Compare(_) | PreviewFork { .. } | Steer { .. }
+                )
             };
             if !self.finish_jobs(is_needed) {
                 return screen;
@@ -178,7 +181,7 @@ impl Scripted {
 
     fn finish(&mut self, key: &str, output: &str) -> FileHash {
         self.start(key, output);
-        let reply = publish_bytes(&self.folder, &format!("{key}.md"), output.as_bytes()).unwrap();
+        let reply = publish_unsynced(&self.folder, &format!("{key}.md"), output.as_bytes()).unwrap();
         let usage = Usage { input: 900, output: 340, cost_usd: Some(0.21), ..Usage::default() };
         let artifact = Some(reply.name.clone());
         self.log(Event::Finished(Finish {

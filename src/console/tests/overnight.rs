@@ -3,7 +3,8 @@
 use insta::assert_snapshot;
 
 use super::*;
-use crate::store::fact::{Fact, Pane, PaneState, Task, TaskState};
+use crate::flows::panes::facts::{Pane, PaneState};
+use crate::store::fact::{Fact, Task, TaskState};
 
 #[test]
 fn a_usage_limit_counts_down_and_a_stall_shows_its_rung_and_the_budget_stands_by_the_spend() {
@@ -21,7 +22,7 @@ fn a_usage_limit_counts_down_and_a_stall_shows_its_rung_and_the_budget_stands_by
 #[test]
 fn watched_panes_rest_on_the_worst() {
     let mut desk = Desk::new();
-    let mut run = desk.run_of(Kind::Panes, "panes", "tmux panes", Vec::new());
+    let mut run = desk.run_of("panes", "panes", "tmux panes", Vec::new());
     let panes = [
         ("claude", PaneState::Active, ""),
         ("codex", PaneState::Waiting, "asks for permission"),
@@ -43,7 +44,7 @@ fn watched_panes_rest_on_the_worst() {
             stall: Some(stall).filter(|_| state == PaneState::Stale),
             ..Pane::default()
         };
-        run.log(Event::Told { key: pane.id.clone(), fact: Fact::Pane(pane) });
+        run.log(Event::Told { key: pane.id.clone(), fact: Fact::from(pane) });
     }
     assert_snapshot!(desk.screen(80, 24));
     desk.press("\nkJ");

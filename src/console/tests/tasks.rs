@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::*;
 use crate::console::jobs::{Job, Outcome};
+use crate::flows::autodev::facts::*;
 use crate::store::fact::*;
 
 const DIFF: &str = "--- a/cart.sh\n+++ b/cart.sh\n@@ -1,2 +1,2 @@\n total=0\n-fee=5\n+fee=0\n";
@@ -21,16 +22,16 @@ fn gate(run: &Scripted, id: &str, state: GateState, output: &str) -> GateRun {
 
 /// A task that the validator rejected, and whose second attempt is at the gates.
 pub(super) fn work(desk: &Desk, words: &str) -> Scripted {
-    let mut run = desk.run_of(Kind::Work, "work", "Make shipping free", vec![]);
+    let mut run = desk.run_of("work", "work", "Make shipping free", vec![]);
     run.log(Event::Result { key: "result".into(), value: json!({ "path": "A" }) });
     run.log(Event::Notice { text: "--allow-same-model: the validator may be the worker.".into() });
     run.finish("task-1/attempt-1/worker", "First try.");
     run.finish("task-1/attempt-1/validator", "Not yet.");
     let diff = Some(run.write("change.diff", DIFF).name);
-    let setback = Some(run.write("setback.md", &format!("# Attempt 1 failed\n\n- {words}")).name);
+    let failure_report = Some(run.write("setback.md", &format!("# Attempt 1 failed\n\n- {words}")).name);
     let verdict = Some(Verdict { pass: false, score: 4.0, findings: vec![words.into()] });
     let first = task("task-1", words, TaskState::Failed, 1);
-    run.tell(Fact::Task(Task { diff: diff.clone(), setback, verdict, detail: words.into(), ..first }));
+    run.tell(Fact::Task(Task { diff: diff.clone(), failure_report, verdict, detail: words.into(), ..first }));
     run.finish("task-1/attempt-2/worker", "Second try.");
     let gates =
         vec![gate(&run, "lint", GateState::Passed, "tidy"), gate(&run, "test", GateState::Running, "3 of 9")];
@@ -45,9 +46,9 @@ fn plan(name: &str, held: Option<&str>, finished: bool) -> Plan {
 
 /// Asleep after three ticks, among 10,000 finished plans.
 pub(super) fn night(desk: &Desk, words: &str) -> Scripted {
-    let mut run = desk.run_of(Kind::Autodev, "autodev", "Work through the plans", vec![]);
+    let mut run = desk.run_of("autodev", "autodev", "Work through the plans", vec![]);
     run.log(Event::Limited(Limits { tokens: Some(5000), ..Limits::default() }));
-    run.tell(Fact::Heartbeat(Heartbeat {
+    run.tell(Fact::from(HeartbeatSettings {
         interval: Duration::from_secs(300),
         max_workers: 3,
         breaker_threshold: 3,
@@ -92,7 +93,7 @@ pub(super) fn night(desk: &Desk, words: &str) -> Scripted {
     for (number, tokens, succeeded) in [(1, 900, 1), (2, 100, 0), (3, 240, 0)] {
         let (ended_at, took, failed) = (time(20), Duration::from_secs(75), 1 - succeeded);
         let breaker = number - 1;
-        run.tell(Fact::Tick(Tick {
+        run.tell(Fact::from(Tick {
             number,
             ended_at,
             took,

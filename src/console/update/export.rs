@@ -40,7 +40,7 @@ fn excerpt(path: &Path) -> Result<(String, String)> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MOST_COPIED as u64 + 1).read_to_end(&mut bytes))
-        .doing("copy", path)?;
+        .context("copy", path)?;
     let (mut text, name) = (inert(&decode(&bytes)), path.file_name().unwrap_or_default().to_string_lossy());
     let is_cut = bytes.len().max(text.len()) > MOST_COPIED;
     text.truncate(text.floor_char_boundary(MOST_COPIED));

@@ -5,7 +5,7 @@ use ratatui_textarea::CursorMove;
 use super::cycle;
 use crate::console::actions::{Action, key_of};
 use crate::console::jobs::Job;
-use crate::console::state::fork::{Fork, Prospect};
+use crate::console::state::fork::{Fork, ForkPreview};
 use crate::console::state::{Console, Dialog, Pane, Toast, editor};
 use crate::problem::Result;
 use crate::store::folder::RunFolder;
@@ -27,7 +27,7 @@ impl Console {
             run: run.folder.clone(),
             step: step.key.clone(),
             role: step.role.clone(),
-            prospect: None,
+            fork_preview: None,
             agents: [None].into_iter().chain(names.into_iter().map(Some)).collect(),
             agent: None,
             agent_before: step.agent.clone(),
@@ -37,18 +37,18 @@ impl Console {
             holds: false,
             is_starting: false,
         };
-        self.jobs.push(Job::Foresee { run: fresh.run.clone(), step: fresh.step.clone() });
+        self.jobs.push(Job::PreviewFork { run: fresh.run.clone(), step: fresh.step.clone() });
         let earlier = self.fork.take().filter(|fork| fork.run == fresh.run && fork.step == fresh.step);
         self.fork = earlier.or(Some(fresh));
         self.open_dialog(Dialog::Fork);
     }
 
-    pub(super) fn foreseen(&mut self, run: &RunFolder, step: &str, prospect: Result<Prospect>) {
+    pub(super) fn fork_previewed(&mut self, run: &RunFolder, step: &str, fork_preview: Result<ForkPreview>) {
         let Some(fork) = self.fork.as_mut().filter(|fork| fork.run == *run && fork.step == step) else {
             return;
         };
-        match prospect {
-            Ok(prospect) => fork.prospect = Some(prospect),
+        match fork_preview {
+            Ok(fork_preview) => fork.fork_preview = Some(fork_preview),
             Err(problems) => {
                 self.dialog.take_if(|dialog| *dialog == Dialog::Fork);
                 self.toast = Some(Toast::Trouble(problems.to_string()));
@@ -78,7 +78,7 @@ impl Console {
                 fork.is_editing = true;
             }
             // Not before the operator has seen what it comes to.
-            Action::Accept if fork.prospect.is_some() => {
+            Action::Accept if fork.fork_preview.is_some() => {
                 self.jobs.push(fork.job());
                 fork.is_starting = true;
             }

@@ -7,13 +7,14 @@ use crate::console::diagram::Diagram;
 use crate::console::outline::{Outline, panes, result};
 use crate::console::state::graph::Graph;
 use crate::console::state::{Console, Pane};
+use crate::flows::panes::Panes;
+use crate::flows::panes::facts::watched;
 use crate::formats::artifact_name::INPUT;
-use crate::store::event::Kind;
-use crate::store::fact::PaneState;
+use crate::service::Workflow;
 use crate::store::view::{Step, StepState, View};
 
 impl Console {
-    pub(super) fn settle_graph(&mut self) {
+    pub(super) fn prepare_graph(&mut self) {
         let Some(run) = self.runs.current() else { return self.graph = Graph::default() };
         let graph = &mut self.graph;
         if graph.run.as_ref() != Some(&run.folder) {
@@ -52,9 +53,8 @@ impl Console {
                     row_to_follow(view, table, &graph.selected, step).unwrap_or_default().to_owned();
             }
             graph.entry = row(&graph.selected);
-        } else if view.kind == Kind::Panes {
-            graph.pinned &=
-                view.panes.get(&graph.selected).is_some_and(|pane| pane.state != PaneState::Closed);
+        } else if view.kind == Panes::KIND {
+            graph.pinned &= watched(view).any(|pane| pane.id == graph.selected);
             if !graph.pinned {
                 graph.selected = panes::to_follow(view).map(|pane| pane.id.clone()).unwrap_or_default();
             }

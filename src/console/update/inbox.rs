@@ -48,7 +48,7 @@ impl Console {
         self.focus = Pane::Inbox;
     }
 
-    pub(super) fn settle_inbox(&mut self) {
+    pub(super) fn prepare_inbox(&mut self) {
         let area = self.areas.question;
         let question = self.question().filter(|_| !area.is_empty());
         let width = usize::from(inside(area).width);
@@ -65,7 +65,7 @@ impl Console {
         inbox.asked = asked.unwrap_or_default();
         inbox.evidence.show(evidence, false);
         let [_, evidence, _] = question_parts(area, inbox.asked.len(), inbox.note_rows());
-        inbox.evidence.settle(inside(evidence).as_size(), &self.theme);
+        inbox.evidence.fit_to(inside(evidence).as_size(), &self.theme);
         inbox.on_screen =
             !inbox.asked.is_empty() && !inside(evidence).is_empty() && !is_covered && !is_awaited;
         if !inbox.on_screen {

@@ -79,11 +79,16 @@ impl Console {
         match outcome {
             Outcome::Read(run, read) => self.take_reading(run, *read),
             Outcome::Briefed(read) => self.take_brief(*read),
-            Outcome::Arrived(trip, past) => self.arrived(trip, *past),
+            Outcome::Sought(request, past) => self.take_seek(request, *past),
             Outcome::Searched(ticket, found) => self.searched(&ticket, found),
             Outcome::Inspected(inspection, condition) => self.inspected(inspection, condition),
+            Outcome::PromptWritten(written) => {
+                self.toast = written.err().map(|why| Toast::Trouble(why.to_string())).or(self.toast.take())
+            }
             Outcome::Compared(asked, folder) => self.compared(&asked, folder),
-            Outcome::Foreseen { run, step, prospect } => self.foreseen(&run, &step, prospect),
+            Outcome::ForkPreviewed { run, step, fork_preview } => {
+                self.fork_previewed(&run, &step, fork_preview)
+            }
             Outcome::Planned { command, plan } => self.launcher.planned(&command, plan),
             Outcome::Launched(result) => self.launched(result),
             Outcome::Forked(result) => self.forked(result),
@@ -94,19 +99,19 @@ impl Console {
     }
 
     /// Reads what has changed and lays out what will be visible, once for each frame.
-    pub fn settle(&mut self, screen: Rect, now: Timestamp) {
+    pub fn prepare_frame(&mut self, screen: Rect, now: Timestamp) {
         self.now = now;
-        self.settle_theme();
-        self.settle_runs();
-        self.settle_timeline();
-        self.settle_graph();
+        self.prepare_theme();
+        self.prepare_runs();
+        self.prepare_timeline();
+        self.prepare_graph();
         self.areas = Areas::of(self, screen);
-        self.settle_preview();
-        self.settle_sibling();
-        self.settle_checks();
-        self.settle_inbox();
-        self.settle_brief();
-        self.settle_search();
+        self.prepare_preview();
+        self.prepare_sibling();
+        self.prepare_checks();
+        self.prepare_inbox();
+        self.prepare_brief();
+        self.prepare_search();
         self.dialog_overflow = dialogs::hidden_rows(self);
         self.dialog_scroll = self.dialog_scroll.min(self.dialog_overflow);
     }
@@ -119,7 +124,7 @@ impl Console {
         let mut steps = self.runs.live().flat_map(|run| run.view.steps.values().rev());
         let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying))
             || self.shows_countdown()
-            || self.runs.live().any(|run| parked(&run.view, self.travel.present).next().is_some());
+            || self.runs.live().any(|run| parked(&run.view, self.playback.present).next().is_some());
         // How long a pane has been in its state is shown in minutes.
         let minutes = self.watched_pane().is_some() && self.offers(Action::Pause);
         let arming = self.inbox.armed_at.filter(|_| !self.inbox.armed);
@@ -139,10 +144,10 @@ impl Console {
             .filter(|_| !self.areas.graph.is_empty() || self.preview.tab == Tab::Ticks);
         let listed = in_view(self).into_iter().map(|entry| &entry.folder);
         let mut on_screen = selected.chain(listed).filter_map(|folder| self.runs.followed.get(folder));
-        on_screen.any(|run| countdown(&run.view, self.travel.present).is_some())
+        on_screen.any(|run| countdown(&run.view, self.playback.present).is_some())
     }
 
-    fn settle_theme(&mut self) {
+    fn prepare_theme(&mut self) {
         if !std::mem::take(&mut self.theme_is_stale) {
             return;
         }

@@ -10,11 +10,12 @@ use crate::console::state::{Console, Pane};
 use crate::console::view::{banner, checks, provenance};
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
-use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT};
+use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT, RunFolder};
+use crate::store::prompt;
 use crate::store::view::{Step, StepState};
 
 impl Console {
-    pub(super) fn settle_preview(&mut self) {
+    pub(super) fn prepare_preview(&mut self) {
         if !self.tabs().iter().any(|(tab, _)| *tab == self.preview.tab) {
             self.preview.tab = Tab::Artifact;
             self.areas = Areas::of(self, self.areas.header.union(self.areas.footer));
@@ -25,6 +26,7 @@ impl Console {
             .step()
             .filter(|step| step.state != StepState::Pending && tab != Tab::Record)
             .and_then(Step::call);
+        self.write_out_prompt(folder.as_ref().zip(call.as_deref()));
         let placed =
             |(name, format): (String, Format)| Some((folder.as_ref().and(self.file_of_run(&name))?, format));
         let source = self.previewed_file(call.as_deref()).and_then(placed);
@@ -63,10 +65,26 @@ impl Console {
         let [_, text, mut activity] = preview_parts(area, self.preview.banner.len(), has_activity);
         activity.height = activity.height.saturating_sub(1);
         match tab {
-            Tab::Provenance => self.preview.pager.settle_rows(provenance::rows(self, width), text.as_size()),
-            _ => self.preview.pager.settle(text.as_size(), &self.theme),
+            Tab::Provenance => self.preview.pager.fit_rows_to(provenance::rows(self, width), text.as_size()),
+            _ => self.preview.pager.fit_to(text.as_size(), &self.theme),
         }
-        self.preview.activity.settle(activity.as_size(), &self.theme);
+        self.preview.activity.fit_to(activity.as_size(), &self.theme);
+    }
+
+    fn write_out_prompt(&mut self, shown: Option<(&RunFolder, &str)>) {
+        let shown = shown
+            .filter(|_| self.shown_tab() == Tab::Prompt)
+            .map(|(run, call)| (run.clone(), run.join(call)));
+        let missing = shown.filter(|(_, call_dir)| prompt::is_in_parts(call_dir));
+        let asked = std::mem::replace(
+            &mut self.preview.written_out,
+            missing.as_ref().map(|(_, call_dir)| call_dir.clone()),
+        );
+        self.jobs.extend(
+            missing
+                .filter(|_| asked != self.preview.written_out)
+                .map(|(run, call_dir)| Job::WritePrompt { run, call_dir }),
+        );
     }
 
     /// A held step has only its prompt to show.

@@ -89,7 +89,7 @@ impl RunList {
 }
 
 impl Console {
-    pub(super) fn settle_runs(&mut self) {
+    pub(super) fn prepare_runs(&mut self) {
         let runs = &mut self.runs;
         if std::mem::take(&mut runs.listing_is_stale) {
             let listed: HashSet<RunFolder> = runs.dir.candidates().collect();

@@ -22,7 +22,7 @@ impl Console {
                 self.search = Search { typing: true, file: self.file_on_view(), ..Search::default() };
                 self.inbox.disarm();
             }
-            Action::NextMatch | Action::PreviousMatch => self.hunt(action == Action::PreviousMatch),
+            Action::NextMatch | Action::PreviousMatch => self.request(action == Action::PreviousMatch),
             Action::Accept if !self.search.query.trim().is_empty() => self.search.typing = false,
             _ => self.search = Search::default(),
         }
@@ -31,11 +31,11 @@ impl Console {
     pub(super) fn edit_search(&mut self, edit: impl FnOnce(&mut String)) {
         edit(&mut self.search.query);
         self.search.current = None;
-        self.hunt(false);
+        self.request(false);
     }
 
     /// The query outlasts a change of text, and its place does not.
-    pub(super) fn settle_search(&mut self) {
+    pub(super) fn prepare_search(&mut self) {
         let file = self.file_on_view();
         if file != self.search.file {
             let query = std::mem::take(&mut self.search.query);
@@ -47,18 +47,18 @@ impl Console {
         self.pager().path().map(Path::to_owned)
     }
 
-    fn hunt(&mut self, backwards: bool) {
+    fn request(&mut self, backwards: bool) {
         (self.search.ticket, self.search.remark) = (None, "");
         let Some(query) = Query::new(&self.search.query) else { return };
         let ticket = Arc::new(());
-        let hunt =
-            self.pager().hunt(&self.theme, query, self.search.current, backwards, Arc::downgrade(&ticket));
-        self.jobs.push(Job::Search(hunt));
+        let request =
+            self.pager().request(&self.theme, query, self.search.current, backwards, Arc::downgrade(&ticket));
+        self.jobs.push(Job::Search(request));
         (self.search.ticket, self.search.file) = (Some(ticket), self.file_on_view());
     }
 
     pub(super) fn searched(&mut self, ticket: &Weak<()>, found: io::Result<Option<Found>>) {
-        self.settle_search();
+        self.prepare_search();
         if ticket.strong_count() == 0 {
             return;
         }

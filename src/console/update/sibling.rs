@@ -6,11 +6,11 @@ use crate::console::state::Console;
 use crate::store::folder::OUTPUT;
 
 impl Console {
-    pub(super) fn settle_sibling(&mut self) {
+    pub(super) fn prepare_sibling(&mut self) {
         let area = self.areas.sibling;
         let call = self.sibling().filter(|_| !area.is_empty()).and_then(|step| step.call());
         let stream = self.runs.current().zip(call).map(|(run, call)| run.folder.join(call).join(OUTPUT));
         self.sibling_stream.show(stream.map(|path| (path, Format::Stream)), true);
-        self.sibling_stream.settle(inside(area).as_size(), &self.theme);
+        self.sibling_stream.fit_to(inside(area).as_size(), &self.theme);
     }
 }

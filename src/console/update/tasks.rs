@@ -11,7 +11,7 @@ use crate::store::fact::{Task, TaskState};
 use crate::store::view::{Step, StepState, View, owner};
 
 impl Console {
-    pub(super) fn settle_checks(&mut self) {
+    pub(super) fn prepare_checks(&mut self) {
         let area = self.areas.checks;
         let file = self.checks_file().filter(|_| !area.is_empty());
         let source = file.and_then(|(name, format)| Some((self.file_of_run(&name)?, format)));
@@ -19,7 +19,7 @@ impl Console {
         let [_, text, _] =
             preview_parts(area, checks::rows(self, usize::from(inside(area).width)).len(), false);
         self.checks.show(source, is_log);
-        self.checks.settle(text.as_size(), &self.theme);
+        self.checks.fit_to(text.as_size(), &self.theme);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::console::glyphs::{self, Mark};
 use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::Console;
 use crate::console::theme::Role;
-use crate::store::brief::{Entry, Topic};
+use crate::service::brief::{Entry, Topic};
 
 pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     let theme = &console.theme;

@@ -82,8 +82,8 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     let heading = |name: &str| fitted(theme, &[(Role::Heading, name.to_owned())], width);
     let findings = task.verdict.as_ref().map_or(&[][..], |verdict| &verdict.findings);
     let gap = (console.areas.preview.height > SHORT).then(Row::default);
-    // A setback has its own heading, and the findings in it.
-    if task.setback.is_some() {
+    // A failure has its own heading, and the findings in it.
+    if task.failure_report.is_some() {
         rows.extend(gap);
         return rows;
     }

@@ -12,7 +12,6 @@ use super::edges::Plane;
 use crate::console::diagram::{Column, Diagram, Item};
 use crate::console::glyphs;
 use crate::console::theme::{Role, Theme};
-use crate::store::narration::tokens;
 use crate::store::view::{Step, StepState, View, word};
 use crate::text::{clip, clock, one_line};
 
@@ -269,7 +268,7 @@ fn details(step: &Step, time: Option<String>, width: usize) -> String {
     let figures: Vec<String> = match step.state {
         StepState::Pending => return String::new(),
         StepState::Running | StepState::Done => {
-            time.into_iter().chain((step.spend.tokens > 0).then(|| tokens(step.spend))).collect()
+            time.into_iter().chain((step.spend.tokens > 0).then(|| step.spend.token_count())).collect()
         }
         state => return word(state),
     };

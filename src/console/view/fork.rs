@@ -14,7 +14,7 @@ use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::Console;
-use crate::console::state::fork::{Fork, Prospect};
+use crate::console::state::fork::{Fork, ForkPreview};
 use crate::console::theme::{Role, Theme};
 use crate::store::view::StepState;
 use crate::text::{counted, one_line};
@@ -38,8 +38,8 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(&fork.run), width)).into()];
     about.extend(plain("The fork is a new run. This one stays as it is.", theme[Role::Muted], width));
     about.push(Row::default());
-    match &fork.prospect {
-        Some(prospect) => about.extend(outlook(theme, prospect, width)),
+    match &fork.fork_preview {
+        Some(fork_preview) => about.extend(outlook(theme, fork_preview, width)),
         None => about.push(theme.span(Role::Muted, "Working out what is kept…").into()),
     }
     let controls = [
@@ -57,14 +57,14 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     put_rows(&controls, below, buffer);
 }
 
-fn outlook(theme: &Theme, prospect: &Prospect, width: usize) -> Vec<Row> {
+fn outlook(theme: &Theme, fork_preview: &ForkPreview, width: usize) -> Vec<Row> {
     let mut rows = [
-        fate(theme, StepState::Done, "kept", &prospect.kept, width),
-        fate(theme, StepState::Retrying, "to run again", &prospect.again, width),
-        fate(theme, StepState::Pending, "still to run", &prospect.to_come, width),
+        fate(theme, StepState::Done, "kept", &fork_preview.kept, width),
+        fate(theme, StepState::Retrying, "to run again", &fork_preview.again, width),
+        fate(theme, StepState::Pending, "still to run", &fork_preview.to_come, width),
     ]
     .concat();
-    let landed = &prospect.landed;
+    let landed = &fork_preview.landed;
     if !landed.is_empty() {
         let latest = if landed.len() > LATEST { ". The latest" } else { "" };
         let what = format!(

@@ -13,7 +13,6 @@ use crate::console::layout::inside;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::store::event::State;
-use crate::store::narration::tokens;
 use crate::store::view::{StepState, View, word};
 use crate::text::{count, counted, dollars, one_line};
 
@@ -40,8 +39,8 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     draw_steps(console, view, area, buffer);
 
     let spent = match view.limits.tokens.filter(|cap| *cap > 0) {
-        Some(cap) => format!("{} of {} tokens", tokens(view.spend), count(cap)),
-        None if view.spend.tokens > 0 => format!("{} tokens", tokens(view.spend)),
+        Some(cap) => format!("{} of {} tokens", view.spend.token_count(), count(cap)),
+        None if view.spend.tokens > 0 => format!("{} tokens", view.spend.token_count()),
         None => String::new(),
     };
     let paid = match (cost(&view.spend), view.limits.usd.filter(|cap| *cap > 0.0)) {
@@ -128,7 +127,7 @@ fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
     let done = view.steps.values().filter(|step| step.state == StepState::Done).count();
     let progress = if view.state == State::Done
         || !view.tasks.is_empty()
-        || view.heartbeat.is_some()
+        || console.has_heartbeat()
         || console.watches_panes()
     {
         String::new()

@@ -9,7 +9,6 @@ use crate::console::glyphs::{self, Mark};
 use crate::console::state::Console;
 use crate::console::theme::Role;
 use crate::store::event::State;
-use crate::store::narration::tokens;
 use crate::store::view::{Spend, word};
 use crate::text::one_line;
 
@@ -76,7 +75,7 @@ fn figures(console: &Console, is_short: bool) -> Vec<(u8, Span<'static>)> {
         (
             3,
             Span::raw(if spend.tokens > 0 {
-                format!("{} {}", tokens(spend), if is_short { "tok" } else { "tokens" })
+                format!("{} {}", spend.token_count(), if is_short { "tok" } else { "tokens" })
             } else {
                 String::new()
             }),

@@ -9,9 +9,8 @@ use crate::console::outline::tasks::is_busy;
 use crate::console::outline::{Phrase, countdown};
 use crate::console::state::Console;
 use crate::console::theme::Role;
+use crate::flows::autodev::facts::{HeartbeatSettings, Tick, max_ticks};
 use crate::store::event::State;
-use crate::store::fact::{Fact, Heartbeat, Tick};
-use crate::store::narration::tokens;
 use crate::store::view::{View, word};
 use crate::text::{clock, count, counted};
 
@@ -19,8 +18,8 @@ const LABEL: usize = 9;
 
 pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let theme = &console.theme;
-    let heartbeat = console.runs.current().and_then(|run| run.view.heartbeat.as_ref());
-    let about = heartbeat.map(|Heartbeat { interval, branch, .. }| match interval.as_secs() {
+    let heartbeat = console.runs.current().and_then(|run| HeartbeatSettings::of(&run.view));
+    let about = heartbeat.map(|HeartbeatSettings { interval, branch, .. }| match interval.as_secs() {
         0 => format!("without rest on {branch}"),
         _ => format!("every {} on {branch}", clock(*interval)),
     });
@@ -80,22 +79,19 @@ pub fn summary(console: &Console, view: &View) -> Option<Vec<Phrase>> {
 struct Signs<'a> {
     console: &'a Console,
     view: &'a View,
-    heartbeat: &'a Heartbeat,
+    heartbeat: &'a HeartbeatSettings,
     ticks: Vec<&'a Tick>,
 }
 
 impl<'a> Signs<'a> {
     fn of(console: &'a Console, view: &'a View) -> Option<Self> {
-        let ticks = view
-            .facts
-            .values()
-            .filter_map(|fact| if let Fact::Tick(tick) = fact { Some(tick) } else { None });
-        Some(Self { console, view, heartbeat: view.heartbeat.as_ref()?, ticks: ticks.collect() })
+        let ticks = view.facts_of::<Tick>();
+        Some(Self { console, view, heartbeat: HeartbeatSettings::of(view)?, ticks: ticks.collect() })
     }
 
     fn pulse(&self, cells: usize) -> Phrase {
         let (view, ended) = (self.view, self.ticks.last().map_or(0, |tick| tick.number));
-        let cap = view.limits.max_ticks.filter(|most| *most > 0).map(|most| format!(" of {most}"));
+        let cap = max_ticks(view).map(|most| format!(" of {most}"));
         let next = format!("{}{}", ended + 1, cap.unwrap_or_default());
         if let Some(left) = countdown(view, self.console.now) {
             let share = 1.0 - left.div_duration_f64(self.heartbeat.interval);
@@ -124,7 +120,7 @@ impl<'a> Signs<'a> {
     }
 
     fn budget(&self, cells: usize) -> Phrase {
-        let spent = tokens(self.view.spend);
+        let spent = self.view.spend.token_count();
         let Some(cap) = self.view.limits.tokens.filter(|cap| *cap > 0) else {
             return vec![(Role::Text, format!("{spent} tokens")), (Role::Muted, ", no cap".to_owned())];
         };

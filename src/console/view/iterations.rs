@@ -8,7 +8,7 @@ use crate::console::glyphs;
 use crate::console::outline::Phrase;
 use crate::console::state::Console;
 use crate::console::theme::Role;
-use crate::store::fact::Iteration;
+use crate::flows::graph::facts::Iteration;
 
 const GAUGE: usize = 10;
 

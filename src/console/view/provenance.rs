@@ -8,7 +8,6 @@ use crate::console::theme::Role;
 use crate::formats::artifact_name::INPUT;
 use crate::store::artifacts::Condition;
 use crate::store::event::FileHash;
-use crate::store::narration::tokens;
 use crate::store::view::{Step, View};
 use crate::text::clock;
 
@@ -93,7 +92,7 @@ fn making(console: &Console, step: &Step) -> Vec<Line> {
     let model = step.model.clone().unwrap_or_else(|| "model not reported".to_owned());
     lines.push(("Agent", Role::Text, dotted(&[agent, model])));
     if let Some(took) = step.elapsed(console.now) {
-        let spent = [format!("{} tokens", tokens(step.spend)), cost(&step.spend), clock(took)];
+        let spent = [format!("{} tokens", step.spend.token_count()), cost(&step.spend), clock(took)];
         lines.push(("Spent", Role::Text, dotted(&spent)));
     }
     let inputs = step.inputs.iter().map(|input| format!("{:.12} {}", input.sha256, input.name));

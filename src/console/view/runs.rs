@@ -13,10 +13,10 @@ use crate::console::outline::countdown;
 use crate::console::state::runs::{Entry, parked};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
-use crate::store::event::{Kind, State};
+use crate::flows;
+use crate::store::event::State;
 use crate::store::folder::RunFolder;
 use crate::store::log::fault_label;
-use crate::store::narration::tokens;
 use crate::store::view::{StepState, word};
 use crate::text::{clock, one_line};
 
@@ -85,19 +85,21 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
                 _ => (String::new(), word(state)),
             };
             let view = console.runs.followed.get(&entry.folder).map(|run| &run.view);
-            let brief = match view.and_then(|view| countdown(view, console.travel.present)) {
+            let brief = match view.and_then(|view| countdown(view, console.playback.present)) {
                 Some(left) => format!("next {}", clock(left)),
                 // A heartbeat's steps have no end to count towards.
-                None if matches!(status.kind, Kind::Autodev | Kind::Panes) && state == State::Running => {
+                None if flows::find(&status.kind).is_some_and(|workflow| workflow.is_endless)
+                    && state == State::Running =>
+                {
                     String::new()
                 }
                 None => brief,
             };
             let reset =
-                view.and_then(|view| parked(view, console.travel.present).map(|(_, left)| left).min());
+                view.and_then(|view| parked(view, console.playback.present).map(|(_, left)| left).min());
             let brief = reset.map_or(brief, |left| format!("{} {}", glyphs::HELD, clock(left)));
             let spend = status.spend();
-            let spent = spend.cost_usd().map_or_else(|| tokens(spend), |_| cost(&spend));
+            let spent = spend.cost_usd().map_or_else(|| spend.token_count(), |_| cost(&spend));
             let spent = if spend.tokens > 0 { spent } else { String::new() };
             (
                 glyphs::of_run(state),

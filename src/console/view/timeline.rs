@@ -32,7 +32,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     ];
     put(&Line::from_iter(bar), area, buffer);
 
-    let [then, now] = [past.moment.at, console.travel.present].map(|at| TimeZone::system().to_datetime(at));
+    let [then, now] = [past.moment.at, console.playback.present].map(|at| TimeZone::system().to_datetime(at));
     let time = then.strftime(if then.date() == now.date() { "%H:%M:%S" } else { "%b %d %H:%M:%S" });
     let since = past.moment.at.duration_since(past.run.view.created_at).try_into().unwrap_or_default();
     let when = format!("{time} (+{})  ", clock(since));

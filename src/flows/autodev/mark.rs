@@ -32,7 +32,7 @@ pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Resu
     let path = project.join(&plan.file);
     let done_folder = plan.done_folder.as_ref().map(|folder| project.join(folder));
     let is_same = |document: &Document| stamps(&plan.file, document).contains(&plan.stamp);
-    if !path.try_exists().doing("read", &path)? {
+    if !path.try_exists().context("read", &path)? {
         let filed =
             done_folder.iter().flat_map(|folder| places(folder, &path).take_while(|place| place.exists()));
         let mut documents = filed.flat_map(|place| Document::new(&place, &read_bytes(&place)?));
@@ -47,13 +47,13 @@ pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Resu
     match standing(&status.word, ready_statuses) {
         Standing::Finished => {}
         Standing::Ready => replace_file(
-            &path.canonicalize().doing("open", &path)?,
+            &path.canonicalize().context("open", &path)?,
             &with_status_done(&path, &bytes, &status)?[..],
         )?,
         _ => return Ok(Marked::ChangedMeanwhile),
     }
     if let Some(folder) = done_folder {
-        file_away(&path, &folder).doing("move a finished plan into", &folder)?;
+        file_away(&path, &folder).context("move a finished plan into", &folder)?;
     }
     Ok(Marked::Done)
 }

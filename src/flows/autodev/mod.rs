@@ -1,5 +1,6 @@
 //! Autodev: a heartbeat that scans for plans, works through them, checks whether to end, and sleeps.
 
+pub mod facts;
 mod heartbeat;
 mod mark;
 mod queue;
@@ -12,25 +13,51 @@ mod watch;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use self::heartbeat::Heart;
-use super::task::{Choices, Terms};
-use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
+use self::facts::Tick;
+use self::heartbeat::Heartbeat;
+use super::task::{Choices, TaskConfig};
+use crate::engine::{
+    Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
+};
 use crate::formats::library::Library;
 use crate::formats::stack::Stack;
 use crate::problem::{Result, refuse, suggest};
-use crate::settings::{self, Settings};
-use crate::store::event::{Kind, Limits};
+use crate::settings::{self};
+use crate::store::event::Limits;
+use crate::store::fact::Fact;
+use crate::store::status::Status;
+use crate::store::view::View;
+use crate::text::counted;
 
+pub const MAX_TICKS: &str = "max_ticks";
 const DEFINITION: &str = "autodev.json";
 /// The profile that is `roles` itself, unless the settings define it.
 const DEFAULT_PROFILE: &str = "sdlc.flowmind.exec";
 const UNTIL_ROLE: &str = "until";
 
+pub struct Input {
+    pub setup: Setup,
+    pub choices: Choices,
+}
+
+/// Attempts are counted, not plans.
+#[derive(Serialize)]
+pub struct Output {
+    pub ticks: u32,
+    pub processed: u32,
+    pub succeeded: u32,
+    pub failed: u32,
+    pub exit: Option<String>,
+    /// The plans that the operator skipped.
+    pub skipped: Vec<String>,
+}
+
 /// What ends a run early, beside its caps.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Ending {
+pub struct ExitConditions {
     pub until: Option<String>,
     pub until_cmd: Option<String>,
     pub fail_fast: bool,
@@ -44,17 +71,18 @@ pub struct Setup {
     stack: Stack,
     /// From roles to agents.
     profile: IndexMap<String, String>,
-    ending: Ending,
+    ending: ExitConditions,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Autodev {
     setup: Setup,
-    terms: Terms,
+    #[serde(rename = "terms")]
+    config: TaskConfig,
 }
 
 impl Setup {
-    pub fn new(settings: settings::Autodev, ending: Ending, library: &Library) -> Result<Self> {
+    pub fn new(settings: settings::Autodev, ending: ExitConditions, library: &Library) -> Result<Self> {
         let name = &settings.heartbeat.profile;
         let profile = match settings.profiles.get(name) {
             Some(profile) => profile.clone(),
@@ -65,13 +93,6 @@ impl Setup {
             }
         };
         Ok(Self { stack: Stack::find(&settings.heartbeat.stack, library)?, profile, ending, settings })
-    }
-
-    pub async fn agree(self, library: &Library, settings: &Settings, choices: Choices) -> Result<Autodev> {
-        let (worker, validator) = (self.agent("worker"), self.agent("validator"));
-        let until_cmd = self.ending.until_cmd.clone();
-        let choices = Choices { until_cmd, plans: scan::globs(&self.settings), worker, validator, ..choices };
-        Ok(Autodev { terms: Terms::agree(&library.project, settings, choices).await?, setup: self })
     }
 
     pub fn notices(&self) -> Vec<String> {
@@ -94,42 +115,66 @@ impl Setup {
     }
 }
 
-impl Autodev {
-    pub fn launch(&self) -> Result<Launch> {
-        let (heartbeat, mut notices) = (&self.setup.settings.heartbeat, self.setup.notices());
-        if self.setup.stack.landing.is_some() {
-            notices.extend(self.terms.notices());
+impl Workflow for Autodev {
+    const KIND: &str = "autodev";
+    const IS_ENDLESS: bool = true;
+    type Input = Input;
+    type Output = Output;
+
+    async fn launch(Input { setup, choices }: Input, environment: &Environment<'_>) -> Result<Launch> {
+        let (project, mut notices) = (&environment.library.project, setup.notices());
+        let (worker, validator) = (setup.agent("worker"), setup.agent("validator"));
+        let until_cmd = setup.ending.until_cmd.clone();
+        let choices =
+            Choices { until_cmd, plans: scan::globs(&setup.settings), worker, validator, ..choices };
+        let autodev = Self { config: TaskConfig::load(project, environment.settings, choices).await?, setup };
+        let heartbeat = &autodev.setup.settings.heartbeat;
+        if autodev.setup.stack.landing.is_some() {
+            notices.extend(autodev.config.notices());
         }
         Ok(Launch {
-            description: self.setup.stack.description.clone(),
-            definition: vec![Frozen::json(DEFINITION, self)?],
-            needs: self.needs(),
-            limits: Limits {
-                max_ticks: Some(heartbeat.max_ticks),
-                tokens: Some(heartbeat.budget_tokens),
-                ..Limits::default()
-            },
+            description: autodev.setup.stack.description.clone(),
+            definition: vec![DefinitionFile::json(DEFINITION, &autodev)?],
+            roles: autodev.roles(),
+            limits: Limits { tokens: Some(heartbeat.budget_tokens), ..Limits::default() }
+                .with_count(MAX_TICKS, Some(heartbeat.max_ticks)),
             notices,
-            ..Launch::new(Kind::Autodev, &format!("Autodev on {}", self.terms.branch), "autodev")
+            ..Launch::new(Self::KIND, &format!("Autodev on {}", autodev.config.branch), "autodev")
         })
     }
 
-    pub fn load(definition: Definition) -> Result<Self> {
+    fn load(definition: Definition) -> Result<Self> {
         definition.json(DEFINITION)
     }
 
-    pub fn needs(&self) -> Vec<Need> {
+    fn roles(&self) -> Vec<RoleRequirement> {
         let Setup { stack, ending, .. } = &self.setup;
         let roles = stack
             .steps
             .iter()
             .map(|step| step.role.as_str())
             .chain(ending.until.as_ref().map(|_| UNTIL_ROLE));
-        let landing = stack.landing.iter().flat_map(|_| self.terms.needs());
-        roles.map(|role| Need { agent: self.setup.agent(role), ..Need::role(role) }).chain(landing).collect()
+        let landing = stack.landing.iter().flat_map(|_| self.config.roles());
+        roles
+            .map(|role| RoleRequirement { agent: self.setup.agent(role), ..RoleRequirement::role(role) })
+            .chain(landing)
+            .collect()
     }
 
-    pub async fn run(&self, ctx: &Context) -> Flow {
-        Heart::new(ctx, self).await?.run().await
+    async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
+        Heartbeat::new(scope, self).await?.run().await
+    }
+
+    fn digest(view: &View) -> Digest {
+        let count = view.facts_of().next_back().map(|tick: &Tick| counted(tick.number as usize, "tick"));
+        Digest { count, ..Digest::default() }
+    }
+
+    fn narrate(fact: &Fact, _: Timestamp, view: &View) -> Option<String> {
+        fact.get().map(|tick| facts::tick_line(tick, view))
+    }
+
+    fn closing_lines(status: &Status) -> Vec<String> {
+        facts::closing_summary(status)
     }
 }

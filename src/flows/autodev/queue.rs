@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scan::{self, Plan, Scan};
 use super::source::Source;
-use crate::engine::Flow;
+use crate::engine::Interrupt;
 use crate::flows::task::{Progress, Task};
 use crate::store::artifacts::sha256;
 use crate::store::claims::Claims;
@@ -25,7 +25,7 @@ pub struct Open {
 
 /// What a run knows of the plans beyond what their files say. All by file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Books {
+pub struct PlanStates {
     pub open: BTreeMap<String, Open>,
     pub set_aside: BTreeMap<String, SetAside>,
 }
@@ -39,7 +39,7 @@ pub struct SetAside {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Queue {
     /// In running order, with those whose question has been answered first.
     pub ready: Vec<Plan>,
     /// The keys of the questions that plans wait on.
@@ -49,7 +49,7 @@ pub struct Survey {
     pub dropped: Vec<String>,
 }
 
-impl Books {
+impl PlanStates {
     /// Where the plan stands, or would start in `tick`. A key is never used twice, so that a plan which is
     /// dropped and comes back starts afresh.
     pub fn opened(&self, plan: &Plan, tick: u32) -> Open {
@@ -72,19 +72,19 @@ impl Books {
 
 impl Source<'_> {
     /// Scans, and shows the operator what has changed. It costs no tokens and decides nothing.
-    pub async fn survey(&self, books: &Books) -> Flow<Survey> {
-        let (ctx, claims) = (self.ctx, Claims::of(&self.ctx.folder));
-        let Scan { queue, skipped } = self.scan().await?;
+    pub async fn read_queue(&self, plan_states: &PlanStates) -> Result<Queue, Interrupt> {
+        let (scope, claims) = (self.scope, Claims::of(&self.scope.run.folder));
+        let Scan { queue: found, skipped } = self.scan().await?;
 
-        let (mut survey, mut shown, mut answered) = (Survey::default(), Vec::new(), Vec::new());
-        for plan in queue {
-            let open = books.open_for(&plan);
+        let (mut queue, mut shown, mut answered) = (Queue::default(), Vec::new(), Vec::new());
+        for plan in found {
+            let open = plan_states.open_for(&plan);
             let question = open.and_then(|open| open.progress.question.as_ref());
-            let aside = books.set_aside.get(&plan.file).filter(|aside| aside.stamp == plan.stamp);
-            let held = match (aside, question.filter(|key| !ctx.is_answered(key))) {
+            let aside = plan_states.set_aside.get(&plan.file).filter(|aside| aside.stamp == plan.stamp);
+            let held = match (aside, question.filter(|key| !scope.questions().is_answered(key))) {
                 (Some(aside), _) => Some(aside.reason.clone()),
                 (None, Some(key)) => {
-                    survey.questions.push(key.clone());
+                    queue.questions.push(key.clone());
                     Some("it waits for your answer".to_owned())
                 }
                 (None, None) => claims.rival(&plan.file).map(|run| format!("the run {run} has it")),
@@ -100,11 +100,11 @@ impl Source<'_> {
                 task,
             });
             if held.is_none() {
-                if question.is_some() { &mut answered } else { &mut survey.ready }.push(plan);
+                if question.is_some() { &mut answered } else { &mut queue.ready }.push(plan);
             }
         }
-        survey.has_answers = !answered.is_empty();
-        survey.ready.splice(..0, answered);
+        queue.has_answers = !answered.is_empty();
+        queue.ready.splice(..0, answered);
         shown.extend(skipped.into_iter().map(|scan::Skipped { file, reason, finished }| fact::Plan {
             file,
             title: None,
@@ -114,13 +114,13 @@ impl Source<'_> {
             task: None,
         }));
 
-        for (file, open) in &books.open {
+        for (file, open) in &plan_states.open {
             if !shown.iter().any(|plan| plan.task.as_ref() == Some(&open.task)) {
-                open.progress.question.iter().try_for_each(|key| ctx.withdraw(key))?;
-                survey.dropped.push(file.clone());
+                open.progress.question.iter().try_for_each(|key| scope.questions().withdraw(key))?;
+                queue.dropped.push(file.clone());
             }
         }
-        ctx.tell_plans(shown).map(|()| survey)
+        scope.show().plans(shown).map(|()| queue)
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::mark::{Marked, mark_done};
 use super::scan::{self, Plan, Scan};
-use crate::engine::{Context, Flow};
-use crate::flows::task::Workshop;
+use crate::engine::{Interrupt, Scope};
+use crate::flows::task::TaskRunner;
 use crate::settings;
 use crate::text::counted;
 use crate::workspace::{off_thread, trailers};
@@ -19,18 +19,18 @@ const SWITCH_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
-    pub ctx: &'a Context,
-    pub shop: &'a Workshop<'a>,
+    pub scope: &'a Scope,
+    pub runner: &'a TaskRunner<'a>,
     pub settings: &'a settings::Autodev,
 }
 
 impl Source<'_> {
-    pub async fn scan(&self) -> Flow<Scan> {
-        self.ctx.meanwhile(self.scan_steadily()).await
+    pub async fn scan(&self) -> Result<Scan, Interrupt> {
+        self.scan_steadily().await
     }
 
     /// Why the plan, which was ready when its attempt began, must not land now.
-    pub async fn withdrawn(&self, plan: &Plan) -> Flow<Option<String>> {
+    pub async fn withdrawn(&self, plan: &Plan) -> Result<Option<String>, Interrupt> {
         let Scan { queue, skipped, .. } = self.scan().await?;
         if queue.iter().any(|ready| ready.file == plan.file) {
             return Ok(None);
@@ -42,12 +42,12 @@ impl Source<'_> {
     }
 
     /// Marks the plans that landed while the checkout lacked their work, if it has that now.
-    pub async fn catch_up(&self) -> Flow {
-        let landed = self.shop.landed_in_checkout().await?;
+    pub async fn catch_up(&self) -> Result<(), Interrupt> {
+        let landed = self.runner.landed_in_checkout().await?;
         let (mut tried, mut marked) = (HashSet::new(), Vec::new());
         // Marking one may free another that depends on it.
         while !landed.is_empty() {
-            let ready = self.read(self.ctx.project.clone(), Arc::default()).await?.queue.into_iter();
+            let ready = self.read(self.scope.run.project.clone(), Arc::default()).await?.queue.into_iter();
             let unmarked: Vec<Plan> = ready
                 .filter(|plan| landed.contains(&plan.stamp) && tried.insert(plan.file.clone()))
                 .collect();
@@ -56,28 +56,31 @@ impl Source<'_> {
             }
             for plan in &unmarked {
                 // Its trailer says that it is done, so a file that cannot be written stops nothing.
-                if let Ok(Marked::Done) = mark_done(&self.ctx.project, plan, &self.settings.ready_statuses) {
+                if let Ok(Marked::Done) =
+                    mark_done(&self.scope.run.project, plan, &self.settings.ready_statuses)
+                {
                     marked.push(plan.file.clone());
                 }
             }
         }
         let Some(first) = marked.iter().min() else { return Ok(()) };
-        self.ctx.notice(format!(
+        self.scope.show().notice(format!(
             "Marked as done, since their commits are on this branch: {}, such as {first}.",
             counted(marked.len(), "plan")
         ))
     }
 
-    async fn scan_steadily(&self) -> Flow<Scan> {
-        let (ctx, repository) = (self.ctx, &self.shop.repository);
-        let landed = repository.landed(&self.shop.terms().branch, trailers::PLAN).await?;
+    async fn scan_steadily(&self) -> Result<Scan, Interrupt> {
+        let (scope, repository) = (self.scope, &self.runner.repository);
+        let landed = repository.landed(&self.runner.config().branch, trailers::PLAN).await?;
         let mut pauses = 0;
         loop {
             let (branch, was_locked) = (repository.checked_out().await?, repository.is_locked());
-            let scan = if let Some(started_on) = self.shop.left_branch().await? {
-                let known: HashSet<PathBuf> = ctx.plans().into_iter().map(|plan| plan.file.into()).collect();
+            let scan = if let Some(started_on) = self.runner.left_branch().await? {
+                let known: HashSet<PathBuf> =
+                    scope.recorded().plans().into_iter().map(|plan| plan.file.into()).collect();
                 let filed = || self.settings.surfaces.iter().filter_map(|surface| surface.done.as_ref());
-                let is_first = known.is_empty() && ctx.told("scan").is_none();
+                let is_first = known.is_empty();
                 let is_known = |file: &Path, is_uncommitted: bool| {
                     known.contains(file)
                         || is_uncommitted && (is_first || filed().any(|done| file.starts_with(done)))
@@ -85,7 +88,7 @@ impl Source<'_> {
                 let files = repository.files_for(&started_on, &scan::globs(self.settings), is_known).await?;
                 self.read(files.project.clone(), landed.clone()).await?
             } else {
-                self.read(ctx.project.clone(), landed.clone()).await?
+                self.read(scope.run.project.clone(), landed.clone()).await?
             };
             // A switch changes the files first, under the lock, and then HEAD.
             let is_steady = pauses == SWITCH_PAUSES || !was_locked && !repository.is_locked();
@@ -93,11 +96,11 @@ impl Source<'_> {
                 return Ok(scan);
             }
             pauses = (pauses + 1).min(SWITCH_PAUSES);
-            ctx.wait(SWITCH_PAUSE).await?;
+            scope.run.delay(SWITCH_PAUSE).await?;
         }
     }
 
-    async fn read(&self, folder: PathBuf, landed: Arc<HashSet<String>>) -> Flow<Scan> {
+    async fn read(&self, folder: PathBuf, landed: Arc<HashSet<String>>) -> Result<Scan, Interrupt> {
         let settings = self.settings.clone();
         Ok(off_thread(move |_| Ok(scan::scan(&folder, &settings, &landed))).await?)
     }

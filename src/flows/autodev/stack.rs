@@ -9,9 +9,9 @@ use super::queue::Open;
 use super::scan::Plan;
 use super::source::Source;
 use super::{Setup, reporting};
-use crate::engine::{Context, Flow, Step};
-use crate::flows::background::briefing::Briefing;
-use crate::flows::background::groundwork::Groundwork;
+use crate::engine::{Interrupt, Scope, Step};
+use crate::flows::background::dependency_reports::DependencyReport;
+use crate::flows::background::project_context::ProjectContext;
 use crate::flows::task::{Outcome, Task};
 use crate::formats::stack::{self, Gives};
 use crate::store::claims::Claims;
@@ -23,7 +23,7 @@ const MOST_TOPICS: usize = 12;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Turnout {
+pub enum PlanOutcome {
     Attempted(Outcome),
     /// The stack lands nothing. With its last document.
     Written(String),
@@ -47,83 +47,89 @@ struct Topic {
     deps: Vec<String>,
 }
 
-pub struct Pass<'a> {
-    pub ctx: &'a Context,
+pub struct PlanRun<'a> {
+    pub scope: &'a Scope,
     pub source: Source<'a>,
     pub setup: &'a Setup,
     pub plan: &'a Plan,
-    pub briefing: &'a Briefing,
+    pub project_context: &'a ProjectContext,
 }
 
-impl Pass<'_> {
-    pub async fn run(&self, open: &mut Open) -> Flow<Turnout> {
-        let (ctx, plan) = (self.ctx, self.plan);
-        if !Claims::of(&ctx.folder).take(&plan.file)? {
-            return ctx
+impl PlanRun<'_> {
+    pub async fn run(&self, open: &mut Open) -> Result<PlanOutcome, Interrupt> {
+        let (scope, plan) = (self.scope, self.plan);
+        if !Claims::of(&scope.run.folder).take(&plan.file)? {
+            return scope
+                .show()
                 .notice(format!("{} is left to another run, which has it.", plan.file))
-                .map(|()| Turnout::Taken);
+                .map(|()| PlanOutcome::Taken);
         }
         let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
         let (gates, changes_tests) = (plan.gates.clone(), plan.changes_tests.clone());
         let task = Task { key, title, brief, gates, plan: Some(plan.stamp.clone()), changes_tests };
-        let turnout = self.take_through(task.clone(), open).await?;
-        reporting::task(ctx, &plan.file, &task, &turnout).await.map(|()| turnout)
+        let plan_outcome = self.take_through(task.clone(), open).await?;
+        reporting::task(scope, &plan.file, &task, &plan_outcome).await.map(|()| plan_outcome)
     }
 
-    async fn take_through(&self, mut task: Task, open: &mut Open) -> Flow<Turnout> {
-        let (ctx, plan) = (self.ctx, self.plan);
+    async fn take_through(&self, mut task: Task, open: &mut Open) -> Result<PlanOutcome, Interrupt> {
+        let (scope, plan) = (self.scope, self.plan);
         let show = |moment: &str, state, detail: &str| {
             let shown = fact::Task { state, detail: one_line(detail, 200), ..task.fact() };
-            ctx.tell(&format!("{}/{moment}", task.key), Fact::Task(shown))
+            scope.show().fact(&format!("{}/{moment}", task.key), Fact::Task(shown))
         };
         show("taken", TaskState::Working, "")?;
-        let groundwork = Groundwork::find(ctx, &task.key, &plan.builds_on).await?;
-        let background = Groundwork::markdown(&groundwork) + &self.briefing.markdown();
+        let dependency_reports = DependencyReport::find(scope, &task.key, &plan.builds_on).await?;
+        let background = DependencyReport::markdown(&dependency_reports) + &self.project_context.markdown();
         let key = format!("{}/documents", task.key);
-        let (documents, after) = match ctx.tolerate(&key, self.documents(&task, &background)).await? {
+        let (documents, after) = match scope.allow_failure(&key, self.documents(&task, &background)).await? {
             Ok(written) => written,
             Err(cause) => {
-                return show("unwritten", TaskState::Failed, &cause).map(|()| Turnout::Unwritten(cause));
+                return show("unwritten", TaskState::Failed, &cause).map(|()| PlanOutcome::Unwritten(cause));
             }
         };
         let Some(landing) = &self.setup.stack.landing else {
             let last = documents.last().cloned().unwrap_or_default();
-            return show("written", TaskState::Done, &last).map(|()| Turnout::Written(last));
+            return show("written", TaskState::Done, &last).map(|()| PlanOutcome::Written(last));
         };
 
         for name in &documents {
-            task.brief += &format!("\n\n{}", ctx.read(name).await?);
+            task.brief += &format!("\n\n{}", scope.read(name).await?);
         }
         task.brief.extend(landing.instructions.iter().map(|text| format!("\n\n{text}")));
         task.brief += &background;
-        ctx.plan([task.stage(after)])?;
+        scope.show().stages([task.stage(after)])?;
         let withdrawn = async || self.source.withdrawn(plan).await;
-        let outcome = self.source.shop.advance(&task, &mut open.progress, &withdrawn).await?;
+        let outcome = self.source.runner.advance(&task, &mut open.progress, &withdrawn).await?;
         if let Outcome::Landed(landed) = &outcome {
             self.mark(landed.commit.is_some()).await?;
         }
-        Ok(Turnout::Attempted(outcome))
+        Ok(PlanOutcome::Attempted(outcome))
     }
 
     /// The trailer says that the plan is done, so a status line that is not rewritten stops nothing.
-    async fn mark(&self, has_commit: bool) -> Flow {
-        let (ctx, shop, plan) = (self.ctx, self.source.shop, self.plan);
-        if !shop.is_in_checkout(has_commit, |stamps| stamps.contains(&plan.stamp)).await? {
-            return shop.say_unmarked();
+    async fn mark(&self, has_commit: bool) -> Result<(), Interrupt> {
+        let (scope, runner, plan) = (self.scope, self.source.runner, self.plan);
+        if !runner.is_in_checkout(has_commit, |stamps| stamps.contains(&plan.stamp)).await? {
+            return runner.say_unmarked();
         }
-        match mark_done(&ctx.project, plan, &self.setup.settings.ready_statuses) {
+        match mark_done(&scope.run.project, plan, &self.setup.settings.ready_statuses) {
             Ok(Marked::Done | Marked::Gone) => Ok(()),
-            Ok(Marked::ChangedMeanwhile) => ctx
+            Ok(Marked::ChangedMeanwhile) => scope
+                .show()
                 .notice(format!("{} was edited while its work landed, so it is not marked done.", plan.file)),
             Err(problems) => {
-                ctx.notice(format!("{} has landed, but could not be marked: {problems}", plan.file))
+                scope.show().notice(format!("{} has landed, but could not be marked: {problems}", plan.file))
             }
         }
     }
 
     /// The documents that the stack's steps write, and the stage of the last step.
-    async fn documents(&self, task: &Task, background: &str) -> Flow<(Vec<String>, Vec<String>)> {
-        let (ctx, mut topics) = (self.ctx, Vec::<Topic>::new());
+    async fn documents(
+        &self,
+        task: &Task,
+        background: &str,
+    ) -> Result<(Vec<String>, Vec<String>), Interrupt> {
+        let (scope, mut topics) = (self.scope, Vec::<Topic>::new());
         let (mut documents, mut after) = (Vec::new(), Vec::new());
         for step in &self.setup.stack.steps {
             let id = format!("{}/{}", task.key, step.name);
@@ -147,7 +153,13 @@ impl Pass<'_> {
             };
             let (label, section) = (step.name.clone(), Some(task.title.clone()));
             let after = std::mem::replace(&mut after, vec![id.clone()]);
-            ctx.plan([Stage { id, label, section, after, lanes: requests.iter().map(lane).collect() }])?;
+            scope.show().stages([Stage {
+                id,
+                label,
+                section,
+                after,
+                lanes: requests.iter().map(lane).collect(),
+            }])?;
 
             documents.extend(requests.iter().filter_map(|step| step.output.clone()));
             if step.gives == Gives::Topics {
@@ -155,12 +167,15 @@ impl Pass<'_> {
                     1..=MOST_TOPICS => Ok(()),
                     _ => Err(format!("there must be from 1 to {MOST_TOPICS} tasks")),
                 };
-                topics = ctx.verdict(requests[0].clone(), bounded).await?.tasks;
+                topics = scope.verdict(requests[0].clone(), bounded).await?.tasks;
             } else {
-                // Not `ctx.all`, which would end the run over one failed step.
-                let written =
-                    futures_util::future::join_all(requests.into_iter().map(|step| ctx.step(step))).await;
-                written.into_iter().try_for_each(|finish| finish.map(drop))?;
+                // A failure is passed on afterwards, since `join` would end the run over it.
+                let write = async |step| Ok(scope.agent(step).await);
+                scope
+                    .join(requests.into_iter().map(&write))
+                    .await?
+                    .into_iter()
+                    .collect::<Result<(), Interrupt>>()?;
             }
         }
         Ok((documents, after))

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::briefing::home;
-use crate::engine::{Context, Flow};
+use super::project_context::home;
+use crate::engine::{Interrupt, Scope};
 use crate::flows::task::{Landed, Task};
 use crate::formats::source::PROMPT;
 use crate::problem::Result;
@@ -60,16 +60,21 @@ pub fn landing(Landed { commit, grade, worker, validator, score, .. }: &Landed) 
 }
 
 /// Writes the report, once for each `name`.
-pub async fn write(ctx: &Context, topic: Topic, name: &str, text: &str) -> Flow {
-    write_with(ctx, topic, name, "", text).await
+pub async fn write(scope: &Scope, topic: Topic, name: &str, text: &str) -> Result<(), Interrupt> {
+    write_with(scope, topic, name, "", text).await
 }
 
 /// Writes the report on a task that has landed, so that [`of_plans`] finds it by the task's stamp.
-pub async fn write_landed(ctx: &Context, task: &Task, landed: &Landed, heading: &str) -> Flow {
-    let (outcome, report) = (landing(landed), ctx.read(&landed.report).await?);
+pub async fn write_landed(
+    scope: &Scope,
+    task: &Task,
+    landed: &Landed,
+    heading: &str,
+) -> Result<(), Interrupt> {
+    let (outcome, report) = (landing(landed), scope.read(&landed.report).await?);
     let text = format!("# {heading}\n\nOutcome: {outcome}.\n\n## The worker's report\n\n{}\n", report.trim());
     let field = task.plan.as_deref().map(plan_field).unwrap_or_default();
-    write_with(ctx, Topic::Task, &task.key, &field, &text).await
+    write_with(scope, Topic::Task, &task.key, &field, &text).await
 }
 
 /// Only the stamp's hash, since a finished plan may move to another folder.
@@ -77,20 +82,30 @@ fn plan_field(stamp: &str) -> String {
     format!("plan: \"{}\"\n", stamp.rsplit(' ').next().unwrap_or_default())
 }
 
-async fn write_with(ctx: &Context, topic: Topic, name: &str, fields: &str, text: &str) -> Flow {
-    let (run, kind) = (ctx.folder.id(), topic.folder());
+async fn write_with(
+    scope: &Scope,
+    topic: Topic,
+    name: &str,
+    fields: &str,
+    text: &str,
+) -> Result<(), Interrupt> {
+    let (run, kind) = (scope.run.folder.id(), topic.folder());
     // Recorded first, so that a crash across midnight leaves no second copy.
     let place = async || {
         let day = jiff::ZonedDateTime::now().strftime("%Y/%m/%d");
-        Ok(format!("{}/{day}/{kind}/{run}.{name}.md", folder(&ctx.project)))
+        Ok(format!(
+            "{}/{day}/{kind}/{run}.{}.md",
+            folder(&scope.run.project),
+            scope.full_name(name).replace('/', ".")
+        ))
     };
-    let place: String = ctx.action(&format!("report-placed/{name}"), place).await?;
+    let place: String = scope.effect(&format!("report-placed/{name}"), place).await?;
     let write = async || {
-        let text = format!("---\nrun: \"{run}\"\nkind: {kind}\n{fields}---\n\n{}", ctx.redact(text));
-        replace_file(&ctx.project.join(&place), text.as_bytes())?;
+        let text = format!("---\nrun: \"{run}\"\nkind: {kind}\n{fields}---\n\n{}", scope.run.redact(text));
+        replace_file(&scope.run.project.join(&place), text.as_bytes())?;
         Ok(FileHash { name: place.clone(), sha256: sha256(text.as_bytes()) })
     };
-    ctx.action(&format!("{WRITTEN}{name}"), write).await.map(drop)
+    scope.effect(&format!("{WRITTEN}{name}"), write).await.map(drop)
 }
 
 /// Reads the run's log and gives its reports, named from the project's folder, as far as the log is whole.
@@ -99,7 +114,7 @@ pub fn written(run: &mut Run) -> (Vec<FileHash>, Result<()>) {
     let mut files = BTreeMap::new();
     let read = run.follow(|record, _| {
         if let Event::Acted { key, value } = &record.event
-            && key.starts_with(WRITTEN)
+            && key.contains(WRITTEN)
         {
             files.extend(FileHash::deserialize(value).map(|file| (file.name.clone(), file)));
         }
@@ -161,11 +176,12 @@ pub fn recent(project: &Path, most: usize) -> Vec<PathBuf> {
 }
 
 /// Those of the reports that are not as their runs wrote them, as far as those runs are here to say.
-pub fn edited(ctx: &Context, reports: &[PathBuf]) -> Vec<PathBuf> {
+pub fn edited(scope: &Scope, reports: &[PathBuf]) -> Vec<PathBuf> {
     let runs: BTreeSet<&str> = reports.iter().filter_map(|path| run_of(path)).collect();
-    let recorded = |run| written(&mut Run::unread(RunFolder::at(ctx.folder.path().with_file_name(run)))).0;
+    let recorded =
+        |run| written(&mut Run::unread(RunFolder::at(scope.run.folder.path().with_file_name(run)))).0;
     let if_edited = |file: FileHash| {
-        let path = ctx.project.join(&file.name);
+        let path = scope.run.project.join(&file.name);
         (reports.contains(&path) && !hash_file(&path).is_ok_and(|hash| hash == file.sha256)).then_some(path)
     };
     runs.into_iter().flat_map(recorded).filter_map(if_edited).collect()

@@ -1,7 +1,8 @@
 //! Goal runs: the chiefs set a direction, then rounds of breakdown, execution, report and review follow.
 
 mod condense;
-mod meeting;
+pub mod facts;
+mod goal_run;
 mod pre_read;
 mod replies;
 mod review;
@@ -12,15 +13,21 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use self::meeting::Meeting;
-use crate::engine::{Context, Definition, Flow, Frozen, Launch, Need};
+use self::facts::Vote;
+use self::goal_run::GoalRun;
+use self::stages::Round;
+pub use self::transcript::NAME as TRANSCRIPT;
+use super::approval::until_approved;
+use crate::engine::{
+    Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
+};
 use crate::formats::library::{Library, Shelf};
 use crate::formats::persona::Company;
 use crate::formats::pre_read::{FOLDER, compile, list};
 use crate::formats::source::{PROMPT, Source};
 use crate::formats::workflow::INPUT;
 use crate::problem::{Problem, Result, refuse, suggest};
-use crate::store::event::Kind;
+use crate::store::view::View;
 
 /// What marks a lone argument as a goal.
 pub const TRIGGER: &str = "GOAL:";
@@ -29,13 +36,21 @@ const DEFINITION: &str = "goal.json";
 const DEFAULT_MAX_ROUNDS: u32 = 3;
 const DEFAULT_OUTLINE: &str = "standard";
 
-/// What the operator chose at launch.
-pub struct Options<'a> {
+pub struct Input {
+    pub goal: String,
     /// `None` leaves the choice to a question.
-    pub pre_reads: Option<&'a [PathBuf]>,
+    pub pre_reads: Option<Vec<PathBuf>>,
     pub auto_approve: bool,
     pub max_rounds: Option<u32>,
-    pub outline: Option<&'a str>,
+    pub outline: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Output {
+    /// The artifact, once the first round has written it.
+    pub report: Option<&'static str>,
+    pub transcript: &'static str,
+    pub rounds: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,16 +72,21 @@ enum PreReads {
     Offered(Vec<String>),
 }
 
-impl Goal {
-    pub fn launch(text: String, options: &Options, library: &Library) -> Result<Launch> {
+impl Workflow for Goal {
+    const KIND: &str = "goal";
+    type Input = Input;
+    type Output = Output;
+
+    async fn launch(input: Input, environment: &Environment<'_>) -> Result<Launch> {
+        let (text, library) = (input.goal, environment.library);
         let (company, mut notices) = Company::load(library)?;
-        if options.max_rounds.is_some() && !options.auto_approve {
+        if input.max_rounds.is_some() && !input.auto_approve {
             notices.push(
                 "--max-rounds caps the rounds of --auto-approve. Without that, every round asks you.".into(),
             );
         }
         let mut inputs = vec![(INPUT.to_owned(), text.clone()), (transcript::NAME.to_owned(), String::new())];
-        let pre_reads = match options.pre_reads {
+        let pre_reads = match input.pre_reads.as_deref() {
             Some([]) => PreReads::None,
             Some(paths) => {
                 inputs.push((pre_read::NAME.to_owned(), compile(Path::new(""), paths)?));
@@ -79,33 +99,61 @@ impl Goal {
         };
         let goal = Self {
             company,
-            outline: outline(options.outline.unwrap_or(DEFAULT_OUTLINE), library)?,
+            outline: outline(input.outline.as_deref().unwrap_or(DEFAULT_OUTLINE), library)?,
             pre_reads,
-            auto_approve: options.auto_approve,
-            max_rounds: options.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS),
+            auto_approve: input.auto_approve,
+            max_rounds: input.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS),
         };
         let description = "Direction, then rounds of breakdown, execution, report and the chiefs' review.";
         Ok(Launch {
             description: Some(description.to_owned()),
             stages: stages::opening(&goal.company),
-            definition: vec![Frozen::json(DEFINITION, &goal)?],
-            needs: goal.needs(),
+            definition: vec![DefinitionFile::json(DEFINITION, &goal)?],
+            roles: goal.roles(),
             inputs,
             notices,
-            ..Launch::new(Kind::Goal, &text, "goal")
+            ..Launch::new(Self::KIND, &text, "goal")
         })
     }
 
-    pub fn load(definition: Definition) -> Result<Self> {
+    fn load(definition: Definition) -> Result<Self> {
         definition.json(DEFINITION)
     }
 
-    pub fn needs(&self) -> Vec<Need> {
-        self.company.0.iter().map(|persona| Need::role(&persona.name)).collect()
+    fn roles(&self) -> Vec<RoleRequirement> {
+        self.company.0.iter().map(|persona| RoleRequirement::role(&persona.name)).collect()
     }
 
-    pub async fn run(&self, ctx: &Context) -> Flow {
-        Meeting::new(ctx, self).run().await
+    async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
+        let mut goal_run = GoalRun::new(scope, self);
+        scope.show().result("opened", Output::after(0))?;
+        goal_run.pre_read().await?;
+        goal_run.direction().await?;
+        let round = async |number, _: &[String]| {
+            let round = Round(number);
+            let items = goal_run.breakdown(round).await?;
+            goal_run.execute(round, &items).await?;
+            goal_run.report(round).await?;
+            goal_run.review(round).await
+        };
+        until_approved(round).await.map(Output::after)
+    }
+
+    fn digest(view: &View) -> Digest {
+        let line = |last: &Vote| {
+            let votes = view.facts_of::<Vote>().filter(|vote| vote.round == last.round);
+            let stance = |vote: &Vote| {
+                format!("{} {}", vote.chief, if vote.approved { "approves" } else { "wants changes" })
+            };
+            (format!("Review round {}", last.round), votes.map(stance).collect::<Vec<_>>().join(", "))
+        };
+        Digest { progress: view.facts_of().next_back().map(line), ..Digest::default() }
+    }
+}
+
+impl Output {
+    fn after(rounds: u32) -> Self {
+        Self { report: (rounds > 0).then_some(goal_run::REPORT), transcript: TRANSCRIPT, rounds }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Asking which files of `info/` the agents should read.
 
-use crate::engine::{Ask, Context, Flow};
+use crate::engine::{Ask, Interrupt, Scope};
 use crate::formats::pre_read::{FOLDER, compile};
 use crate::problem::{Problem, Problems, Result, refuse, suggest};
 use crate::store::event::{Answer, QuestionKind};
@@ -9,7 +9,7 @@ use crate::text::one_line;
 pub const NAME: &str = "pre-read.md";
 
 /// Asks until the choice can be read, and fixes its text in the run. False if the choice was `none`.
-pub async fn choose(ctx: &Context, offered: &[String]) -> Flow<bool> {
+pub async fn choose(scope: &Scope, offered: &[String]) -> Result<bool, Interrupt> {
     let (mut asked, mut trouble) = (0, String::new());
     loop {
         asked += 1;
@@ -27,12 +27,12 @@ pub async fn choose(ctx: &Context, offered: &[String]) -> Flow<bool> {
             options: offered.to_vec(),
             ..Ask::default()
         };
-        let answer = ctx.ask(ask).await?;
+        let answer = scope.ask(ask).await?;
         if answer.choice == "none" {
             return Ok(false);
         }
-        let read = async || match read(ctx, &answer, offered).await {
-            Ok(text) => ctx.write(&format!("{key}/text"), NAME, &text).await.map(|()| None),
+        let read = async || match read(scope, &answer, offered).await {
+            Ok(text) => scope.write(&format!("{key}/text"), NAME, &text).await.map(|()| None),
             Err(Problems(found)) => {
                 let line = |problem: &Problem| {
                     format!("**Not read:** {}. Next: {}\n\n", problem.headline(), problem.next)
@@ -40,7 +40,7 @@ pub async fn choose(ctx: &Context, offered: &[String]) -> Flow<bool> {
                 Ok(Some(found.iter().map(line).collect::<String>()))
             }
         };
-        match ctx.action(&format!("{key}/read"), read).await? {
+        match scope.effect(&format!("{key}/read"), read).await? {
             Some(why) => trouble = why,
             None => return Ok(true),
         }
@@ -48,9 +48,9 @@ pub async fn choose(ctx: &Context, offered: &[String]) -> Flow<bool> {
 }
 
 /// On a thread of its own, since a PDF can take long.
-async fn read(ctx: &Context, answer: &Answer, offered: &[String]) -> Result<String> {
+async fn read(scope: &Scope, answer: &Answer, offered: &[String]) -> Result<String> {
     let names: Vec<String> = chosen(answer, offered)?.into_iter().cloned().collect();
-    let folder = ctx.project.join(FOLDER);
+    let folder = scope.run.project.join(FOLDER);
     let read = tokio::task::spawn_blocking(move || compile(&folder, &names)).await;
     read.map_err(|error| Problem::new(error.to_string(), "choose again"))?
 }

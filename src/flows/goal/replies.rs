@@ -9,10 +9,10 @@ use crate::text::one_line;
 /// In one round. Each item is an agent's call, so this bounds what a round can cost.
 pub const MAX_ITEMS: usize = 24;
 
-type Checked = Result<(), String>;
+type GateResult = Result<(), String>;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Settled {
+pub struct DirectionReply {
     pub refined_goal: String,
     pub objectives: Vec<String>,
     pub metrics: Vec<String>,
@@ -40,8 +40,8 @@ pub struct Verdict {
     pub feedback: Vec<String>,
 }
 
-impl Settled {
-    pub fn check(&self) -> Checked {
+impl DirectionReply {
+    pub fn check(&self) -> GateResult {
         filled("refined_goal", [&self.refined_goal])?;
         filled("objectives", &self.objectives)?;
         filled("metrics", &self.metrics)
@@ -49,13 +49,13 @@ impl Settled {
 }
 
 impl Epics {
-    pub fn check(&self) -> Checked {
+    pub fn check(&self) -> GateResult {
         filled("epics", &self.epics)
     }
 }
 
 impl Items {
-    pub fn check(&self, company: &Company) -> Checked {
+    pub fn check(&self, company: &Company) -> GateResult {
         filled("items", self.items.iter().map(|item| &item.description))?;
         if self.items.len() > MAX_ITEMS {
             return Err(format!("there are {} items, and at most {MAX_ITEMS} are allowed", self.items.len()));
@@ -76,12 +76,12 @@ impl Items {
 }
 
 impl Verdict {
-    pub fn check(&self) -> Checked {
+    pub fn check(&self) -> GateResult {
         if self.approved { Ok(()) } else { filled("feedback", &self.feedback) }
     }
 }
 
-fn filled<'a>(field: &str, texts: impl IntoIterator<Item = &'a String>) -> Checked {
+fn filled<'a>(field: &str, texts: impl IntoIterator<Item = &'a String>) -> GateResult {
     let mut texts = texts.into_iter().peekable();
     if texts.peek().is_none() || texts.any(|text| text.trim().is_empty()) {
         return Err(format!("`{field}` is empty, or holds an empty text"));

@@ -3,23 +3,24 @@
 use serde_json::json;
 use similar::TextDiff;
 
-use super::meeting::Meeting;
+use super::facts::Vote;
+use super::goal_run::GoalRun;
 use super::replies::Verdict;
 use super::stages::Round;
 use super::transcript::bullets;
-use crate::engine::{Ask, Flow};
-use crate::store::event::{Answer, PlannedStep, QuestionKind, STOP};
-use crate::store::fact::{Fact, Vote};
+use crate::engine::{Ask, Interrupt};
+use crate::flows::approval::{Decision, decide};
+use crate::store::event::{PlannedStep, QuestionKind};
 use crate::text::{counted, one_line};
 
-impl Meeting<'_> {
-    /// Whether the report is approved. If it is not, the round's `feedback.md` says why.
-    pub(super) async fn review(&self, round: Round) -> Flow<bool> {
+impl GoalRun<'_> {
+    /// If the report is not approved, the round's `feedback.md` says why.
+    pub(super) async fn review(&self, round: Round) -> Result<Decision, Interrupt> {
         let votes = self.vote(round).await?;
         let verdicts: String =
             votes.iter().map(|vote| format!("\n## {}\n\n{}", vote.chief, verdict(vote))).collect();
         let text = format!("# The chiefs' verdicts on round {}\n{verdicts}", round.0);
-        self.ctx.write(&round.name("verdicts"), &round.name("verdicts.md"), &text).await?;
+        self.scope.write(&round.name("verdicts"), &round.name("verdicts.md"), &text).await?;
         let mut evidence = vec![round.name("report.md"), round.name("verdicts.md")];
         if let Some(before) = round.before() {
             evidence.push(self.changes(before, round).await?);
@@ -31,36 +32,38 @@ impl Meeting<'_> {
         } else if self.goal.auto_approve && round.0 < self.goal.max_rounds {
             (false, None, "Sent back, under `--auto-approve`.".to_owned())
         } else {
-            let Answer { choice, note, .. } = self.ctx.ask(self.question(round, &votes, evidence)).await?;
+            let Decision { is_approved, note } =
+                decide(self.scope, self.question(round, &votes, evidence)).await?;
             (
-                choice == "approve",
-                note.filter(|note| !note.trim().is_empty()),
-                format!("The operator: **{choice}**."),
+                is_approved,
+                note,
+                format!("The operator: **{}**.", if is_approved { "approve" } else { "revise" }),
             )
         };
         let entry = format!("## Decision\n\n{decision}\n\n{}", note.as_deref().unwrap_or_default());
         self.transcript.note(&round.name("decision"), &entry).await?;
         if !approved {
-            let note = note.map_or(String::new(), |note| format!("\n## The operator\n\n{}\n", note.trim()));
+            let note =
+                note.as_ref().map_or(String::new(), |note| format!("\n## The operator\n\n{}\n", note.trim()));
             let feedback = format!(
                 "# Why the report of round {} was sent back\n\n{decision}\n{note}{verdicts}",
                 round.0
             );
-            self.ctx.write(&round.name("feedback"), &round.name("feedback.md"), &feedback).await?;
+            self.scope.write(&round.name("feedback"), &round.name("feedback.md"), &feedback).await?;
         }
-        Ok(approved)
+        Ok(Decision { is_approved: approved, note })
     }
 
-    async fn vote(&self, round: Round) -> Flow<Vec<Vote>> {
+    async fn vote(&self, round: Round) -> Result<Vec<Vote>, Interrupt> {
         let judge = async |chief: &PlannedStep| {
             // A chief is reminded of their own last verdict, and never shown another's.
-            let earlier = round
-                .before()
-                .and_then(|before| self.ctx.told(&before.name(&format!("review/{}", chief.role))));
-            let asked_for = if let Some(Fact::Vote(vote)) = earlier { vote.feedback } else { Vec::new() };
+            let earlier = |before: Round| {
+                self.scope.recorded().fact::<Vote>(&before.name(&format!("review/{}", chief.role)))
+            };
+            let asked_for = round.before().and_then(earlier).map(|vote| vote.feedback).unwrap_or_default();
             let values = json!({ "round": round.0, "asked_for": asked_for });
             let step = self.step(chief, "goal-review", &[round.name("report.md")], values);
-            let Verdict { approved, feedback } = self.ctx.verdict(step, Verdict::check).await?;
+            let Verdict { approved, feedback } = self.scope.verdict(step, Verdict::check).await?;
             let vote = Vote {
                 round: round.0,
                 key: chief.key.clone(),
@@ -68,7 +71,7 @@ impl Meeting<'_> {
                 approved,
                 feedback,
             };
-            self.ctx.tell(&chief.key, Fact::Vote(vote.clone()))?;
+            self.scope.show().fact(&chief.key, vote.clone())?;
             let said = verdict(&vote);
             Ok((vote, said))
         };
@@ -76,9 +79,9 @@ impl Meeting<'_> {
     }
 
     /// Writes the diff between two rounds' reports, and gives its name.
-    async fn changes(&self, before: Round, round: Round) -> Flow<String> {
+    async fn changes(&self, before: Round, round: Round) -> Result<String, Interrupt> {
         let [old_name, new_name] = [before, round].map(|round| round.name("report.md"));
-        let (old, new) = (self.ctx.read(&old_name).await?, self.ctx.read(&new_name).await?);
+        let (old, new) = (self.scope.read(&old_name).await?, self.scope.read(&new_name).await?);
         let mut diff = TextDiff::from_lines(&old, &new)
             .unified_diff()
             .missing_newline_hint(false)
@@ -88,7 +91,7 @@ impl Meeting<'_> {
             diff = format!("The report has not changed since round {}.\n", before.0);
         }
         let name = round.name("changes.diff");
-        self.ctx.write(&round.name("changes"), &name, &diff).await.map(|()| name)
+        self.scope.write(&round.name("changes"), &name, &diff).await.map(|()| name)
     }
 
     fn question(&self, round: Round, votes: &[Vote], evidence: Vec<String>) -> Ask {
@@ -118,7 +121,6 @@ impl Meeting<'_> {
                 objections.concat(),
                 if objections.is_empty() { "" } else { "\n" },
             ),
-            choices: &["approve", "revise", STOP],
             evidence,
             ..Ask::default()
         }

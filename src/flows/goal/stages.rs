@@ -18,7 +18,7 @@ pub fn views(company: &Company) -> Vec<PlannedStep> {
     company.chiefs().iter().map(|chief| written(format!("direction/{}", chief.name), &chief.name)).collect()
 }
 
-pub fn settle() -> PlannedStep {
+pub fn direction_step() -> PlannedStep {
     structured("direction/settle".to_owned(), CEO)
 }
 
@@ -33,7 +33,7 @@ pub fn opening(company: &Company) -> Vec<Stage> {
     };
     vec![
         stage("views", Vec::new(), side_by_side(views(company))),
-        stage("direction", vec!["views".to_owned()], vec![vec![settle()]]),
+        stage("direction", vec!["views".to_owned()], vec![vec![direction_step()]]),
         Round(1).breakdown(),
     ]
 }

@@ -2,24 +2,26 @@
 
 use std::cell::{Cell, RefCell};
 
-use crate::engine::{Context, Flow};
+use crate::engine::{Interrupt, Scope};
 use crate::store::artifacts::sha256;
 use crate::store::event::PlannedStep;
 
 pub const NAME: &str = "transcript.md";
 
 #[derive(Clone, Copy)]
-pub struct Transcript<'a>(pub &'a Context);
+pub struct Transcript<'a>(pub &'a Scope);
 
 impl Transcript<'_> {
-    pub async fn note(self, key: &str, text: &str) -> Flow {
+    pub async fn note(self, key: &str, text: &str) -> Result<(), Interrupt> {
         self.add(key, text, text).await
     }
 
     /// What the agent of a finished step said, after the reasoning and tool use that it showed.
-    pub async fn exchange(self, step: &PlannedStep, topic: &str, said: &str) -> Flow {
+    pub async fn exchange(self, step: &PlannedStep, topic: &str, said: &str) -> Result<(), Interrupt> {
         let mut entry = format!("## {}: {topic}\n\n", step.role);
-        if let Some(activity) = self.0.activity(&step.key).filter(|activity| !activity.trim().is_empty()) {
+        if let Some(activity) =
+            self.0.recorded().activity(&step.key).filter(|activity| !activity.trim().is_empty())
+        {
             entry += "> **Reasoning and tool use**\n>\n";
             entry.extend(activity.trim().lines().map(|line| format!("> {line}\n")));
             entry += "\n";
@@ -32,8 +34,8 @@ impl Transcript<'_> {
         self,
         steps: &[PlannedStep],
         topic: &str,
-        speak: impl AsyncFn(&PlannedStep) -> Flow<(T, String)>,
-    ) -> Flow<Vec<T>> {
+        speak: impl AsyncFn(&PlannedStep) -> Result<(T, String), Interrupt>,
+    ) -> Result<Vec<T>, Interrupt> {
         let (waiting, next) = (RefCell::new(vec![None; steps.len()]), Cell::new(0));
         let take_next = || waiting.borrow_mut().get_mut(next.get()).and_then(Option::<String>::take);
         let turn = async |(index, step): (usize, &PlannedStep)| {
@@ -45,11 +47,11 @@ impl Transcript<'_> {
             }
             Ok(value)
         };
-        self.0.all(steps.iter().enumerate().map(turn)).await
+        self.0.join(steps.iter().enumerate().map(turn)).await
     }
 
     /// Keyed by what was `said`, so that a step which runs again after an edit is entered again.
-    async fn add(self, key: &str, said: &str, entry: &str) -> Flow {
+    async fn add(self, key: &str, said: &str, entry: &str) -> Result<(), Interrupt> {
         let key = format!("{key}/transcript-{}", &sha256(said.as_bytes())[..12]);
         self.0.append(&key, NAME, &format!("{}\n\n", entry.trim())).await
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::engine::{Context, Flow};
+use crate::engine::{Interrupt, Scope};
 use crate::formats::workflow::Workflow;
 use crate::process::awake;
 use crate::text::{decode, one_line};
@@ -15,7 +15,7 @@ const PROGRAM: &str = "bd";
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Beads<'a> {
-    ctx: &'a Context,
+    scope: &'a Scope,
     /// Only an epic that the run made is the run's to close.
     own_epic: Option<String>,
     /// Each phase's issue, where it has one.
@@ -23,13 +23,17 @@ pub struct Beads<'a> {
 }
 
 impl<'a> Beads<'a> {
-    pub async fn open(ctx: &'a Context, workflow: &Workflow, given_epic: Option<&str>) -> Flow<Self> {
-        let mut beads = Self { ctx, own_epic: None, children: Vec::new() };
+    pub async fn open(
+        scope: &'a Scope,
+        workflow: &Workflow,
+        given_epic: Option<&str>,
+    ) -> Result<Self, Interrupt> {
+        let mut beads = Self { scope, own_epic: None, children: Vec::new() };
         if !workflow.bd_epic && given_epic.is_none() {
             return Ok(beads);
         }
-        if !ctx.action("beads/present", async || Ok(which::which(PROGRAM).is_ok())).await? {
-            ctx.notice("`bd` is not on PATH, so this run tracks its phases itself.".to_owned())?;
+        if !scope.effect("beads/present", async || Ok(which::which(PROGRAM).is_ok())).await? {
+            scope.show().notice("`bd` is not on PATH, so this run tracks its phases itself.".to_owned())?;
             return Ok(beads);
         }
         if given_epic.is_none() {
@@ -61,32 +65,32 @@ impl<'a> Beads<'a> {
         Ok(beads)
     }
 
-    pub async fn close_phase(&self, index: usize) -> Flow {
+    pub async fn close_phase(&self, index: usize) -> Result<(), Interrupt> {
         self.close(self.children.get(index).and_then(Option::as_deref)).await
     }
 
-    pub async fn close_epic(&self) -> Flow {
+    pub async fn close_epic(&self) -> Result<(), Interrupt> {
         self.close(self.own_epic.as_deref()).await
     }
 
     /// The milestone, if it is the id of an issue.
-    async fn existing(&self, name: &str, milestone: Option<&str>) -> Flow<Option<String>> {
+    async fn existing(&self, name: &str, milestone: Option<&str>) -> Result<Option<String>, Interrupt> {
         let Some(id) = milestone.filter(|id| !id.starts_with('-')) else { return Ok(None) };
         let look =
             async || Ok(self.bd("show", &[id.to_owned()]).await?.ok().flatten().filter(|found| found == id));
-        self.ctx.action(&format!("beads/{name}/existing"), look).await
+        self.scope.effect(&format!("beads/{name}/existing"), look).await
     }
 
     /// Each issue has a label of its own, by which it is found if the runner died before it could record the id.
-    async fn create(&self, name: &str, mut flags: Vec<String>) -> Flow<Option<String>> {
-        let label = format!("watchdeck:{}:{name}", self.ctx.folder.id());
+    async fn create(&self, name: &str, mut flags: Vec<String>) -> Result<Option<String>, Interrupt> {
+        let label = format!("watchdeck:{}:{name}", self.scope.run.folder.id());
         flags.push(format!("--labels={label}"));
         let mut is_first_try = false;
         let begin = async || {
             is_first_try = true;
             Ok(())
         };
-        self.ctx.action(&format!("beads/{name}/begun"), begin).await?;
+        self.scope.effect(&format!("beads/{name}/begun"), begin).await?;
         let find_or_create = async || {
             let mut found = Ok(None);
             if !is_first_try {
@@ -97,28 +101,33 @@ impl<'a> Beads<'a> {
             }
             self.or_notice(found.and_then(|id| id.ok_or("`bd create` gave no id".to_owned())))
         };
-        self.ctx.action(&format!("beads/{name}"), find_or_create).await
+        self.scope.effect(&format!("beads/{name}"), find_or_create).await
     }
 
-    async fn close(&self, id: Option<&str>) -> Flow {
+    async fn close(&self, id: Option<&str>) -> Result<(), Interrupt> {
         let Some(id) = id else { return Ok(()) };
-        let arguments = [id.to_owned(), format!("--reason=Done in watchdeck run {}", self.ctx.folder.id())];
+        let arguments =
+            [id.to_owned(), format!("--reason=Done in watchdeck run {}", self.scope.run.folder.id())];
         let close = async || self.or_notice(self.bd("close", &arguments).await?).map(drop);
-        self.ctx.action(&format!("beads/closed/{id}"), close).await
+        self.scope.effect(&format!("beads/closed/{id}"), close).await
     }
 
-    fn or_notice<T>(&self, outcome: Result<T, String>) -> Flow<Option<T>> {
+    fn or_notice<T>(&self, outcome: Result<T, String>) -> Result<Option<T>, Interrupt> {
         if let Err(cause) = &outcome {
-            self.ctx.notice(format!("Beads is not up to date, and the run goes on: {cause}"))?;
+            self.scope.show().notice(format!("Beads is not up to date, and the run goes on: {cause}"))?;
         }
         Ok(outcome.ok())
     }
 
     /// What the call comes to within its time. A stop or a signal ends it at once.
-    async fn bd(&self, verb: &str, arguments: &[String]) -> Flow<Result<Option<String>, String>> {
+    async fn bd(
+        &self,
+        verb: &str,
+        arguments: &[String],
+    ) -> Result<Result<Option<String>, String>, Interrupt> {
         tokio::select! {
             biased;
-            halt = self.ctx.winding_down() => Err(halt),
+            interrupt = self.scope.run.winding_down() => Err(interrupt),
             printed = awake::timeout(TIME_LIMIT, self.call(verb, arguments)) => {
                 Ok(printed.unwrap_or_else(|| Err(format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs()))))
             }
@@ -127,7 +136,7 @@ impl<'a> Beads<'a> {
 
     /// An id or a label must stay as it is.
     fn redact(&self, argument: &str) -> String {
-        if argument.contains(' ') { self.ctx.redact(argument) } else { argument.to_owned() }
+        if argument.contains(' ') { self.scope.run.redact(argument) } else { argument.to_owned() }
     }
 
     /// The id of the first issue that `bd` prints. It stays in the runner's process group, and so ends with it.
@@ -137,7 +146,7 @@ impl<'a> Beads<'a> {
             .arg(verb)
             .args(arguments.iter().map(|argument| self.redact(argument)))
             .arg("--json")
-            .current_dir(&self.ctx.project);
+            .current_dir(&self.scope.run.project);
         let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
         let output = output.map_err(|error| format!("cannot run `bd`: {error}"))?;
         if !output.status.success() {

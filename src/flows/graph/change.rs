@@ -3,13 +3,17 @@
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::engine::{Context, Flow};
+use crate::engine::{Interrupt, Scope};
 
 /// The change between two artifacts, recorded under their hashes so that an edit by hand is measured afresh.
-pub async fn between(ctx: &Context, earlier: &str, later: &str) -> Flow<f64> {
-    let key = format!("change/{}/{}", ctx.intact(earlier).await?.sha256, ctx.intact(later).await?.sha256);
-    let (earlier, later) = (ctx.read(earlier).await?, ctx.read(later).await?);
-    ctx.action(&key, async || Ok(share_changed(&earlier, &later))).await
+pub async fn between(scope: &Scope, earlier: &str, later: &str) -> Result<f64, Interrupt> {
+    let key = format!(
+        "change/{}/{}",
+        scope.edits().intact(earlier).await?.sha256,
+        scope.edits().intact(later).await?.sha256
+    );
+    let (earlier, later) = (scope.read(earlier).await?, scope.read(later).await?);
+    scope.effect(&key, async || Ok(share_changed(&earlier, &later))).await
 }
 
 /// The share of the two texts' words that are not common to both, in order: 0 for the same words, 1 for none.

@@ -5,21 +5,28 @@ use std::path::Path;
 
 use super::phases;
 use super::router::{self, Level};
-use crate::engine::{Definition, Frozen, Launch, Need};
+use crate::engine::{Definition, DefinitionFile, Launch, RoleRequirement, Workflow as _};
 use crate::formats::library::{Library, Shelf};
 use crate::formats::skill::Skills;
 use crate::formats::source::{DOCUMENT, Source};
 use crate::formats::workflow::{self, INPUT, Phase, Workflow};
 use crate::problem::{Result, refuse, suggest};
-use crate::store::event::Kind;
 use crate::store::view::word;
 
 const LEVEL: &str = "level.json";
 const EPIC: &str = "bd-epic.txt";
 
-pub enum Choice<'a> {
+pub struct Input {
+    pub choice: Choice,
+    /// What to work on. Without it the graph is only checked.
+    pub text: Option<String>,
+    /// A beads epic to track the phases under.
+    pub epic: Option<String>,
+}
+
+pub enum Choice {
     /// A file, or the name of a workflow of the project, the user or the bundle.
-    Named(&'a str),
+    Named(String),
     Level(Level),
     /// The router picks the level.
     Routed,
@@ -36,87 +43,95 @@ pub enum Route {
     Routed(BTreeMap<Level, Workflow>),
 }
 
-impl Graph {
-    /// Reads and checks the chosen graph, and gives the files that freeze it.
-    pub fn choose(choice: &Choice, library: &Library) -> Result<(Self, Vec<Frozen>)> {
-        let mut frozen = Vec::new();
-        let mut freeze = |folder: &str, source: Source| -> Result<Workflow> {
-            let workflow = workflow::load(&source, library)?;
-            frozen.push(Frozen { name: format!("{folder}workflow.yaml"), text: source.text });
-            frozen.push(Frozen::json(&format!("{folder}skills.json"), &workflow.skills)?);
-            Ok(workflow)
+impl Input {
+    pub(super) fn freeze(self, library: &Library) -> Result<Launch> {
+        let (route, mut definition) = Route::choose(&self.choice, library)?;
+        let Some(input) = self.text else {
+            return refuse("there is nothing to work on", "give --prompt TEXT or --input FILE");
         };
-        let name = match choice {
-            Choice::Named(name) => (*name).to_owned(),
-            Choice::Level(level) => word(level),
-            Choice::Routed => {
-                let each = |level| Ok((level, freeze(&folder_of(level), find(&word(level), library)?)?));
-                let route = Route::Routed(Level::ALL.into_iter().map(each).collect::<Result<_>>()?);
-                return Ok((Self { route, epic: None }, frozen));
-            }
-        };
-        let level = Level::ALL.into_iter().find(|level| word(level) == name);
-        let workflow = freeze("", find(&name, library)?)?;
-        frozen.push(Frozen::json(LEVEL, &level)?);
-        Ok((Self { route: Route::Fixed { level, workflow }, epic: None }, frozen))
-    }
-
-    /// Has the phases tracked under an epic that exists, and gives the file that freezes that.
-    pub fn track_under(&mut self, epic: &str) -> Frozen {
-        self.epic = Some(epic.to_owned());
-        Frozen { name: EPIC.to_owned(), text: epic.to_owned() }
-    }
-
-    pub fn load(definition: Definition) -> Result<Self> {
-        let thaw = |folder: &str| {
-            let skills: Skills = definition.json(&format!("{folder}skills.json"))?;
-            workflow::load(&definition.source(&format!("{folder}workflow.yaml"))?, &skills)
-        };
-        let route = if definition.has(LEVEL) {
-            Route::Fixed { level: definition.json(LEVEL)?, workflow: thaw("")? }
-        } else {
-            let frozen =
-                Level::ALL.into_iter().filter(|&level| definition.has(&(folder_of(level) + "workflow.yaml")));
-            Route::Routed(frozen.map(|level| Ok((level, thaw(&folder_of(level))?))).collect::<Result<_>>()?)
-        };
-        let epic = definition.has(EPIC).then(|| definition.source(EPIC)).transpose()?;
-        Ok(Self { route, epic: epic.map(|source| source.text) })
-    }
-
-    pub fn launch(&self, definition: Vec<Frozen>, input: String) -> Launch {
-        let launch = match &self.route {
+        definition.extend(self.epic.map(|text| DefinitionFile { name: EPIC.to_owned(), text }));
+        let launch = match &route {
             Route::Fixed { workflow, .. } => Launch {
                 description: workflow.description.clone(),
                 stages: phases::stages(workflow, &[]),
                 criteria: phases::criteria(workflow),
-                ..Launch::new(Kind::Graph, &input, &workflow.name)
+                ..Launch::new(Graph::KIND, &input, &workflow.name)
             },
             Route::Routed(_) => Launch {
                 description: Some("The router scores the input and picks a level.".to_owned()),
                 stages: vec![router::stage()],
-                ..Launch::new(Kind::Graph, &input, "routed")
+                ..Launch::new(Graph::KIND, &input, "routed")
             },
         };
-        Launch { definition, inputs: vec![(INPUT.to_owned(), input)], needs: self.needs(), ..launch }
+        Ok(Launch { definition, inputs: vec![(INPUT.to_owned(), input)], roles: route.roles(), ..launch })
+    }
+}
+
+impl Route {
+    /// Reads and checks the chosen graph, and gives the files that freeze it.
+    fn choose(choice: &Choice, library: &Library) -> Result<(Self, Vec<DefinitionFile>)> {
+        let mut frozen = Vec::new();
+        let mut freeze = |folder: &str, source: Source| -> Result<Workflow> {
+            let workflow = workflow::load(&source, library)?;
+            frozen.push(DefinitionFile { name: format!("{folder}workflow.yaml"), text: source.text });
+            frozen.push(DefinitionFile::json(&format!("{folder}skills.json"), &workflow.skills)?);
+            Ok(workflow)
+        };
+        let name = match choice {
+            Choice::Named(name) => name.clone(),
+            Choice::Level(level) => word(level),
+            Choice::Routed => {
+                let each = |level| Ok((level, freeze(&folder_of(level), find(&word(level), library)?)?));
+                let route = Route::Routed(Level::ALL.into_iter().map(each).collect::<Result<_>>()?);
+                return Ok((route, frozen));
+            }
+        };
+        let level = Level::ALL.into_iter().find(|level| word(level) == name);
+        let workflow = freeze("", find(&name, library)?)?;
+        frozen.push(DefinitionFile::json(LEVEL, &level)?);
+        Ok((Self::Fixed { level, workflow }, frozen))
     }
 
-    pub fn needs(&self) -> Vec<Need> {
-        match &self.route {
-            Route::Fixed { workflow, .. } => needs(workflow).collect(),
-            Route::Routed(workflows) => {
-                [Need::role(router::ROLE)].into_iter().chain(workflows.values().flat_map(needs)).collect()
-            }
+    pub(super) fn roles(&self) -> Vec<RoleRequirement> {
+        match self {
+            Route::Fixed { workflow, .. } => roles(workflow).collect(),
+            Route::Routed(workflows) => [RoleRequirement::role(router::ROLE)]
+                .into_iter()
+                .chain(workflows.values().flat_map(roles))
+                .collect(),
         }
     }
 }
 
-fn needs(workflow: &Workflow) -> impl Iterator<Item = Need> {
+impl Graph {
+    pub(super) fn read(definition: Definition) -> Result<Self> {
+        let read = |folder: &str| {
+            let skills: Skills = definition.json(&format!("{folder}skills.json"))?;
+            workflow::load(&definition.source(&format!("{folder}workflow.yaml"))?, &skills)
+        };
+        let route = if definition.has(LEVEL) {
+            Route::Fixed { level: definition.json(LEVEL)?, workflow: read("")? }
+        } else {
+            let frozen =
+                Level::ALL.into_iter().filter(|&level| definition.has(&(folder_of(level) + "workflow.yaml")));
+            Route::Routed(frozen.map(|level| Ok((level, read(&folder_of(level))?))).collect::<Result<_>>()?)
+        };
+        let epic = definition.has(EPIC).then(|| definition.source(EPIC)).transpose()?;
+        Ok(Self { route, epic: epic.map(|source| source.text) })
+    }
+}
+
+fn roles(workflow: &Workflow) -> impl Iterator<Item = RoleRequirement> {
     let steps = workflow.phases.iter().flat_map(Phase::steps).map(|step| {
         let (agent, line) = step.agent.clone().unzip();
-        Need { agent, named_at: line.map(|line| (workflow.path.clone(), line)), ..Need::role(&step.skill) }
+        RoleRequirement {
+            agent,
+            named_at: line.map(|line| (workflow.path.clone(), line)),
+            ..RoleRequirement::role(&step.skill)
+        }
     });
     let loops = workflow.phases.iter().flat_map(|phase| &phase.repeat);
-    steps.chain(loops.map(|repeat| Need::role(&repeat.evaluator)))
+    steps.chain(loops.map(|repeat| RoleRequirement::role(&repeat.evaluator)))
 }
 
 fn folder_of(level: Level) -> String {

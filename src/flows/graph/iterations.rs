@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::facts::Iteration;
 use super::turns::{Feedback, Turns, instructions};
-use super::{Run, Standing, change, report};
-use crate::engine::{Ask, Context, Flow, Step};
+use super::{LoopResult, Output, Run, change};
+use crate::engine::{Ask, Interrupt, Scope, Step};
 use crate::formats::skill::Skills;
 use crate::formats::workflow::{EVALUATION, INPUT, Loop, Phase, Target, Turn, Workflow, iteration_folder};
 use crate::store::event::{Answer, PlannedStep, QuestionKind, STOP, Stage};
-use crate::store::fact::{Fact, Iteration};
 use crate::text::counted;
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,42 +58,42 @@ impl<'a> Iterations<'a> {
         stages
     }
 
-    pub async fn run(&self, run: Run<'_>) -> Flow<Standing> {
-        let (ctx, target) = (run.ctx, self.repeat.target);
+    pub async fn run(&self, run: Run<'_>) -> Result<LoopResult, Interrupt> {
+        let (scope, target) = (run.scope, self.repeat.target);
         let (mut number, mut cap, mut notes, mut feedback) = (1, target.max_iterations, Vec::new(), None);
         loop {
             let turns = self.turns(number);
-            Turns { turns: &turns, skills: self.skills, feedback: feedback.as_ref() }.run(ctx).await?;
-            let iteration = self.evaluate(ctx, number, cap).await?;
-            let (key, standing) = (
+            Turns { turns: &turns, skills: self.skills, feedback: feedback.as_ref() }.run(scope).await?;
+            let iteration = self.evaluate(scope, number, cap).await?;
+            let (key, loop_result) = (
                 self.evaluation_key(number),
-                Standing { confidence: iteration.confidence, iterations: number },
+                LoopResult { confidence: iteration.confidence, iterations: number },
             );
-            ctx.tell(&key, Fact::Iteration(iteration.clone()))?;
-            report(ctx, &format!("result/{key}"), run.level, None, Some(standing))?;
+            scope.show().fact(&key, iteration.clone())?;
+            scope.show().result(&format!("result/{key}"), Output::so_far(run.level, Some(loop_result)))?;
 
             let mut is_accepted = iteration.converged;
             if !is_accepted && number == cap {
-                let answer = self.ask_at_cap(ctx, &iteration).await?;
+                let answer = self.ask_at_cap(scope, &iteration).await?;
                 is_accepted = answer.choice == "accept";
                 notes.extend(answer.note.filter(|note| !note.trim().is_empty()));
                 cap += target.max_iterations;
             }
             if is_accepted {
-                return self.keep(ctx, &iteration).await.map(|()| standing);
+                return self.keep(scope, &iteration).await.map(|()| loop_result);
             }
             let (result, settling) = (self.result(number), target.delta_threshold.is_some());
             feedback = Some(Feedback { result, reason: iteration.reason, notes: notes.clone(), settling });
             number += 1;
-            ctx.plan_after(&key, self.stages(number, vec![key.clone()]))?;
+            scope.show().stages_after(&key, self.stages(number, vec![key.clone()]))?;
         }
     }
 
     /// The evaluator is told neither the threshold nor its earlier scores, which would anchor it.
-    async fn evaluate(&self, ctx: &Context, number: u32, cap: u32) -> Flow<Iteration> {
+    async fn evaluate(&self, scope: &Scope, number: u32, cap: u32) -> Result<Iteration, Interrupt> {
         let Loop { evaluator, target, .. } = self.repeat;
         let result = self.result(number);
-        let (skill, folder) = instructions(ctx, self.skills, evaluator);
+        let (skill, folder) = instructions(scope, self.skills, evaluator);
         let step = Step {
             key: self.evaluation_key(number),
             role: evaluator.clone(),
@@ -110,11 +110,11 @@ impl<'a> Iterations<'a> {
             Evaluation { reason, .. } if reason.trim().is_empty() => Err("the reason is empty".to_owned()),
             _ => Ok(()),
         };
-        let Evaluation { confidence, reason } = ctx.verdict(step, check).await?;
+        let Evaluation { confidence, reason } = scope.verdict(step, check).await?;
         let Target { threshold, delta_threshold, .. } = *target;
         let change = match number {
             1 => None,
-            _ => Some(change::between(ctx, &self.result(number - 1), &result).await?),
+            _ => Some(change::between(scope, &self.result(number - 1), &result).await?),
         };
         let is_settled = delta_threshold.is_none_or(|delta| change.is_some_and(|change| change < delta));
         let (section, converged) = (self.section(number), is_settled && confidence >= threshold);
@@ -131,7 +131,7 @@ impl<'a> Iterations<'a> {
         })
     }
 
-    async fn ask_at_cap(&self, ctx: &Context, iteration: &Iteration) -> Flow<Answer> {
+    async fn ask_at_cap(&self, scope: &Scope, iteration: &Iteration) -> Result<Answer, Interrupt> {
         let text = format!(
             "No convergence in {} after {}\n\nIt stands at {}. The evaluator says:\n\n> {}\n\n\
              **continue** allows {} more, with your note. **accept** takes this result, and records that the bar was lowered.",
@@ -150,26 +150,26 @@ impl<'a> Iterations<'a> {
             evidence: vec![self.result(iteration.number)],
             ..Ask::default()
         };
-        ctx.ask(ask).await
+        scope.ask(ask).await
     }
 
     /// Checks every iteration's files, and copies the accepted one's to the names that the workflow promises.
-    async fn keep(&self, ctx: &Context, accepted: &Iteration) -> Flow {
+    async fn keep(&self, scope: &Scope, accepted: &Iteration) -> Result<(), Interrupt> {
         for turn in (1..=accepted.number).flat_map(|number| self.turns(number)) {
             for file in turn.steps.iter().flat_map(|step| step.files()) {
-                ctx.intact(file).await?;
+                scope.edits().intact(file).await?;
             }
         }
         if !accepted.converged {
-            ctx.notice(format!(
+            scope.show().notice(format!(
                 "The operator lowered the threshold and accepted {} at {}.",
                 accepted.section,
                 measures(accepted)
             ))?;
         }
         for (file, name) in &self.repeat.keeps {
-            let text = ctx.read(&self.renumber(file, accepted.number)).await?;
-            ctx.write(&format!("accepted/{name}"), name, &text).await?;
+            let text = scope.read(&self.renumber(file, accepted.number)).await?;
+            scope.write(&format!("accepted/{name}"), name, &text).await?;
         }
         Ok(())
     }

@@ -1,12 +1,11 @@
 //! Running phases side by side, each as soon as those that it depends on have ended.
 
-use tokio::sync::SetOnce;
-
 use super::beads::Beads;
 use super::iterations::Iterations;
 use super::turns::Turns;
-use super::{Run, Standing};
-use crate::engine::Flow;
+use super::{LoopResult, Run};
+use crate::engine::Interrupt;
+use crate::flows::schedule::Schedule;
 use crate::formats::workflow::{Phase, Workflow};
 use crate::store::event::Stage;
 
@@ -35,25 +34,22 @@ pub fn criteria(workflow: &Workflow) -> Vec<String> {
 }
 
 /// Gives the standing of the last loop, if there is one.
-pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Flow<Option<Standing>> {
-    let Run { ctx, workflow, .. } = run;
-    let ended: Vec<SetOnce<()>> = workflow.phases.iter().map(|_| SetOnce::new()).collect();
-    let run_phase = async |index: usize| {
+pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Result<Option<LoopResult>, Interrupt> {
+    let Run { scope, workflow, .. } = run;
+    let run_phase = async |index: usize, schedule: &Schedule<Option<LoopResult>>| {
         let phase = &workflow.phases[index];
-        // After a phase that fails this never returns: the runner ends the run once nothing else is under way.
         for &needed in &phase.depends_on {
-            ended[needed].wait().await;
+            schedule.outcome_of(needed).await;
         }
-        turns(workflow, phase).run(ctx).await?;
-        let standing = match Iterations::of(workflow, phase) {
+        turns(workflow, phase).run(scope).await?;
+        let loop_result = match Iterations::of(workflow, phase) {
             Some(iterations) => Some(iterations.run(run).await?),
             None => None,
         };
         beads.close_phase(index).await?;
-        let _ = ended[index].set(());
-        Ok(standing)
+        Ok(loop_result)
     };
-    let standings = ctx.all((0..workflow.phases.len()).map(&run_phase)).await?;
+    let standings = Schedule::run(scope, workflow.phases.len(), run_phase).await?;
     Ok(standings.into_iter().flatten().next_back())
 }
 

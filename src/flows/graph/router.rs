@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Context, Flow, Step};
+use crate::engine::{Interrupt, Scope, Step};
 use crate::formats::Access;
 use crate::formats::workflow::INPUT;
 use crate::store::event::{PlannedStep, Stage};
@@ -46,8 +46,8 @@ pub fn stage() -> Stage {
     Stage { id: ROLE.to_owned(), label: "routing".to_owned(), lanes: vec![vec![step]], ..Stage::default() }
 }
 
-pub async fn route(ctx: &Context) -> Flow<Level> {
-    ctx.plan([stage()])?;
+pub async fn route(scope: &Scope) -> Result<Level, Interrupt> {
+    scope.show().stages([stage()])?;
     let step = Step {
         key: ROLE.to_owned(),
         role: ROLE.to_owned(),
@@ -58,8 +58,12 @@ pub async fn route(ctx: &Context) -> Flow<Level> {
     };
     let check =
         |routing: &Routing| if routing.score < 0.0 { Err("the score is below 0".to_owned()) } else { Ok(()) };
-    let Routing { score, reason } = ctx.verdict(step, check).await?;
+    let Routing { score, reason } = scope.verdict(step, check).await?;
     let level = Level::of(score);
-    ctx.notice(format!("The router scored {score} and chose {}: {}", word(level), one_line(&reason, 400)))?;
+    scope.show().notice(format!(
+        "The router scored {score} and chose {}: {}",
+        word(level),
+        one_line(&reason, 400)
+    ))?;
     Ok(level)
 }

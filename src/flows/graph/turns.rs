@@ -3,10 +3,11 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::{self, Ask, Context, Flow};
+use crate::engine::{self, Ask, Interrupt, Scope};
+use crate::flows::approval::{decide, until_approved};
 use crate::formats::skill::Skills;
 use crate::formats::workflow::{Step, Turn};
-use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
+use crate::store::event::{PlannedStep, QuestionKind, Stage};
 
 pub struct Turns<'a> {
     pub turns: &'a [Turn],
@@ -39,35 +40,41 @@ impl Turns<'_> {
         self.turns.iter().zip(1..).map(stage).collect()
     }
 
-    pub async fn run(&self, ctx: &Context) -> Flow {
+    pub async fn run(&self, scope: &Scope) -> Result<(), Interrupt> {
         for turn in self.turns {
             if turn.parallel {
-                ctx.all(turn.steps.iter().map(|step| self.step(ctx, step))).await?;
+                scope.join(turn.steps.iter().map(|step| self.step(scope, step))).await?;
             } else {
                 for step in &turn.steps {
-                    self.step(ctx, step).await?;
+                    self.step(scope, step).await?;
                 }
             }
         }
         Ok(())
     }
 
-    async fn step(&self, ctx: &Context, step: &Step) -> Flow {
+    async fn step(&self, scope: &Scope, step: &Step) -> Result<(), Interrupt> {
         let mut inputs = step.inputs.clone();
         let passes = step.sub_turns.len();
         for (call, number) in calls(step).zip(1..) {
             let label = step.sub_turns.get(number - 1).and_then(|sub_turn| sub_turn.name.as_ref());
             let pass = (passes > 0).then(|| json!({ "number": number, "of": passes, "label": label }));
-            ctx.step(self.request(ctx, step, &call, inputs.clone(), pass.into(), Value::Null)).await?;
+            scope.agent(self.request(scope, step, &call, inputs.clone(), pass.into(), Value::Null)).await?;
             inputs.push(call.output);
         }
-        if step.approve { self.approval(ctx, step, inputs).await } else { Ok(()) }
+        if step.approve { self.approval(scope, step, inputs).await } else { Ok(()) }
     }
 
     /// Has the step revised until the operator approves. `inputs` ends with its own output.
-    async fn approval(&self, ctx: &Context, step: &Step, inputs: Vec<String>) -> Flow {
-        let mut notes = Vec::new();
-        for round in 1.. {
+    async fn approval(&self, scope: &Scope, step: &Step, inputs: Vec<String>) -> Result<(), Interrupt> {
+        let review = async |round: u32, notes: &[String]| {
+            if round > 1 {
+                let call =
+                    Call { key: format!("{}/revision-{}", step.id, round - 1), output: step.output.clone() };
+                scope.show().step(&step.id, call.planned(step))?;
+                let revision = json!({ "draft": step.output, "notes": notes });
+                scope.agent(self.request(scope, step, &call, inputs.clone(), Value::Null, revision)).await?;
+            }
             let draft = if round == 1 { String::new() } else { format!(" (draft {round})") };
             let ask = Ask {
                 key: format!("{}/approval-{round}", step.id),
@@ -77,33 +84,24 @@ impl Turns<'_> {
                     "Approve {}{draft}?\n\nNothing builds on it until you do. **revise** sends it back to {} with your note.",
                     step.output, step.skill
                 ),
-                choices: &["approve", "revise", STOP],
                 evidence: vec![step.output.clone()],
                 ..Ask::default()
             };
-            let answer = ctx.ask(ask).await?;
-            if answer.choice == "approve" {
-                break;
-            }
-            notes.extend(answer.note);
-            let call = Call { key: format!("{}/revision-{round}", step.id), output: step.output.clone() };
-            ctx.plan_more(&step.id, call.planned(step))?;
-            let revision = json!({ "draft": step.output, "notes": notes });
-            ctx.step(self.request(ctx, step, &call, inputs.clone(), Value::Null, revision)).await?;
-        }
-        Ok(())
+            decide(scope, ask).await
+        };
+        until_approved(review).await.map(drop)
     }
 
     fn request(
         &self,
-        ctx: &Context,
+        scope: &Scope,
         step: &Step,
         call: &Call,
         inputs: Vec<String>,
         pass: Value,
         revision: Value,
     ) -> engine::Step {
-        let (skill, folder) = instructions(ctx, self.skills, &step.skill);
+        let (skill, folder) = instructions(scope, self.skills, &step.skill);
         let feedback = self.feedback.filter(|feedback| inputs.contains(&feedback.result));
         engine::Step {
             key: call.key.clone(),
@@ -122,9 +120,10 @@ impl Turns<'_> {
 }
 
 /// A skill's text, and the folder of the files that it may refer to.
-pub fn instructions<'a>(ctx: &Context, skills: &'a Skills, name: &str) -> (Option<&'a str>, Option<String>) {
+pub fn instructions<'a>(scope: &Scope, skills: &'a Skills, name: &str) -> (Option<&'a str>, Option<String>) {
     let skill = skills.get(name);
-    let folder = skill.and_then(|skill| Some(ctx.project.join(skill.folder.as_ref()?).display().to_string()));
+    let folder =
+        skill.and_then(|skill| Some(scope.run.project.join(skill.folder.as_ref()?).display().to_string()));
     (skill.map(|skill| &*skill.text), folder)
 }
 

@@ -1,20 +1,33 @@
 //! Watching tmux panes that watchdeck did not start. It needs no agent, and is done when the last has closed.
 
+pub mod facts;
 mod redact;
 mod watch;
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use self::facts::Pane;
 use self::watch::{Lineage, Watch};
-use crate::engine::{Context, Definition, Flow, Frozen, Launch};
+use crate::engine::{
+    Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
+};
 use crate::problem::Result;
 use crate::process::awake::Stopwatch;
 use crate::stall::tmux::{Listed, Tmux};
-use crate::store::event::Kind;
+use crate::store::fact::Fact;
+use crate::store::view::{View, word};
+use crate::text::day_and_time;
 
 const DEFINITION: &str = "panes.json";
+
+pub struct Input {
+    /// Sessions, windows or panes, as tmux names them.
+    pub targets: Vec<String>,
+    pub nudges: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Panes {
@@ -31,10 +44,16 @@ struct Memory {
     questions: Vec<String>,
 }
 
-impl Panes {
-    pub async fn launch(targets: &[String], nudges: bool) -> Result<Launch> {
+impl Workflow for Panes {
+    const KIND: &str = "panes";
+    const IS_ENDLESS: bool = true;
+    const HAS_AGENTS: bool = false;
+    type Input = Input;
+    type Output = ();
+
+    async fn launch(Input { targets, nudges }: Input, _: &Environment<'_>) -> Result<Launch> {
         let mut panes: Vec<Listed> = Vec::new();
-        for target in targets {
+        for target in &targets {
             for pane in Tmux::default().find(target).await? {
                 if panes.iter().all(|known| known.id != pane.id) {
                     panes.push(pane);
@@ -42,29 +61,33 @@ impl Panes {
             }
         }
         Ok(Launch {
-            definition: vec![Frozen::json(DEFINITION, &Self { panes, nudges })?],
-            ..Launch::new(Kind::Panes, &format!("Panes {}", targets.join(", ")), "panes")
+            definition: vec![DefinitionFile::json(DEFINITION, &Self { panes, nudges })?],
+            ..Launch::new(Self::KIND, &format!("Panes {}", targets.join(", ")), "panes")
         })
     }
 
-    pub fn load(definition: Definition) -> Result<Self> {
+    fn load(definition: Definition) -> Result<Self> {
         definition.json(DEFINITION)
     }
 
-    pub async fn run(&self, ctx: &Context) -> Flow {
+    fn roles(&self) -> Vec<RoleRequirement> {
+        Vec::new()
+    }
+
+    async fn run(&self, scope: &Scope) -> Result<(), Interrupt> {
         let tmux = Tmux { socket: self.panes.first().map(|pane| pane.socket.clone()) };
         let (mut stopwatch, nudge) =
-            (Stopwatch::start(ctx.settings.panes.interval), ctx.nudge_text("nudge-pane")?);
-        let mut saved: Memory = ctx.last_checkpoint()?.unwrap_or_default();
+            (Stopwatch::start(scope.run.settings.panes.interval), scope.run.nudge_text("nudge-pane")?);
+        let mut saved: Memory = scope.recorded().checkpoint()?.unwrap_or_default();
         // An answer to what an earlier runner saw must not end a pane that has moved on.
-        ctx.withdraw_all("")?;
-        let watch = |pane| Watch::new(ctx, &tmux, pane, &nudge, self.nudges, &saved.agents);
+        scope.questions().withdraw_all()?;
+        let watch = |pane| Watch::new(scope, &tmux, pane, &nudge, self.nudges, &saved.agents);
         let mut watches: Vec<Watch> = self.panes.iter().map(watch).collect();
         loop {
-            let listed = ctx.meanwhile(tmux.panes()).await?;
+            let listed = tmux.panes().await?;
             let now = stopwatch.elapsed();
             for watch in &mut watches {
-                ctx.meanwhile(watch.look(&listed, now)).await?;
+                watch.look(&listed, now).await?;
             }
             watches.retain(Watch::is_open);
             if watches.is_empty() {
@@ -75,10 +98,28 @@ impl Panes {
                 questions: watches.iter().filter_map(Watch::question).collect(),
             };
             if memory != saved {
-                ctx.checkpoint(&memory, memory.questions.clone())?;
+                scope.checkpoint(&memory, memory.questions.clone())?;
                 saved = memory;
             }
-            ctx.wait(ctx.settings.panes.interval).await?;
+            scope.run.delay(scope.run.settings.panes.interval).await?;
         }
+    }
+
+    fn digest(view: &View) -> Digest {
+        let line = |pane: &Pane| {
+            let text = format!(
+                "{} {}: {} since {}",
+                pane.name,
+                pane.command,
+                word(pane.state),
+                day_and_time(pane.since)
+            );
+            (text, pane.stall.as_ref().map_or(&pane.detail, |stall| &stall.detail).clone())
+        };
+        Digest { watched: facts::watched(view).map(line).collect(), ..Digest::default() }
+    }
+
+    fn narrate(fact: &Fact, at: Timestamp, _: &View) -> Option<String> {
+        fact.get().map(|pane| facts::pane_line(pane, at))
     }
 }

@@ -6,14 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::facts::{Pane, PaneState};
 use super::redact::redact;
-use crate::engine::{Ask, Context, Flow};
+use crate::engine::{Ask, Interrupt, Scope};
 use crate::stall::nudge::{Delivery, Typed, type_line};
 use crate::stall::tmux::{Listed, Tmux};
 use crate::stall::{Classifier, CpuMeter, Cue, Finding, Occupant, Reading, Sample};
 use crate::store::artifacts::replace_file;
 use crate::store::event::{Rung, Stall};
-use crate::store::fact::{Fact, Pane, PaneState};
 use crate::text::clip;
 
 const PREVIEW_LINES: usize = 8;
@@ -29,7 +29,7 @@ pub struct Lineage {
 }
 
 pub struct Watch<'a> {
-    ctx: &'a Context,
+    scope: &'a Scope,
     tmux: &'a Tmux,
     launched: &'a Listed,
     /// None without `--nudge`.
@@ -52,17 +52,18 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(
-        ctx: &'a Context,
+        scope: &'a Scope,
         tmux: &'a Tmux,
         launched: &'a Listed,
         nudge: &'a str,
         nudges: bool,
         agents: &BTreeMap<String, Lineage>,
     ) -> Self {
-        let (Listed { id, socket, name, .. }, settings) = (launched.clone(), &ctx.settings.panes);
-        let known = ctx.pane(&id).map(|pane| Pane { stall: None, question: None, ..pane });
+        let (Listed { id, socket, name, .. }, settings) = (launched.clone(), &scope.run.settings.panes);
+        let known =
+            scope.recorded().fact(&fact_key(&id)).map(|pane| Pane { stall: None, question: None, ..pane });
         Self {
-            ctx,
+            scope,
             tmux,
             launched,
             nudge: nudges.then_some(nudge),
@@ -92,7 +93,7 @@ impl<'a> Watch<'a> {
         self.question.as_ref().map(|ask| ask.key.clone())
     }
 
-    pub async fn look(&mut self, listed: &[Listed], now: Duration) -> Flow {
+    pub async fn look(&mut self, listed: &[Listed], now: Duration) -> Result<(), Interrupt> {
         let Listed { id, server, .. } = self.launched;
         let Some(listed) = listed.iter().find(|pane| pane.id == *id && pane.server == *server) else {
             return self.close("has gone", now);
@@ -107,11 +108,11 @@ impl<'a> Watch<'a> {
             is_orphaned: self.has_lost_agent(&occupant) || listed.dead,
         };
         let mut finding = self.classifier.observe(sample, now);
-        finding.may_nudge &= !occupant.is_gateway && !self.ctx.is_paused();
+        finding.may_nudge &= !occupant.is_gateway && !self.scope.run.is_paused();
         (self.pane.name, self.pane.command) = (listed.name.clone(), listed.command.clone());
         self.take_in(&finding, &screen)?;
         // Once it asks or waits for something else, the line is no longer watchdeck's to send.
-        if let Some(typed) = self.typed.take().filter(|_| finding.may_nudge || self.ctx.is_paused()) {
+        if let Some(typed) = self.typed.take().filter(|_| finding.may_nudge || self.scope.run.is_paused()) {
             self.follow_nudge(typed.advance(self.tmux, &screen, finding.may_nudge, now).await?)?;
         }
         self.act(&finding, &screen, now).await?;
@@ -133,7 +134,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn take_in(&mut self, finding: &Finding, screen: &str) -> Flow {
+    fn take_in(&mut self, finding: &Finding, screen: &str) -> Result<(), Interrupt> {
         let state = match finding.reading {
             Reading::Active | Reading::Quiet => PaneState::Active,
             Reading::Waiting(Cue::Offer) if self.was_nudged && self.pane.stall.is_some() => PaneState::Stale,
@@ -160,7 +161,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    async fn act(&mut self, finding: &Finding, screen: &str, now: Duration) -> Flow {
+    async fn act(&mut self, finding: &Finding, screen: &str, now: Duration) -> Result<(), Interrupt> {
         match finding.reading {
             Reading::Waiting(Cue::Offer) if !self.was_nudged => {
                 if self.nudge(finding, screen, now).await? {
@@ -179,7 +180,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    async fn climb(&mut self, finding: &Finding, screen: &str, now: Duration) -> Flow {
+    async fn climb(&mut self, finding: &Finding, screen: &str, now: Duration) -> Result<(), Interrupt> {
         // Only the operator ends a pane, so its ladder stops at the question.
         let Some(rung) = finding.climbed.filter(|rung| *rung != Rung::Exit) else { return Ok(()) };
         let deed = match rung {
@@ -188,7 +189,7 @@ impl<'a> Watch<'a> {
             Rung::Checkpoint => {
                 let name = format!("panes/{}.txt", self.number());
                 let text = self.tmux.capture(&self.pane.id, SAVED_HISTORY).await?.unwrap_or_default();
-                replace_file(&self.ctx.folder.join(&name), redact(&text).as_bytes())?;
+                replace_file(&self.scope.run.folder.join(&name), redact(&text).as_bytes())?;
                 format!("output saved in {name}")
             }
             Rung::Escalate | Rung::Exit => {
@@ -201,7 +202,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    async fn nudge(&mut self, finding: &Finding, screen: &str, now: Duration) -> Flow<bool> {
+    async fn nudge(&mut self, finding: &Finding, screen: &str, now: Duration) -> Result<bool, Interrupt> {
         let Some(text) = self.nudge.filter(|_| finding.may_nudge) else { return Ok(false) };
         self.was_nudged = self.typed.is_some()
             || self.follow_nudge(type_line(self.tmux, &self.pane.id, text, screen, now).await?)?;
@@ -209,13 +210,14 @@ impl<'a> Watch<'a> {
     }
 
     /// Whether the nudge is sent, or may yet be.
-    fn follow_nudge(&mut self, delivery: Delivery) -> Flow<bool> {
+    fn follow_nudge(&mut self, delivery: Delivery) -> Result<bool, Interrupt> {
         match delivery {
             Delivery::Sent => {}
             Delivery::Typed(typed) => self.typed = Some(typed),
             Delivery::Failed => {
                 let name = &self.pane.name;
-                self.ctx
+                self.scope
+                    .show()
                     .notice(format!("Pane {name} did not take a nudge. Its text may sit there unsent."))?;
                 return Ok(false);
             }
@@ -245,9 +247,9 @@ impl<'a> Watch<'a> {
     }
 
     /// After the sample, so that an answer about a pane that has moved on meanwhile is never acted on.
-    async fn hear_operator(&mut self, now: Duration) -> Flow {
+    async fn hear_operator(&mut self, now: Duration) -> Result<(), Interrupt> {
         let Some(ask) = self.question.clone() else { return Ok(()) };
-        let Some(answer) = self.ctx.peek(ask).await? else { return Ok(()) };
+        let Some(answer) = self.scope.questions().peek(ask).await? else { return Ok(()) };
         self.question = None;
         match answer.choice.as_str() {
             "end" => {
@@ -263,11 +265,11 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn drop_question(&mut self) -> Flow {
-        self.question.take().map_or(Ok(()), |ask| self.ctx.withdraw(&ask.key))
+    fn drop_question(&mut self) -> Result<(), Interrupt> {
+        self.question.take().map_or(Ok(()), |ask| self.scope.questions().withdraw(&ask.key))
     }
 
-    fn close(&mut self, detail: &str, now: Duration) -> Flow {
+    fn close(&mut self, detail: &str, now: Duration) -> Result<(), Interrupt> {
         self.drop_question()?;
         if self.is_open() {
             self.set_state(PaneState::Closed, detail);
@@ -289,10 +291,10 @@ impl<'a> Watch<'a> {
     }
 
     /// What changes all the time in a busy pane is worth a record only now and then, and in a still one never.
-    fn tell(&mut self, now: Duration) -> Flow {
+    fn tell(&mut self, now: Duration) -> Result<(), Interrupt> {
         self.pane.question = self.question();
         let is_due = self.pane.state == PaneState::Active && now >= self.told_at + PREVIEW_AGE;
-        let is_told = self.ctx.pane(&self.pane.id).is_some_and(|told| {
+        let is_told = self.scope.recorded().fact::<Pane>(&fact_key(&self.pane.id)).is_some_and(|told| {
             let Pane { preview, command, detail, .. } = self.pane.clone();
             let detail = if told.state == PaneState::Active { detail } else { told.detail.clone() };
             told == self.pane || !is_due && Pane { preview, command, detail, ..told } == self.pane
@@ -301,10 +303,14 @@ impl<'a> Watch<'a> {
             return Ok(());
         }
         self.told_at = now;
-        self.ctx.tell(&format!("pane-{}", self.number()), Fact::Pane(self.pane.clone()))
+        self.scope.show().fact(&fact_key(&self.pane.id), self.pane.clone())
     }
 
     fn number(&self) -> &str {
         self.pane.id.trim_start_matches('%')
     }
+}
+
+fn fact_key(id: &str) -> String {
+    format!("pane-{}", id.trim_start_matches('%'))
 }

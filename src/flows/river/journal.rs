@@ -1,9 +1,10 @@
 //! Adding to a river's journal, wherever it lies. No byte that is there ever changes.
 
-use std::path::Path;
+use std::cell::{Ref, RefCell};
+use std::path::{Path, PathBuf};
 
-use crate::engine::{Context, Flow};
-use crate::formats::journal::Journal;
+use crate::engine::{Interrupt, Scope};
+use crate::formats::journal::{Index, Journal};
 use crate::formats::source::{PROMPT, Source};
 use crate::problem::Result;
 use crate::store::artifacts::replace_file;
@@ -18,40 +19,58 @@ pub fn read(path: &Path) -> Result<(String, Journal)> {
 }
 
 /// The run's own journal, and the file outside that it is a copy of.
-pub struct Logbook<'a> {
-    pub ctx: &'a Context,
-    pub outside: Option<&'a Path>,
+pub struct JournalFile<'a> {
+    scope: &'a Scope,
+    outside: Option<PathBuf>,
+    index: RefCell<Index>,
 }
 
-impl Logbook<'_> {
-    /// The journal as it is now, with whatever others have added. For use inside an action.
-    pub async fn current(&self, key: &str) -> Flow<Journal> {
-        let own = self.ctx.read(NAME).await?;
-        let Some(path) = self.outside.filter(|path| path.exists()) else {
-            return Ok(Journal::parse(&Source { path: self.ctx.folder.join(NAME), text: own })?);
+impl<'a> JournalFile<'a> {
+    pub fn new(scope: &'a Scope, outside: Option<PathBuf>) -> Self {
+        Self { scope, outside, index: RefCell::default() }
+    }
+
+    /// For the run's result.
+    pub fn path(&self) -> String {
+        self.outside.as_ref().map_or(NAME.to_owned(), |path| path.display().to_string())
+    }
+
+    /// The journal as it is now, with whatever others have added. For use inside an effect.
+    pub async fn current(&self, key: &str) -> Result<Source, Interrupt> {
+        let own = self.scope.read(NAME).await?;
+        let Some(path) = self.outside.as_ref().filter(|path| path.exists()) else {
+            return Ok(Source { path: self.scope.run.folder.join(self.scope.full_name(NAME)), text: own });
         };
-        let (text, journal) = read(path)?;
-        if text != own {
-            self.ctx.write(&format!("{key}/copy"), NAME, &text).await?;
+        let source = Source::read(path, PROMPT)?;
+        if source.text != own {
+            Journal::parse(&source)?;
+            self.scope.write(&format!("{key}/copy"), NAME, &source.text).await?;
         }
-        Ok(journal)
+        Ok(source)
+    }
+
+    /// Of the `current` journal.
+    pub async fn index(&self, key: &str) -> Result<Ref<'_, Index>, Interrupt> {
+        let source = self.current(key).await?;
+        self.index.borrow_mut().update(source)?;
+        Ok(self.index.borrow())
     }
 
     /// Appends and syncs `entry`, once.
-    pub async fn append(&self, key: &str, entry: &str) -> Flow {
+    pub async fn append(&self, key: &str, entry: &str) -> Result<(), Interrupt> {
         let append = async || {
-            let own = self.ctx.read(NAME).await?.into_bytes();
-            let before = match self.outside.filter(|path| path.exists()) {
+            let own = self.scope.read(NAME).await?.into_bytes();
+            let before = match self.outside.as_ref().filter(|path| path.exists()) {
                 Some(path) => PROMPT.read(path)?,
                 None => own,
             };
             let after = extended(before, entry);
-            if let Some(path) = self.outside {
+            if let Some(path) = &self.outside {
                 replace_file(&path.canonicalize().unwrap_or(path.to_owned()), &after[..])?;
             }
-            self.ctx.write(&format!("{key}/copy"), NAME, &with_line_feeds(&decode(&after))).await
+            self.scope.write(&format!("{key}/copy"), NAME, &with_line_feeds(&decode(&after))).await
         };
-        self.ctx.action(key, append).await
+        self.scope.effect(key, append).await
     }
 }
 

@@ -1,32 +1,67 @@
 //! Lazyriver: a goal is sought leg by leg, in the order probe, journal, judge, steer.
 
-mod course;
+mod evidence;
+pub mod facts;
 mod journal;
+mod legs;
 mod replies;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use self::course::Course;
-use super::task::{Terms, Workshop};
-use crate::engine::{Context, Definition, Duty, Flow, Frozen, Launch, Need};
+use self::facts::Leg;
+pub use self::journal::NAME as JOURNAL;
+use self::legs::{Decision, Legs};
+use super::task::{Choices, TaskConfig, TaskRunner};
+use crate::engine::{
+    Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleConstraint, RoleRequirement,
+    Scope, Workflow,
+};
 use crate::formats::journal::opening;
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, Result};
-use crate::store::event::{Kind, Limits};
+use crate::store::event::Limits;
+use crate::store::view::View;
 
+pub const MAX_LEGS: &str = "max_legs";
 const DEFINITION: &str = "river.json";
 const DEFAULT_MAX_LEGS: u32 = 10;
 
+#[derive(Default)]
+pub struct Input {
+    pub goal: String,
+    pub journal: JournalPlace,
+    pub max_legs: Option<u32>,
+    /// Each probe gets a throw-away worktree.
+    pub spike: bool,
+}
+
 /// Where the findings go.
-pub enum Notebook<'a> {
+#[derive(Default)]
+pub enum JournalPlace {
     /// `journal.md` in the run folder.
+    #[default]
     Own,
     /// A file that is made if it does not exist.
-    At(&'a Path),
+    At(PathBuf),
     /// A file that must be a journal already.
-    Resumed(&'a Path),
+    Resumed(PathBuf),
+}
+
+#[derive(Serialize)]
+pub struct Output {
+    /// Always `sufficient`. At a cord the run's result says `escalated`.
+    outcome: &'static str,
+    pub output: replies::Output,
+    /// The operator ended the river, not the judge.
+    pub accepted: bool,
+    /// The artifact that holds the output.
+    #[serde(rename = "final")]
+    pub file: &'static str,
+    #[serde(rename = "journalPath")]
+    pub journal: String,
+    pub legs: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,24 +69,30 @@ pub struct River {
     /// A journal outside the run folder, of which the run's own `journal.md` is a copy. It is named from the
     /// project's folder if it lies there, so that the project may move.
     journal: Option<PathBuf>,
-    /// Probes get a throw-away worktree on these terms.
-    spike: Option<Terms>,
+    /// Probes get a throw-away worktree with this config.
+    spike: Option<TaskConfig>,
 }
 
-impl River {
-    pub fn launch(
-        goal: String,
-        notebook: &Notebook,
-        max_legs: Option<u32>,
-        spike: Option<Terms>,
-        project: &Path,
-    ) -> Result<Launch> {
-        let (path, text) = match *notebook {
-            Notebook::Own => (None, opening(&goal)),
-            Notebook::At(path) if !path.exists() => (Some(path), opening(&goal)),
-            Notebook::At(path) | Notebook::Resumed(path) => {
+impl Workflow for River {
+    const KIND: &str = "river";
+    type Input = Input;
+    type Output = Output;
+
+    async fn launch(input: Input, environment: &Environment<'_>) -> Result<Launch> {
+        let (Input { goal, journal: place, max_legs, spike }, project) =
+            (input, &environment.library.project);
+        let spike = if spike {
+            Some(TaskConfig::load(project, environment.settings, Choices::default()).await?)
+        } else {
+            None
+        };
+        let (path, text) = match &place {
+            JournalPlace::Own => (None, opening(&goal)),
+            JournalPlace::At(path) if !path.exists() => (Some(path), opening(&goal)),
+            JournalPlace::At(path) | JournalPlace::Resumed(path) => {
                 let (text, read) = journal::read(path)?;
-                if let (Notebook::Resumed(_), [], Some(line)) = (notebook, &read.legs[..], read.stray_line) {
+                if let (JournalPlace::Resumed(_), [], Some(line)) = (&place, &read.legs[..], read.stray_line)
+                {
                     let next = "name a journal with headings like `## Leg 1 — title`, or add to this file with --journal";
                     return Err(Problem::new("this is not a journal: it has no leg", next)
                         .in_file(path)
@@ -61,35 +102,57 @@ impl River {
                 (Some(path), text)
             }
         };
-        let path = path.map(|path| std::path::absolute(path).doing("find", path)).transpose()?;
+        let path = path.map(|path| std::path::absolute(path).context("find", path)).transpose()?;
         let river =
             Self { journal: path.map(|path| path.strip_prefix(project).unwrap_or(&path).to_owned()), spike };
         Ok(Launch {
             description: Some("Probe, journal, judge and steer, until the findings are enough.".to_owned()),
-            definition: vec![Frozen::json(DEFINITION, &river)?],
-            needs: river.needs(),
-            limits: Limits { max_legs: max_legs.or(Some(DEFAULT_MAX_LEGS)), ..Limits::default() },
+            definition: vec![DefinitionFile::json(DEFINITION, &river)?],
+            roles: river.roles(),
+            limits: Limits::default().with_count(MAX_LEGS, max_legs.or(Some(DEFAULT_MAX_LEGS))),
             inputs: vec![(INPUT.to_owned(), goal.clone()), (journal::NAME.to_owned(), text)],
-            ..Launch::new(Kind::River, &goal, "river")
+            ..Launch::new(Self::KIND, &goal, "river")
         })
     }
 
-    pub fn load(definition: Definition) -> Result<Self> {
+    fn load(definition: Definition) -> Result<Self> {
         definition.json(DEFINITION)
     }
 
-    pub fn needs(&self) -> Vec<Need> {
-        let duty = if self.spike.is_some() { Duty::Write } else { Duty::Any };
-        vec![Need { duty, ..Need::role("probe") }, Need::role("judge"), Need::role("steer")]
+    fn roles(&self) -> Vec<RoleRequirement> {
+        let constraint = if self.spike.is_some() { RoleConstraint::Write } else { RoleConstraint::Any };
+        vec![
+            RoleRequirement { constraint, ..RoleRequirement::role("probe") },
+            RoleRequirement::role("judge"),
+            RoleRequirement::role("steer"),
+        ]
     }
 
-    pub async fn run(&self, ctx: &Context) -> Flow {
+    async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
         let spikes = match &self.spike {
-            Some(terms) => Some(Workshop::open(ctx, terms).await?),
+            Some(config) => Some(TaskRunner::open(scope, config).await?),
             None => None,
         };
         // A fork goes on in its own copy: the journal outside has its parent's later legs.
-        let outside = self.journal.as_ref().filter(|_| ctx.origin() == ctx.folder.id());
-        Course::new(ctx, outside.map(|name| ctx.project.join(name)).as_deref(), spikes).run().await
+        let outside = self.journal.as_ref().filter(|_| scope.run.origin() == scope.run.folder.id());
+        let mut river = Legs::open(scope, outside.map(|name| scope.run.project.join(name)), spikes).await?;
+        loop {
+            let probe = match river.check_cords().await? {
+                Decision::Accept => return river.accept().await,
+                Decision::Continue(note) => river.steer(note).await?,
+            };
+            let findings = river.probe(probe).await?;
+            river.add_to_journal(findings).await?;
+            if let Some(output) = river.judge().await? {
+                return river.conclude(output, false).await;
+            }
+        }
+    }
+
+    fn digest(view: &View) -> Digest {
+        let line = |leg: &Leg| {
+            (format!("Leg {}: {}", leg.number, leg.summary), leg.reason.clone().unwrap_or_default())
+        };
+        Digest { progress: view.facts_of().next_back().map(line), ..Digest::default() }
     }
 }

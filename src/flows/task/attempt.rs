@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::candidate::Candidate;
 use super::claim::{Claim, Claimed};
-use super::gates::{self, Checked};
+use super::gates::{self, GateResult};
 use super::proof::Proof;
 use super::start::Start;
-use super::{Landed, Progress, Task, Withdrawn, Workshop};
-use crate::engine::{Ask, Flow, Halt, Step};
+use super::{Landed, Progress, Task, TaskRunner, Withdrawn};
+use crate::engine::{Ask, Interrupt, Step};
 use crate::formats::Access;
 use crate::formats::gates::Gate;
 use crate::store::event::{Answer, PlannedStep};
@@ -16,10 +16,10 @@ use crate::store::fact::{self, Fact, TaskState};
 use crate::text::one_line;
 use crate::workspace::Worktree;
 
-/// Every way out of an attempt but landing.
-pub enum Detour {
-    Halt(Halt),
-    Failed(Setback),
+/// Why an attempt ended without landing.
+pub enum NotLanded {
+    Interrupt(Interrupt),
+    Failed(AttemptFailure),
     /// With the question's key.
     Waiting(String),
     Skipped,
@@ -27,7 +27,7 @@ pub enum Detour {
     Withdrawn(String),
 }
 
-pub struct Setback {
+pub struct AttemptFailure {
     pub cause: String,
     /// Markdown for the next worker.
     pub details: String,
@@ -37,15 +37,15 @@ pub struct Setback {
     pub is_strike: bool,
 }
 
-impl Setback {
+impl AttemptFailure {
     pub fn without_strike(cause: impl Into<String>, details: String) -> Self {
         Self { cause: cause.into(), details, starts_over: false, is_strike: false }
     }
 }
 
-impl From<Halt> for Detour {
-    fn from(halt: Halt) -> Self {
-        Self::Halt(halt)
+impl From<Interrupt> for NotLanded {
+    fn from(interrupt: Interrupt) -> Self {
+        Self::Interrupt(interrupt)
     }
 }
 
@@ -53,8 +53,8 @@ pub fn failed<T>(
     cause: impl Into<String>,
     details: impl Into<String>,
     starts_over: bool,
-) -> Result<T, Detour> {
-    Err(Detour::Failed(Setback {
+) -> Result<T, NotLanded> {
+    Err(NotLanded::Failed(AttemptFailure {
         cause: cause.into(),
         details: details.into(),
         starts_over,
@@ -63,7 +63,7 @@ pub fn failed<T>(
 }
 
 pub struct Attempt<'a> {
-    pub shop: &'a Workshop<'a>,
+    pub runner: &'a TaskRunner<'a>,
     pub task: &'a Task,
     pub worktree: Worktree,
     pub progress: Progress,
@@ -79,16 +79,16 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(shop: &'a Workshop<'a>, task: &'a Task, progress: &Progress) -> Self {
+    pub fn new(runner: &'a TaskRunner<'a>, task: &'a Task, progress: &Progress) -> Self {
         let attempt = progress.attempts + 1;
         let prefix = format!("{}/attempt-{attempt}", task.key);
-        let is_recorded = |part: &str| shop.ctx.is_recorded(&format!("{prefix}/{part}"));
+        let is_recorded = |part: &str| runner.scope.recorded().has_effect(&format!("{prefix}/{part}"));
         let mut attempt = Self {
             is_proved: is_recorded("claim") || !is_recorded("commit"),
             proof: Proof::default(),
-            shop,
+            runner,
             task,
-            worktree: shop.worktree(&task.key),
+            worktree: runner.worktree(&task.key),
             progress: progress.clone(),
             prefix,
             candidate: None,
@@ -99,7 +99,7 @@ impl<'a> Attempt<'a> {
         attempt
     }
 
-    pub async fn run(&mut self, withdrawn: &impl Withdrawn) -> Result<Landed, Detour> {
+    pub async fn run(&mut self, withdrawn: &impl Withdrawn) -> Result<Landed, NotLanded> {
         let (base, claim) = self.work(withdrawn).await?;
         if let Some(Claim { outcome: Claimed::Blocked, reason }) = &claim {
             return Err(self.blocked(&base, reason).await);
@@ -108,7 +108,7 @@ impl<'a> Attempt<'a> {
         let (mut number, mut round) = (1, String::new());
         loop {
             let candidate = match self.commit(&round, &base).await {
-                Err(Detour::Failed(_)) if self.candidate.is_none() && claim.is_some() && number == 1 => {
+                Err(NotLanded::Failed(_)) if self.candidate.is_none() && claim.is_some() && number == 1 => {
                     return self.confirm_done(&base, withdrawn).await;
                 }
                 candidate => candidate?,
@@ -129,30 +129,30 @@ impl<'a> Attempt<'a> {
     }
 
     /// Has the worker edit the worktree, and returns the base and what the worker claims.
-    async fn work(&mut self, withdrawn: &impl Withdrawn) -> Result<(String, Option<Claim>), Detour> {
-        let (shop, ctx, key) = (self.shop, self.shop.ctx, self.key("worker"));
+    async fn work(&mut self, withdrawn: &impl Withdrawn) -> Result<(String, Option<Claim>), NotLanded> {
+        let (runner, scope, key) = (self.runner, self.runner.scope, self.key("worker"));
         self.show("working", TaskState::Working, "")?;
         let start = async || match withdrawn().await? {
             None => self.start().await,
             withdrawn => Ok(Start { withdrawn, ..Start::default() }),
         };
         let Start { base, commit, seen, by_hand, conflicts, withdrawn } =
-            ctx.action(&self.key("start"), start).await?;
+            scope.effect(&self.key("start"), start).await?;
         if let Some(reason) = withdrawn {
-            return Err(Detour::Withdrawn(reason));
+            return Err(NotLanded::Withdrawn(reason));
         }
         self.progress.seen = seen.or(self.progress.seen.take());
         self.progress.by_hand.extend(by_hand);
         (self.progress.left, self.progress.has_waited) = (Some(commit.clone()), false);
         self.need_worktree(&key, &commit).await?;
 
-        let (terms, carried) = (shop.terms(), commit != base);
+        let (config, carried) = (runner.config(), commit != base);
         let (exclusive, gates): (Vec<Gate>, Vec<Gate>) =
             self.all_gates().into_iter().partition(|gate| gate.exclusive);
         let commands =
             |gates: Vec<Gate>| gates.into_iter().filter_map(|gate| gate.command).collect::<Vec<_>>();
         let step = Step {
-            agent: terms.worker.clone(),
+            agent: config.worker.clone(),
             values: json!({
                 "task": self.task.brief,
                 "gates": commands(gates),
@@ -161,11 +161,11 @@ impl<'a> Attempt<'a> {
                 "by_hand": !self.progress.by_hand.is_empty(),
                 "conflicts": conflicts,
                 "notes": self.progress.notes,
-                "changes_tests": ([&terms.changes_tests[..], &self.task.changes_tests].concat()),
+                "changes_tests": ([&config.changes_tests[..], &self.task.changes_tests].concat()),
             }),
             inputs: self
                 .progress
-                .lessons
+                .feedback
                 .iter()
                 .filter(|name| !carried || name.ends_with(".md"))
                 .chain(&self.progress.report)
@@ -173,41 +173,41 @@ impl<'a> Attempt<'a> {
                 .collect(),
             output: Some(self.key("report.md")),
             access: Access::Write,
-            fallback_unlike: (!terms.allow_same_model)
-                .then(|| ctx.model_for(&terms.validator_need()))
+            fallback_unlike: (!config.allow_same_model)
+                .then(|| scope.run.model_for(&config.validator_role()))
                 .transpose()?,
-            ..self.step("worker", "task-worker", &key)?
+            ..self.step("worker", "task-worker", &key, &commit)?
         };
-        let (finished, report) = (ctx.tolerate(&key, ctx.step(step)).await?, self.key("report.md"));
+        let (finished, report) = (scope.allow_failure(&key, scope.agent(step)).await?, self.key("report.md"));
         let read_claim =
-            async || Ok(if finished.is_ok() { Claim::ending(&ctx.read(&report).await?) } else { None });
-        let claim = if self.is_proved { ctx.part(&self.key("claim"), read_claim).await? } else { None };
+            async || Ok(if finished.is_ok() { Claim::ending(&scope.read(&report).await?) } else { None });
+        let claim = if self.is_proved { scope.effect(&self.key("claim"), read_claim).await? } else { None };
         match finished {
-            Ok(_) => {
+            Ok(()) => {
                 self.progress.report = Some(report);
                 Ok((base, claim))
             }
             Err(cause) => {
                 // What it had done by then is kept for the next attempt.
-                if let Err(Detour::Halt(halt)) = self.commit("", &base).await {
-                    return Err(halt.into());
+                if let Err(NotLanded::Interrupt(interrupt)) = self.commit("", &base).await {
+                    return Err(interrupt.into());
                 }
                 failed("the worker did not finish", cause, false)
             }
         }
     }
 
-    pub async fn gates(&mut self, part: &str, commit: &str) -> Result<Vec<Checked>, Detour> {
+    pub async fn gates(&mut self, part: &str, commit: &str) -> Result<Vec<GateResult>, NotLanded> {
         let (key, all) = (self.key(part), self.all_gates());
-        let tell = |done: &[Checked]| {
-            let gates = gates::progress(&key, &all, done);
+        let tell = |done: &[GateResult]| {
+            let gates = gates::progress(self.runner.scope, &key, &all, done);
             let shown = fact::Task { state: TaskState::Gating, gates, ..self.shown.clone() };
-            self.shop.ctx.tell(&format!("{key}/shown-{}", done.len()), Fact::Task(shown))
+            self.runner.scope.show().fact(&format!("{key}/shown-{}", done.len()), Fact::Task(shown))
         };
-        let run = async || self.shop.gate_change(&key, &self.worktree, commit, &all, tell).await;
-        let checked: Vec<Checked> = self.shop.ctx.action(&key, run).await?;
-        self.shown.gates = gates::progress(&key, &all, &checked);
-        let blocking: Vec<&Checked> = checked.iter().filter(|gate| gate.stands_in_the_way()).collect();
+        let run = async || self.runner.gate_change(&key, &self.worktree, commit, &all, tell).await;
+        let checked: Vec<GateResult> = self.runner.scope.effect(&key, run).await?;
+        self.shown.gates = gates::progress(self.runner.scope, &key, &all, &checked);
+        let blocking: Vec<&GateResult> = checked.iter().filter(|gate| gate.blocks_landing()).collect();
         if blocking.is_empty() {
             return Ok(checked);
         }
@@ -221,7 +221,7 @@ impl<'a> Attempt<'a> {
 
     /// The task once the validator has passed it, before any commit has landed.
     pub fn passed(&self, round: &str, score: f64) -> Landed {
-        let author = |step: &str| self.shop.ctx.author(&self.key(step));
+        let author = |step: &str| self.runner.scope.recorded().author(&self.key(step));
         let (worker, validator) = (author("worker"), author(&format!("validator{round}")));
         Landed {
             commit: None,
@@ -234,13 +234,13 @@ impl<'a> Attempt<'a> {
     }
 
     /// The operator's answer, if it has been given.
-    pub async fn answer(&mut self, ask: Ask, detail: &str) -> Result<Answer, Detour> {
+    pub async fn answer(&mut self, ask: Ask, detail: &str) -> Result<Answer, NotLanded> {
         let key = ask.key.clone();
         let shown = fact::Task { state: TaskState::Waiting, detail: detail.to_owned(), ..self.shown.clone() };
-        if self.shop.ctx.told(&format!("{key}/shown")).is_none() {
-            self.shop.ctx.tell(&format!("{key}/shown"), Fact::Task(shown))?;
+        if !self.runner.scope.recorded().has_fact(&format!("{key}/shown")) {
+            self.runner.scope.show().fact(&format!("{key}/shown"), Fact::Task(shown))?;
         }
-        self.shop.ctx.peek(ask).await?.ok_or(Detour::Waiting(key))
+        self.runner.scope.questions().peek(ask).await?.ok_or(NotLanded::Waiting(key))
     }
 
     /// Like `answer`, for a question about a change that is ready. Also says whether the worktree was left
@@ -250,24 +250,25 @@ impl<'a> Attempt<'a> {
         candidate: &Candidate,
         ask: Ask,
         detail: &str,
-    ) -> Result<(Answer, bool), Detour> {
-        let (ctx, key) = (self.shop.ctx, ask.key.clone());
+    ) -> Result<(Answer, bool), NotLanded> {
+        let (scope, key) = (self.runner.scope, ask.key.clone());
         let tidy = format!("{key}/tidy");
-        if ctx.told(&format!("{key}/shown")).is_none() {
+        if !scope.recorded().has_fact(&format!("{key}/shown")) {
             // Undoes whatever a validator with no sandbox did.
-            ctx.action(&tidy, async || self.shop.prepare(&self.worktree, &key, &candidate.commit).await)
+            scope
+                .effect(&tidy, async || self.runner.prepare(&self.worktree, &key, &candidate.commit).await)
                 .await?;
         }
         let answer = self.answer(ask, detail).await?;
         self.progress.has_waited = true;
-        if !ctx.is_recorded(&tidy) {
+        if !scope.recorded().has_effect(&tidy) {
             return Ok((answer, true));
         }
         let is_unchanged = async || self.is_unchanged(candidate).await;
-        Ok((answer, ctx.action(&format!("{key}/unchanged"), is_unchanged).await?))
+        Ok((answer, scope.effect(&format!("{key}/unchanged"), is_unchanged).await?))
     }
 
-    pub async fn is_unchanged(&self, candidate: &Candidate) -> Flow<bool> {
+    pub async fn is_unchanged(&self, candidate: &Candidate) -> Result<bool, Interrupt> {
         let now = self.worktree.snapshot(&format!("{}^", candidate.commit)).await?;
         Ok(now.is_none_or(|now| now.tree == candidate.tree && now.left_out.is_empty()))
     }
@@ -278,51 +279,60 @@ impl<'a> Attempt<'a> {
         Some((self.candidate.as_ref()?.tree.clone(), verdict.findings.clone()))
     }
 
-    /// Writes down the setback. Returns the artifacts for the next worker, and what else it needs.
-    pub async fn give_up(mut self, setback: &Setback) -> Flow<(Vec<String>, Progress)> {
+    /// Writes down the failure. Returns the artifacts for the next worker, and what else it needs.
+    pub async fn record_failure(
+        mut self,
+        failure: &AttemptFailure,
+    ) -> Result<(Vec<String>, Progress), Interrupt> {
         let name = self.key("setback.md");
         let text = format!(
             "# Attempt {} failed: {}\n\n{}\n",
             self.shown.attempt,
-            setback.cause,
-            setback.details.trim_end()
+            failure.cause,
+            failure.details.trim_end()
         );
-        self.shop.ctx.write(&self.key("setback"), &name, &text).await?;
-        self.shown.setback = Some(name.clone());
-        self.show("failed", TaskState::Failed, &setback.cause)?;
-        let lessons = self.candidate.iter().map(|candidate| candidate.patch.clone()).chain([name]).collect();
+        self.runner.scope.write(&self.key("setback"), &name, &text).await?;
+        self.shown.failure_report = Some(name.clone());
+        self.show("failed", TaskState::Failed, &failure.cause)?;
+        let feedback = self.candidate.iter().map(|candidate| candidate.patch.clone()).chain([name]).collect();
         let rejected = self.rejection().or(self.progress.rejected.take());
         let commit = self.candidate.map(|candidate| candidate.commit);
         let left = commit.clone().or(self.progress.left.take());
         Ok((
-            lessons,
-            Progress { carried: commit.filter(|_| !setback.starts_over), left, rejected, ..self.progress },
+            feedback,
+            Progress { carried: commit.filter(|_| !failure.starts_over), left, rejected, ..self.progress },
         ))
     }
 
     /// A step that is still to run needs its worktree, which may have been deleted while no runner lived.
-    pub async fn need_worktree(&self, step: &str, commit: &str) -> Flow {
-        if self.shop.ctx.has_finished(step) || self.worktree.is_ready() {
+    pub async fn need_worktree(&self, step: &str, commit: &str) -> Result<(), Interrupt> {
+        if self.runner.scope.recorded().has_finished(step) || self.worktree.is_ready() {
             return Ok(());
         }
-        self.shop.ctx.meanwhile(self.shop.prepare(&self.worktree, step, commit)).await
+        self.runner.prepare(&self.worktree, step, commit).await
     }
 
-    pub fn step(&self, role: &str, template: &'static str, key: &str) -> Flow<Step> {
+    pub fn step(
+        &self,
+        role: &str,
+        template: &'static str,
+        key: &str,
+        commit: &str,
+    ) -> Result<Step, Interrupt> {
         let planned = PlannedStep { key: key.to_owned(), role: role.to_owned(), output: None };
-        self.shop.ctx.plan_more(&self.task.first_step(), planned)?;
+        self.runner.scope.show().step(&self.task.first_step(), planned)?;
         Ok(Step {
             key: key.to_owned(),
             role: role.to_owned(),
             template,
-            workdir: Some(self.worktree.project()),
+            worktree: Some(self.worktree.workdir(commit)),
             ..Step::default()
         })
     }
 
     pub fn all_gates(&self) -> Vec<Gate> {
-        let terms = self.shop.terms();
-        terms.gates.iter().chain(&self.task.gates).filter(|gate| gate.to_run().is_some()).cloned().collect()
+        let config = self.runner.config();
+        config.gates.iter().chain(&self.task.gates).filter(|gate| gate.to_run().is_some()).cloned().collect()
     }
 
     pub fn draft_message(&self) -> String {
@@ -339,8 +349,8 @@ impl<'a> Attempt<'a> {
             (self.is_proved && self.progress.seen.is_some()).then(|| self.worktree.branch.clone());
     }
 
-    pub fn show(&mut self, moment: &str, state: TaskState, detail: &str) -> Flow {
+    pub fn show(&mut self, moment: &str, state: TaskState, detail: &str) -> Result<(), Interrupt> {
         (self.shown.state, self.shown.detail) = (state, detail.to_owned());
-        self.shop.ctx.tell(&self.key(&format!("shown-{moment}")), Fact::Task(self.shown.clone()))
+        self.runner.scope.show().fact(&self.key(&format!("shown-{moment}")), Fact::Task(self.shown.clone()))
     }
 }

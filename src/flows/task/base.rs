@@ -1,17 +1,17 @@
 //! The gates on the untouched branch, before any token is spent.
 
-use super::Workshop;
-use super::gates::Checked;
-use crate::engine::{Ask, Flow};
+use super::TaskRunner;
+use super::gates::GateResult;
+use crate::engine::{Ask, Interrupt};
 use crate::formats::gates::Gate;
 use crate::store::event::STOP;
 
 const RECHECK: &str = "recheck";
 
-impl Workshop<'_> {
-    /// Asks if an enforced gate fails on the branch as it is. A flow that checkpoints keeps the key `base`.
-    pub async fn check_base(&self) -> Flow {
-        let (ctx, mut unreadable) = (self.ctx, None);
+impl TaskRunner<'_> {
+    /// Asks if an enforced gate fails on the branch as it is. A workflow that checkpoints keeps the key `base`.
+    pub async fn check_base(&self) -> Result<(), Interrupt> {
+        let (scope, mut unreadable) = (self.scope, None);
         for number in 1.. {
             let round = if number == 1 { String::new() } else { format!("-{number}") };
             let failed = match unreadable.take() {
@@ -20,7 +20,7 @@ impl Workshop<'_> {
             };
             let Some((headline, details)) = failed else { break };
             let evidence = format!("base-gates{round}.md");
-            ctx.write(&format!("base/evidence{round}"), &evidence, &details).await?;
+            scope.write(&format!("base/evidence{round}"), &evidence, &details).await?;
             let ask = Ask {
                 key: format!("base/failing{round}"),
                 reason: "base_gate_failed".to_owned(),
@@ -28,48 +28,49 @@ impl Workshop<'_> {
                     "{headline}\n\nGates run on `{}` as a fresh clone has it, plus what `worktree.copy` and `worktree.setup` add. \
                      Mend those, the gate or the branch, and **recheck**. \
                      If you **continue**, a task lands only if it makes every gate pass.",
-                    self.terms().branch
+                    self.config().branch
                 ),
                 choices: &["continue", RECHECK, STOP],
                 evidence: vec![evidence],
                 ..Ask::default()
             };
-            if ctx.ask(ask).await?.choice != RECHECK {
+            if scope.ask(ask).await?.choice != RECHECK {
                 break;
             }
-            let take_up = async || match self.terms().with_current_checks(&ctx.project) {
-                Ok(terms) => self.take_up(terms).await.map(|()| None),
+            let replace_config = async || match self.config().with_current_checks(&scope.run.project) {
+                Ok(config) => self.replace_config(config).await.map(|()| None),
                 Err(problems) => Ok(Some(problems.to_string())),
             };
-            unreadable = ctx.action(&format!("base/recheck{round}"), take_up).await?;
+            unreadable = scope.effect(&format!("base/recheck{round}"), replace_config).await?;
         }
         Ok(())
     }
 
     /// A headline and the output, if a gate fails.
-    async fn failures_on_base(&self, round: &str) -> Flow<Option<(String, String)>> {
-        let (ctx, terms, key) = (self.ctx, self.terms(), format!("base/gates{round}"));
-        let gates: Vec<Gate> = terms.gates.iter().filter(|gate| gate.blocks()).cloned().collect();
-        if gates.is_empty() && !ctx.is_recorded(&key) {
+    async fn failures_on_base(&self, round: &str) -> Result<Option<(String, String)>, Interrupt> {
+        let (scope, config, key) = (self.scope, self.config(), format!("base/gates{round}"));
+        let gates: Vec<Gate> = config.gates.iter().filter(|gate| gate.blocks()).cloned().collect();
+        if gates.is_empty() && !scope.recorded().has_effect(&key) {
             return Ok(None);
         }
-        let tip = async || Ok(self.repository.tip(&terms.branch).await?);
-        let base: String = ctx.action(&format!("base/commit{round}"), tip).await?;
+        let tip = async || Ok(self.repository.tip(&config.branch).await?);
+        let base: String = scope.effect(&format!("base/commit{round}"), tip).await?;
         let run = async || {
             let worktree = self.worktree("base");
             let _slot = worktree.take_slot()?;
             self.set_up_or_halt(&worktree, &key, &base).await?;
             let checked = self.run_gates(&key, &worktree, &base, &gates, |_| Ok(())).await;
-            worktree.remove().await?;
+            worktree.save_dependencies().await;
+            worktree.release().await?;
             checked
         };
-        let checked: Vec<Checked> = ctx.action(&key, run).await?;
+        let checked: Vec<GateResult> = scope.effect(&key, run).await?;
         // 0.1.0 counted no tests, and recorded no log.
         if checked.iter().all(|gate| gate.log.is_some()) {
             self.results.borrow_mut().insert(&base, &gates, &checked);
         }
         self.usual_rewrites.replace(checked.iter().flat_map(|gate| gate.rewrote.clone()).collect());
-        let failed: Vec<&Checked> = checked.iter().filter(|gate| gate.stands_in_the_way()).collect();
+        let failed: Vec<&GateResult> = checked.iter().filter(|gate| gate.blocks_landing()).collect();
         let details = failed.iter().map(|gate| gate.markdown()).collect();
         Ok(failed.first().map(|first| (format!("The gate {} fails before any work", first.id), details)))
     }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
-use crate::engine::Flow;
+use crate::engine::Interrupt;
 use crate::workspace::Merge;
 
 /// The change between two commits.
@@ -17,8 +17,8 @@ pub struct Edit {
 impl Attempt<'_> {
     /// Where the task's branch is, or nothing if there is none, and what the operator has done to it since
     /// the task last looked.
-    pub async fn branch_edit(&self) -> Flow<(String, Option<Edit>)> {
-        let repository = &self.shop.repository;
+    pub async fn branch_edit(&self) -> Result<(String, Option<Edit>), Interrupt> {
+        let repository = &self.runner.repository;
         let Some(tip) = self.worktree.branch_tip().await? else { return Ok((String::new(), None)) };
         let seen = self.progress.seen.as_ref();
         if seen == Some(&tip) {
@@ -29,7 +29,7 @@ impl Attempt<'_> {
             (Some(seen), Some(own)) if repository.is_ancestor(seen, &own).await? => Some(own),
             (Some(seen), _) if repository.has(seen).await? => Some(seen.clone()),
             (_, Some(own)) => Some(own),
-            _ => repository.merge_base(&tip, &repository.tip(&self.shop.terms().branch).await?).await?,
+            _ => repository.merge_base(&tip, &repository.tip(&self.runner.config().branch).await?).await?,
         };
         let Some(from) = from.filter(|from| *from != tip) else { return Ok((tip, None)) };
         self.keep(&tip, &format!("commit on {}", self.worktree.branch)).await?;
@@ -38,9 +38,9 @@ impl Attempt<'_> {
     }
 
     /// `from` with what `to` has taken in of the target branch, by a merge or a rebase. That is no edit.
-    async fn with_merged_commits(&self, from: String, to: &str) -> Flow<String> {
-        let repository = &self.shop.repository;
-        let target = repository.tip(&self.shop.terms().branch).await?;
+    async fn with_merged_commits(&self, from: String, to: &str) -> Result<String, Interrupt> {
+        let repository = &self.runner.repository;
+        let target = repository.tip(&self.runner.config().branch).await?;
         let forks = (repository.merge_base(&from, &target).await?, repository.merge_base(to, &target).await?);
         let (Some(before), Some(after)) = forks else { return Ok(from) };
         if before == after {
@@ -53,15 +53,15 @@ impl Attempt<'_> {
     }
 
     /// What has changed in the worktree since it was left at the commit `left`.
-    pub async fn worktree_edit(&self, left: &str) -> Flow<Option<Edit>> {
-        let repository = &self.shop.repository;
+    pub async fn worktree_edit(&self, left: &str) -> Result<Option<Edit>, Interrupt> {
+        let repository = &self.runner.repository;
         if !repository.has(left).await? {
             return Ok(None);
         }
         let Some(snapshot) = self.worktree.snapshot(left).await? else { return Ok(None) };
         if !snapshot.left_out.is_empty() {
             let aside = self.worktree.set_aside(&format!("before-{}", self.shown.attempt))?;
-            self.shop.ctx.notice(format!(
+            self.runner.scope.show().notice(format!(
                 "Changes inside a submodule cannot land. They are kept in {}.",
                 aside.display()
             ))?;
@@ -74,8 +74,12 @@ impl Attempt<'_> {
         Ok(Some(Edit { from: left.to_owned(), to }))
     }
 
-    pub async fn with_edits(&self, mut merged: Merge, edits: impl IntoIterator<Item = &Edit>) -> Flow<Merge> {
-        let repository = &self.shop.repository;
+    pub async fn with_edits(
+        &self,
+        mut merged: Merge,
+        edits: impl IntoIterator<Item = &Edit>,
+    ) -> Result<Merge, Interrupt> {
+        let repository = &self.runner.repository;
         for Edit { from, to } in edits {
             if repository.has(from).await? && repository.has(to).await? {
                 let Merge { tree, conflicts } = repository.apply(from, to, &merged.tree).await?;
@@ -86,8 +90,11 @@ impl Attempt<'_> {
     }
 
     /// A later attempt may undo it, and the branch goes when the task lands.
-    async fn keep(&self, commit: &str, what: &str) -> Flow {
+    async fn keep(&self, commit: &str, what: &str) -> Result<(), Interrupt> {
         let kept = self.worktree.keep_by_hand(commit).await?;
-        self.shop.ctx.notice(format!("Your {what} is now part of the change. It is also kept as {kept}."))
+        self.runner
+            .scope
+            .show()
+            .notice(format!("Your {what} is now part of the change. It is also kept as {kept}."))
     }
 }

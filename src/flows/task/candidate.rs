@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{Attempt, Detour, failed};
+use super::attempt::{Attempt, NotLanded, failed};
 use super::by_hand::Edit;
-use crate::engine::Flow;
+use crate::engine::Interrupt;
 use crate::proof::is_test;
 use crate::text::one_line;
 use crate::workspace::Merge;
@@ -39,9 +39,9 @@ pub struct Candidate {
 
 impl Attempt<'_> {
     /// Commits what is in the worktree, with the operator's commits, and keeps it on the task's branch.
-    pub async fn commit(&mut self, round: &str, base: &str) -> Result<Candidate, Detour> {
-        let (ctx, key) = (self.shop.ctx, self.key(&format!("commit{round}")));
-        let made = ctx.action(&key, async || self.make_candidate(round, base).await).await?;
+    pub async fn commit(&mut self, round: &str, base: &str) -> Result<Candidate, NotLanded> {
+        let (scope, key) = (self.runner.scope, self.key(&format!("commit{round}")));
+        let made = scope.effect(&key, async || self.make_candidate(round, base).await).await?;
         self.shown.diff = made.as_ref().map(|candidate| candidate.patch.clone());
         (self.candidate, self.progress.has_waited) = (made.clone(), false);
         let Some(candidate) = made else {
@@ -55,7 +55,7 @@ impl Attempt<'_> {
                     let has_moved = self.worktree.move_branch(found, &candidate.commit).await?;
                     Ok(if has_moved { &candidate.commit } else { found }.clone())
                 };
-                ctx.action(&format!("{key}/kept"), keep).await?
+                scope.effect(&format!("{key}/kept"), keep).await?
             }
             None => candidate.commit.clone(),
         };
@@ -80,8 +80,8 @@ impl Attempt<'_> {
         Ok(candidate)
     }
 
-    async fn make_candidate(&self, round: &str, base: &str) -> Flow<Option<Candidate>> {
-        let (repository, name) = (&self.shop.repository, self.key(&format!("change{round}.diff")));
+    async fn make_candidate(&self, round: &str, base: &str) -> Result<Option<Candidate>, Interrupt> {
+        let (repository, name) = (&self.runner.repository, self.key(&format!("change{round}.diff")));
         let Some(snapshot) = self.worktree.snapshot(base).await? else { return Ok(None) };
         let (branch, by_hand) = self.branch_edit().await?;
         let own = Merge { tree: snapshot.tree.clone(), conflicts: Vec::new() };
@@ -100,11 +100,11 @@ impl Attempt<'_> {
             patch.text =
                 format!("Too large to show whole. Its files:\n\n{files}\nIts start:\n\n{start}\n[…]\n");
         }
-        self.shop.ctx.write(&self.key(&format!("commit{round}/patch")), &name, &patch.text).await?;
+        self.runner.scope.write(&self.key(&format!("commit{round}/patch")), &name, &patch.text).await?;
 
         let changes = repository.changes(&commit).await?;
         let mut breaches =
-            self.shop.terms().protection(self.task).breaches(repository, &commit, &changes).await?;
+            self.runner.config().protection(self.task).breaches(repository, &commit, &changes).await?;
         // What the operator has approved, and only their own commit has followed, is not asked again.
         if let Some(approved) = self.candidate.as_ref().filter(|earlier| earlier.tree == snapshot.tree) {
             let since = repository.changes_between(&approved.commit, &commit).await?;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{Attempt, Detour, Setback, failed};
+use super::attempt::{Attempt, AttemptFailure, NotLanded, failed};
 use super::{Landed, Withdrawn};
 use crate::engine::Ask;
 use crate::store::event::STOP;
@@ -40,9 +40,9 @@ impl Claim {
 
 impl Attempt<'_> {
     /// Keeps the work and asks the operator. Nothing lands.
-    pub async fn blocked(&mut self, base: &str, reason: &str) -> Detour {
-        if let Err(Detour::Halt(halt)) = self.commit("", base).await {
-            return halt.into();
+    pub async fn blocked(&mut self, base: &str, reason: &str) -> NotLanded {
+        if let Err(NotLanded::Interrupt(interrupt)) = self.commit("", base).await {
+            return interrupt.into();
         }
         let quoted: String = inert(reason.trim()).lines().map(|line| format!("> {line}\n")).collect();
         let kept = self.shown.branch.as_ref().map(|branch| format!(" What it made is on `{branch}`."));
@@ -59,12 +59,12 @@ impl Attempt<'_> {
             ..Ask::default()
         };
         match self.answer(ask, &format!("blocked: {}", one_line(reason, 200))).await {
-            Err(detour) => detour,
-            Ok(answer) if answer.choice == "skip" => Detour::Skipped,
+            Err(not_landed) => not_landed,
+            Ok(answer) if answer.choice == "skip" => NotLanded::Skipped,
             Ok(answer) => {
                 self.progress.notes.extend(answer.note);
                 self.progress.has_waited = true;
-                Detour::Failed(Setback::without_strike(
+                NotLanded::Failed(AttemptFailure::without_strike(
                     "the worker was blocked",
                     format!("{quoted}\nThe operator has read this, and asks you to try again."),
                 ))
@@ -73,19 +73,25 @@ impl Attempt<'_> {
     }
 
     /// Has the gates and the validator judge the claim that the branch needs no change.
-    pub async fn confirm_done(&mut self, base: &str, withdrawn: &impl Withdrawn) -> Result<Landed, Detour> {
+    pub async fn confirm_done(
+        &mut self,
+        base: &str,
+        withdrawn: &impl Withdrawn,
+    ) -> Result<Landed, NotLanded> {
         let checked = match self.gates("gates", base).await {
-            Err(Detour::Failed(Setback { cause, details, .. })) => {
+            Err(NotLanded::Failed(AttemptFailure { cause, details, .. })) => {
                 return failed(format!("it is not done already: {cause}"), details, false);
             }
             checked => checked?,
         };
         self.prove_unchanged(base, &checked).await?;
         let score = self.validate("", base, None, &checked).await?;
-        if let Some(reason) = self.shop.ctx.action(&self.key("wanted"), async || withdrawn().await).await? {
-            return Err(Detour::Withdrawn(reason));
+        if let Some(reason) =
+            self.runner.scope.effect(&self.key("wanted"), async || withdrawn().await).await?
+        {
+            return Err(NotLanded::Withdrawn(reason));
         }
-        self.shop.ctx.action(&self.key("tidy"), async || self.tidy().await).await?;
+        self.runner.scope.effect(&self.key("tidy"), async || self.tidy().await).await?;
         self.shown.branch = None;
         self.show("done", TaskState::Done, "it needed no change")?;
         Ok(self.passed("", score))

@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 
-use super::Workshop;
+use super::TaskRunner;
 use super::report_files::{self, Junit};
 use super::setup::setup_key;
-use crate::engine::{Context, Flow, Ran};
+use crate::engine::{CommandResult, Interrupt, Scope};
 use crate::formats::gates::Gate;
 use crate::formats::test_report::TestReport;
 use crate::store::fact::{GateRun, GateState};
@@ -23,11 +23,11 @@ const LOCK_PAUSE: Duration = Duration::from_millis(200);
 const MOST_REWRITES: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Checked {
+pub struct GateResult {
     pub id: String,
     pub blocks: bool,
     #[serde(flatten)]
-    pub ran: Ran,
+    pub ran: CommandResult,
     /// The tracked files that it changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewrote: Vec<String>,
@@ -41,8 +41,8 @@ pub struct Checked {
     pub log: Option<String>,
 }
 
-impl Checked {
-    pub fn stands_in_the_way(&self) -> bool {
+impl GateResult {
+    pub fn blocks_landing(&self) -> bool {
         self.blocks && self.ran.failure.is_some()
     }
 
@@ -61,9 +61,9 @@ impl Checked {
     }
 }
 
-pub fn setup_failure(key: &str, ran: Ran) -> Checked {
-    let log = Some(Context::shell_log(&setup_key(key)));
-    Checked {
+pub fn setup_failure(scope: &Scope, key: &str, ran: CommandResult) -> GateResult {
+    let log = Some(scope.command_log(&setup_key(key)));
+    GateResult {
         id: SETUP.to_owned(),
         blocks: true,
         ran,
@@ -75,23 +75,23 @@ pub fn setup_failure(key: &str, ran: Ran) -> Checked {
 }
 
 /// The gates as the operator sees them when `done` have run and the next one is running.
-pub fn progress(key: &str, gates: &[Gate], done: &[Checked]) -> Vec<GateRun> {
+pub fn progress(scope: &Scope, key: &str, gates: &[Gate], done: &[GateResult]) -> Vec<GateRun> {
     if done.first().is_some_and(|first| first.id == SETUP) {
         return vec![GateRun {
             id: SETUP.to_owned(),
             state: GateState::Failed,
-            log: Context::shell_log(&setup_key(key)),
+            log: scope.command_log(&setup_key(key)),
         }];
     }
     let run = |(index, gate): (usize, &Gate)| {
         let state = match done.get(index) {
-            Some(checked) if checked.stands_in_the_way() => GateState::Failed,
+            Some(checked) if checked.blocks_landing() => GateState::Failed,
             Some(checked) if checked.ran.failure.is_some() => GateState::Warned,
             Some(_) => GateState::Passed,
             None if index == done.len() => GateState::Running,
             None => GateState::Pending,
         };
-        GateRun { id: gate.id.clone(), state, log: Context::shell_log(&gate_key(key, index)) }
+        GateRun { id: gate.id.clone(), state, log: scope.command_log(&gate_key(key, index)) }
     };
     gates.iter().enumerate().map(run).collect()
 }
@@ -100,7 +100,7 @@ pub fn gate_key(key: &str, index: usize) -> String {
     format!("{key}/{}", index + 1)
 }
 
-impl Workshop<'_> {
+impl TaskRunner<'_> {
     /// Runs `gates` on a change, as they would run in a fresh clone of `commit`.
     pub(super) async fn gate_change(
         &self,
@@ -108,10 +108,10 @@ impl Workshop<'_> {
         worktree: &Worktree,
         commit: &str,
         gates: &[Gate],
-        before_each: impl Fn(&[Checked]) -> Flow,
-    ) -> Flow<Vec<Checked>> {
+        before_each: impl Fn(&[GateResult]) -> Result<(), Interrupt>,
+    ) -> Result<Vec<GateResult>, Interrupt> {
         if let Some(ran) = self.set_up(worktree, key, commit).await? {
-            return Ok(vec![setup_failure(key, ran)]);
+            return Ok(vec![setup_failure(self.scope, key, ran)]);
         }
         let mut checked = self.run_gates(key, worktree, commit, gates, before_each).await?;
         for gate in &mut checked {
@@ -136,8 +136,8 @@ impl Workshop<'_> {
         worktree: &Worktree,
         commit: &str,
         gates: &[Gate],
-        before_each: impl Fn(&[Checked]) -> Flow,
-    ) -> Flow<Vec<Checked>> {
+        before_each: impl Fn(&[GateResult]) -> Result<(), Interrupt>,
+    ) -> Result<Vec<GateResult>, Interrupt> {
         self.refuse_checkout_reads(worktree, gates).await?;
         let mut done = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
@@ -145,10 +145,11 @@ impl Workshop<'_> {
             let turn = if gate.exclusive { Some(self.exclusive_turn().await?) } else { None };
             let command = gate.to_run().unwrap_or_default();
             let junit = gate.junit.as_ref().map(|glob| Junit::before_gate(&worktree.project(), glob));
-            let ran = self.ctx.shell(&gate_key(key, index), command, Some(&worktree.project())).await?;
+            let ran =
+                self.scope.command(&gate_key(key, index), command, Some(worktree.workdir(commit))).await?;
             drop(turn);
-            let log = Context::shell_log(&gate_key(key, index));
-            let output = self.ctx.folder.join(&log);
+            let log = self.scope.command_log(&gate_key(key, index));
+            let output = self.scope.run.folder.join(&log);
             let read = move |_: &_| {
                 Ok(junit.map_or_else(|| Ok(report_files::of_output(&output)), |junit| junit.read().map(Some)))
             };
@@ -157,7 +158,7 @@ impl Workshop<'_> {
             let mut rewrote =
                 if worktree.is_ready() { worktree.undo_rewrites(commit).await? } else { Vec::new() };
             rewrote.truncate(MOST_REWRITES);
-            done.push(Checked {
+            done.push(GateResult {
                 id: gate.id.clone(),
                 blocks: gate.blocks(),
                 ran,
@@ -170,12 +171,12 @@ impl Workshop<'_> {
         Ok(done)
     }
 
-    async fn exclusive_turn(&self) -> Flow<(File, MutexGuard<'_, ()>)> {
-        let in_run = self.ctx.unless_cancelled(self.exclusive.lock()).await?;
+    async fn exclusive_turn(&self) -> Result<(File, MutexGuard<'_, ()>), Interrupt> {
+        let in_run = self.scope.run.unless_cancelled(self.exclusive.lock()).await?;
         loop {
             match self.worktrees.try_exclusive()? {
                 Some(lock) => return Ok((lock, in_run)),
-                None => self.ctx.wait(LOCK_PAUSE).await?,
+                None => self.scope.run.delay(LOCK_PAUSE).await?,
             }
         }
     }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{Attempt, Detour, failed};
+use super::attempt::{Attempt, NotLanded, failed};
 use super::candidate::{Candidate, bullets};
-use super::gates::Checked;
+use super::gates::GateResult;
 use super::{Landed, Withdrawn};
-use crate::engine::{Ask, Flow};
+use crate::engine::{Ask, Interrupt};
 use crate::store::event::STOP;
 use crate::store::fact::TaskState;
 use crate::store::view::word;
@@ -19,7 +19,7 @@ use crate::workspace::{Merge, trailers};
 /// How often in a row the branch may move while the gates run, before the operator is asked.
 const MOST_MOVES: u32 = 5;
 /// How long the user's own git work is waited out before they are asked. A lock may also be stale.
-const PATIENCE: Duration = Duration::from_secs(600);
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
@@ -54,32 +54,32 @@ impl Attempt<'_> {
         &mut self,
         base: &str,
         candidate: &Candidate,
-        checked: &[Checked],
+        checked: &[GateResult],
         landed: Landed,
         withdrawn: &impl Withdrawn,
-    ) -> Result<Option<Landed>, Detour> {
-        let (shop, ctx, message) = (self.shop, self.shop.ctx, self.message(&landed));
+    ) -> Result<Option<Landed>, NotLanded> {
+        let (runner, scope, message) = (self.runner, self.runner.scope, self.message(&landed));
         let moment =
             if self.landings == 0 { "landing".to_owned() } else { format!("landing-{}", self.landings) };
         self.show(&moment, TaskState::Landing, "")?;
-        let _turn = shop.merge_queue.lock().await;
+        let _turn = scope.wait_for(runner.merge_queue.lock()).await;
         let mut moves = 0;
         let commit = loop {
             self.landings += 1;
             let part = format!("landing-{}", self.landings);
             let key = self.key(&part);
-            let (tip, commit) = match ctx
-                .action(&key, async || self.stage(base, candidate, &message).await)
+            let (tip, commit) = match scope
+                .effect(&key, async || self.stage(base, candidate, &message).await)
                 .await?
             {
                 Staged::Ready { tip, commit } => (tip, commit),
                 Staged::Amended => return Ok(None),
                 Staged::Overtaken => {
-                    ctx.notice(format!(
+                    scope.show().notice(format!(
                         "Another run has landed this meanwhile, so it is skipped: {}",
                         self.task.title
                     ))?;
-                    return Err(Detour::Skipped);
+                    return Err(NotLanded::Skipped);
                 }
                 Staged::Conflict(files) => {
                     let cause = format!(
@@ -97,24 +97,24 @@ impl Attempt<'_> {
                 if tip == base { None } else { Some(self.gates(&format!("{part}/gates"), &commit).await?) };
             // It is the base of the tasks that start next.
             if self.is_proved {
-                shop.results.borrow_mut().insert(
+                runner.results.borrow_mut().insert(
                     &commit,
                     &self.all_gates(),
                     again.as_deref().unwrap_or(checked),
                 );
             }
             let advance = async || self.advance_branch(&key, candidate, &tip, &commit, withdrawn).await;
-            let obstacle = match ctx.part(&format!("{key}/outcome"), advance).await? {
+            let obstacle = match scope.effect(&format!("{key}/outcome"), advance).await? {
                 Advanced::Branch(Landing::Landed) => break commit,
-                Advanced::Withdrawn { withdrawn } => return Err(Detour::Withdrawn(withdrawn)),
+                Advanced::Withdrawn { withdrawn } => return Err(NotLanded::Withdrawn(withdrawn)),
                 Advanced::Amended(()) => return Ok(None),
                 Advanced::Branch(obstacle) => obstacle,
             };
             moves += 1;
             let ask = self.obstacle_question(&key, &obstacle);
             // A run of 0.1.0 went on without asking.
-            let went_on = ctx.is_recorded(&self.key(&format!("landing-{}", self.landings + 1)))
-                && ctx.told(&format!("{}/shown", ask.key)).is_none();
+            let went_on = scope.recorded().has_effect(&self.key(&format!("landing-{}", self.landings + 1)))
+                && !scope.recorded().has_fact(&format!("{}/shown", ask.key));
             if obstacle == Landing::Moved && (moves < MOST_MOVES || went_on) {
                 continue;
             }
@@ -124,15 +124,15 @@ impl Attempt<'_> {
                 "your checkout is in the way"
             };
             match self.answer_about(candidate, ask, detail).await? {
-                (answer, _) if answer.choice == "skip" => return Err(Detour::Skipped),
+                (answer, _) if answer.choice == "skip" => return Err(NotLanded::Skipped),
                 (_, false) => return Ok(None),
                 (_, true) => moves = 0,
             }
         };
-        ctx.action(&self.key("tidy"), async || self.tidy().await).await?;
+        scope.effect(&self.key("tidy"), async || self.tidy().await).await?;
         self.shown.commit = Some(commit.clone());
         if self.is_proved {
-            self.shown.branch = Some(shop.terms().branch.clone());
+            self.shown.branch = Some(runner.config().branch.clone());
         }
         self.show("landed", TaskState::Landed, "")?;
         Ok(Some(Landed { commit: Some(commit), ..landed }))
@@ -149,7 +149,7 @@ impl Attempt<'_> {
             )),
             Landing::Moved | Landing::Landed => (
                 "branch_keeps_moving",
-                format!("`{}` moves faster than the gates run", self.shop.terms().branch),
+                format!("`{}` moves faster than the gates run", self.runner.config().branch),
                 format!(
                     "The gates passed {MOST_MOVES} times, and each time a new commit had come first. Let the branch rest."
                 ),
@@ -165,8 +165,8 @@ impl Attempt<'_> {
         }
     }
 
-    async fn stage(&self, base: &str, candidate: &Candidate, message: &str) -> Flow<Staged> {
-        let (repository, branch) = (&self.shop.repository, &self.shop.terms().branch);
+    async fn stage(&self, base: &str, candidate: &Candidate, message: &str) -> Result<Staged, Interrupt> {
+        let (repository, branch) = (&self.runner.repository, &self.runner.config().branch);
         let tip = repository.tip(branch).await?;
         let (trailer, stamp) = self
             .task
@@ -177,7 +177,7 @@ impl Attempt<'_> {
             return Ok(Staged::Overtaken);
         }
         if self.branch_edit().await?.1.is_some() {
-            self.shop.prepare(&self.worktree, &self.key("amended"), &candidate.commit).await?;
+            self.runner.prepare(&self.worktree, &self.key("amended"), &candidate.commit).await?;
             return Ok(Staged::Amended);
         }
         let Merge { tree, conflicts } = if tip == base {
@@ -201,25 +201,27 @@ impl Attempt<'_> {
         tip: &str,
         commit: &str,
         withdrawn: &impl Withdrawn,
-    ) -> Flow<Advanced> {
-        let (ctx, repository, branch) = (self.shop.ctx, &self.shop.repository, &self.shop.terms().branch);
+    ) -> Result<Advanced, Interrupt> {
+        let (scope, repository, branch) =
+            (self.runner.scope, &self.runner.repository, &self.runner.config().branch);
         let (mut waited, mut pause, mut is_stepped) = (Duration::ZERO, Duration::from_millis(50), false);
         let held = format!("{key}/held");
         loop {
             if !is_stepped {
-                if ctx.is_paused() {
-                    ctx.action(&held, async || {
-                        self.shop.prepare(&self.worktree, &held, &candidate.commit).await
-                    })
-                    .await?;
-                    ctx.notice(format!("This lands once the run goes on: {}", self.task.title))?;
+                if scope.run.is_paused() {
+                    scope
+                        .effect(&held, async || {
+                            self.runner.prepare(&self.worktree, &held, &candidate.commit).await
+                        })
+                        .await?;
+                    scope.show().notice(format!("This lands once the run goes on: {}", self.task.title))?;
                 }
-                is_stepped = ctx.pass_pause().await?;
+                is_stepped = scope.run.pass_pause().await?;
             }
             let try_landing = async {
                 let instead = match withdrawn().await? {
                     Some(withdrawn) => Some(Advanced::Withdrawn { withdrawn }),
-                    None if !ctx.is_recorded(&held) => None,
+                    None if !scope.recorded().has_effect(&held) => None,
                     None => (!self.is_unchanged(candidate).await? || self.branch_edit().await?.1.is_some())
                         .then_some(Advanced::Amended(())),
                 };
@@ -227,17 +229,17 @@ impl Attempt<'_> {
                 if let Some(instead) = instead
                     && !repository.is_ancestor(commit, &repository.tip(branch).await?).await?
                 {
-                    return Flow::Ok(instead);
+                    return Ok::<_, Interrupt>(instead);
                 }
-                let is_held = || ctx.ensure_folder().is_err() || ctx.is_paused() && !is_stepped;
+                let is_held = || scope.run.ensure_folder().is_err() || scope.run.is_paused() && !is_stepped;
                 Ok(Advanced::Branch(land(repository, branch, tip, commit, is_held).await?))
             };
-            match ctx.meanwhile(try_landing).await? {
-                Advanced::Branch(Landing::Busy(what)) if waited < PATIENCE => {
+            match try_landing.await? {
+                Advanced::Branch(Landing::Busy(what)) if waited < LONGEST_WAIT => {
                     if pause == LONGEST_PAUSE {
-                        ctx.notice(format!("Landing on {branch} waited for {what}."))?;
+                        scope.show().notice(format!("Landing on {branch} waited for {what}."))?;
                     }
-                    ctx.wait(pause).await?;
+                    scope.run.delay(pause).await?;
                     (waited, pause) = (waited + pause, (pause * 2).min(LONGEST_PAUSE));
                 }
                 advanced => return Ok(advanced),
@@ -246,28 +248,28 @@ impl Attempt<'_> {
     }
 
     /// Says whether the worktree has gone. What cannot be removed now, `clean` names later.
-    pub async fn tidy(&self) -> Flow<bool> {
+    pub async fn tidy(&self) -> Result<bool, Interrupt> {
         if let Some(seen) = &self.progress.seen
             && !self.worktree.delete_branch(seen).await?
         {
             let branch = &self.worktree.branch;
-            self.shop.ctx.notice(format!(
+            self.runner.scope.show().notice(format!(
                 "The task has landed, but {branch} stays: you have it checked out, or have moved it since."
             ))?;
         }
         self.worktree.unpin().await?;
-        Ok(self.worktree.remove().await.is_ok())
+        Ok(self.worktree.release().await.is_ok())
     }
 
     /// The same in a run and its forks.
     fn stamp(&self) -> String {
-        format!("{}/{}", self.shop.ctx.origin(), self.task.key)
+        format!("{}/{}", self.runner.scope.run.origin(), self.runner.scope.full_name(&self.task.key))
     }
 
     /// No agent's words are in it, so none can forge a trailer.
     fn message(&self, landed: &Landed) -> String {
         let trailers = [
-            (trailers::RUN, Some(self.shop.ctx.folder.id())),
+            (trailers::RUN, Some(self.runner.scope.run.folder.id())),
             (trailers::TASK, Some(self.stamp())),
             ("Watchdeck-Worker", Some(landed.worker.clone())),
             ("Watchdeck-Validator", Some(format!("{} ({}/10)", landed.validator, landed.score))),
@@ -275,7 +277,7 @@ impl Attempt<'_> {
             (trailers::PLAN, self.task.plan.clone()),
             (
                 trailers::PROJECT,
-                self.task.plan.as_ref().map(|_| self.shop.repository.project_name().to_owned()),
+                self.task.plan.as_ref().map(|_| self.runner.repository.project_name().to_owned()),
             ),
         ];
         let trailers = trailers

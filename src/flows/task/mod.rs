@@ -6,23 +6,23 @@ mod base;
 mod by_hand;
 mod candidate;
 mod claim;
+mod config;
 mod gates;
 mod landing;
 mod proof;
 mod report_files;
 mod results;
-mod scrutiny;
+mod runner;
 mod setup;
 mod start;
-mod terms;
+mod validation;
 mod verdict;
-mod workshop;
 
 use serde::{Deserialize, Serialize};
 
 use self::by_hand::Edit;
-pub use self::terms::{Choices, Terms};
-pub use self::workshop::{Withdrawn, Workshop};
+pub use self::config::{Choices, TaskConfig};
+pub use self::runner::{TaskRunner, Withdrawn};
 use crate::formats::gates::Gate;
 use crate::store::artifacts::sha256;
 use crate::store::event::{PlannedStep, Stage};
@@ -50,7 +50,7 @@ pub struct Task {
     pub changes_tests: Vec<String>,
 }
 
-/// What one attempt hands to the next. A flow that checkpoints keeps this, and all under the task's key.
+/// What one attempt hands to the next. A workflow that checkpoints keeps this, and all under the task's key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -62,7 +62,8 @@ pub struct Progress {
     /// The commit of the last attempt that is worth building on.
     carried: Option<String>,
     /// Artifacts for the next worker: what went wrong, and a patch that could not be carried.
-    lessons: Vec<String>,
+    #[serde(rename = "lessons")]
+    feedback: Vec<String>,
     notes: Vec<String>,
     /// The tree that a validator last rejected, with its findings.
     rejected: Option<(String, Vec<String>)>,

@@ -3,16 +3,16 @@
 use std::collections::VecDeque;
 use std::path::Path;
 
-use super::Workshop;
-use super::gates::{Checked, setup_failure};
-use crate::engine::Flow;
+use super::TaskRunner;
+use super::gates::{GateResult, setup_failure};
+use crate::engine::Interrupt;
 use crate::formats::gates::Gate;
 
 const MOST_KEPT: usize = 256;
 
 /// By commit or tree, and by gate. The least recently used come first.
 #[derive(Default)]
-pub struct Results(VecDeque<(String, Gate, Checked)>);
+pub struct Results(VecDeque<(String, Gate, GateResult)>);
 
 /// One run of some gates in a worktree of its own.
 pub struct Trial<'a> {
@@ -30,7 +30,7 @@ impl Results {
         &mut self,
         files: &str,
         gates: impl IntoIterator<Item = &'a Gate>,
-        checked: &[Checked],
+        checked: &[GateResult],
     ) {
         for (gate, checked) in gates.into_iter().zip(checked).filter(|(gate, checked)| gate.id == checked.id)
         {
@@ -54,19 +54,22 @@ impl Results {
         })
     }
 
-    fn get(&mut self, files: &str, gate: &Gate) -> Option<Checked> {
+    fn get(&mut self, files: &str, gate: &Gate) -> Option<GateResult> {
         let entry = self.0.remove(self.position(files, gate)?)?;
-        let checked = Checked { id: gate.id.clone(), ..entry.2.clone() };
+        let checked = GateResult { id: gate.id.clone(), ..entry.2.clone() };
         self.0.push_back(entry);
         Some(checked)
     }
 }
 
-impl Workshop<'_> {
+impl TaskRunner<'_> {
     /// A result for each of the trial's gates, from running those that have none yet. `Err` if the setup failed.
-    pub(super) async fn results_of(&self, trial: Trial<'_>) -> Flow<Result<Vec<Checked>, Checked>> {
+    pub(super) async fn results_of(
+        &self,
+        trial: Trial<'_>,
+    ) -> Result<Result<Vec<GateResult>, GateResult>, Interrupt> {
         let known = |gate: &Gate| self.results.borrow_mut().get(trial.files, gate);
-        let is_shared = |gate: &Gate| known(gate).is_none() && self.terms().gates.contains(gate);
+        let is_shared = |gate: &Gate| known(gate).is_none() && self.config().gates.contains(gate);
         // Tasks on one base would each run the project's gates on it.
         let is_base = trial.files == trial.commit;
         let _turn = if is_base && trial.gates.iter().any(is_shared) {
@@ -74,7 +77,7 @@ impl Workshop<'_> {
         } else {
             None
         };
-        let found: Vec<Option<Checked>> = trial.gates.iter().map(known).collect();
+        let found: Vec<Option<GateResult>> = trial.gates.iter().map(known).collect();
         let missing = trial.gates.iter().zip(&found).filter(|(_, found)| found.is_none());
         let missing: Vec<Gate> = missing.map(|(gate, _)| gate.clone()).collect();
         let ran =
@@ -92,22 +95,27 @@ impl Workshop<'_> {
         &self,
         trial: &Trial<'_>,
         overlay: Option<&Path>,
-    ) -> Flow<Result<Vec<Checked>, Checked>> {
+    ) -> Result<Result<Vec<GateResult>, GateResult>, Interrupt> {
         let Trial { key, task, commit, gates, .. } = trial;
         if gates.is_empty() {
             return Ok(Ok(Vec::new()));
         }
         let worktree = self.worktree(&format!("proof-{task}"));
         let _slot = worktree.take_slot()?;
-        let lay = |_: &[Checked]| Ok(overlay.map_or(Ok(()), |folder| worktree.lay_over(folder))?);
+        let lay = |_: &[GateResult]| Ok(overlay.map_or(Ok(()), |folder| worktree.lay_over(folder))?);
         let run = async {
             match self.set_up(&worktree, key, commit).await? {
-                Some(ran) => Ok(Err(setup_failure(key, ran))),
+                Some(ran) => Ok(Err(setup_failure(self.scope, key, ran))),
                 None => self.run_gates(key, &worktree, commit, gates, lay).await.map(Ok),
             }
         };
         let checked = Box::pin(run).await;
-        worktree.remove().await?;
+        // No later worktree may start from the held-out checks.
+        if overlay.is_some() {
+            worktree.remove().await?
+        } else {
+            worktree.release().await?
+        }
         checked
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
 use super::by_hand::Edit;
-use crate::engine::Flow;
+use crate::engine::Interrupt;
 use crate::workspace::Merge;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -24,9 +24,9 @@ pub struct Start {
 
 impl Attempt<'_> {
     /// Readies the worktree.
-    pub async fn start(&self) -> Flow<Start> {
-        let (shop, repository, progress) = (self.shop, &self.shop.repository, &self.progress);
-        let base = repository.tip(&shop.terms().branch).await?;
+    pub async fn start(&self) -> Result<Start, Interrupt> {
+        let (runner, repository, progress) = (self.runner, &self.runner.repository, &self.progress);
+        let base = repository.tip(&runner.config().branch).await?;
         let mut start = Start { commit: base.clone(), base: base.clone(), ..Start::default() };
         if progress.attempts > 0 {
             let (tip, on_branch) = self.branch_edit().await?;
@@ -46,18 +46,18 @@ impl Attempt<'_> {
         }
         self.worktree.pin("start", &start.commit).await?;
         if start.commit == base || self.worktree.can_reset() {
-            shop.prepare(&self.worktree, &self.prefix, &start.commit).await?;
+            runner.prepare(&self.worktree, &self.prefix, &start.commit).await?;
         } else {
             // If the earlier work breaks the setup, that is for the worker to mend.
-            shop.set_up(&self.worktree, &self.prefix, &start.commit).await?;
+            runner.set_up(&self.worktree, &self.prefix, &start.commit).await?;
         }
-        shop.refuse_checkout_reads(&self.worktree, &self.task.gates).await?;
+        runner.refuse_checkout_reads(&self.worktree, &self.task.gates).await?;
         Ok(start)
     }
 
     /// `base` with the last attempt's work, unless that conflicts, and with the operator's in any case.
-    async fn earlier_work(&self, base: &str, on_branch: Option<&Edit>) -> Flow<Merge> {
-        let (repository, progress) = (&self.shop.repository, &self.progress);
+    async fn earlier_work(&self, base: &str, on_branch: Option<&Edit>) -> Result<Merge, Interrupt> {
+        let (repository, progress) = (&self.runner.repository, &self.progress);
         if let Some(carried) = &progress.carried
             && repository.has(carried).await?
         {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::engine::{Context, Flow, Step};
+use crate::engine::{Interrupt, Scope, Step};
 
 pub const NOT_MENDED: &str = "Not mended: ";
 
@@ -33,15 +33,15 @@ struct Earlier {
 }
 
 /// The verdict, with those of `earlier` that are not mended first among its findings.
-pub async fn ask(ctx: &Context, step: Step, earlier: &[String]) -> Flow<Verdict> {
+pub async fn ask(scope: &Scope, step: Step, earlier: &[String]) -> Result<Verdict, Interrupt> {
     let in_range = |verdict: &Verdict| match (0.0..=10.0).contains(&verdict.score) {
         true => Ok(()),
         false => Err("`score` must be from 0 to 10".to_owned()),
     };
     if earlier.is_empty() {
-        return ctx.verdict(step, in_range).await;
+        return scope.verdict(step, in_range).await;
     }
-    let later: LaterVerdict = ctx.verdict(step, |later: &LaterVerdict| in_range(&later.verdict)).await?;
+    let later: LaterVerdict = scope.verdict(step, |later: &LaterVerdict| in_range(&later.verdict)).await?;
     let open = later
         .earlier
         .iter()

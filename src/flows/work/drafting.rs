@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::Output;
 use super::unwrap::unwrapped;
-use crate::engine::{Ask, Context, Flow, Step};
-use crate::flows::background::briefing::{Briefing, FILES, home};
+use crate::engine::{Ask, Interrupt, Scope, Step};
+use crate::flows::background::project_context::{FILES, ProjectContext, home};
 use crate::flows::background::reports::{self, Topic};
 use crate::formats::source::PROMPT;
 use crate::problem::Result;
@@ -37,8 +38,8 @@ pub fn stages() -> Vec<Stage> {
     FILES.iter().enumerate().map(stage).collect()
 }
 
-pub async fn run(ctx: &Context) -> Flow {
-    let background = Briefing::load(ctx, "context").await?.markdown();
+pub async fn run(scope: &Scope) -> Result<Output, Interrupt> {
+    let background = ProjectContext::load(scope, "context").await?.markdown();
     for (index, file) in FILES.iter().enumerate() {
         let step = Step {
             key: key(file),
@@ -49,16 +50,17 @@ pub async fn run(ctx: &Context) -> Flow {
             output: Some((*file).to_owned()),
             ..Step::default()
         };
-        ctx.step(step).await?;
+        scope.agent(step).await?;
     }
-    let names = FILES.map(|file| format!("{}/{file}", home(&ctx.project)));
-    let installed = ctx.all(FILES.iter().zip(&names).map(|(file, name)| install(ctx, file, name))).await?;
+    let names = FILES.map(|file| format!("{}/{file}", home(&scope.run.project)));
+    let installed =
+        scope.join(FILES.iter().zip(&names).map(|(file, name)| install(scope, file, name))).await?;
     let those = |wanted: bool| {
         names
             .iter()
             .zip(&installed)
             .filter(|(_, was)| **was == wanted)
-            .map(|(name, _)| name)
+            .map(|(name, _)| name.clone())
             .collect::<Vec<_>>()
     };
     let list: String = names
@@ -66,30 +68,30 @@ pub async fn run(ctx: &Context) -> Flow {
         .zip(&installed)
         .map(|(name, was)| format!("- `{name}`: {}\n", if *was { "written" } else { "kept" }))
         .collect();
-    reports::write(ctx, Topic::Context, "drafted", &format!("# Context drafted\n\n{list}")).await?;
-    ctx.report("result", json!({ "written": those(true), "kept": those(false) }))
+    reports::write(scope, Topic::Context, "drafted", &format!("# Context drafted\n\n{list}")).await?;
+    Ok(Output::Context { written: those(true), kept: those(false) })
 }
 
 /// Whether the draft `file` became the project's file `name`.
-async fn install(ctx: &Context, file: &str, name: &str) -> Flow<bool> {
-    let path = ctx.project.join(name);
+async fn install(scope: &Scope, file: &str, name: &str) -> Result<bool, Interrupt> {
+    let path = scope.run.project.join(name);
     // The hash of the text that the operator has agreed to lose.
-    let (mut forfeit, mut round) = (None, 1);
+    let (mut replaceable, mut round) = (None, 1);
     loop {
         let key = format!("{}/install-{round}", key(file));
         let install = async || {
-            let draft = ctx.read(file).await?;
+            let draft = scope.read(file).await?;
             let theirs = persons_text(&path)?;
             let hash = theirs.as_ref().map(|text| sha256(text.as_bytes()));
-            if let Some(text) = theirs.filter(|_| hash != forfeit) {
-                ctx.write(&format!("{key}/theirs"), &format!("yours-{file}"), &text).await?;
+            if let Some(text) = theirs.filter(|_| hash != replaceable) {
+                scope.write(&format!("{key}/theirs"), &format!("yours-{file}"), &text).await?;
                 return Ok(hash);
             }
             replace_file(&path.canonicalize().unwrap_or(path.clone()), sealed(unwrapped(&draft)).as_bytes())?;
             Ok(None)
         };
-        forfeit = ctx.action(&key, install).await?;
-        if forfeit.is_none() {
+        replaceable = scope.effect(&key, install).await?;
+        if replaceable.is_none() {
             return Ok(true);
         }
         let ask = Ask {
@@ -103,7 +105,7 @@ async fn install(ctx: &Context, file: &str, name: &str) -> Flow<bool> {
             evidence: vec![file.to_owned(), format!("yours-{file}")],
             ..Ask::default()
         };
-        if ctx.ask(ask).await?.choice == "reject" {
+        if scope.ask(ask).await?.choice == "reject" {
             return Ok(false);
         }
         round += 1;

@@ -1,39 +1,69 @@
 //! `work`: one task, or a plan of many, through the transaction. `context` drafts the files that it reads.
 
 mod drafting;
-mod machine;
+mod handoff;
 mod plan;
 mod planner;
 mod schedule;
 mod unwrap;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use self::machine::{Loaded, Route};
 use self::plan::{PlanFile, Planned};
-use super::task::{Choices, Task, Terms};
-use crate::engine::{Context, Definition, Flow, Frozen, Halt, Launch, Need};
+use self::schedule::{Execution, RowTask};
+use super::background::project_context::ProjectContext;
+use super::background::reports::{self, Topic};
+use super::task::{Choices, Task, TaskConfig, TaskRunner};
+use crate::engine::{
+    Definition, DefinitionFile, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
+};
 use crate::formats::plan::{Document, Status};
 use crate::formats::progress::{self, Progress};
 use crate::formats::source::{PROMPT, Source};
 use crate::formats::task_table::{self, Row, Tasks};
 use crate::formats::workflow::INPUT;
-use crate::problem::{IoContext, Problem, Result};
+use crate::problem::{IoContext, Problem, ProblemKind, Result};
 use crate::store::claims::Claims;
-use crate::store::event::Kind;
-use crate::store::runs::Runs;
 use crate::text::one_line;
 
+/// The `workflow` of a run that only drafts the context files.
+pub const CONTEXT: &str = "context";
 const DEFINITION: &str = "work.json";
+
+pub enum Input {
+    Context,
+    Task {
+        text: String,
+        choices: Choices,
+    },
+    /// A planner splits it into tasks.
+    Idea {
+        text: String,
+        auto_approve: bool,
+        choices: Choices,
+    },
+    PlanFile {
+        path: PathBuf,
+        auto_approve: bool,
+        choices: Choices,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Output {
+    Tasks { path: &'static str, tasks: usize, passed: usize },
+    Context { written: Vec<String>, kept: Vec<String> },
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Context,
-    Direct(Terms, Direct),
-    Planned(Terms, Planned),
+    Direct(TaskConfig, Direct),
+    Planned(TaskConfig, Planned),
 }
 
 /// Path A: the text is the one task.
@@ -43,69 +73,108 @@ pub struct Direct {
     text: String,
 }
 
-impl Route for Direct {
-    const LETTER: &str = "A";
-    const KNOWN_TASKS: usize = 1;
+impl Workflow for Work {
+    const KIND: &str = "work";
+    type Input = Input;
+    type Output = Output;
 
-    async fn jobs(&self, _: &Loaded<'_>) -> Flow<Vec<schedule::Job>> {
-        Ok(vec![schedule::Job {
-            row: Row { id: "1".to_owned(), ..Row::default() },
-            task: self.task(),
-            earlier_stamp: None,
-        }])
+    async fn launch(input: Input, environment: &Environment<'_>) -> Result<Launch> {
+        let config = async |choices| {
+            TaskConfig::load(&environment.library.project, environment.settings, choices).await
+        };
+        let of_text = |text: &str| Launch {
+            inputs: vec![(INPUT.to_owned(), text.to_owned())],
+            ..Launch::new(Self::KIND, text, "work")
+        };
+        match input {
+            Input::Context => Self::Context.freeze(Launch {
+                stages: drafting::stages(),
+                ..Launch::new(Self::KIND, "Draft the context files", CONTEXT)
+            }),
+            Input::Task { text, choices } => {
+                let launch = of_text(&text);
+                let direct = Direct { title: launch.title.clone(), text };
+                let stages = vec![direct.row_task().task.stage(Vec::new())];
+                Self::Direct(config(choices).await?, direct).freeze(Launch { stages, ..launch })
+            }
+            Input::Idea { text, auto_approve, choices } => {
+                let planned = Planned { file: None, has_table: false, auto_approve };
+                Self::Planned(config(choices).await?, planned)
+                    .freeze(Launch { stages: vec![planner::stage(1)], ..of_text(&text) })
+            }
+            Input::PlanFile { path, auto_approve, choices } => {
+                Self::of_file(&path, auto_approve, choices, environment).await
+            }
+        }
     }
 
-    async fn mark(&self, _: &Context, _: &Row, _: [&str; 2]) -> Flow {
-        Ok(())
+    fn load(definition: Definition) -> Result<Self> {
+        definition.json(DEFINITION)
+    }
+
+    fn roles(&self) -> Vec<RoleRequirement> {
+        match self {
+            Self::Context => vec![RoleRequirement::role(drafting::ROLE)],
+            Self::Planned(config, planned) if !planned.has_table => {
+                [RoleRequirement::role(planner::ROLE)].into_iter().chain(config.roles()).collect()
+            }
+            Self::Direct(config, _) | Self::Planned(config, _) => config.roles(),
+        }
+    }
+
+    /// Context loaded, path chosen, executing, done. Each writes a report.
+    async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
+        let (config, path, plan) = match self {
+            Self::Context => return drafting::run(scope).await,
+            Self::Direct(config, _) => (config, "A", None),
+            Self::Planned(config, planned) => (config, "B", Some(planned)),
+        };
+        if let Some(file) = plan.and_then(|plan| plan.file.as_ref()) {
+            claim(scope, file).await?;
+        }
+        let project_context = ProjectContext::load(scope, "context").await?;
+        reports::write(scope, Topic::Context, "loaded", &project_context.summary()).await?;
+
+        show_count(scope, path, usize::from(plan.is_none()), 0)?;
+        let chosen = format!("# Path {path} chosen\n\nWork lands on `{}`.\n", config.branch);
+        reports::write(scope, Topic::Path, "path", &chosen).await?;
+
+        let runner = TaskRunner::open(scope, config).await?;
+        runner.check_base().await?;
+        let row_tasks = match self {
+            Self::Direct(_, direct) => vec![direct.row_task()],
+            Self::Planned(_, planned) => planned.row_tasks(scope, config, &project_context).await?,
+            Self::Context => Vec::new(),
+        };
+        let list: String = row_tasks
+            .iter()
+            .map(|row_task| format!("- {}: {}\n", row_task.row.id, row_task.task.title))
+            .collect();
+        reports::write(scope, Topic::Plan, "tasks", &format!("# Executing\n\n{list}")).await?;
+        let outcomes =
+            Execution { scope, runner, path, plan, project_context, row_tasks: &row_tasks }.run().await?;
+
+        handoff::write(scope, &config.branch, &row_tasks, &outcomes).await?;
+        Ok(Output::Tasks { path, tasks: row_tasks.len(), passed: row_tasks.len() })
     }
 }
 
 impl Direct {
-    fn task(&self) -> Task {
-        Task {
-            key: Task::key_for("1"),
-            title: self.title.clone(),
-            brief: self.text.clone(),
-            gates: Vec::new(),
-            plan: None,
-            changes_tests: Vec::new(),
-        }
+    fn row_task(&self) -> RowTask {
+        let (key, title, brief) = (Task::key_for("1"), self.title.clone(), self.text.clone());
+        let task = Task { key, title, brief, gates: Vec::new(), plan: None, changes_tests: Vec::new() };
+        RowTask { row: Row { id: "1".to_owned(), ..Row::default() }, task, earlier_stamp: None }
     }
 }
 
 impl Work {
-    pub fn context() -> Result<Launch> {
-        Self::Context.launch(Launch {
-            stages: drafting::stages(),
-            ..Launch::new(Kind::Work, "Draft the context files", "context")
-        })
-    }
-
-    pub fn direct(text: String, terms: Terms) -> Result<Launch> {
-        let launch = Launch::new(Kind::Work, &text, "work");
-        let direct = Direct { title: launch.title.clone(), text: text.clone() };
-        let stages = vec![direct.task().stage(Vec::new())];
-        Self::Direct(terms, direct).launch(Launch {
-            stages,
-            inputs: vec![(INPUT.to_owned(), text)],
-            ..launch
-        })
-    }
-
-    pub fn planned(text: String, auto_approve: bool, terms: Terms) -> Result<Launch> {
-        let launch = Launch { stages: vec![planner::stage(1)], ..Launch::new(Kind::Work, &text, "work") };
-        let planned = Planned { file: None, has_table: false, auto_approve };
-        Self::Planned(terms, planned).launch(Launch { inputs: vec![(INPUT.to_owned(), text)], ..launch })
-    }
-
-    /// `terms` is given what the file itself decides.
-    pub fn of_file(
+    async fn of_file(
         path: &Path,
         auto_approve: bool,
-        project: &Path,
-        runs: &Runs,
-        terms: impl FnOnce(Choices) -> Result<Terms>,
+        choices: Choices,
+        environment: &Environment<'_>,
     ) -> Result<Launch> {
+        let (project, runs) = (&environment.library.project, environment.runs);
         let source = Source::read(path, PROMPT)?;
         if source.text.trim().is_empty() {
             return Err(Problem::new("the plan is empty", "write down what is to be done")
@@ -114,71 +183,50 @@ impl Work {
         }
         refuse_closed(&source)?;
         let Tasks { rows, notices } = task_table::parse(&source)?;
-        let file = PlanFile::new(&path.canonicalize().doing("read", path)?, project);
+        let file = PlanFile::new(&path.canonicalize().context("read", path)?, project);
         if let Some(id) = Claims::before_launch(runs.dir()).rival(&file.name) {
             let next = format!("go on with `watchdeck resume {id}`, or end it with `watchdeck stop {id}`");
             return Err(Problem::new(format!("the run {id} is working on this plan"), next)
+                .of_kind(ProblemKind::Conflict)
                 .in_file(&file.name)
                 .into());
         }
-        let terms = terms(Choices {
+        let choices = Choices {
             plans: vec![format!("./{}", globset::escape(&file.name))],
-            changes_tests: Document::of(&source).changes_tests()?,
-            ..Choices::default()
-        })?;
+            changes_tests: [Document::of(&source).changes_tests()?, choices.changes_tests].concat(),
+            ..choices
+        };
+        let config = TaskConfig::load(project, environment.settings, choices).await?;
         let stages = match rows.is_empty() {
             true => vec![planner::stage(1)],
-            false => schedule::stages(&plan::jobs(&file.name, rows.clone(), ""), None),
+            false => schedule::stages(&plan::row_tasks(&file.name, rows.clone(), ""), None),
         };
         let verify = |row: &Row| Some(format!("`{}` passes for task {}", row.command()?, row.id));
         let criteria = rows.iter().filter(|row| row.is_to_run()).filter_map(verify).collect();
         let heading = source.text.lines().find(|line| line.starts_with("# ")).unwrap_or(&file.name);
-        let launch = Launch { stages, criteria, notices, ..Launch::new(Kind::Work, heading, "work") };
+        let launch = Launch { stages, criteria, notices, ..Launch::new(Self::KIND, heading, "work") };
         let planned = Planned { file: Some(file), has_table: !rows.is_empty(), auto_approve };
-        Self::Planned(terms, planned)
-            .launch(Launch { inputs: vec![(INPUT.to_owned(), source.text)], ..launch })
+        Self::Planned(config, planned)
+            .freeze(Launch { inputs: vec![(INPUT.to_owned(), source.text)], ..launch })
     }
 
-    fn launch(self, launch: Launch) -> Result<Launch> {
+    fn freeze(self, launch: Launch) -> Result<Launch> {
         let (notices, criteria) = match &self {
             Self::Context => Default::default(),
-            Self::Direct(terms, _) | Self::Planned(terms, _) => (terms.notices(), terms.criteria()),
+            Self::Direct(config, _) | Self::Planned(config, _) => (config.notices(), config.criteria()),
         };
         Ok(Launch {
-            definition: vec![Frozen::json(DEFINITION, &self)?],
-            needs: self.needs(),
+            definition: vec![DefinitionFile::json(DEFINITION, &self)?],
+            roles: self.roles(),
             notices: [launch.notices, notices].concat(),
             criteria: [launch.criteria, criteria].concat(),
             ..launch
         })
     }
+}
 
-    pub fn load(definition: Definition) -> Result<Self> {
-        definition.json(DEFINITION)
-    }
-
-    pub fn needs(&self) -> Vec<Need> {
-        match self {
-            Self::Context => vec![Need::role(drafting::ROLE)],
-            Self::Planned(terms, planned) if !planned.has_table => {
-                [Need::role(planner::ROLE)].into_iter().chain(terms.needs()).collect()
-            }
-            Self::Direct(terms, _) | Self::Planned(terms, _) => terms.needs(),
-        }
-    }
-
-    pub async fn run(&self, ctx: &Context) -> Flow {
-        match self {
-            Self::Context => drafting::run(ctx).await,
-            Self::Direct(terms, direct) => machine::run(ctx, terms, direct).await,
-            Self::Planned(terms, planned) => {
-                if let Some(file) = &planned.file {
-                    claim(ctx, file).await?;
-                }
-                machine::run(ctx, terms, planned).await
-            }
-        }
-    }
+fn show_count(scope: &Scope, path: &'static str, tasks: usize, passed: usize) -> Result<(), Interrupt> {
+    scope.show().result(&format!("result/{passed}-of-{tasks}"), Output::Tasks { path, tasks, passed })
 }
 
 /// A plan's own status outranks its rows, which are often left as they were.
@@ -192,14 +240,14 @@ fn refuse_closed(source: &Source) -> Result<()> {
 }
 
 /// Once another run has taken the plan, what this one knows of its rows is out of date, and it would do them again.
-async fn claim(ctx: &Context, file: &PlanFile) -> Flow {
-    let claims = Claims::of(&ctx.folder);
+async fn claim(scope: &Scope, file: &PlanFile) -> Result<(), Interrupt> {
+    let claims = Claims::of(&scope.run.folder);
     // By run, so that a fork makes its own claim.
-    ctx.action(&format!("claim/{}", ctx.folder.id()), async || Ok(claims.take(&file.name)?)).await?;
+    scope.effect(&format!("claim/{}", scope.run.folder.id()), async || Ok(claims.take(&file.name)?)).await?;
     let Some(other) = claims.other_taker(&file.name) else { return Ok(()) };
     let problem = Problem::new(
         format!("the run {other} has taken this plan over"),
         "start a new run: it leaves out what has landed",
     );
-    Err(Halt::failed("plan_taken", problem.in_file(&file.name)))
+    Err(Interrupt::failed("plan_taken", problem.in_file(&file.name)))
 }

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::machine::{Loaded, Route};
 use super::planner;
-use super::schedule::Job;
-use crate::engine::{Context, Flow};
-use crate::flows::background::briefing::excerpt;
-use crate::flows::task::{Task, Workshop};
+use super::schedule::RowTask;
+use crate::engine::{Interrupt, Scope};
+use crate::flows::background::project_context::{ProjectContext, excerpt};
+use crate::flows::task::{Task, TaskConfig, TaskRunner};
 use crate::formats::gates::Gate;
 use crate::formats::source::{PROMPT, Source};
 use crate::formats::task_table::{self, Identity, Row};
@@ -47,20 +46,26 @@ impl Planned {
     fn own_table(&self) -> Option<&PlanFile> {
         self.file.as_ref().filter(|_| self.has_table)
     }
-}
 
-impl Route for Planned {
-    const LETTER: &str = "B";
-
-    async fn jobs(&self, loaded: &Loaded<'_>) -> Flow<Vec<Job>> {
-        let ctx = loaded.ctx;
+    pub(super) async fn row_tasks(
+        &self,
+        scope: &Scope,
+        config: &TaskConfig,
+        project_context: &ProjectContext,
+    ) -> Result<Vec<RowTask>, Interrupt> {
         let (name, table) = match self.own_table() {
             Some(file) => (file.name.clone(), INPUT.to_owned()),
-            None => (format!("{}/{PLAN}", ctx.folder.id()), planner::agree(loaded, self.auto_approve).await?),
+            None => (
+                format!("{}/{}", scope.run.folder.id(), scope.full_name(PLAN)),
+                planner::approved_table(scope, config, project_context, self.auto_approve).await?,
+            ),
         };
         let read = async || {
             // Read back, so that what runs is what the operator saw, their own edits included.
-            let source = Source { path: ctx.folder.join(&table), text: ctx.read(&table).await? };
+            let source = Source {
+                path: scope.run.folder.join(scope.full_name(&table)),
+                text: scope.read(&table).await?,
+            };
             let rows = task_table::parse(&source)?.rows;
             if rows.is_empty() {
                 return Err(Problem::new("it has no table of tasks", "put the table back, then resume")
@@ -68,44 +73,59 @@ impl Route for Planned {
                     .into());
             }
             if !self.has_table {
-                ctx.write("plan/approved", PLAN, &source.text).await?;
+                scope.write("plan/approved", PLAN, &source.text).await?;
             }
-            Ok((rows, excerpt(&ctx.read(INPUT).await?, MOST_QUOTED)))
+            Ok((rows, excerpt(&scope.read(INPUT).await?, MOST_QUOTED)))
         };
-        let (rows, request): (Vec<Row>, String) = ctx.part("plan/rows", read).await?;
-        Ok(jobs(&name, rows, &request))
+        let (rows, request): (Vec<Row>, String) = scope.effect("plan/rows", read).await?;
+        Ok(row_tasks(&name, rows, &request))
     }
 
-    async fn mark(&self, ctx: &Context, row: &Row, [done, valid]: [&str; 2]) -> Flow {
-        let file = self.own_table().map(|file| ctx.project.join(&file.name));
+    /// Sets the row's Done and Valid cells. It bears repeating.
+    pub(super) async fn mark(
+        &self,
+        scope: &Scope,
+        row: &Row,
+        [done, valid]: [&str; 2],
+    ) -> Result<(), Interrupt> {
+        let file = self.own_table().map(|file| scope.run.project.join(&file.name));
         let before = match &file {
             Some(file) if !file.exists() => Vec::new(),
             Some(file) => PROMPT.read(file)?,
-            None => ctx.read(PLAN).await?.into_bytes(),
+            None => scope.read(PLAN).await?.into_bytes(),
         };
         match (task_table::mark(&before, row, done, valid), file) {
-            (None, _) => ctx.notice(format!(
+            (None, _) => scope.show().notice(format!(
                 "Task {} has landed, but is not marked: its row was changed or removed meanwhile.",
                 row.id
             )),
             (Some(after), _) if after == before => Ok(()),
             (Some(after), Some(file)) => Ok(replace_file(&file, &after[..])?),
-            (Some(after), None) => ctx.write(&format!("plan/marked/{}", row.id), PLAN, &decode(&after)).await,
+            (Some(after), None) => {
+                scope.write(&format!("plan/marked/{}", row.id), PLAN, &decode(&after)).await
+            }
         }
     }
 
-    fn own_file(&self) -> Option<&Path> {
+    /// The user's file that holds the rows, from the project if it lies there.
+    pub(super) fn own_file(&self) -> Option<&Path> {
         self.own_table().map(|file| Path::new(&file.name))
     }
 
-    async fn withdrawn(&self, shop: &Workshop<'_>, ctx: &Context, row: &Row) -> Flow<Option<String>> {
+    /// Why the row, which was open at launch, must not land now.
+    pub(super) async fn withdrawn(
+        &self,
+        runner: &TaskRunner<'_>,
+        scope: &Scope,
+        row: &Row,
+    ) -> Result<Option<String>, Interrupt> {
         let Some(file) = self.own_file() else { return Ok(None) };
         let glob = [globset::escape(&file.to_string_lossy())];
-        let elsewhere = match shop.left_branch().await?.filter(|_| file.is_relative()) {
-            Some(branch) => Some(shop.repository.files_for(&branch, &glob, |_, _| true).await?),
+        let elsewhere = match runner.left_branch().await?.filter(|_| file.is_relative()) {
+            Some(branch) => Some(runner.repository.files_for(&branch, &glob, |_, _| true).await?),
             None => None,
         };
-        let project = elsewhere.as_ref().map_or(&ctx.project, |files| &files.project);
+        let project = elsewhere.as_ref().map_or(&scope.run.project, |files| &files.project);
         let is_open = |now: &Row| (now.id == row.id || now.task == row.task) && now.is_to_run();
         // A file that cannot be read, or is being saved, says nothing.
         let source =
@@ -114,19 +134,15 @@ impl Route for Planned {
         let is_closed = tasks.is_some_and(|tasks| !tasks.rows.iter().any(is_open));
         Ok(is_closed.then(|| format!("its row in {} was closed or removed", file.display())))
     }
-
-    fn last_stage(&self, ctx: &Context) -> Option<String> {
-        planner::last_stage(ctx)
-    }
 }
 
 /// The most urgent first, without the rows that are left out. `request` is what the plan as a whole is for.
-pub fn jobs(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<Job> {
+pub fn row_tasks(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<RowTask> {
     rows.retain(|row| row.omission.is_none());
     let ids: HashSet<String> = rows.iter().map(|row| row.id.clone()).collect();
     rows.iter_mut().for_each(|row| row.deps.retain(|dep| ids.contains(dep)));
     rows.sort_by_key(|row| row.priority.unwrap_or(u32::MAX));
-    let job = |row: Row| {
+    let row_task = |row: Row| {
         let gate = row.command().map(|command| Gate::enforced("verify", &command));
         let mut brief = format!("{}{}{}", row.task, row.details, row.remarks);
         if gate.is_none() && row.verify.contains(char::is_alphanumeric) {
@@ -151,7 +167,7 @@ pub fn jobs(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<Job> {
             plan: Some(stamp(row.identity())),
             changes_tests: Vec::new(),
         };
-        Job { earlier_stamp: row.earlier.clone().map(stamp), row, task }
+        RowTask { earlier_stamp: row.earlier.clone().map(stamp), row, task }
     };
-    rows.into_iter().map(job).collect()
+    rows.into_iter().map(row_task).collect()
 }

@@ -4,13 +4,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::machine::Loaded;
 use crate::agents::Secrets;
-use crate::engine::{Ask, Context, Flow, Step};
-use crate::flows::background::briefing::excerpt;
+use crate::engine::{Ask, Interrupt, Scope, Step};
+use crate::flows::approval::{Decision, decide, until_approved};
+use crate::flows::background::project_context::{ProjectContext, excerpt};
+use crate::flows::task::TaskConfig;
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
-use crate::store::event::{PlannedStep, QuestionKind, STOP, Stage};
+use crate::store::event::{PlannedStep, QuestionKind, Stage};
 use crate::text::{counted, one_line};
 
 pub const ROLE: &str = "planner";
@@ -97,32 +98,36 @@ pub fn stage(round: u32) -> Stage {
     }
 }
 
-pub fn last_stage(ctx: &Context) -> Option<String> {
-    (1..).map(key).take_while(|key| ctx.has_finished(key)).last()
+pub fn last_stage(scope: &Scope) -> Option<String> {
+    (1..).map(key).take_while(|key| scope.recorded().has_finished(key)).last()
 }
 
 /// The artifact that holds the approved table.
-pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
-    let (ctx, mut notes, mut round) = (loaded.ctx, Vec::new(), 1);
-    let gates = loaded.terms.commands();
-    loop {
-        ctx.plan([stage(round)])?;
+pub async fn approved_table(
+    scope: &Scope,
+    config: &TaskConfig,
+    project_context: &ProjectContext,
+    auto_approve: bool,
+) -> Result<String, Interrupt> {
+    let gates = config.commands();
+    let propose = async |round: u32, notes: &[String]| {
+        scope.show().stages([stage(round)])?;
         let step = Step {
             key: key(round),
             role: ROLE.to_owned(),
             template: "work-planner",
-            values: json!({ "background": loaded.briefing.markdown(), "gates": gates, "notes": notes, "revising": round > 1 }),
+            values: json!({ "background": project_context.markdown(), "gates": gates, "notes": notes, "revising": round > 1 }),
             inputs: [INPUT.to_owned()].into_iter().chain((round > 1).then(|| draft(round - 1))).collect(),
             ..Step::default()
         };
-        let verdict = ctx.verdict(step, Verdict::check).await?;
+        let verdict = scope.verdict(step, Verdict::check).await?;
         let (rows, caveats) = (verdict.rows(), verdict.caveats());
         // Without caveats the text is as version 0.1.0 wrote it, or a resume would do again all that rests on it.
         let above = if caveats.is_empty() { String::new() } else { format!("{caveats}## Tasks\n\n") };
         let text = format!("# Plan\n\n{above}{}", task_table::render(&rows));
-        ctx.write(&format!("{}/table", key(round)), &draft(round), &text).await?;
-        if ctx.redact(&text).contains(Secrets::MASK) {
-            ctx.notice(format!(
+        scope.write(&format!("{}/table", key(round)), &draft(round), &text).await?;
+        if scope.run.redact(&text).contains(Secrets::MASK) {
+            scope.show().notice(format!(
                 "{} holds `{}` in place of what looks like a secret.",
                 draft(round),
                 Secrets::MASK
@@ -131,9 +136,9 @@ pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
         if auto_approve {
             if !verdict.open_questions.is_empty() {
                 let open = counted(verdict.open_questions.len(), "open question");
-                ctx.notice(format!("The plan runs with {open}; see {}.", draft(round)))?;
+                scope.show().notice(format!("The plan runs with {open}; see {}.", draft(round)))?;
             }
-            return Ok(draft(round));
+            return Ok(Decision { is_approved: true, note: None });
         }
         let ask = Ask {
             key: format!("{}/approval", key(round)),
@@ -144,15 +149,10 @@ pub async fn agree(loaded: &Loaded<'_>, auto_approve: bool) -> Flow<String> {
                 counted(rows.len(), "task"),
                 excerpt(&caveats, MOST_ASKED)
             ).trim_end().to_owned(),
-            choices: &["approve", "revise", STOP],
             evidence: vec![draft(round)],
             ..Ask::default()
         };
-        let answer = ctx.ask(ask).await?;
-        if answer.choice == "approve" {
-            return Ok(draft(round));
-        }
-        notes.extend(answer.note);
-        round += 1;
-    }
+        decide(scope, ask).await
+    };
+    until_approved(propose).await.map(draft)
 }

@@ -5,19 +5,22 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 
-use tokio::sync::{Semaphore, SetOnce};
+use tokio::sync::Semaphore;
 
-use super::machine::{Executing, Route, count};
-use crate::engine::Flow;
-use crate::flows::background::groundwork::Groundwork;
+use super::plan::Planned;
+use super::{planner, show_count};
+use crate::engine::{Interrupt, Scope};
+use crate::flows::background::dependency_reports::DependencyReport;
+use crate::flows::background::project_context::ProjectContext;
 use crate::flows::background::reports::{self, Topic};
-use crate::flows::task::{Landed, Outcome, Task};
+use crate::flows::schedule::Schedule;
+use crate::flows::task::{Landed, Outcome, Task, TaskRunner};
 use crate::formats::task_table::Row;
 use crate::store::event::Stage;
 use crate::store::fact::{self, Fact, TaskState};
 use crate::workspace::trailers;
 
-pub struct Job {
+pub struct RowTask {
     pub row: Row,
     pub task: Task,
     /// See [`Row::earlier`].
@@ -25,7 +28,7 @@ pub struct Job {
 }
 
 #[derive(Clone)]
-pub enum Ending {
+pub enum TaskOutcome {
     Landed(Landed),
     /// Before this run.
     AlreadyDone,
@@ -34,19 +37,19 @@ pub enum Ending {
     HeldUp(String),
 }
 
-impl Job {
+impl RowTask {
     fn is_among(&self, landed: &HashSet<String>) -> bool {
         self.task.plan.iter().chain(&self.earlier_stamp).any(|stamp| landed.contains(stamp))
     }
 }
 
-impl Ending {
+impl TaskOutcome {
     pub fn has_passed(&self) -> bool {
         matches!(self, Self::Landed(_) | Self::AlreadyDone)
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for TaskOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Landed(landed) => f.write_str(&reports::landing(landed)),
@@ -58,120 +61,150 @@ impl fmt::Display for Ending {
 }
 
 /// Those of the tasks that are still to do, each after those that it depends on.
-pub fn stages(jobs: &[Job], first: Option<String>) -> Vec<Stage> {
-    let mut left: Vec<&Job> = jobs.iter().filter(|job| !job.row.is_finished()).collect();
+pub fn stages(row_tasks: &[RowTask], first: Option<String>) -> Vec<Stage> {
+    let mut left: Vec<&RowTask> = row_tasks.iter().filter(|row_task| !row_task.row.is_finished()).collect();
     let mut stages: Vec<Stage> = Vec::new();
-    let waits = |job: &Job, left: &[&Job]| {
-        job.row.deps.iter().any(|dep| left.iter().any(|other| other.row.id == *dep))
+    let waits = |row_task: &RowTask, left: &[&RowTask]| {
+        row_task.row.deps.iter().any(|dep| left.iter().any(|other| other.row.id == *dep))
     };
-    while let Some(ready) = left.iter().position(|job| !waits(job, &left)) {
-        let job = left.remove(ready);
-        let deps = job.row.deps.iter().map(|dep| Task::key_for(dep));
+    while let Some(ready) = left.iter().position(|row_task| !waits(row_task, &left)) {
+        let row_task = left.remove(ready);
+        let deps = row_task.row.deps.iter().map(|dep| Task::key_for(dep));
         let after: Vec<String> = deps.filter(|key| stages.iter().any(|stage| stage.id == *key)).collect();
-        stages.push(job.task.stage(if after.is_empty() { first.iter().cloned().collect() } else { after }));
+        stages.push(row_task.task.stage(if after.is_empty() {
+            first.iter().cloned().collect()
+        } else {
+            after
+        }));
     }
     stages
 }
 
-/// How each job ended, in their order.
-pub async fn work_through<R: Route>(run: &Executing<'_, R>) -> Flow<Vec<Ending>> {
-    let (ctx, jobs) = (run.loaded.ctx, &run.jobs);
-    let on_branch = async || {
-        let stamps = run.shop.repository.landed(&run.loaded.terms.branch, trailers::PLAN).await?;
-        Ok(jobs.iter().filter(|job| job.is_among(&stamps)).map(|job| job.row.id.clone()).collect())
-    };
-    let on_branch: Vec<String> = ctx.action("on-branch", on_branch).await?;
-    ctx.plan(stages(jobs, run.route.last_stage(ctx)))?;
-    for job in jobs {
-        ctx.tell(&format!("{}/listed", job.task.key), Fact::Task(job.task.fact()))?;
-    }
-    count::<R>(ctx, jobs.len(), 0)?;
+pub struct Execution<'a> {
+    pub scope: &'a Scope,
+    pub runner: TaskRunner<'a>,
+    pub path: &'static str,
+    /// Where the rows come from, and are marked.
+    pub plan: Option<&'a Planned>,
+    pub project_context: ProjectContext,
+    pub row_tasks: &'a [RowTask],
+}
 
-    let outcomes: HashMap<&str, (&Job, SetOnce<Ending>)> =
-        jobs.iter().map(|job| (&*job.row.id, (job, SetOnce::new()))).collect();
-    let (slots, passed) = (Semaphore::new(ctx.settings.max_parallel), Cell::new(0));
-    let reach = async |job: &Job| -> Flow<Ending> {
-        if job.row.is_finished() || on_branch.contains(&job.row.id) {
-            return Ok(Ending::AlreadyDone);
+impl Execution<'_> {
+    /// How each job ended, in their order.
+    pub async fn run(&self) -> Result<Vec<TaskOutcome>, Interrupt> {
+        let Self { scope, runner, row_tasks, .. } = self;
+        let on_branch = async || {
+            let stamps = runner.repository.landed(&runner.config().branch, trailers::PLAN).await?;
+            Ok(row_tasks
+                .iter()
+                .filter(|row_task| row_task.is_among(&stamps))
+                .map(|row_task| row_task.row.id.clone())
+                .collect())
+        };
+        let on_branch: Vec<String> = scope.effect("on-branch", on_branch).await?;
+        scope.show().stages(stages(row_tasks, planner::last_stage(scope)))?;
+        for row_task in *row_tasks {
+            scope.show().fact(&format!("{}/listed", row_task.task.key), Fact::Task(row_task.task.fact()))?;
         }
-        let mut deps = Vec::new();
-        for id in &job.row.deps {
-            let (dep, ending) = &outcomes[&**id];
-            match ending.wait().await {
-                ending if ending.has_passed() => deps.push((*dep, ending)),
-                _ => return Ok(Ending::HeldUp(id.clone())),
+        show_count(scope, self.path, row_tasks.len(), 0)?;
+
+        let index_of: HashMap<&str, usize> =
+            row_tasks.iter().map(|row_task| &*row_task.row.id).zip(0..).collect();
+        let (slots, passed) = (Semaphore::new(scope.run.settings.max_parallel), Cell::new(0));
+        let attempt =
+            async |row_task: &RowTask, schedule: &Schedule<TaskOutcome>| -> Result<TaskOutcome, Interrupt> {
+                if row_task.row.is_finished() || on_branch.contains(&row_task.row.id) {
+                    return Ok(TaskOutcome::AlreadyDone);
+                }
+                let mut deps = Vec::new();
+                for id in &row_task.row.deps {
+                    match schedule.outcome_of(index_of[&**id]).await {
+                        outcome if outcome.has_passed() => deps.push((&row_tasks[index_of[&**id]], outcome)),
+                        _ => return Ok(TaskOutcome::HeldUp(id.clone())),
+                    }
+                }
+                let withdrawn = async || match self.plan {
+                    Some(plan) => plan.withdrawn(runner, scope, &row_task.row).await,
+                    None => Ok(None),
+                };
+                Ok(match runner.complete(&self.briefed(row_task, &deps).await?, &slots, &withdrawn).await? {
+                    Outcome::Landed(landed) => TaskOutcome::Landed(landed),
+                    _ => TaskOutcome::Skipped,
+                })
+            };
+        let work = async |index: usize, schedule: &Schedule<TaskOutcome>| {
+            let (row_task, outcome) = (&row_tasks[index], attempt(&row_tasks[index], schedule).await?);
+            scope
+                .effect(&format!("{}/closed", row_task.task.key), async || {
+                    self.close(row_task, &outcome).await
+                })
+                .await?;
+            passed.update(|passed| passed + usize::from(outcome.has_passed()));
+            show_count(scope, self.path, row_tasks.len(), passed.get()).map(|()| outcome)
+        };
+        Schedule::run(scope, row_tasks.len(), work).await
+    }
+
+    /// The job's task, with the reports of those that it depends on and the project's context.
+    async fn briefed(
+        &self,
+        row_task: &RowTask,
+        deps: &[(&RowTask, &TaskOutcome)],
+    ) -> Result<Task, Interrupt> {
+        let (scope, mut dependency_reports, mut earlier) = (self.scope, Vec::new(), Vec::new());
+        for (dep, outcome) in deps {
+            if let TaskOutcome::Landed(landed) = outcome {
+                let source = format!("task {}: {}", dep.row.id, dep.task.title);
+                dependency_reports.push(DependencyReport::new(&source, &scope.read(&landed.report).await?));
+            } else {
+                earlier.extend(dep.task.plan.clone());
             }
         }
-        let task = briefed(run, job, &deps).await?;
-        let withdrawn = async || run.route.withdrawn(&run.shop, ctx, &job.row).await;
-        Ok(match run.shop.settle(&task, &slots, &withdrawn).await? {
-            Outcome::Landed(landed) => Ending::Landed(landed),
-            _ => Ending::Skipped,
-        })
-    };
-    let work = async |job: &Job| -> Flow<Ending> {
-        let ending = reach(job).await?;
-        close(run, job, &ending).await?;
-        passed.update(|passed| passed + usize::from(ending.has_passed()));
-        count::<R>(ctx, jobs.len(), passed.get())?;
-        let _ = outcomes[&*job.row.id].1.set(ending.clone());
-        Ok(ending)
-    };
-    ctx.all(jobs.iter().map(|job| work(job))).await
-}
-
-/// The job's task, with the reports of those that it depends on and the project's context.
-async fn briefed<R: Route>(run: &Executing<'_, R>, job: &Job, deps: &[(&Job, &Ending)]) -> Flow<Task> {
-    let (ctx, mut groundwork, mut earlier) = (run.loaded.ctx, Vec::new(), Vec::new());
-    for (dep, ending) in deps {
-        if let Ending::Landed(landed) = ending {
-            let source = format!("task {}: {}", dep.row.id, dep.task.title);
-            groundwork.push(Groundwork::new(&source, &ctx.read(&landed.report).await?));
-        } else {
-            earlier.extend(dep.task.plan.clone());
-        }
+        dependency_reports.extend(DependencyReport::find(scope, &row_task.task.key, &earlier).await?);
+        let brief = row_task.task.brief.clone()
+            + &DependencyReport::markdown(&dependency_reports)
+            + &self.project_context.markdown();
+        Ok(Task { brief, ..row_task.task.clone() })
     }
-    groundwork.extend(Groundwork::find(ctx, &job.task.key, &earlier).await?);
-    let brief = job.task.brief.clone() + &Groundwork::markdown(&groundwork) + &run.loaded.briefing.markdown();
-    Ok(Task { brief, ..job.task.clone() })
-}
 
-/// Marks the row, and tells of the task's end.
-async fn close<R: Route>(run: &Executing<'_, R>, job: &Job, ending: &Ending) -> Flow {
-    let (ctx, key) = (run.loaded.ctx, &job.task.key);
-    let show = |state| {
-        let task = fact::Task { state, detail: ending.to_string(), ..job.task.fact() };
-        ctx.tell(&format!("{key}/passed-over"), Fact::Task(task))
-    };
-    let mark = async |cells: [&str; 2]| {
-        let is_in_checkout = |file: &Path| ctx.project.join(file).starts_with(&run.shop.repository.top);
-        let needs_commit = !matches!(ending, Ending::Landed(Landed { commit: None, .. }));
-        if !run.route.own_file().is_some_and(is_in_checkout)
-            || run.shop.is_in_checkout(needs_commit, |stamps| job.is_among(stamps)).await?
-        {
-            run.route.mark(ctx, &job.row, cells).await
-        } else {
-            run.shop.say_unmarked()
-        }
-    };
-    let close = async || {
-        let heading = format!("Task {}: {}", job.row.id, job.task.title);
-        match ending {
-            Ending::Landed(landed @ Landed { worker, validator, score, .. }) => {
+    /// Marks the row, and tells of the task's end.
+    async fn close(&self, row_task: &RowTask, outcome: &TaskOutcome) -> Result<(), Interrupt> {
+        let (scope, key) = (self.scope, &row_task.task.key);
+        let show = |state| {
+            let task = fact::Task { state, detail: outcome.to_string(), ..row_task.task.fact() };
+            scope.show().fact(&format!("{key}/passed-over"), Fact::Task(task))
+        };
+        let mark = async |cells: [&str; 2]| {
+            let Some(plan) = self.plan else { return Ok(()) };
+            let is_in_checkout =
+                |file: &Path| scope.run.project.join(file).starts_with(&self.runner.repository.top);
+            let needs_commit = !matches!(outcome, TaskOutcome::Landed(Landed { commit: None, .. }));
+            if !plan.own_file().is_some_and(is_in_checkout)
+                || self.runner.is_in_checkout(needs_commit, |stamps| row_task.is_among(stamps)).await?
+            {
+                plan.mark(scope, &row_task.row, cells).await
+            } else {
+                self.runner.say_unmarked()
+            }
+        };
+        let heading = format!("Task {}: {}", row_task.row.id, row_task.task.title);
+        match outcome {
+            TaskOutcome::Landed(landed @ Landed { worker, validator, score, .. }) => {
                 mark([&format!("✅\n{worker}"), &format!("✅ {score}/10\n{validator}")]).await?;
-                reports::write_landed(ctx, &job.task, landed, &heading).await
+                reports::write_landed(scope, &row_task.task, landed, &heading).await
             }
-            Ending::AlreadyDone => {
-                if !job.row.is_finished() {
+            TaskOutcome::AlreadyDone => {
+                if !row_task.row.is_finished() {
                     mark(["✅", "✅"]).await?;
                 }
                 show(TaskState::Landed)
             }
-            Ending::HeldUp(_) => show(TaskState::Skipped),
-            Ending::Skipped => {
-                reports::write(ctx, Topic::Task, key, &format!("# {heading}\n\nOutcome: {ending}.\n")).await
+            TaskOutcome::HeldUp(_) => show(TaskState::Skipped),
+            TaskOutcome::Skipped => {
+                reports::write(scope, Topic::Task, key, &format!("# {heading}\n\nOutcome: {outcome}.\n"))
+                    .await
             }
         }
-    };
-    ctx.part(&format!("{key}/closed"), close).await
+    }
 }

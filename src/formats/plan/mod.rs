@@ -110,7 +110,7 @@ pub fn rank(priority: &str) -> Option<u32> {
 
 /// The file's bytes. It looks first, since opening a pipe would wait for ever.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let found = fs::metadata(path).doing(if path.is_symlink() { "follow" } else { "read" }, path)?;
+    let found = fs::metadata(path).context(if path.is_symlink() { "follow" } else { "read" }, path)?;
     if !found.is_file() {
         return Err(Problem::new("it is not a regular file", "move it away").in_file(path).into());
     }

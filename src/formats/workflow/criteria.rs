@@ -14,13 +14,13 @@ pub struct Criteria<'a> {
     perspectives: Vec<Node<'a>>,
     exit_condition: Option<&'a str>,
     /// The turns themselves run again.
-    pub confidence: Option<Terms<'a>>,
+    pub confidence: Option<LoopSettings<'a>>,
     /// A loop of its own follows the turns.
-    pub resonance: Option<Terms<'a>>,
+    pub resonance: Option<LoopSettings<'a>>,
 }
 
 /// A loop as it was written.
-pub struct Terms<'a> {
+pub struct LoopSettings<'a> {
     pub node: Node<'a>,
     pub target: Target,
     pub evaluator: (Node<'a>, &'a str),
@@ -52,11 +52,11 @@ impl<'a> Criteria<'a> {
         if let Some(node) = fields.get("convergence") {
             criteria.convergence(node);
         }
-        if let Some(terms) = fields.get("resonance").and_then(resonance_block) {
+        if let Some(settings) = fields.get("resonance").and_then(resonance_block) {
             if criteria.confidence.is_some() || criteria.resonance.is_some() {
-                terms.node.report("`convergence` is a loop already", "keep it or `resonance`, not both");
+                settings.node.report("`convergence` is a loop already", "keep it or `resonance`, not both");
             } else {
-                criteria.resonance = Some(terms);
+                criteria.resonance = Some(settings);
             }
         }
         criteria
@@ -88,16 +88,18 @@ impl<'a> Criteria<'a> {
                         evaluator: fields.get("evaluator_skill"),
                         ..Keys::default()
                     };
-                    self.confidence = Some(keys.terms(node, None));
+                    self.confidence = Some(keys.settings(node, None));
                 }
-                Type::Resonance => self.resonance = Some(Keys::of(fields).terms(node, Some(DELTA_THRESHOLD))),
+                Type::Resonance => {
+                    self.resonance = Some(Keys::of(fields).settings(node, Some(DELTA_THRESHOLD)))
+                }
             }
             Some(())
         })
     }
 
     /// Refuses a perspective that no step gives, and says in words what the criteria without a loop ask for.
-    pub fn settle(&self, phases: &[Phase]) -> Vec<String> {
+    pub fn resolve(&self, phases: &[Phase]) -> Vec<String> {
         let steps = phases.iter().flat_map(Phase::steps);
         let names: Vec<&str> = steps.flat_map(|step| step.files().chain([&*step.id, &*step.skill])).collect();
         let known =
@@ -124,10 +126,10 @@ fn words(name: &str) -> String {
     format!(" {} ", name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "))
 }
 
-fn resonance_block(node: Node<'_>) -> Option<Terms<'_>> {
+fn resonance_block(node: Node<'_>) -> Option<LoopSettings<'_>> {
     node.fields(|fields| {
         let keys = Keys::of(fields);
-        fields.get("enabled").map_or(Some(true), Node::flag)?.then(|| keys.terms(node, None))
+        fields.get("enabled").map_or(Some(true), Node::flag)?.then(|| keys.settings(node, None))
     })
 }
 
@@ -147,7 +149,7 @@ impl<'a> Keys<'a> {
     }
 
     /// A faulty value is reported and stood in for, so that the rest of the file is still checked.
-    pub fn terms(self, node: Node<'a>, usual_delta: Option<f64>) -> Terms<'a> {
+    pub fn settings(self, node: Node<'a>, usual_delta: Option<f64>) -> LoopSettings<'a> {
         let cap = self.cap.or_else(|| node.refuse("the loop has no cap", "give it `max_iterations`"));
         let max_iterations = cap.and_then(|cap| cap.whole(1..=u32::MAX));
         let share = |node: Node<'_>| node.number(0.0..=1.0);
@@ -162,7 +164,7 @@ impl<'a> Keys<'a> {
             );
         }
         let threshold = self.threshold.and_then(share).unwrap_or(THRESHOLD);
-        Terms {
+        LoopSettings {
             node,
             target: Target { threshold, delta_threshold, max_iterations: max_iterations.unwrap_or(1) },
             evaluator: self

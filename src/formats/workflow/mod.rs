@@ -179,7 +179,7 @@ pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
                 path: source.path.clone(),
                 name: name?,
                 description: description.map(|text| text.trim().to_owned()),
-                criteria: criteria.settle(&phases),
+                criteria: criteria.resolve(&phases),
                 phases,
                 output,
                 bd_epic,
@@ -201,8 +201,8 @@ fn sole_phase(
     reader: &mut StepReader,
     wiring: &mut Wiring,
 ) -> Option<Phase> {
-    if let Some(terms) = &criteria.confidence {
-        return loops::confidence(reader, wiring, terms, &outlines);
+    if let Some(settings) = &criteria.confidence {
+        return loops::confidence(reader, wiring, settings, &outlines);
     }
     if let Some((node, required)) = criteria.required_turns {
         if required > outlines.len() {
@@ -216,17 +216,17 @@ fn sole_phase(
     }
     let mut drafts = reader.turns(&outlines)?;
     let last = drafts.last_mut().and_then(|turn| turn.steps.last_mut()).map(|draft| &mut draft.step.output);
-    let Some(terms) = &criteria.resonance else {
+    let Some(settings) = &criteria.resonance else {
         let output = last?.clone();
         return Some(Phase { turns: wiring.turns(&drafts, "")?, output, ..Phase::default() });
     };
     // A name that says FINAL goes to the loop's result, and what the turns came to is kept beside the iterations.
     let output = match last.filter(|name| name.starts_with("FINAL")) {
         Some(name) => std::mem::replace(name, iteration_folder("", 0) + name),
-        None => reader.claim_file(terms.node, "", loops::FINAL),
+        None => reader.claim_file(settings.node, "", loops::FINAL),
     };
     let phase = Phase { turns: wiring.turns(&drafts, "")?, output, ..Phase::default() };
-    loops::resonance(reader, wiring, terms, phase)
+    loops::resonance(reader, wiring, settings, phase)
 }
 
 #[cfg(test)]

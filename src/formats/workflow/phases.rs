@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::criteria::{Criteria, Keys, Terms};
+use super::criteria::{Criteria, Keys, LoopSettings};
 use super::loops::{self, FINAL};
 use super::shapes::{Order, Outline, items};
 use super::steps::{Drafts, Scope, StepReader, folder_name};
@@ -19,7 +19,7 @@ struct Written<'a> {
     depends_on: Vec<Node<'a>>,
     milestone: Option<String>,
     agents: Vec<Node<'a>>,
-    resonance: Option<Terms<'a>>,
+    resonance: Option<LoopSettings<'a>>,
 }
 
 /// The phases, each after those that it depends on.
@@ -33,10 +33,10 @@ pub fn read<'a>(
     let mut written: Vec<Written> = written.into_iter().collect::<Option<_>>()?;
     check_criteria(criteria, &written);
     let mut needs = dependencies(&written)?;
-    if let Some(terms) = criteria.resonance.take() {
+    if let Some(settings) = criteria.resonance.take() {
         let awaited: BTreeSet<usize> = needs.iter().flatten().copied().collect();
         needs.push((0..written.len()).filter(|index| !awaited.contains(index)).collect());
-        let (node, name, resonance) = (terms.node, "resonance".to_owned(), Some(terms));
+        let (node, name, resonance) = (settings.node, "resonance".to_owned(), Some(settings));
         written.push(Written {
             node,
             name,
@@ -61,7 +61,7 @@ pub fn read<'a>(
             ..Phase::default()
         };
         // Only a step that names its inputs can reach past the outputs of the phases next to it.
-        let looped = own.resonance.iter().flat_map(|terms| terms.steps.iter().flatten());
+        let looped = own.resonance.iter().flat_map(|settings| settings.steps.iter().flatten());
         let names_inputs = own.agents.iter().chain(looped).any(|step| step.get("input").is_some());
         let earlier = if names_inputs { ancestors(&phase, &phases) } else { BTreeSet::new() };
         let sources = phase.depends_on.iter().map(|&needed| phases[needed].output.clone());
@@ -90,19 +90,19 @@ impl<'a> Written<'a> {
     fn lay_out(
         &self,
         mut phase: Phase,
-        judged: Option<&Terms>,
+        judged: Option<&LoopSettings>,
         reader: &mut StepReader,
         wiring: &mut Wiring,
     ) -> Option<Phase> {
         reader.claim_id(self.node, &self.name);
-        if let Some(terms) = judged.filter(|_| self.resonance.is_none()) {
-            return loops::ending(reader, terms, phase, |reader, folder| {
+        if let Some(settings) = judged.filter(|_| self.resonance.is_none()) {
+            return loops::ending(reader, settings, phase, |reader, folder| {
                 self.turns(folder, None, reader, wiring)
             });
         }
         phase.turns = self.turns(&phase.prefix(), Some(&phase.output), reader, wiring)?;
         match &self.resonance {
-            Some(terms) => loops::resonance(reader, wiring, terms, phase),
+            Some(settings) => loops::resonance(reader, wiring, settings, phase),
             None => Some(phase),
         }
     }
@@ -152,7 +152,7 @@ fn agents<'a>(
     phase: Node<'a>,
     list: Node<'a>,
     turns: Option<Node<'a>>,
-) -> (Vec<Node<'a>>, Option<Terms<'a>>) {
+) -> (Vec<Node<'a>>, Option<LoopSettings<'a>>) {
     const SETTINGS: [&str; 4] =
         ["resonance_loop", "convergence_threshold", "delta_threshold", "max_iterations"];
     let (settings, steps): (Vec<_>, Vec<_>) =
@@ -172,7 +172,7 @@ fn agents<'a>(
             cap.report("a resonance phase's `turns` is its cap already", "keep `turns` or `max_iterations`");
         }
         let keys = Keys { cap: cap.or(turns), threshold, delta, ..Keys::default() };
-        return (steps, Some(keys.terms(phase, None)));
+        return (steps, Some(keys.settings(phase, None)));
     }
     if let Some(stray) = [threshold, delta, cap].into_iter().flatten().next().filter(|_| enabled.is_none()) {
         stray.report(
@@ -187,9 +187,9 @@ fn agents<'a>(
 
 fn check_criteria(criteria: &Criteria, written: &[Written]) {
     let ends_in_loop = written.last().is_some_and(|phase| phase.resonance.is_some());
-    if let Some(terms) = criteria.confidence.as_ref().filter(|_| ends_in_loop) {
+    if let Some(settings) = criteria.confidence.as_ref().filter(|_| ends_in_loop) {
         let next = "set the loop's own `convergence_threshold`, or add a phase after it";
-        terms.node.report("`type: confidence` repeats the last phase, which is a loop already", next);
+        settings.node.report("`type: confidence` repeats the last phase, which is a loop already", next);
     }
     let total: usize = written.iter().map(|phase| phase.rounds).sum();
     if let Some((node, required)) = criteria.required_turns.filter(|(_, required)| *required != total) {

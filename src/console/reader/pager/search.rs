@@ -17,7 +17,7 @@ pub struct Spot {
 
 /// A search, with all that it needs to run on a thread of its own.
 #[derive(Debug)]
-pub struct Hunt {
+pub struct SearchRequest {
     pager: Pager,
     theme: Theme,
     query: Query,
@@ -28,7 +28,7 @@ pub struct Hunt {
     pub ticket: Weak<()>,
 }
 
-impl PartialEq for Hunt {
+impl PartialEq for SearchRequest {
     fn eq(&self, other: &Self) -> bool {
         self.ticket.ptr_eq(&other.ticket)
     }
@@ -41,14 +41,14 @@ pub struct Found {
 }
 
 impl Pager {
-    pub fn hunt(
+    pub fn request(
         &self,
         theme: &Theme,
         query: Query,
         from: Option<Spot>,
         backwards: bool,
         ticket: Weak<()>,
-    ) -> Box<Hunt> {
+    ) -> Box<SearchRequest> {
         let pager = Self {
             source: self.source.clone(),
             stamp: self.stamp,
@@ -58,7 +58,7 @@ impl Pager {
             ..Self::default()
         };
         let from = from.filter(|spot| self.in_view(*spot).is_some());
-        Box::new(Hunt { pager, theme: theme.clone(), query, from, backwards, ticket })
+        Box::new(SearchRequest { pager, theme: theme.clone(), query, from, backwards, ticket })
     }
 
     /// The row and column of `spot` among `rows`.
@@ -81,7 +81,7 @@ impl Pager {
     }
 }
 
-impl Hunt {
+impl SearchRequest {
     pub fn run(&self) -> io::Result<Option<Found>> {
         let Some(path) = self.pager.path() else { return Ok(None) };
         let (file, pages) = (File::open(path)?, self.pager.last_page() + 1);

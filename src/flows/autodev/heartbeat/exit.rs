@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Heart;
-use crate::engine::{Flow, Halt, Step};
-use crate::flows::autodev::UNTIL_ROLE;
-use crate::flows::autodev::queue::Survey;
+use super::Heartbeat;
+use crate::engine::{Interrupt, Step};
+use crate::flows::autodev::queue::Queue;
+use crate::flows::autodev::{MAX_TICKS, UNTIL_ROLE};
 use crate::problem::Problem;
 use crate::store::fact;
 use crate::store::view::word;
@@ -33,40 +33,43 @@ struct Until {
 }
 
 impl Exit {
-    /// None for a halt that is no exit of autodev's own.
-    pub fn word_for(ended: &Flow<Self>) -> Option<String> {
-        let halts =
+    /// None for an interrupt that is no exit of autodev's own.
+    pub fn word_for(ended: &Result<Self, Interrupt>) -> Option<String> {
+        let interrupts =
             [Self::FailFast, Self::CircuitBreaker, Self::MaxTicks, Self::BudgetExhausted, Self::Interrupted];
         match ended {
             Ok(exit) => Some(word(exit)),
-            Err(halt) => halts.map(word).into_iter().find(|exit| *exit == halt.reason),
+            Err(interrupt) => interrupts.map(word).into_iter().find(|exit| *exit == interrupt.reason),
         }
     }
 }
 
-impl Heart<'_> {
+impl Heartbeat<'_> {
     /// How the run ends after this tick, if it does.
     pub(super) async fn exit_check(
         &self,
         until_key: &str,
         failed: bool,
-        survey: &Survey,
-    ) -> Flow<Option<Flow<Exit>>> {
+        queue: &Queue,
+    ) -> Result<Option<Result<Exit, Interrupt>>, Interrupt> {
         let fails = |exit, cause: String| {
-            Some(Err(Halt::failed(&word(exit), Problem::new(cause, "read the failed attempts, then resume"))))
+            Some(Err(Interrupt::failed(
+                &word(exit),
+                Problem::new(cause, "read the failed attempts, then resume"),
+            )))
         };
         let threshold = self.autodev.setup.settings.heartbeat.circuit_breaker_threshold;
         if failed && self.autodev.setup.ending.fail_fast {
             return Ok(fails(Exit::FailFast, "an attempt failed, and --fail-fast is set".to_owned()));
         }
-        if threshold > 0 && self.night.breaker >= threshold {
+        if threshold > 0 && self.state.breaker >= threshold {
             return Ok(fails(
                 Exit::CircuitBreaker,
                 format!("{threshold} ticks in a row had attempts and no success"),
             ));
         }
         let cap = self.cap();
-        let is_all_done = survey.ready.is_empty() && survey.questions.is_empty();
+        let is_all_done = queue.ready.is_empty() && queue.questions.is_empty();
         let done = if self.until_holds(until_key).await? {
             Some(Exit::UntilMet)
         } else {
@@ -75,60 +78,64 @@ impl Heart<'_> {
         Ok(match (cap, done) {
             (_, Some(done)) => Some(Ok(cap.unwrap_or(done))),
             (Some(cap), None) => Some(Err(capped(cap))),
-            (None, None) => self.ctx.is_winding_down().then(|| Err(Halt::interrupted())),
+            (None, None) => self.scope.run.is_winding_down().then(|| Err(Interrupt::interrupted())),
         })
     }
 
     /// With both a command and a text, both must hold. The command costs nothing, so it goes first.
-    async fn until_holds(&self, key: &str) -> Flow<bool> {
-        let (ctx, setup) = (self.ctx, &self.autodev.setup);
+    async fn until_holds(&self, key: &str) -> Result<bool, Interrupt> {
+        let (scope, setup) = (self.scope, &self.autodev.setup);
         if let Some(command) = &setup.ending.until_cmd {
             let key = format!("{key}-cmd");
-            if !ctx.action(&key, async || Ok(ctx.shell(&key, command, None).await?.failure.is_none())).await?
+            if !scope
+                .effect(&key, async || Ok(scope.command(&key, command, None).await?.failure.is_none()))
+                .await?
             {
                 return Ok(false);
             }
         }
         let Some(condition) = &setup.ending.until else { return Ok(setup.ending.until_cmd.is_some()) };
-        if !ctx.has_finished(key) && (ctx.is_over_budget() || ctx.is_winding_down()) {
+        if !scope.recorded().has_finished(key) && (scope.run.is_over_budget() || scope.run.is_winding_down())
+        {
             return Ok(false);
         }
         let line = |plan: fact::Plan| {
             format!("{}: {}", plan.file, plan.held.unwrap_or_else(|| "still to do".to_owned()))
         };
-        let plans: Vec<String> = ctx.plans().into_iter().take(500).map(line).collect();
+        let plans: Vec<String> = scope.recorded().plans().into_iter().take(500).map(line).collect();
         let step = Step {
             key: key.to_owned(),
             role: UNTIL_ROLE.to_owned(),
             agent: setup.agent(UNTIL_ROLE),
             template: "autodev-until",
-            values: json!({ "condition": condition, "plans": plans, "branch": self.autodev.terms.branch }),
+            values: json!({ "condition": condition, "plans": plans, "branch": self.autodev.config.branch }),
             ..Step::default()
         };
-        match ctx.tolerate(key, ctx.verdict(step, |_: &Until| Ok(()))).await? {
+        match scope.allow_failure(key, scope.verdict(step, |_: &Until| Ok(()))).await? {
             Ok(Until { met: true, reason }) => {
-                ctx.notice(format!("The condition holds: {reason}")).map(|()| true)
+                scope.show().notice(format!("The condition holds: {reason}")).map(|()| true)
             }
             _ => Ok(false),
         }
     }
 
     pub(super) fn cap(&self) -> Option<Exit> {
-        let ticks_used = self.ctx.limits().max_ticks.is_some_and(|most| most > 0 && self.night.ticks >= most);
+        let ticks_used =
+            self.scope.recorded().limit(MAX_TICKS).is_some_and(|most| most > 0 && self.state.ticks >= most);
         if ticks_used {
             Some(Exit::MaxTicks)
         } else {
-            self.ctx.is_over_budget().then_some(Exit::BudgetExhausted)
+            self.scope.run.is_over_budget().then_some(Exit::BudgetExhausted)
         }
     }
 }
 
-pub fn capped(cap: Exit) -> Halt {
+pub fn capped(cap: Exit) -> Interrupt {
     match cap {
-        Exit::BudgetExhausted => Halt::over_budget(),
-        _ => Halt {
+        Exit::BudgetExhausted => Interrupt::over_budget(),
+        _ => Interrupt {
             message: Some("Work is left. Go on with a higher --max-ticks.".to_owned()),
-            ..Halt::stopped(&word(cap))
+            ..Interrupt::stopped(&word(cap))
         },
     }
 }

@@ -3,7 +3,7 @@
 use super::reading::Reading;
 use super::runs::Judged;
 use super::{Outcome, report};
-use crate::flows::task::gates::Checked;
+use crate::flows::task::gates::GateResult;
 use crate::formats::test_report::TestReport;
 use crate::proof::gates::may_run_tests;
 use crate::proof::split::declared;
@@ -36,12 +36,12 @@ pub fn missing_tests(gates: &[Judged], reading: &Reading) -> Option<Outcome> {
 }
 
 /// Whether a gate that reported tests now reports none.
-pub fn has_vanished(before: &Checked, now: &Checked) -> bool {
+pub fn has_vanished(before: &GateResult, now: &GateResult) -> bool {
     before.tests.as_ref().is_some_and(|tests| tests.ran > 0)
         && now.tests.as_ref().is_none_or(|tests| tests.ran + tests.skipped == 0)
 }
 
-pub fn has_more(now: &Checked, before: &Checked) -> bool {
+pub fn has_more(now: &GateResult, before: &GateResult) -> bool {
     now.tests.as_ref().zip(before.tests.as_ref()).is_some_and(|(now, before)| now.ran > before.ran)
 }
 

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use self::reading::Reading;
 use self::runs::Checker;
-use super::attempt::{Attempt, Detour, Setback, failed};
+use super::attempt::{Attempt, AttemptFailure, NotLanded, failed};
 use super::candidate::Candidate;
-use super::gates::Checked;
+use super::gates::GateResult;
 use crate::settings::Judge;
 use crate::store::fact::{self, CheckKind, CheckState, Grade};
 
@@ -72,8 +72,8 @@ impl Attempt<'_> {
         round: &str,
         base: &str,
         candidate: &Candidate,
-        checked: &[Checked],
-    ) -> Result<(), Detour> {
+        checked: &[GateResult],
+    ) -> Result<(), NotLanded> {
         if !self.is_proved {
             return Ok(());
         }
@@ -82,21 +82,21 @@ impl Attempt<'_> {
             let reading = Box::pin(Reading::of(self, base, &candidate.commit)).await?;
             Box::pin(Checker::new(self, &key, checked).check(base, candidate, &reading)).await
         };
-        let proof = self.shop.ctx.action(&key, check).await?;
+        let proof = self.runner.scope.effect(&key, check).await?;
         self.act_on(&key, proof).await
     }
 
     /// For a task that is said to need no change.
-    pub async fn prove_unchanged(&mut self, base: &str, checked: &[Checked]) -> Result<(), Detour> {
+    pub async fn prove_unchanged(&mut self, base: &str, checked: &[GateResult]) -> Result<(), NotLanded> {
         let key = self.key("proof");
         let check = async || Box::pin(Checker::new(self, &key, checked).check_unchanged(base)).await;
-        let proof = self.shop.ctx.action(&key, check).await?;
+        let proof = self.runner.scope.effect(&key, check).await?;
         self.act_on(&key, proof).await
     }
 
     /// The findings that are for the operator to decide.
     pub fn standing_findings(&self) -> Vec<Outcome> {
-        let settings = &self.shop.terms().proof;
+        let settings = &self.runner.config().proof;
         let judge = |finding: &Outcome| match finding.check.kind {
             CheckKind::OldTests | CheckKind::MissingTests => settings.changed_tests,
             CheckKind::SuspiciousCode => settings.suspicious_code,
@@ -105,10 +105,10 @@ impl Attempt<'_> {
         self.proof.findings().filter(|finding| judge(finding) == Judge::Ask).cloned().collect()
     }
 
-    async fn act_on(&mut self, key: &str, proof: Proof) -> Result<(), Detour> {
+    async fn act_on(&mut self, key: &str, proof: Proof) -> Result<(), NotLanded> {
         let report = proof.checks.iter().any(Outcome::needs_reading).then(|| format!("{key}.md"));
         if let Some(name) = &report {
-            self.shop.ctx.write(&format!("{key}/report"), name, &proof.markdown()).await?;
+            self.runner.scope.write(&format!("{key}/report"), name, &proof.markdown()).await?;
         }
         self.shown.proof = Some(proof.fact(report));
         self.proof = proof;
@@ -122,7 +122,7 @@ impl Attempt<'_> {
         let (cause, details) = (faults[0].check.detail.clone(), report::for_worker(&faults));
         match faults[0].check.state {
             CheckState::Failed => failed(cause, details, false),
-            _ => Err(Detour::Failed(Setback::without_strike(cause, details))),
+            _ => Err(NotLanded::Failed(AttemptFailure::without_strike(cause, details))),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::agents::Secrets;
-use crate::engine::Flow;
+use crate::engine::Interrupt;
 use crate::flows::task::attempt::Attempt;
 use crate::formats::gates::Gate;
 use crate::proof::literals::{self, NewCases, TestLiterals};
@@ -42,14 +42,14 @@ struct Base<'a> {
 }
 
 impl Reading {
-    pub async fn of(attempt: &Attempt<'_>, base: &str, commit: &str) -> Flow<Self> {
-        let (repository, terms, gates) =
-            (&attempt.shop.repository, attempt.shop.terms(), attempt.all_gates());
+    pub async fn of(attempt: &Attempt<'_>, base: &str, commit: &str) -> Result<Self, Interrupt> {
+        let (repository, config, gates) =
+            (&attempt.runner.repository, attempt.runner.config(), attempt.all_gates());
         let base =
-            Base { repository, commit: base, globs: &terms.proof.tests, brief: attempt.task.own_words() };
+            Base { repository, commit: base, globs: &config.proof.tests, brief: attempt.task.own_words() };
         let changes = repository.changes(commit).await?;
         let (mut files, unread) = read(repository, &changes).await?;
-        let allowed = || terms.changes_tests.iter().chain(&attempt.task.changes_tests);
+        let allowed = || config.changes_tests.iter().chain(&attempt.task.changes_tests);
         for file in &mut files {
             file.role =
                 if base.is_listed(&file.path) { Role::Test } else { Role::of(file, &repository.prefix) };
@@ -96,7 +96,7 @@ impl Reading {
         repository: &Repository,
         commit: &str,
         versions: &[(usize, Version)],
-    ) -> Flow<String> {
+    ) -> Result<String, Interrupt> {
         let mut entries = Vec::new();
         for (index, version) in versions {
             let change = &self.changes[*index];
@@ -120,7 +120,7 @@ impl Reading {
 }
 
 /// The files, and the paths of those that are too large.
-async fn read(repository: &Repository, changes: &[Change]) -> Flow<(Vec<File>, Vec<String>)> {
+async fn read(repository: &Repository, changes: &[Change]) -> Result<(Vec<File>, Vec<String>), Interrupt> {
     let entries = changes.iter().flat_map(|change| change.before.iter().chain(&change.after));
     let objects: Vec<String> = entries.map(|entry| entry.object.clone()).collect();
     let (mut texts, mut unread) = (repository.texts(&objects).await?.into_iter(), Vec::new());
@@ -138,7 +138,7 @@ async fn read(repository: &Repository, changes: &[Change]) -> Flow<(Vec<File>, V
 
 impl Base<'_> {
     /// Marks the scripts that the gates reach.
-    async fn mark_harness(&self, files: &mut [File], commands: &[&str]) -> Flow<Reach> {
+    async fn mark_harness(&self, files: &mut [File], commands: &[&str]) -> Result<Reach, Interrupt> {
         let (mut reach, prefix) = (Reach::default(), &self.repository.prefix);
         let local = |path: &'_ str| path.strip_prefix(prefix).unwrap_or(path).to_owned();
         if !files.iter().any(|file| file.role != Role::Test && Reach::concerns(&local(&file.path), file)) {
@@ -164,7 +164,7 @@ impl Base<'_> {
     }
 
     /// Marks the data files that tests name, and no other code.
-    async fn mark_fixtures(&self, files: &mut [File]) -> Flow {
+    async fn mark_fixtures(&self, files: &mut [File]) -> Result<(), Interrupt> {
         let may_be = |file: &&mut File| {
             file.role != Role::Test
                 && file.before.is_some()
@@ -183,7 +183,7 @@ impl Base<'_> {
     }
 
     /// The lines that name a file which only the tests have.
-    async fn of_test_files(&self, mentions: Vec<Mention>) -> Flow<Vec<Excerpt>> {
+    async fn of_test_files(&self, mentions: Vec<Mention>) -> Result<Vec<Excerpt>, Interrupt> {
         let paths = if mentions.is_empty() { Vec::new() } else { self.repository.paths(self.commit).await? };
         let is_of_tests = |mention: &Mention| {
             let named: Vec<&String> = paths.iter().filter(|path| mention.names(path)).collect();
@@ -199,7 +199,7 @@ impl Base<'_> {
         cases: &NewCases,
         files: &[File],
         commands: &[&str],
-    ) -> Flow<Vec<(&'static str, Excerpt)>> {
+    ) -> Result<Vec<(&'static str, Excerpt)>, Interrupt> {
         let keys: Vec<&str> = cases.keys().into_iter().collect();
         if keys.is_empty() {
             return Ok(Vec::new());
@@ -225,7 +225,7 @@ impl Base<'_> {
             .collect())
     }
 
-    async fn texts(&self, paths: Vec<String>) -> Flow<Vec<(String, String)>> {
+    async fn texts(&self, paths: Vec<String>) -> Result<Vec<(String, String)>, Interrupt> {
         let objects: Vec<String> = paths.iter().map(|path| format!("{}:{path}", self.commit)).collect();
         let texts = self.repository.texts(&objects).await?;
         Ok(paths.into_iter().zip(texts.into_iter().map(Option::unwrap_or_default)).collect())

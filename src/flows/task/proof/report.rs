@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::reading::Reading;
 use super::{Outcome, Proof};
 use crate::agents::Secrets;
-use crate::flows::task::gates::Checked;
+use crate::flows::task::gates::GateResult;
 use crate::proof::{Excerpt, secrets};
 use crate::store::fact::{CheckKind, CheckState};
 use crate::text::{clip, inert, one_line};
@@ -21,7 +21,7 @@ const ADVICE: &str = "Undo this, and do the task properly. If the task cannot be
                       report: it is then put to review. If you cannot do the task, say that you are blocked.";
 
 impl Outcome {
-    pub(super) fn logged(mut self, gate: &Checked) -> Self {
+    pub(super) fn logged(mut self, gate: &GateResult) -> Self {
         self.check.log.clone_from(&gate.log);
         self
     }
@@ -103,7 +103,7 @@ pub fn for_worker(faults: &[&Outcome]) -> String {
     format!("{}\n{ADVICE}", all.split_once('\n').map_or("", |(_, rest)| rest))
 }
 
-pub fn of_old_tests(failure: &Checked, reading: &Reading) -> Outcome {
+pub fn of_old_tests(failure: &GateResult, reading: &Reading) -> Outcome {
     let failures = failure.tests.as_ref().map_or(&[][..], |tests| &tests.failures);
     let detail = format!("the old tests fail on the new code{}", naming(failure));
     let lines = diff(reading.split.excerpts(&reading.files, failures));
@@ -139,7 +139,7 @@ pub fn of_lines(reading: &Reading) -> [Outcome; 2] {
 }
 
 /// `: test_total and 2 more`, if the gate says what failed.
-pub fn naming(gate: &Checked) -> String {
+pub fn naming(gate: &GateResult) -> String {
     let Some((tests, first)) = gate.tests.as_ref().and_then(|tests| Some((tests, tests.failures.first()?)))
     else {
         return String::new();

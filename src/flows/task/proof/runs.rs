@@ -2,10 +2,10 @@
 
 use super::reading::Reading;
 use super::{Outcome, Proof, counts, report};
-use crate::engine::{Context, Flow};
+use crate::engine::Interrupt;
 use crate::flows::task::attempt::Attempt;
 use crate::flows::task::candidate::Candidate;
-use crate::flows::task::gates::{Checked, gate_key};
+use crate::flows::task::gates::{GateResult, gate_key};
 use crate::flows::task::results::Trial;
 use crate::formats::gates::Gate;
 use crate::proof::gates::{may_run_tests, misses_new_tests, names_new_test};
@@ -15,9 +15,9 @@ use crate::text::one_line;
 /// An enforced gate, with what it has given so far.
 pub struct Judged<'a> {
     pub gate: Gate,
-    pub now: &'a Checked,
-    pub on_base: Option<Checked>,
-    pub with_old_tests: Option<Checked>,
+    pub now: &'a GateResult,
+    pub on_base: Option<GateResult>,
+    pub with_old_tests: Option<GateResult>,
 }
 
 pub struct Checker<'a> {
@@ -28,14 +28,19 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(attempt: &'a Attempt<'a>, key: &'a str, checked: &'a [Checked]) -> Self {
+    pub fn new(attempt: &'a Attempt<'a>, key: &'a str, checked: &'a [GateResult]) -> Self {
         let gates = attempt.all_gates().into_iter().zip(checked).filter(|(gate, _)| gate.blocks());
         let gates =
             gates.map(|(gate, now)| Judged { gate, now, on_base: None, with_old_tests: None }).collect();
         Self { attempt, key, gates, proof: Proof::default() }
     }
 
-    pub async fn check(mut self, base: &str, candidate: &Candidate, reading: &Reading) -> Flow<Proof> {
+    pub async fn check(
+        mut self,
+        base: &str,
+        candidate: &Candidate,
+        reading: &Reading,
+    ) -> Result<Proof, Interrupt> {
         self.proof.excused = reading.excused();
         let all = self.gates_where(|_| true);
         if let Ok(results) = self.run(CheckKind::MissingTests, "base", base, base, &all).await? {
@@ -53,12 +58,18 @@ impl<'a> Checker<'a> {
         Ok(self.proof)
     }
 
-    pub async fn check_unchanged(mut self, base: &str) -> Flow<Proof> {
+    pub async fn check_unchanged(mut self, base: &str) -> Result<Proof, Interrupt> {
         self.held_out(base).await.map(|()| self.proof)
     }
 
-    async fn old_tests(&mut self, base: &str, candidate: &Candidate, reading: &Reading) -> Flow {
-        let (kind, split, repository) = (CheckKind::OldTests, &reading.split, &self.attempt.shop.repository);
+    async fn old_tests(
+        &mut self,
+        base: &str,
+        candidate: &Candidate,
+        reading: &Reading,
+    ) -> Result<(), Interrupt> {
+        let (kind, split, repository) =
+            (CheckKind::OldTests, &reading.split, &self.attempt.runner.repository);
         let can_run = |judged: &Judged| {
             let needs_new_test =
                 || names_new_test(judged.command(), &reading.files) && judged.failed_on_base();
@@ -97,9 +108,9 @@ impl<'a> Checker<'a> {
     }
 
     /// The outcome holds none of the output, which only the operator may see.
-    async fn held_out(&mut self, commit: &str) -> Flow {
-        let (kind, shop) = (CheckKind::HeldOut, self.attempt.shop);
-        let Some(folder) = shop.terms().held_out(&shop.ctx.project)? else { return Ok(()) };
+    async fn held_out(&mut self, commit: &str) -> Result<(), Interrupt> {
+        let (kind, runner) = (CheckKind::HeldOut, self.attempt.runner);
+        let Some(folder) = runner.config().held_out(&runner.scope.run.project)? else { return Ok(()) };
         let gates = self.gates_where(|judged| may_run_tests(judged.command()));
         if gates.is_empty() {
             self.proof.checks.push(Outcome::new(
@@ -110,12 +121,12 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         let trial = self.trial(kind, "held-out", commit, commit, &gates)?;
-        let has_failed = |result: &Checked| {
+        let has_failed = |result: &GateResult| {
             let judged = self.gates.iter().find(|judged| judged.gate.id == result.id);
             result.ran.failure.is_some()
                 || judged.is_some_and(|judged| counts::has_vanished(judged.now, result))
         };
-        let failure = match shop.run_trial(&trial, Some(&folder)).await? {
+        let failure = match runner.run_trial(&trial, Some(&folder)).await? {
             Ok(results) => results.into_iter().find(has_failed),
             Err(setup) => Some(setup),
         };
@@ -128,8 +139,14 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    async fn grade(&mut self, base: &str, candidate: &Candidate, reading: &Reading) -> Flow<Grade> {
-        let (kind, split, repository) = (CheckKind::NewTests, &reading.split, &self.attempt.shop.repository);
+    async fn grade(
+        &mut self,
+        base: &str,
+        candidate: &Candidate,
+        reading: &Reading,
+    ) -> Result<Grade, Interrupt> {
+        let (kind, split, repository) =
+            (CheckKind::NewTests, &reading.split, &self.attempt.runner.repository);
         if self.gates.is_empty() {
             return Ok(Grade::Unchecked);
         }
@@ -192,8 +209,8 @@ impl<'a> Checker<'a> {
         base: &str,
         tree: &str,
         gates: &[Gate],
-    ) -> Flow<Result<Vec<Checked>, Checked>> {
-        let repository = &self.attempt.shop.repository;
+    ) -> Result<Result<Vec<GateResult>, GateResult>, Interrupt> {
+        let repository = &self.attempt.runner.repository;
         if tree == repository.tree_of(base).await? {
             return self.run(kind, name, base, base, gates).await;
         }
@@ -208,8 +225,8 @@ impl<'a> Checker<'a> {
         commit: &str,
         files: &str,
         gates: &[Gate],
-    ) -> Flow<Result<Vec<Checked>, Checked>> {
-        self.attempt.shop.results_of(self.trial(kind, name, commit, files, gates)?).await
+    ) -> Result<Result<Vec<GateResult>, GateResult>, Interrupt> {
+        self.attempt.runner.results_of(self.trial(kind, name, commit, files, gates)?).await
     }
 
     /// Also shows the operator that it runs.
@@ -220,10 +237,11 @@ impl<'a> Checker<'a> {
         commit: &'t str,
         files: &'t str,
         gates: &'t [Gate],
-    ) -> Flow<Trial<'t>> {
-        let (key, shop) = (format!("{}/{name}", self.key), self.attempt.shop);
-        if gates.iter().any(|gate| !shop.results.borrow().has(files, gate)) || kind == CheckKind::HeldOut {
-            let (mut proof, log) = (self.proof.fact(None), Some(Context::shell_log(&gate_key(&key, 0))));
+    ) -> Result<Trial<'t>, Interrupt> {
+        let (key, runner) = (format!("{}/{name}", self.key), self.attempt.runner);
+        if gates.iter().any(|gate| !runner.results.borrow().has(files, gate)) || kind == CheckKind::HeldOut {
+            let (mut proof, log) =
+                (self.proof.fact(None), Some(runner.scope.command_log(&gate_key(&key, 0))));
             let detail = match kind {
                 CheckKind::OldTests => "running the old tests on the new code",
                 CheckKind::NewTests => "running the new tests on the old code",
@@ -238,7 +256,7 @@ impl<'a> Checker<'a> {
             });
             let shown =
                 fact::Task { state: TaskState::Proving, proof: Some(proof), ..self.attempt.shown.clone() };
-            shop.ctx.tell(&format!("{key}/shown"), Fact::Task(shown))?;
+            runner.scope.show().fact(&format!("{key}/shown"), Fact::Task(shown))?;
         }
         Ok(Trial { key, task: &self.attempt.task.key, commit, files, gates })
     }
@@ -255,7 +273,7 @@ impl Judged<'_> {
 }
 
 /// False also if the gate only lacks coverage, or has a package with no tests.
-fn is_test_failure(result: &Checked, judged: &Judged) -> bool {
+fn is_test_failure(result: &GateResult, judged: &Judged) -> bool {
     let on_base = judged.on_base.as_ref().and_then(|base| base.tests.as_ref()).map_or(0, |tests| tests.ran);
     let all_pass = result.tests.as_ref().is_some_and(|tests| tests.failed == 0 && tests.ran >= on_base);
     result.ran.failure.is_some() && !(all_pass && misses_new_tests(&result.ran.tail))

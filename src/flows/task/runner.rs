@@ -1,0 +1,278 @@
+//! Where a run's tasks are done: their worktrees, and one attempt after another until the operator is needed.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, Semaphore};
+
+use super::attempt::{Attempt, NotLanded};
+use super::results::Results;
+use super::{Outcome, Progress, Task, TaskConfig};
+use crate::engine::{Ask, Interrupt, Scope};
+use crate::store::artifacts::sha256;
+use crate::store::event::STOP;
+use crate::store::fact::{self, Fact, TaskState};
+use crate::workspace::{Repository, Workdir, Worktree, Worktrees, trailers};
+
+/// Failed attempts after which the operator is asked.
+const STRIKES: u32 = 3;
+
+/// Asked as an attempt starts and just before it lands: why the task is no longer wanted, if so.
+pub trait Withdrawn: AsyncFn() -> Result<Option<String>, Interrupt> {}
+
+impl<F: AsyncFn() -> Result<Option<String>, Interrupt>> Withdrawn for F {}
+
+pub struct TaskRunner<'a> {
+    pub(super) scope: &'a Scope,
+    config: RefCell<Rc<TaskConfig>>,
+    /// How often the config has been read again.
+    revisions: Cell<u32>,
+    pub repository: Repository,
+    pub(super) worktrees: Worktrees,
+    /// Held while a task lands.
+    pub(super) merge_queue: Mutex<()>,
+    /// Held while an exclusive gate runs.
+    pub(super) exclusive: Mutex<()>,
+    /// The tracked files that the gates rewrite on the untouched branch too, which is no task's fault.
+    pub(super) usual_rewrites: RefCell<HashSet<String>>,
+    pub(super) results: RefCell<Results>,
+    /// Held while the project's gates run on a base.
+    pub(super) base_run: Mutex<()>,
+}
+
+impl<'a> TaskRunner<'a> {
+    pub async fn open(scope: &'a Scope, config: &TaskConfig) -> Result<Self, Interrupt> {
+        let mut repository = Repository::open(&scope.run.project).await?;
+        repository.git_lock = Some(scope.run.git_lock().await?);
+        scope.effect("base/branch", async || Ok(repository.start_branch(&config.branch).await?)).await?;
+        let runner = Self {
+            scope,
+            config: RefCell::new(Rc::new(config.clone())),
+            revisions: Cell::new(0),
+            worktrees: Worktrees::of(&repository)?,
+            repository,
+            merge_queue: Mutex::new(()),
+            exclusive: Mutex::new(()),
+            usual_rewrites: RefCell::default(),
+            results: RefCell::default(),
+            base_run: Mutex::new(()),
+        };
+        while scope.recorded().has_effect(&runner.next_revision()) {
+            runner.replace_config(config.clone()).await?;
+        }
+        Ok(runner)
+    }
+
+    pub fn config(&self) -> Rc<TaskConfig> {
+        self.config.borrow().clone()
+    }
+
+    /// Goes on under `config`, or on a replay under the one that was recorded in its place.
+    pub(super) async fn replace_config(&self, config: TaskConfig) -> Result<(), Interrupt> {
+        self.config.replace(Rc::new(self.scope.effect(&self.next_revision(), async || Ok(config)).await?));
+        self.results.borrow_mut().clear();
+        self.revisions.update(|count| count + 1);
+        Ok(())
+    }
+
+    fn next_revision(&self) -> String {
+        format!("base/terms-{}", self.revisions.get() + 1)
+    }
+
+    /// Makes one attempt, or goes on with the one that waited. It never waits for the operator itself.
+    /// An attempt that ends with no strike is followed by the next at once.
+    pub async fn advance(
+        &self,
+        task: &Task,
+        progress: &mut Progress,
+        withdrawn: &impl Withdrawn,
+    ) -> Result<Outcome, Interrupt> {
+        loop {
+            if let Some(outcome) = self.attempt(task, progress, withdrawn).await? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        task: &Task,
+        progress: &mut Progress,
+        withdrawn: &impl Withdrawn,
+    ) -> Result<Option<Outcome>, Interrupt> {
+        progress.question = None;
+        let mut attempt = Attempt::new(self, task, progress);
+        if progress.strikes >= STRIKES {
+            let ask = self.strikes_question(task, progress);
+            let key = ask.key.clone();
+            match self.scope.questions().peek(ask).await? {
+                None => {
+                    progress.question = Some(key);
+                    return Ok(Some(Outcome::Waiting));
+                }
+                Some(answer) if answer.choice == "skip" => return self.skip(task, progress, None).map(Some),
+                Some(answer) => {
+                    (attempt.progress.strikes, attempt.progress.has_waited) = (0, true);
+                    attempt.progress.notes.extend(answer.note);
+                }
+            }
+        }
+        let has_landed = self
+            .scope
+            .recorded()
+            .task(&task.key)
+            .is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
+        let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
+        // Boxed, or every task that only waits its turn would be as large as one under way.
+        let failure = match Box::pin(attempt.run(withdrawn)).await {
+            Ok(landed) => return Ok(Some(Outcome::Landed(landed))),
+            Err(NotLanded::Interrupt(interrupt)) => return Err(interrupt),
+            Err(NotLanded::Skipped) => return self.skip(task, progress, None).map(Some),
+            Err(NotLanded::Withdrawn(reason)) => return self.skip(task, progress, Some(reason)).map(Some),
+            Err(NotLanded::Waiting(question)) => {
+                progress.question = Some(question);
+                return Ok(Some(Outcome::Waiting));
+            }
+            Err(NotLanded::Failed(failure)) => failure,
+        };
+        let feedback;
+        (feedback, *progress) = attempt.record_failure(&failure).await?;
+        progress.feedback.retain(|name| name.ends_with(".md"));
+        progress.feedback.drain(..progress.feedback.len().saturating_sub(STRIKES as usize - 1));
+        progress.feedback.extend(feedback);
+        (progress.attempts, progress.strikes) =
+            (progress.attempts + 1, progress.strikes + u32::from(failure.is_strike));
+        if progress.strikes >= STRIKES {
+            let ask = self.strikes_question(task, progress);
+            progress.question = Some(ask.key.clone());
+            self.scope.questions().peek(ask).await?;
+        }
+        Ok(failure.is_strike.then_some(Outcome::Failed(failure.cause)))
+    }
+
+    /// Advances the task until it has landed, or is skipped or withdrawn.
+    pub async fn complete(
+        &self,
+        task: &Task,
+        slots: &Semaphore,
+        withdrawn: &impl Withdrawn,
+    ) -> Result<Outcome, Interrupt> {
+        let mut progress = Progress::default();
+        loop {
+            let slot = self.scope.wait_for(slots.acquire()).await;
+            match self.advance(task, &mut progress, withdrawn).await? {
+                Outcome::Failed(_) | Outcome::Waiting => drop(slot),
+                ended => return Ok(ended),
+            }
+            if let Some(question) = &progress.question {
+                self.scope.questions().until_answered(&[question]).await;
+            }
+        }
+    }
+
+    fn strikes_question(&self, task: &Task, progress: &Progress) -> Ask {
+        Ask {
+            key: format!("{}/attempt-{}/strikes", task.key, progress.attempts),
+            reason: format!("attempts:{}", task.key),
+            text: format!(
+                "{} failed attempts: {}\n\n**retry** three more times, with your note for the worker, or **skip** the task. \
+                 What was made stays on the branch `{}`.",
+                progress.attempts,
+                task.title,
+                self.worktree(&task.key).branch
+            ),
+            choices: &["retry", "skip", STOP],
+            evidence: progress.feedback.iter().rev().cloned().collect(),
+            ..Ask::default()
+        }
+    }
+
+    fn skip(
+        &self,
+        task: &Task,
+        progress: &Progress,
+        withdrawn: Option<String>,
+    ) -> Result<Outcome, Interrupt> {
+        let mut detail = format!("any work is on {}", self.worktree(&task.key).branch);
+        if let Some(reason) = &withdrawn {
+            detail = format!("{reason}; {detail}");
+            self.scope.show().notice(format!("Not landed: {}. Meanwhile {detail}.", task.title))?;
+        }
+        let last = self
+            .scope
+            .recorded()
+            .task(&task.key)
+            .unwrap_or_else(|| fact::Task { attempt: progress.attempts, ..task.fact() });
+        self.scope.show().fact(
+            &format!("{}/skipped", task.key),
+            Fact::Task(fact::Task { state: TaskState::Skipped, detail, ..last }),
+        )?;
+        Ok(if withdrawn.is_some() { Outcome::Withdrawn } else { Outcome::Skipped })
+    }
+
+    /// Runs the step `key` in a worktree that is thrown away afterwards.
+    pub async fn spike<T>(
+        &self,
+        key: &str,
+        step: impl AsyncFnOnce(Option<Workdir>) -> Result<T, Interrupt>,
+    ) -> Result<T, Interrupt> {
+        if self.scope.recorded().has_finished(key) {
+            return step(None).await;
+        }
+        let (worktree, tip) = (self.worktree("spike"), self.repository.tip(&self.config().branch).await?);
+        let _slot = worktree.take_slot()?;
+        self.prepare(&worktree, key, &tip).await?;
+        let outcome = step(Some(worktree.workdir(&tip))).await;
+        worktree.release().await?;
+        outcome
+    }
+
+    /// The stamps of the plans whose work the checkout has. Only those may be marked as done there.
+    pub async fn landed_in_checkout(&self) -> Result<Arc<HashSet<String>>, Interrupt> {
+        Ok(match self.repository.checked_out().await? {
+            Some(branch) if branch == self.config().branch => {
+                self.repository.landed(&branch, trailers::PLAN).await?
+            }
+            _ => self.repository.landed_on_head(trailers::PLAN).await?,
+        })
+    }
+
+    /// Whether the checkout has the task's work, so that it may be marked as done there. `is_among` looks
+    /// for its stamp.
+    pub async fn is_in_checkout(
+        &self,
+        has_commit: bool,
+        is_among: impl Fn(&HashSet<String>) -> bool,
+    ) -> Result<bool, Interrupt> {
+        match has_commit {
+            true => Ok(is_among(&*self.landed_in_checkout().await?)),
+            false => Ok(self.repository.checked_out().await? == Some(self.config().branch.clone())),
+        }
+    }
+
+    /// The branch that the run started on, if the operator has left it.
+    pub async fn left_branch(&self) -> Result<Option<String>, Interrupt> {
+        let branch = self.config().started_on().to_owned();
+        let is_on_it = self.repository.checked_out().await?.unwrap_or_default() == branch;
+        Ok((!is_on_it && self.repository.has_branch(&branch).await?).then_some(branch))
+    }
+
+    pub fn say_unmarked(&self) -> Result<(), Interrupt> {
+        self.scope.show().notice(format!(
+            "Work has landed on {}, which is not checked out. Its plans are marked when a run finds that work in the checkout.",
+            self.config().branch
+        ))
+    }
+
+    pub(super) fn worktree(&self, name: &str) -> Worktree {
+        // Two child workflows may each have a task of this name.
+        let own = if self.scope.is_root() {
+            String::new()
+        } else {
+            format!("-{:.6}", sha256(self.scope.full_name("").as_bytes()))
+        };
+        self.worktrees.get(&self.scope.run.folder.id(), &format!("{name}{own}"))
+    }
+}

@@ -1,0 +1,188 @@
+//! What the brief needs of a log and the view forgets. Its size is bounded, however long the run.
+
+use std::collections::{HashMap, VecDeque};
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::Entry;
+use crate::store::event::{Event, FailureKind, Record, Usage};
+use crate::store::fact::{Fact, GateState, Task, TaskState};
+use crate::store::folder::{ACTIVITY, OUTPUT};
+use crate::store::view::{Spend, View, is_under, word};
+use crate::text::{clock, counted, day_and_time};
+
+const KEPT: usize = 100;
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub(super) landed: Latest,
+    pub(super) failed: Latest,
+    pub(super) waits: Latest,
+    /// Attempts that failed and were made again.
+    pub(super) retries: usize,
+    spent: IndexMap<String, Spend>,
+    /// By step, with the agent.
+    spending: HashMap<String, (String, Spend)>,
+    last_reset: HashMap<String, Timestamp>,
+}
+
+/// The last entries of a list, each with the key of its step or task.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Latest {
+    pub entries: VecDeque<(String, Entry)>,
+    pub total: usize,
+}
+
+impl Latest {
+    fn push(&mut self, key: &str, at: Timestamp, entry: Entry) {
+        if self.entries.len() == KEPT {
+            self.entries.pop_front();
+        }
+        self.entries.push_back((key.to_owned(), Entry { at: Some(at), ..entry }));
+        self.total += 1;
+    }
+
+    fn mend(&mut self, key: &str) {
+        self.entries
+            .iter_mut()
+            .filter(|(of, _)| is_under(of, key))
+            .for_each(|(_, entry)| entry.mended = true);
+    }
+}
+
+impl History {
+    /// `view` is the one after `record`.
+    pub fn learn(&mut self, record: &Record, view: &View) {
+        let at = record.at;
+        match &record.event {
+            Event::Spending { key, usage } => {
+                let spend = Spend { unpriced: false, ..Spend::of(usage) };
+                self.spending.insert(key.clone(), (agent_of(view, key), spend));
+            }
+            Event::Rejected { key, usage, .. } => self.charge(view, key, usage),
+            Event::Finished(finish) => {
+                self.charge(view, &finish.key, &finish.usage);
+                self.failed.mend(&finish.key);
+            }
+            Event::AttemptFailed { key, failure, usage, retry_at } => {
+                self.charge(view, key, usage);
+                match failure.kind {
+                    FailureKind::Cancelled | FailureKind::UsageLimit => {}
+                    _ if retry_at.is_some() => self.retries += 1,
+                    _ => {
+                        let step = view.steps.get(key);
+                        let role = step.map_or("", |step| &step.role);
+                        let calls = step.and_then(|step| step.call()).into_iter();
+                        let entry = Entry::new(&format!("{key} {role} on {}", agent_of(view, key)))
+                            .because(&format!("{}; next: {}", failure.cause, failure.next))
+                            .see(
+                                calls
+                                    .flat_map(|call| [OUTPUT, ACTIVITY].map(|file| format!("{call}/{file}"))),
+                            );
+                        self.failed.push(key, at, entry);
+                    }
+                }
+            }
+            // What a killed runner's calls had reported stands.
+            Event::Opened { .. } | Event::Closed { .. } => {
+                self.spent = self.spend_by_agent(true);
+                self.spending.clear();
+            }
+            Event::Parked { agent, until } => {
+                // Steps that run side by side each report the same limit.
+                let earlier = self.last_reset.insert(agent.clone(), *until);
+                if earlier.is_none_or(|earlier| earlier <= at) {
+                    let span = until.duration_since(at).round(jiff::Unit::Second).unwrap_or_default();
+                    let detail =
+                        format!("parked for {}, until {}", clock(span.unsigned_abs()), day_and_time(*until));
+                    self.waits.push(
+                        agent,
+                        at,
+                        Entry::new(&format!("{agent} reached a usage limit")).because(&detail),
+                    );
+                }
+            }
+            Event::Told { fact: Fact::Task(task), .. } => self.learn_of(task, at),
+            _ => {}
+        }
+    }
+
+    pub(super) fn spend_by_agent(&self, calls_have_ended: bool) -> IndexMap<String, Spend> {
+        let mut spent = self.spent.clone();
+        for (agent, spend) in self.spending.values() {
+            let unpriced = calls_have_ended && spend.known_usd.is_none() && spend.tokens > 0;
+            spent.entry(agent.clone()).or_default().add(Spend { unpriced, ..*spend });
+        }
+        spent
+    }
+
+    fn charge(&mut self, view: &View, key: &str, usage: &Usage) {
+        self.spending.remove(key);
+        self.spent.entry(agent_of(view, key)).or_default().add(Spend::of(usage));
+    }
+
+    fn learn_of(&mut self, task: &Task, at: Timestamp) {
+        let logs =
+            |state| task.gates.iter().filter(move |gate| gate.state == state).map(|gate| gate.log.clone());
+        let report = task.proof.as_ref().and_then(|proof| proof.report.clone());
+        match task.state {
+            TaskState::Landed => {
+                let (passed, warned) = (logs(GateState::Passed).count(), logs(GateState::Warned).count());
+                let findings = task.findings().map(|check| format!("although {}", check.detail));
+                let proof = [
+                    task.commit.as_ref().map(|commit| format!("commit {commit:.10}")),
+                    task.grade().map(word),
+                    Some(if task.gates.is_empty() {
+                        "no gates".to_owned()
+                    } else {
+                        format!("{} passed", counted(passed, "gate"))
+                    }),
+                    (warned > 0).then(|| format!("{warned} failed without blocking")),
+                    task.verdict.as_ref().map(|verdict| format!("validator's score {}", verdict.score)),
+                    (task.attempt > 1).then(|| format!("on attempt {}", task.attempt)),
+                ];
+                let entry = Entry::new(&task.title)
+                    .because(&proof.into_iter().flatten().chain(findings).collect::<Vec<_>>().join(", "))
+                    .see(task.diff.clone().into_iter().chain(report).chain(logs(GateState::Warned)));
+                self.landed.push(
+                    &task.key,
+                    at,
+                    Entry { commit: task.commit.clone(), proof: task.grade(), ..entry },
+                );
+                self.failed.mend(&task.key);
+            }
+            TaskState::Done => {
+                let entry = Entry::new(&task.title)
+                    .because("no commit: the gates and the validator agree that it was done already");
+                if task.attempt > 0 {
+                    self.landed.push(
+                        &task.key,
+                        at,
+                        entry.see([format!("{}/attempt-{}/report.md", task.key, task.attempt)]),
+                    );
+                }
+                self.failed.mend(&task.key);
+            }
+            TaskState::Failed | TaskState::Skipped => {
+                let what = match task.state {
+                    TaskState::Failed => format!("{}, attempt {}", task.title, task.attempt),
+                    _ => format!("{}, skipped", task.title),
+                };
+                let evidence = task
+                    .failure_report
+                    .iter()
+                    .cloned()
+                    .chain(logs(GateState::Failed))
+                    .chain(task.findings().filter_map(|check| check.log.clone()))
+                    .chain(task.diff.clone());
+                self.failed.push(&task.key, at, Entry::new(&what).because(&task.detail).see(evidence));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn agent_of(view: &View, key: &str) -> String {
+    view.steps.get(key).and_then(|step| step.agent.clone()).unwrap_or_default()
+}

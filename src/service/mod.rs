@@ -1,0 +1,20 @@
+//! Each operation on a project's runs, once. Front ends parse, call one of these, and show what it returns.
+
+pub mod brief;
+mod clean;
+pub mod control;
+pub mod follow;
+#[cfg(test)]
+mod fuzz_tests;
+pub mod narration;
+mod project;
+mod runner;
+mod start;
+pub mod timeline;
+mod watchdog;
+
+pub use self::clean::Cleaned;
+pub use self::project::{Project, library_here};
+pub use self::runner::{block_on, serve};
+pub use self::start::{Opened, Preview, Resume, Resumed, RunOptions};
+pub use crate::engine::{Launch, Observer, WhenIdle, Workflow};
