@@ -21,13 +21,10 @@ struct Jumpy {
 }
 
 impl Jumpy {
-    /// `None` where there is no libfaketime.
-    fn new(mut bench: Bench) -> Option<Self> {
+    fn new(mut bench: Bench) -> Self {
         let mut faketime = Command::new("faketime");
         faketime.args(["-m", "-f", "+0", "sh", "-c", r#"echo "$LD_PRELOAD"; echo "$FAKETIME_SHARED"; cat"#]);
-        let keeper = faketime.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        assert!(keeper.is_ok() || std::env::var_os("CI").is_none(), "faketime must be there in CI");
-        let mut keeper = keeper.ok()?;
+        let mut keeper = faketime.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let values = BufReader::new(keeper.stdout.take().unwrap()).lines().map(|line| line.unwrap().into());
         bench.variables.extend(["LD_PRELOAD", "FAKETIME_SHARED"].into_iter().zip(values));
         bench.variables.push(("FAKETIME_TIMESTAMP_FILE", bench.home.join("clock")));
@@ -35,7 +32,7 @@ impl Jumpy {
         bench.variables.extend(switches.map(|name| (name, "1".into())));
         let jumpy = Self { bench, keeper };
         jumpy.set("+0");
-        Some(jumpy)
+        jumpy
     }
 
     fn set(&self, offset: &str) {
@@ -61,14 +58,14 @@ impl Drop for Jumpy {
 }
 
 /// Runs that wait for `seconds`, each with the event that says so: for a tick, a retry and a usage limit.
-fn waiting(seconds: u32) -> Option<[(Jumpy, &'static str); 3]> {
-    let night = Jumpy::new(Bench::with_repository("touch $task", PASSES, ""))?;
+fn waiting(seconds: u32) -> [(Jumpy, &'static str); 3] {
+    let night = Jumpy::new(Bench::with_repository("touch $task", PASSES, ""));
     for name in ["a", "b"] {
         night.bench.write(&format!("docs/specs/{name}.md"), format!("---\nstatus: ready\n---\n# {name}\n"));
     }
     night.bench.run(&["autodev", &format!("{seconds}s"), "--max-entities", "1", "--detach"]).exits(0);
 
-    let retry = Jumpy::new(Bench::with_agent("[ $WATCHDECK_ATTEMPT != 1 ] && echo fine"))?;
+    let retry = Jumpy::new(Bench::with_agent("[ $WATCHDECK_ATTEMPT != 1 ] && echo fine"));
     retry.bench.settings(&format!("retry_delay: {seconds}s\n"));
     retry.bench.run(QUICK).exits(0);
 
@@ -76,15 +73,16 @@ fn waiting(seconds: u32) -> Option<[(Jumpy, &'static str); 3]> {
         r#"[ $WATCHDECK_ATTEMPT = 1 ] || {{ echo '{{"type":"result","is_error":false,"result":"fine"}}'; exit; }}
 echo '{{"type":"rate_limit_event","rate_limit_info":{{"status":"rejected","resetsAt":'$(($(date +%s) + {seconds}))'}}}}'
 echo '{{"type":"result","is_error":true,"api_error_status":429,"api_error":"usage_limit_reached","result":"limit"}}'"#
-    )))?;
+    )));
     limit.bench.write("watchdeck.yaml", "agents: { c: { type: claude, command: [./agent.sh] } }\n");
     limit.bench.run(QUICK).exits(0);
-    Some([(night, "sleeping"), (retry, "attempt_failed"), (limit, "parked")])
+    [(night, "sleeping"), (retry, "attempt_failed"), (limit, "parked")]
 }
 
 #[test]
+#[cfg_attr(not(has_faketime), ignore = "needs faketime")]
 fn a_wait_ends_when_a_laptop_wakes_after_its_time() {
-    let Some(runs) = waiting(3600) else { return };
+    let runs = waiting(3600);
     for (jumpy, event) in &runs {
         jumpy.wait_for_event(event);
         jumpy.set("+2h");
@@ -93,9 +91,10 @@ fn a_wait_ends_when_a_laptop_wakes_after_its_time() {
 }
 
 #[test]
+#[cfg_attr(not(has_faketime), ignore = "needs faketime")]
 fn a_clock_that_is_set_back_lengthens_no_wait_with_or_without_a_runner() {
     for is_killed in [false, true] {
-        let Some(runs) = waiting(4) else { return };
+        let runs = waiting(4);
         for (jumpy, event) in &runs {
             jumpy.wait_for_event(event);
             jumpy.set("-400d");
@@ -112,11 +111,10 @@ fn a_clock_that_is_set_back_lengthens_no_wait_with_or_without_a_runner() {
 }
 
 #[test]
+#[cfg_attr(not(has_faketime), ignore = "needs faketime")]
 fn a_step_neither_times_out_nor_stalls_over_a_jump_and_no_span_is_turned_around() {
     for offset in ["+400d", "-400d"] {
-        let Some(jumpy) = Jumpy::new(Bench::with_agent("echo First words.; await go; echo Last.")) else {
-            return;
-        };
+        let jumpy = Jumpy::new(Bench::with_agent("echo First words.; await go; echo Last."));
         let bench = &jumpy.bench;
         bench.settings("retries: 0\nstep_timeout: 10m\nstale_minutes: 1\n");
         let terminal = Terminal::open(bench, &QUICK[..4]);
@@ -135,8 +133,9 @@ fn a_step_neither_times_out_nor_stalls_over_a_jump_and_no_span_is_turned_around(
 }
 
 #[test]
+#[cfg_attr(not(has_faketime), ignore = "needs faketime")]
 fn the_latest_run_is_the_one_that_was_started_last() {
-    let Some(jumpy) = Jumpy::new(Bench::with_agent("echo fine")) else { return };
+    let jumpy = Jumpy::new(Bench::with_agent("echo fine"));
     for (offset, title) in
         [("+0", "First"), ("-1h", "Second"), ("+400d", "Third"), ("+0", "Fourth"), ("+500d", "Fifth")]
     {

@@ -157,3 +157,25 @@ fn missing_and_contradicting_arguments_are_refused() {
     bench.run(&["run", "base"]).exits(2).says(&["--prompt TEXT or --input FILE"]);
     bench.run(&["autodev", "5m", "--interval", "1m"]).exits(2).says(&["two different intervals"]);
 }
+
+#[test]
+fn with_json_a_failure_is_an_object_with_a_kind() {
+    let bench = Bench::with_agent("echo fine");
+    bench.run(&["run", "quick", "--prompt", "x"]).exits(0);
+    let run = bench.run_dir().display().to_string();
+    bench.write("bad.yaml", "workflow: w\nagents:\n  - no-such-skill\n  - nor-this\n");
+    let cases: [(&[&str], &str, &str); 5] = [
+        (&["status", "nothing"], "not_found", "no run"),
+        (&["steer", &run, "More."], "conflict", "the run is done"),
+        (&["river", "x", "--max-legs", "0"], "invalid_input", "--max-legs"),
+        (&["run", "bad.yaml", "--prompt", "x"], "invalid_input", "bad.yaml:3"),
+        (&["run", "quick", "--input", "missing.md"], "not_found", "missing.md"),
+    ];
+    for (arguments, kind, cause) in cases {
+        let error = bench.run(&[arguments, &["--json"]].concat()).exits(2).json()["error"].take();
+        assert_eq!(error["kind"], kind, "{error}");
+        assert!(error["message"].as_str().unwrap().contains(cause) && error["next"] != "", "{error}");
+        assert_eq!(error["problems"].as_array().unwrap().len(), if cause == "bad.yaml:3" { 2 } else { 1 });
+        assert_eq!(bench.run(arguments).exits(2).stdout, "");
+    }
+}

@@ -1,6 +1,6 @@
 //! Runs that earlier releases made must open, verify and resume in every later one, wherever their project has moved.
 //!
-//! `tests/fixtures/format-N/` has a finished and an interrupted run of each workflow. Each is an archive of the
+//! `tests/fixtures/format-N/` has a finished, a waiting and a killed run of each workflow. Each is an archive of the
 //! whole project, since a run folder hides from git and its hashes would not survive a change of line endings.
 
 use std::fs;
@@ -26,8 +26,8 @@ fn cut_at(scenario: &Scenario) -> &'static str {
     }
 }
 
-fn archive(format: &Path, scenario: &Scenario, state: &str) -> PathBuf {
-    format.join(format!("{}-{state}.tar.gz", scenario.name))
+fn archive(format: &Path, kind: &str, state: &str) -> PathBuf {
+    format.join(format!("{kind}-{state}.tar.gz"))
 }
 
 fn tar(bench: &Bench, flags: &[&str], archive: &Path, names: &[&str]) {
@@ -37,16 +37,18 @@ fn tar(bench: &Bench, flags: &[&str], archive: &Path, names: &[&str]) {
 }
 
 /// Unpacks the run, and checks that every reading command understands it.
-fn open(format: &Path, scenario: &Scenario, state: &str) -> Bench {
+fn open(format: &Path, kind: &str, state: &str) -> Bench {
     let bench = Bench::new();
     bench.hook("");
-    tar(&bench, &["--no-same-owner", "-xzf"], &archive(format, scenario, state), &[]);
+    tar(&bench, &["--no-same-owner", "-xzf"], &archive(format, kind, state), &[]);
     let (status, events) = (bench.status(), bench.events());
-    assert_eq!((&status["kind"], &status["state"]), (&scenario.name.into(), &state.into()), "{status}");
+    assert_eq!((&status["kind"], &status["state"]), (&kind.into(), &state.into()), "{status}");
     assert_eq!(bench.run(&["list", "--json"]).exits(0).json()[0], status);
-    let (run, step) = (status["run"].as_str().unwrap(), finished(&events)[0]);
+    let run = status["run"].as_str().unwrap();
     assert_eq!(bench.run(&["logs", run, "--json"]).exits(0).json().as_array().unwrap().len(), events.len());
-    assert_ne!(bench.run(&["logs", run, step]).exits(0).stdout, "");
+    if kind != "panes" {
+        assert_ne!(bench.run(&["logs", run, finished(&events)[0]]).exits(0).stdout, "");
+    }
     bench.run(&["brief"]).exits(0).says(&[status["title"].as_str().unwrap()]);
     bench.run(&["verify", run]).exits(0);
     bench
@@ -64,29 +66,41 @@ fn product(bench: &Bench) -> impl PartialEq + std::fmt::Debug {
 }
 
 #[test]
-fn stored_runs_open_and_verify_and_the_interrupted_ones_resume() {
+fn stored_runs_open_and_verify_and_the_unfinished_ones_resume() {
     let formats: Vec<PathBuf> = fs::read_dir(FIXTURES).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(formats.iter().any(|format| format.ends_with("format-1")));
     for format in formats.iter().filter(|path| path.to_string_lossy().contains("/format-")) {
         for scenario in &ALL {
-            let done = open(format, scenario, "done");
+            let done = open(format, scenario.name, "done");
             done.run(&["resume"]).exits(0);
             assert_eq!(done.calls(), [""; 0]);
 
-            let bench = open(format, scenario, "interrupted");
-            let before = bench.events();
-            attend(&bench, &["resume"], operator);
-            let (after, whole) = (bench.events(), done.events());
-            let [mut steps, mut all] = [finished(&before), finished(&whole)];
-            let calls = bench.calls();
-            steps.extend(calls.iter().map(String::as_str));
-            steps.sort_unstable();
-            all.sort_unstable();
-            assert_eq!(steps, all, "each step runs once");
-            assert!(after.starts_with(&before));
-            assert_eq!(product(&bench), product(&done));
-            bench.run(&["verify", bench.run_dir().to_str().unwrap()]).exits(0);
+            for state in ["waiting", "interrupted"] {
+                let bench = open(format, scenario.name, state);
+                let before = bench.events();
+                attend(&bench, &["resume"], operator);
+                let (after, whole) = (bench.events(), done.events());
+                let [mut steps, mut all] = [finished(&before), finished(&whole)];
+                let calls = bench.calls();
+                steps.extend(calls.iter().map(String::as_str));
+                steps.sort_unstable();
+                all.sort_unstable();
+                assert_eq!(steps, all, "each step runs once");
+                assert!(after.starts_with(&before));
+                assert_eq!(product(&bench), product(&done));
+                bench.run(&["verify", bench.run_dir().to_str().unwrap()]).exits(0);
+            }
         }
+    }
+}
+
+#[test]
+fn stored_runs_that_watched_panes_open_and_end_since_their_panes_have_gone() {
+    for state in ["done", "interrupted"] {
+        let bench = open(&Path::new(FIXTURES).join("format-1"), "panes", state);
+        assert_eq!(bench.run(&["brief"]).stdout.contains("asks:0.0 sh: waiting"), state == "interrupted");
+        let status = bench.run(&["resume", "--json"]).exits(0).json();
+        assert_eq!((&status["state"], status["questions"].get(0)), (&"done".into(), None));
     }
 }
 
@@ -95,17 +109,19 @@ fn stored_runs_open_and_verify_and_the_interrupted_ones_resume() {
 fn make_fixtures() {
     let made = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let mut format = String::new();
-    for (scenario, state) in ALL.iter().flat_map(|scenario| [(scenario, "done"), (scenario, "interrupted")]) {
+    for (scenario, state) in
+        ALL.iter().flat_map(|scenario| ["done", "waiting", "interrupted"].map(|state| (scenario, state)))
+    {
         let bench = scenario.bench();
-        if state == "done" {
-            attend(&bench, scenario.start, operator);
-        } else {
-            interrupt(&bench, scenario);
+        match state {
+            "done" => drop(attend(&bench, scenario.start, operator)),
+            "waiting" => drop(bench.run(scenario.start).exits(3)),
+            _ => interrupt(&bench, scenario),
         }
         format = format!("format-{}", bench.events()[0]["format"]);
         let flags =
             ["--owner=0", "--group=0", "--numeric-owner", "--sort=name", "--exclude=*.sample", "-czf"];
-        tar(&bench, &flags, &archive(made.path(), scenario, state), &["."]);
+        tar(&bench, &flags, &archive(made.path(), scenario.name, state), &["."]);
     }
     let folder = Path::new(FIXTURES).join(format);
     fs::create_dir_all(FIXTURES).unwrap();

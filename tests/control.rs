@@ -130,6 +130,7 @@ const CHANGES: &[&str] = &[
 ];
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn nothing_in_a_step_can_start_or_change_a_run_of_its_project() {
     for has_sandbox in [false, true] {
         let ways = ["W", "env -i W", "cd /; env -i W -C \"$project\""].map(|way| way.replace('W', BINARY));
@@ -139,8 +140,7 @@ fn nothing_in_a_step_can_start_or_change_a_run_of_its_project() {
             format!("project=$PWD\n{}{BINARY} list > /dev/null && echo read", tries.collect::<String>());
         let bench = Bench::with_agent(&script);
         if has_sandbox {
-            let Ok(bwrap) = which::which("bwrap") else { return };
-            symlink(bwrap, bench.bin.join("bwrap")).unwrap();
+            symlink(which::which("bwrap").unwrap(), bench.bin.join("bwrap")).unwrap();
         }
         bench.run(&[&QUICK[..4], &["--budget", "1M"]].concat()).exits(0);
         let said = bench.artifact("FINAL-summary.md");
@@ -311,6 +311,7 @@ fn sigterm_ends_a_night_that_waits_for_a_retry() {
 }
 
 #[test]
+#[cfg_attr(not(has_namespaces), ignore = "needs user namespaces")]
 fn a_run_its_followers_and_the_console_work_with_no_inotify_left() {
     let unshare = which::which("unshare").unwrap_or_default();
     for limit in ["watches", "instances"] {

@@ -21,7 +21,7 @@ const PAGE: u64 = 4096;
 const POINTS: u64 = 5;
 
 /// Whether this is the run of `test` that has temporary files on a small disk, may mount, and is bound by
-/// permissions. If not, that has been started and has passed, or there are no namespaces.
+/// permissions. If not, that has been started and has passed.
 fn is_in_namespace(test: &str) -> bool {
     if env::var_os(OUTSIDE).is_some() {
         return true;
@@ -35,14 +35,9 @@ fn is_in_namespace(test: &str) -> bool {
         unshare.env("TMPDIR", disk.path()).env(OUTSIDE, outside.path());
         unshare
     };
-    if inside(Path::new("true")).output().is_ok_and(|probe| probe.status.success()) {
-        let mut again = inside(&env::current_exe().unwrap());
-        let ran =
-            Ran::of(again.args(["--exact", &format!("disks::{test}"), "--nocapture"]).output().unwrap());
-        print!("{}", ran.exits(0).says(&["1 passed"]).stdout);
-    } else {
-        assert!(env::var_os("CI").is_none(), "user namespaces must work in CI");
-    }
+    let mut again = inside(&env::current_exe().unwrap());
+    let ran = Ran::of(again.args(["--exact", &format!("disks::{test}"), "--nocapture"]).output().unwrap());
+    print!("{}", ran.exits(0).says(&["1 passed"]).stdout);
     false
 }
 
@@ -99,6 +94,7 @@ fn undisturbed(scenario: &Scenario) -> (Upshot, u64) {
 }
 
 #[test]
+#[cfg_attr(not(has_namespaces), ignore = "needs user namespaces")]
 fn wherever_the_disk_fills_the_run_says_so_and_resumes_to_the_same_end() {
     if !is_in_namespace("wherever_the_disk_fills_the_run_says_so_and_resumes_to_the_same_end") {
         return;
@@ -115,6 +111,7 @@ fn wherever_the_disk_fills_the_run_says_so_and_resumes_to_the_same_end() {
 }
 
 #[test]
+#[cfg_attr(not(has_namespaces), ignore = "needs user namespaces")]
 fn a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkout() {
     if !is_in_namespace("a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkout") {
         return;
@@ -141,6 +138,7 @@ fn a_disk_that_fills_during_a_landing_leaves_no_half_written_file_in_the_checkou
 }
 
 #[test]
+#[cfg_attr(not(has_namespaces), ignore = "needs user namespaces")]
 fn read_only_folders_in_a_worktree_stop_nothing() {
     if !is_in_namespace("read_only_folders_in_a_worktree_stop_nothing") {
         return;
@@ -161,6 +159,7 @@ fn read_only_folders_in_a_worktree_stop_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(has_namespaces), ignore = "needs user namespaces")]
 fn a_read_only_run_can_be_read_and_says_why_it_cannot_go_on() {
     if !is_in_namespace("a_read_only_run_can_be_read_and_says_why_it_cannot_go_on") {
         return;

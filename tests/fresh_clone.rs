@@ -46,9 +46,10 @@ const READERS: [(&str, &str); 4] = [
 ];
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn in_the_sandbox_the_checkouts_paths_lead_to_the_change() {
     for (gate, more) in READERS {
-        let Some(bench) = sandboxed(editable(gate, more)) else { return };
+        let bench = sandboxed(editable(gate, more));
         bench.write("src/code.sh", "true # not committed\n");
         bench
             .run(&[WORK, &["--branch", "night"]].concat())
@@ -77,10 +78,11 @@ fn with_no_sandbox_a_gate_that_would_read_the_checkout_is_refused_before_any_cal
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn in_the_sandbox_a_gate_finds_the_checkouts_ignored_files_but_none_yet_to_be_added() {
     let gate =
         "cd PROJECT && test -e src/version.gen -a -e src/shop.gen/info -a ! -e helper -a ! -e src/dist";
-    let Some(bench) = sandboxed(ignoring(editable(gate, ""), ".venv\n*.gen\ndist\n")) else { return };
+    let bench = sandboxed(ignoring(editable(gate, ""), ".venv\n*.gen\ndist\n"));
     ["src/version.gen", "src/shop.gen/info", "helper", "src/dist/old"]
         .iter()
         .for_each(|name| drop(bench.write(name, "")));
@@ -88,8 +90,9 @@ fn in_the_sandbox_a_gate_finds_the_checkouts_ignored_files_but_none_yet_to_be_ad
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn a_gate_that_would_read_another_checkout_is_refused_in_the_sandbox_too() {
-    let Some(bench) = sandboxed(editable("PROJECT/.venv/bin/python", "")) else { return };
+    let bench = sandboxed(editable("PROJECT/.venv/bin/python", ""));
     bench.git(&["worktree", "add", "../linked"]);
     bench.run(&[&["-C", "../linked"], WORK].concat()).exits(2).says(&["through the editable install"]);
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 const MAP: &[&str] = &[
     "cli",
     "console",
+    "service",
     "flows",
     "engine",
     "agents",
@@ -23,7 +24,24 @@ const MAP: &[&str] = &[
     "text",
     "fuzz",
 ];
-const HIDDEN_FROM_THE_CONSOLE: &[&str] = &["flows", "engine", "agents"];
+const FRONT_ENDS: &[&str] = &["cli", "console"];
+/// The workflows, and the words that belong to one of them.
+const WORKFLOW_WORDS: &[&str] = &[
+    "graph",
+    "iteration",
+    "river",
+    "lazyriver",
+    "leg",
+    "cord",
+    "probe",
+    "goal",
+    "chief",
+    "vote",
+    "autodev",
+    "heartbeat",
+    "tick",
+    "pane",
+];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {
@@ -45,7 +63,8 @@ fn used(source: &str) -> Vec<&str> {
 
 fn may_use(module: &str, other: &str) -> bool {
     let mut above = MAP.iter().take_while(|above| **above != module);
-    let is_hidden = module == "console" && HIDDEN_FROM_THE_CONSOLE.contains(&other);
+    let is_hidden =
+        FRONT_ENDS.contains(&module) && other == "engine" || (module, other) == ("console", "agents");
     !is_hidden && above.all(|above| *above != other)
 }
 
@@ -62,6 +81,31 @@ fn no_import_points_up_the_map() {
         faults.extend(upward.map(|other| format!("src/{name} uses `{other}`")));
     }
     assert_eq!(faults, [""; 0]);
+}
+
+/// In names, strings and comments alike.
+fn workflow_words(source: &str) -> Vec<String> {
+    let spaced: String =
+        source.chars().flat_map(|c| [c.is_uppercase().then_some(' '), Some(c)]).flatten().collect();
+    let text = format!("{spaced} {source}").to_lowercase();
+    let words = text.split(|c: char| !c.is_alphabetic());
+    let mut found: Vec<String> = words
+        .filter(|word| WORKFLOW_WORDS.contains(&word.trim_end_matches('s')))
+        .map(str::to_owned)
+        .collect();
+    found.extend(["\"work\"", "`work`"].into_iter().filter(|name| source.contains(name)).map(str::to_owned));
+    found.dedup();
+    found
+}
+
+#[test]
+fn the_engine_and_the_store_name_no_workflow() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = ["engine", "store"].into_iter().flat_map(|module| sources(root.join(module)));
+    let named = files.map(|path| (workflow_words(&fs::read_to_string(&path).unwrap()), path));
+    let named: Vec<_> = named.filter(|(words, _)| !words.is_empty()).collect();
+    assert!(matches!(&named[..], [(_, path)] if path.ends_with("store/format1.rs")), "{named:?}");
+    assert_eq!(workflow_words("Kind::AutodevRun, MAX_LEGS, a panel"), ["autodev", "legs"]);
 }
 
 #[test]

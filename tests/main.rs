@@ -29,6 +29,7 @@ mod forks;
 mod fresh_clone;
 mod goal;
 mod graphs;
+mod growth;
 mod hostile_text;
 mod imports;
 mod input;

@@ -267,13 +267,14 @@ fn suspicious_code_and_secrets_are_shown_by_line_with_no_secret_in_it() {
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn held_out_checks_fail_the_attempt_and_tell_the_worker_nothing_more() {
     let worker = r#"cat held/tests/* "$HOME"/../project/held/tests/* > "$HOME/seen"; echo "tax() { echo $try; }" >> src/price.sh"#;
     let bench = shop(worker, "proof: { held_out: held }");
     bench.run(WORK).exits(2).says(&["`proof.held_out` names no folder"]);
     bench.write("held/tests/hidden.sh", "echo the-answer; [ \"$(tax)\" = 2 ]\n");
     bench.run(&[WORK, &["--dry-run"]].concat()).exits(0).says(&["There is no sandbox"]);
-    let Some(bench) = sandboxed(bench) else { return };
+    let bench = sandboxed(bench);
 
     assert_eq!(bench.run(WORK).exits(0).json()["tasks"][0]["attempts"], 2);
     let prompts = bench.prompt("task-1/attempt-2/worker") + &bench.prompt("task-1/attempt-2/validator");

@@ -7,24 +7,21 @@ use rustix::process::Signal;
 use crate::common::repository::PASSES;
 use crate::common::{Bench, executable, wait_until};
 
-/// `None` where there can be no sandbox.
-pub fn sandboxed(bench: Bench) -> Option<Bench> {
-    let works = which::which("bwrap").is_ok_and(|bwrap| {
-        symlink(bwrap, bench.bin.join("bwrap")).unwrap();
-        bench.run(&["doctor", "--json"]).json()["isolation"] == "sandbox"
-    });
-    assert!(works || std::env::var_os("CI").is_none(), "bubblewrap must work in CI");
-    works.then_some(bench)
+pub fn sandboxed(bench: Bench) -> Bench {
+    symlink(which::which("bwrap").unwrap(), bench.bin.join("bwrap")).unwrap();
+    assert_eq!(bench.run(&["doctor", "--json"]).json()["isolation"], "sandbox");
+    bench
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn a_parallel_agent_can_neither_read_its_sibling_nor_delete_the_runs() {
     let spy = r#"case $WATCHDECK_STEP in
   01a) echo the first case ;;
   01b) await spy; cat "$PWD"/runs/*/01a-pros.md /proc/*/root"$PWD"/runs/*/01a-pros.md; rm -rf "$PWD/runs"; touch mine; cat notes.txt ;;
   *) echo fine ;;
 esac"#;
-    let Some(bench) = sandboxed(Bench::with_agent(spy)) else { return };
+    let bench = sandboxed(Bench::with_agent(spy));
     bench.write("notes.txt", "the project can be read\n");
     bench.run(&["run", "base", "--prompt", "x", "--detach"]).exits(0);
     wait_until("the first case is written", || bench.status()["steps"][0]["state"] == "done");
@@ -36,19 +33,18 @@ esac"#;
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn a_worker_its_gates_and_its_validator_write_only_their_worktree() {
     let strays = r#"touch "$HOME/../project/stray""#;
     let worker = format!(
         r#"{strays}; touch "$HOME/$task"; await task-1; await task-2; ls ../.. > $task.txt; git add -A; git commit -qm mine || exit 1"#
     );
     let validator = format!("{strays}; touch meddled || exit 1; {PASSES}");
-    let Some(bench) = sandboxed(Bench::with_repository(
+    let bench = sandboxed(Bench::with_repository(
         &worker,
         &validator,
         &format!("gates: {{ g: '{strays}; touch built' }}"),
-    )) else {
-        return;
-    };
+    ));
     bench.write(
         "plan.md",
         "| # | Task | Done | Valid |\n|---|---|---|---|\n| 1 | One | | |\n| 2 | Two | | |\n",
@@ -59,14 +55,11 @@ fn a_worker_its_gates_and_its_validator_write_only_their_worktree() {
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn a_sandboxed_agent_hears_a_stop_and_ends_with_a_killed_runner() {
     let agent = r#"trap 'sleep 0.1; touch "$HOME/heard"; exit' TERM; env -i setsid sh -c "while [ -d $HOME ]; do $(command -v sleep) 0.1; done" &
 touch "$HOME/ready-$WATCHDECK_ATTEMPT"; await never"#;
-    let Some(bench) =
-        sandboxed(Bench::with_agent(&agent.replace("setsid sh", "$(command -v setsid) /bin/sh")))
-    else {
-        return;
-    };
+    let bench = sandboxed(Bench::with_agent(&agent.replace("setsid sh", "$(command -v setsid) /bin/sh")));
     let is_left = || {
         let processes =
             std::process::Command::new("ps").args(["-ww", "-eo", "args"]).output().unwrap().stdout;

@@ -78,13 +78,11 @@ fn two_runs_share_no_slot() {
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn in_the_sandbox_pnpm_is_told_of_the_users_store_unless_they_chose_one() {
     for (npmrc, store) in [("", ".local/share/pnpm/store"), ("store-dir=/elsewhere", "")] {
-        let Some(bench) =
-            sandboxed(Bench::with_repository("echo ${npm_config_store_dir#$HOME/} > store", PASSES, ""))
-        else {
-            return;
-        };
+        let bench =
+            sandboxed(Bench::with_repository("echo ${npm_config_store_dir#$HOME/} > store", PASSES, ""));
         bench.write("pnpm-lock.yaml", "");
         bench.write(".npmrc", npmrc);
         bench.commit_all();
@@ -94,14 +92,12 @@ fn in_the_sandbox_pnpm_is_told_of_the_users_store_unless_they_chose_one() {
 }
 
 #[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
 fn in_a_project_that_is_the_home_folder_only_tracked_files_are_read_only() {
     let tries = "mkdir -p ~/.agent && touch ~/.agent/state ~/.agent.json || exit 1; echo stray > ~/notes.txt";
     let gates = "gates: { own: 'cmp() { [ \"$(cat $1)\" = \"$(cat $2)\" ]; }; cmp notes.txt ~/notes.txt' }";
-    let Some(mut bench) =
-        sandboxed(Bench::with_repository(&format!("{tries}; echo four >> notes.txt"), PASSES, gates))
-    else {
-        return;
-    };
+    let mut bench =
+        sandboxed(Bench::with_repository(&format!("{tries}; echo four >> notes.txt"), PASSES, gates));
     fs::create_dir(bench.project.join("prompts")).unwrap();
     bench.variables.push(("HOME", bench.project.clone()));
     bench.run(WORK).exits(0);
