@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import comparison
 import growth
+import scale
 from comparison import FLOOD_BYTES, Flood
 from contenders import Contender, SandboxedWatchdeck, Watchdeck
 from screen import PATIENCE
@@ -12,6 +13,7 @@ Figure = float | None
 Unit = Callable[[float], str]
 GROWTH = 1.3
 SOAK_MEBIBYTES = 10
+TIMELINE_MEBIBYTES = 60e6 / 2**20
 
 
 def milliseconds(seconds: float) -> str:
@@ -21,6 +23,10 @@ def milliseconds(seconds: float) -> str:
 
 def mebibytes(amount: float) -> str:
     return f"{amount:,.0f} MiB" if amount >= 100 else f"{amount:.1f} MiB"
+
+
+def megabytes(amount: float) -> str:
+    return f"{amount / 1e6:,.0f} MB" if amount >= 1e7 else f"{amount / 1e6:.1f} MB"
 
 
 def row(*cells: str) -> None:
@@ -92,7 +98,9 @@ class Report:
         verdict = self.against(overheads[0], rivals, 1, ", make aside")
         row("Overhead per step", *self.cells(overheads, milliseconds), *verdict)
         sandboxed = comparison.step_overhead(SandboxedWatchdeck(self.watchdeck.program))
-        row("The same in the sandbox", *self.cells([sandboxed], milliseconds), "", "")
+        bare = scale.bare_sandbox()
+        verdict = self.ratio(sandboxed / bare, 1.5, f" bare bubblewrap's {milliseconds(bare)}")
+        row("The same in the sandbox", *self.cells([sandboxed], milliseconds), *verdict)
 
     def flood(self) -> None:
         floods = [None if one.name == "make" else comparison.flood(one) for one in self.all]
@@ -118,6 +126,45 @@ class Report:
         for measure, time_for_each in measures.items():
             few, many = (time_for_each(self.watchdeck, count) for count in (growth.FEW, growth.MANY))
             row(measure, milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
+
+    def long_runs(self) -> None:
+        heading("Work", "Measure", "Less", "More", "Growth", "Target")
+
+        def grown(work: str, measure: str, unit: Unit, less: float, more: float, most: float) -> None:
+            row(work, measure, unit(less), unit(more), *self.ratio(more / less, most))
+
+        disk, cpu, prompts = zip(*(scale.river(self.watchdeck, legs) for legs in (200, 2000)), strict=True)
+        grown("River, 200 → 2,000 legs", "Disk", megabytes, disk[0], disk[1], 12)
+        grown(
+            "", "The runner's CPU, to the prompts' growth", milliseconds, cpu[0], cpu[1], round(prompts[1] / prompts[0])
+        )
+        less, more = (scale.goal_disk(self.watchdeck, rounds) for rounds in (1, 10))
+        grown("Goal, 1 → 10 rounds", "Disk", megabytes, less, more, 12)
+        short, long = (scale.table(self.watchdeck, rows) for rows in (30, 300))
+        grown(
+            "Task table, 30 → 300 rows", "Bytes written to disk", megabytes, short.bytes_to_disk, long.bytes_to_disk, 12
+        )
+        grown("", "Bytes written anywhere", megabytes, short.bytes_written, long.bytes_written, 12)
+
+    def large_graphs(self) -> None:
+        heading("Console", "Figure", "Result", "Target")
+        few, many = (scale.console_cpu(self.watchdeck, steps) for steps in (1000, 4000))
+        figure = f"{milliseconds(few)} → {milliseconds(many)}"
+        row("CPU while a graph runs, 1,000 → 4,000 steps", figure, *self.ratio(many / few, 5))
+        opened, peak = scale.timeline_mebibytes(self.watchdeck, 10_000)
+        verdict = self.verdict(megabytes(peak * 2**20), "≤ 60 MB", peak <= TIMELINE_MEBIBYTES)
+        row("Peak memory in the timeline of 10,000 steps", f"{megabytes(opened * 2**20)} before it", *verdict)
+
+    def repositories(self) -> None:
+        heading("Task", "watchdeck", "Beside", "Ratio", "Target")
+        git, first, later = scale.large_repository(self.watchdeck)
+        plain = f"plain git: {milliseconds(git)}"
+        row(f"The first in {scale.FILES:,} files: CPU", milliseconds(first), plain, *self.ratio(first / git, 1.3))
+        row("Each later one", milliseconds(later), plain, *self.ratio(later / git, 0.3))
+        for name, language in (("Rust", "rust"), ("Node", "javascript")):
+            cold, warm = scale.second_task(self.watchdeck, language)
+            figures = milliseconds(warm), f"from nothing: {milliseconds(cold)}"
+            row(f"The second in a {name} project: set-up and gate", *figures, *self.ratio(warm / cold, 0.7))
 
     def soak(self, ticks: int, lands: bool) -> None:
         kind = "land a commit" if lands else "write a document"

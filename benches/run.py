@@ -3,7 +3,7 @@
 
 Builds a release, unless WATCHDECK_BIN names a binary, and installs the peers into WATCHDECK_TOOLS (default:
 ~/.cache/watchdeck-tools). All run with an empty environment, in a network namespace that has only loopback.
-Needs Linux, tmux, git, bwrap, unshare and ip.
+Needs Linux, tmux, git, bwrap, unshare and ip; and for `repositories`, Rust and npm.
 """
 
 import argparse
@@ -16,11 +16,18 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "scripts"))
 
 from contenders import Watchdeck
 from peers import PEERS
+from proof_runners import install
 from report import Report
 from toolbox import CACHE, enter_namespaces, require, settle_in_namespaces, watchdeck
 
 COMPARED = {"frame": Report.frame, "idle": Report.idle, "steps": Report.steps, "flood": Report.flood}
-PARTS = [*COMPARED, "growth", "soak", "landings"]
+ALONE = {
+    "growth": Report.growth,
+    "long": Report.long_runs,
+    "graphs": Report.large_graphs,
+    "repositories": Report.repositories,
+}
+PARTS = [*COMPARED, *ALONE, "soak", "landings"]
 
 
 def measure(report: Report, parts: list[str], ticks: int) -> None:
@@ -28,8 +35,9 @@ def measure(report: Report, parts: list[str], ticks: int) -> None:
         report.peers_heading()
         for part in compared:
             part(report)
-    if "growth" in parts:
-        report.growth()
+    for name, part in ALONE.items():
+        if name in parts:
+            part(report)
     if "soak" in parts:
         report.soak(ticks, lands=False)
     if "landings" in parts:
@@ -48,6 +56,8 @@ def main() -> None:
     require("tmux", "git", "bwrap")
     CACHE.mkdir(parents=True, exist_ok=True)
     peers = [PEERS[name](CACHE) for name in arguments.peers if COMPARED.keys() & arguments.only]
+    if "repositories" in arguments.only:
+        install({"rust", "javascript"})
     if not arguments.isolated:
         enter_namespaces("--isolated", str(watchdeck("release")))
     settle_in_namespaces()

@@ -173,7 +173,7 @@ fn list_does_not_deny_a_run_that_it_cannot_read() {
     bench.run(&["list"]).exits(0).says(&["No runs yet"]);
     bench.run(&QUICK[..4]).exits(0);
     let (log, folder) = (bench.artifact(".run/events.jsonl"), bench.run_dir().join(".run"));
-    fs::write(folder.join("events.jsonl"), log.replacen("\"format\":1", "\"format\":99", 1)).unwrap();
+    fs::write(folder.join("events.jsonl"), log.replacen("\"format\":2", "\"format\":99", 1)).unwrap();
     fs::remove_file(folder.join("summary.json")).unwrap();
     assert_eq!(bench.run(&["list"]).exits(0).says(&["upgrade"]).stdout, "");
 }

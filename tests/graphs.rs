@@ -180,7 +180,8 @@ fn bad_input_is_refused_with_its_cause_before_anything_starts() {
         (&["quick", "--prompt", "x", "--agent", "nobody"], &["no agent `nobody`"]),
     ];
     for (arguments, said) in cases {
-        assert_eq!(bench.run(&[&["run", "--json"], arguments].concat()).exits(2).says(said).stdout, "");
+        let ran = bench.run(&[&["run", "--json"], arguments].concat()).exits(2).says(said);
+        assert!(ran.json()["error"]["kind"].is_string());
     }
     assert!(!bench.project.join("runs").exists());
     assert_eq!(bench.calls(), [""; 0]);

@@ -33,7 +33,7 @@ fn a_long_journal_is_condensed_and_stored_once_and_every_prompt_can_be_had() {
     let (journal, last) = (bench.artifact("journal.md"), bench.prompt("leg-9/judge"));
     assert!((1..=9).all(|leg| journal.contains(&format!("fact {leg} "))));
     assert!(last.contains("Short notes.") && last.contains("fact 9 ") && !last.contains("fact 1 "));
-    assert_eq!(bench.calls().iter().filter(|key| key.starts_with("condensed-")).count(), 2);
+    assert!(!bench.calls().iter().any(|key| key.starts_with("condensed-2/")));
     // A finding is in its reply, the log, the journal and that one's difference, however many prompts quote it.
     let stored: usize = files(&bench.run_dir(), &["events.jsonl"]).values().map(Vec::len).sum();
     assert!(stored < 6 * journal.len(), "{stored}");

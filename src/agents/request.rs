@@ -51,11 +51,9 @@ impl Request {
             (workdir.as_ref().and_then(|folder| Worktrees::top_of(&job.project, folder)), Vec::new());
         if let Some((top, workdir)) = top.as_ref().zip(workdir.as_ref()) {
             env.extend(Slot::number(top).map(|slot| ("WATCHDECK_SLOT".to_owned(), slot.to_string())));
-            env.extend(
-                job.is_sandboxed
-                    .then(|| pnpm::variables(top, workdir, &agent.command.concat()))
-                    .unwrap_or_default(),
-            );
+            if job.is_sandboxed {
+                env.extend(pnpm::variables(top, workdir, &agent.command.concat()));
+            }
         }
         let mounts =
             if job.is_sandboxed { Some(mounts::sandbox_mounts(&job, &agent, top).await?) } else { None };

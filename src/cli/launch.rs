@@ -95,7 +95,7 @@ pub fn resume(project: Project, resume: &args::Resume, json: bool) -> Result<Exi
         .resume(resume.run.as_deref().or(resume.workflow_dir.as_deref()), Resume { options, one_step })?
     {
         Resumed::Opened(opened) => attend::opened(*opened, run_flags, json),
-        Resumed::Running(project, run) => attend::beside(&project, run, run_flags, json),
+        Resumed::Running(project, run) => attend::beside(&project, *run, run_flags, json),
         Resumed::Done(run) => Ok(report::conclude(&run, json)),
     }
 }

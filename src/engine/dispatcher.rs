@@ -60,7 +60,7 @@ impl RunContext {
         }
     }
 
-    /// Drops `work` if the run is stopped meanwhile.
+    /// Drops the future if the run is stopped meanwhile.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupt> {
         self.cancel.run_until_cancelled(work).await.ok_or_else(|| self.cancelled())
     }

@@ -64,6 +64,8 @@ impl ProcessTree {
 
     /// Returns once none is left. `reaped` says that the first process has exited and was waited for.
     pub async fn end(&self, reaped: bool) {
+        // The sandbox leaves a dead one, which is not worth a search.
+        reap_orphans();
         // Whatever outlives the first process is an orphan or descends from one.
         if reaped && is_adopting() && orphans().is_empty() {
             return;

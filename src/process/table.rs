@@ -1,30 +1,12 @@
 //! The machine's processes: from `/proc` on Linux, from `ps` elsewhere.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-pub use self::system::{adopt_orphans, all, arguments, children, find, has_variable, queued};
-
-/// Never, where there is no `/proc`.
-pub fn is_named(id: i32, name: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{id}/comm")).is_ok_and(|own| own.trim_end() == name)
-}
-
-/// Whether it has been sent SIGKILL, and only has to finish dying. Never, where there is no `/proc`.
-pub fn is_killed(id: i32) -> bool {
-    let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-    let pending =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("ShdPnd:")?.trim(), 16).ok());
-    pending.is_some_and(|signals| signals & 1 << (Signal::KILL.as_raw() - 1) != 0)
-}
-
-/// None, where there is no `/proc`.
-pub fn open_files(id: i32) -> impl Iterator<Item = PathBuf> {
-    let descriptors = std::fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
-    descriptors.filter_map(|descriptor| descriptor.path().read_link().ok())
-}
+pub use self::system::{
+    adopt_orphans, all, arguments, children, find, has_variable, is_killed, is_named, open_files, queued,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
@@ -57,61 +39,75 @@ impl Process {
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::fs;
+    use std::path::PathBuf;
     use std::time::Duration;
 
-    use rustix::process::{getpid, set_child_subreaper};
+    use procfs::process::{FDTarget, Process as Entry, all_processes};
+    use rustix::process::{Signal, getpid, set_child_subreaper};
 
     use super::Process;
 
     pub fn all() -> Vec<Process> {
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| find(entry.file_name().to_str()?.parse().ok()?)).collect()
+        all_processes().into_iter().flatten().flatten().filter_map(describe).collect()
     }
 
     pub fn find(id: i32) -> Option<Process> {
-        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-        // The name comes first, in brackets, and may itself hold any byte.
-        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        let fields: Vec<&str> = after_name.split_whitespace().take(20).collect();
-        let [state, parent, group, _, _, foreground, .., threads, _, started] = fields[..] else {
-            return None;
-        };
-        // In user mode and in the kernel, in hundredths of a second whatever the kernel's own rate.
-        let cpu = |first: usize| {
-            let ticks = fields.iter().skip(first).take(2).filter_map(|ticks| ticks.parse::<u64>().ok());
-            Duration::from_millis(10 * ticks.sum::<u64>())
-        };
+        describe(Entry::new(id).ok()?)
+    }
+
+    fn describe(entry: Entry) -> Option<Process> {
+        let stat = entry.stat().ok()?;
+        let cpu = |ticks: u64| Duration::from_millis(1000 * ticks / procfs::ticks_per_second());
         Some(Process {
-            id,
-            parent: parent.parse().ok()?,
-            group: group.parse().ok()?,
-            started: started.parse().ok()?,
-            foreground: foreground.parse().ok()?,
-            cpu: cpu(11),
-            reaped_cpu: cpu(13),
+            id: stat.pid,
+            parent: stat.ppid,
+            group: stat.pgrp,
+            started: stat.starttime,
+            foreground: stat.tpgid,
+            cpu: cpu(stat.utime + stat.stime),
+            reaped_cpu: cpu((stat.cutime + stat.cstime).unsigned_abs()),
             // A process whose first thread has left shows as a zombie while the others run on.
-            is_zombie: matches!(state, "Z" | "X") && matches!(threads, "0" | "1"),
-            is_stopped: state == "T",
+            is_zombie: matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1,
+            is_stopped: stat.state == 'T',
         })
+    }
+
+    pub fn is_named(id: i32, name: &str) -> bool {
+        Entry::new(id).and_then(|entry| entry.stat()).is_ok_and(|stat| stat.comm == name)
+    }
+
+    /// Whether it has been sent SIGKILL, and only has to finish dying.
+    pub fn is_killed(id: i32) -> bool {
+        Entry::new(id)
+            .and_then(|entry| entry.status())
+            .is_ok_and(|status| status.shdpnd & 1 << (Signal::KILL.as_raw() - 1) != 0)
+    }
+
+    pub fn open_files(id: i32) -> impl Iterator<Item = PathBuf> {
+        let descriptors = Entry::new(id).and_then(|entry| entry.fd()).into_iter().flatten().flatten();
+        descriptors.filter_map(
+            |descriptor| if let FDTarget::Path(path) = descriptor.target { Some(path) } else { None },
+        )
     }
 
     /// How long it has been ready to run, but had to wait for a core.
     pub fn queued(id: i32) -> Duration {
-        let times = fs::read_to_string(format!("/proc/{id}/schedstat")).unwrap_or_default();
-        Duration::from_nanos(times.split(' ').nth(1).and_then(|time| time.parse().ok()).unwrap_or(0))
+        Duration::from_nanos(
+            Entry::new(id).and_then(|entry| entry.schedstat()).map_or(0, |times| times.run_delay),
+        )
     }
 
     /// The program and its arguments.
     pub fn arguments(id: i32) -> Vec<String> {
-        let line = fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
-        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+        Entry::new(id).and_then(|entry| entry.cmdline()).unwrap_or_default()
     }
 
     /// Whether an entry of the process's environment starts with `prefix`.
     pub fn has_variable(id: i32, prefix: &[u8]) -> bool {
-        let environment = fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|entry| entry.starts_with(prefix))
+        let environment = Entry::new(id).and_then(|entry| entry.environ()).unwrap_or_default();
+        environment.iter().any(|(name, value)| {
+            [name.as_encoded_bytes(), value.as_encoded_bytes()].join(&b'=').starts_with(prefix)
+        })
     }
 
     /// Makes this process the parent of every descendant whose own parent exits.
@@ -122,8 +118,8 @@ mod system {
     /// The ids of at least the adopted children, which the kernel gives to the first thread.
     pub fn children() -> Vec<i32> {
         let own = getpid().as_raw_pid();
-        match fs::read_to_string(format!("/proc/self/task/{own}/children")) {
-            Ok(ids) => ids.split_whitespace().filter_map(|id| id.parse().ok()).collect(),
+        match Entry::new(own).and_then(|entry| entry.task_main_thread()?.children()) {
+            Ok(ids) => ids.into_iter().map(u32::cast_signed).collect(),
             Err(_) => {
                 all().iter().filter(|process| process.parent == own).map(|process| process.id).collect()
             }
@@ -215,5 +211,17 @@ mod system {
 
     pub fn children() -> Vec<i32> {
         Vec::new()
+    }
+
+    pub fn is_named(_: i32, _: &str) -> bool {
+        false
+    }
+
+    pub fn is_killed(_: i32) -> bool {
+        false
+    }
+
+    pub fn open_files(_: i32) -> impl Iterator<Item = std::path::PathBuf> {
+        std::iter::empty()
     }
 }

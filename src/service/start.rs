@@ -46,8 +46,8 @@ pub struct Opened {
 pub enum Resumed {
     Opened(Box<Opened>),
     /// A runner lives, and has been told.
-    Running(Project, Run),
-    Done(Run),
+    Running(Box<Project>, Box<Run>),
+    Done(Box<Run>),
 }
 
 /// What a launch would come to.
@@ -118,11 +118,12 @@ impl Project {
         const ACTION: &str = "resume a run";
         let folder = self.run_to_change(name, ACTION)?;
         let Some(mut locked_run) = LockedRun::take(&folder)? else {
-            return tell_runner(folder, options, one_step).map(|run| Resumed::Running(self, run));
+            return tell_runner(folder, options, one_step)
+                .map(|run| Resumed::Running(Box::new(self), Box::new(run)));
         };
         if locked_run.view().state == State::Done {
             drop(locked_run);
-            return Run::open(folder).map(Resumed::Done);
+            return Run::open(folder).map(Box::new).map(Resumed::Done);
         }
         // A run named by its folder from elsewhere goes on in the project that it was launched in.
         let launched_in = locked_run.project()?;

@@ -220,7 +220,7 @@ pub struct Stage {
     pub id: String,
     /// As the operator reads it: `turn 2`.
     pub label: String,
-    /// The phase, iteration or round that the stage is part of.
+    /// The larger part, such as a phase, that the stage is part of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub section: Option<String>,
     /// Ids of the stages that it waits for.

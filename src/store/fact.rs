@@ -10,6 +10,7 @@ use super::workflow_fact::Encoded;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", tag = "kind", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "most facts are tasks")]
 pub enum Fact {
     /// Told again as the task goes on.
     Task(Task),

@@ -172,15 +172,26 @@ impl Worktree {
 
     /// Makes the files those of `commit`, for an agent. What was provided stays, and so does what git ignores.
     pub async fn reset(&self, commit: &str) -> Result<()> {
-        let record = Record { commit: commit.to_owned(), ..self.record().unwrap_or_default() };
-        self.restore_files(&record).await?;
+        let mut record = self.record().unwrap_or_default();
+        // Looking for changes takes git half as long as a checkout that finds none.
+        let is_checked_out =
+            std::mem::replace(&mut record.commit, commit.to_owned()) == commit && self.index().exists();
+        self.even_if_read_only(async || {
+            if is_checked_out {
+                self.undo_rewrites(commit).await.map(drop)?
+            } else {
+                self.check_out(commit).await?
+            }
+            self.remove_untracked(&record).await
+        })
+        .await?;
         self.add_clone(commit).await?;
         self.write_record(&record)
     }
 
-    /// Like `reset` to the commit that it is at, but leaves its `.git` alone.
-    pub async fn restore(&self) -> Result<()> {
-        self.restore_files(&self.record().unwrap_or_default()).await
+    /// Removes the files that are neither tracked, nor ignored, nor provided.
+    pub async fn remove_strays(&self) -> Result<()> {
+        self.even_if_read_only(async || self.remove_untracked(&self.record().unwrap_or_default()).await).await
     }
 
     /// Puts back the files of `commit` that have changed since it was checked out, and names them.
@@ -228,18 +239,18 @@ impl Worktree {
         self.git().args(["clean", "--quiet", "--force", "--force", "-d", "-x"]).run().await.map(|()| true)
     }
 
-    async fn restore_files(&self, record: &Record) -> Result<()> {
-        let restore = async || {
-            self.check_out(&record.commit).await?;
-            let strays = self.untracked(self.git(), record).await?;
-            disk::remove(strays.iter().map(|path| self.top().join(path)).collect()).await
-        };
-        if restore().await.is_ok() {
+    async fn remove_untracked(&self, record: &Record) -> Result<()> {
+        let strays = self.untracked(self.git(), record).await?;
+        disk::remove(strays.iter().map(|path| self.top().join(path)).collect()).await
+    }
+
+    async fn even_if_read_only(&self, change: impl AsyncFn() -> Result<()>) -> Result<()> {
+        if change().await.is_ok() {
             return Ok(());
         }
         let top = self.top();
         off_thread(move |_| disk::make_writable(&top).context("write in", &top)).await?;
-        restore().await
+        change().await
     }
 
     /// Writes each file that is not known to be as `commit` has it.

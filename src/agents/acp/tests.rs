@@ -10,7 +10,6 @@ use super::*;
 use crate::agents::json_lines::text;
 use crate::agents::{Link, Local, Order, Report, Request};
 use crate::formats::Access;
-use crate::store::folder::PROMPT;
 
 const WRITER: &str = r#"
 hear() { IFS= read -r line; printf '%s\n' "$line" >> heard; }
@@ -32,12 +31,11 @@ hear; say Done; give 4 '"stopReason":"end_turn","usage":{"inputTokens":20,"outpu
 async fn a_writer_asks_only_to_leave_its_folder_and_a_nudge_goes_on_in_the_same_session() {
     let root = tempfile::tempdir().unwrap();
     let folder = root.path();
-    fs::write(folder.join(PROMPT), "/usage").unwrap();
     let agent = Agent {
         command: ["/bin/sh", "-c", WRITER].map(String::from).to_vec(),
         ..Agent::new("writer", Backend::Acp)
     };
-    let request = Request::in_folder(folder, agent);
+    let request = Request { prompt: "/usage".into(), ..Request::in_folder(folder, agent) };
     let ((reports, mut reported), (order, orders)) = (unbounded_channel(), unbounded_channel());
     let engine = async {
         let mut questions = Vec::new();

@@ -124,7 +124,7 @@ impl TaskRunner<'_> {
         }
         // What the gates left behind is nobody's work.
         if !gates.is_empty() && worktree.is_ready() {
-            worktree.restore().await?;
+            worktree.remove_strays().await?;
         }
         Ok(checked)
     }

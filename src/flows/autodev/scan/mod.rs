@@ -65,7 +65,7 @@ struct Entry {
 
 enum State {
     Ready {
-        plan: Plan,
+        plan: Box<Plan>,
         dependencies: Vec<String>,
         prerequisites: Vec<String>,
     },
@@ -89,7 +89,7 @@ pub fn scan(project: &Path, settings: &Autodev, landed: &HashSet<String>) -> Sca
             (State::Held(reason), _) | (_, Some(reason)) => {
                 skipped.push(Skipped { file, reason, finished: false })
             }
-            (State::Ready { plan, .. }, None) => queue.push(Plan { builds_on, ..plan }),
+            (State::Ready { plan, .. }, None) => queue.push(Plan { builds_on, ..*plan }),
         }
     }
     queue.sort_by_cached_key(|plan| (plan.priority, file_name(&plan.file).to_owned()));
@@ -140,7 +140,7 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
             (Ok(Some(plan::Work { hold: Some(problem), .. })), _) => State::Held(reason(&problem)),
             (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, changes_tests, brief, .. })), _) => {
                 let plan = Plan { file: file.clone(), title, priority, brief, gates, changes_tests, stamp: stamp.clone(), done_folder, builds_on: Vec::new() };
-                State::Ready { plan, dependencies, prerequisites }
+                State::Ready { plan: Box::new(plan), dependencies, prerequisites }
             }
             (Ok(None), Some(status)) => State::Held(said(&status.word)),
             (Ok(None), None) if document.has_front_matter() => State::Held("it has no status".to_owned()),
