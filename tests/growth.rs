@@ -1,8 +1,9 @@
 //! What keeps a long run and a large repository cheap: differences, prompts by reference, condensing and reuse.
 
 use std::fs;
+use std::process::Stdio;
 
-use crate::common::Bench;
+use crate::common::{Bench, executable, wait_until};
 use crate::common::replay::files;
 use crate::common::repository::PASSES;
 use crate::common::terminal::Terminal;
@@ -88,30 +89,83 @@ fn a_later_task_reuses_a_worktree_and_finds_nothing_of_the_last() {
 }
 
 #[test]
-fn dependencies_from_the_untouched_branch_are_reused_and_nothing_else_that_was_built() {
-    let setup = "ls node_modules; mkdir -p node_modules/dep; touch node_modules/.package-lock.json";
-    let gate = "ls target/debug target/debug/.fingerprint; mkdir -p target/debug/.fingerprint/serde-1 target/debug/.fingerprint/shop-1; \
-                touch target/debug/program";
-    let worker = r#"mkdir -p node_modules/forged target/debug/.fingerprint/serde-2; echo $task > $task.txt; [ $task = task-1 ] || echo 2 > package.json"#;
-    let bench = Bench::with_repository(
-        worker,
-        PASSES,
-        &format!("gates: {{ g: '{gate}' }}\nworktree: {{ setup: '{setup}' }}"),
-    );
-    bench.write(
-        "Cargo.lock",
-        "[[package]]\nname = 'serde'\nsource = 'registry'\n[[package]]\nname = 'shop'\n",
-    );
-    bench.write("package.json", "{}");
-    bench.write(".gitignore", "target\nnode_modules\n");
+fn a_worktree_is_not_reused_with_a_repository_or_a_mode_left_in_a_tracked_folder() {
+    for left in ["git init --quiet src", "chmod 700 src"] {
+        let gate = format!("[ ! -e src/.git ] && ls -ld src | grep -v '^drwx------' && {left}");
+        let bench = Bench::with_repository("echo $task > $task.txt", PASSES, &format!("gates: {{ g: {gate:?} }}"));
+        bench.write("src/kept.txt", "untouched\n");
+        bench.write("plan.md", TWO_TASKS);
+        bench.commit_all();
+        bench.run(&["work", "--plan-file", "plan.md"]).exits(0);
+        assert_eq!(bench.status()["tasks"][1]["attempts"], 1, "{left}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs lsof")]
+fn a_shell_left_in_a_worktree_cannot_write_into_the_next_task() {
+    let worker = r#"echo $task > $task.txt; pwd > "$HOME/at-$task"; await go-$task"#;
+    let bench = Bench::with_repository(worker, PASSES, "");
     bench.write("plan.md", TWO_TASKS);
     bench.commit_all();
+    let mut runner = bench.command(&["work", "--plan-file", "plan.md"]).spawn().unwrap();
+    let place_of = |task: &str| {
+        let read = || fs::read_to_string(bench.home.join(format!("at-{task}"))).unwrap_or_default();
+        wait_until("the worker has started", || read().ends_with('\n'));
+        read().trim().to_owned()
+    };
+    let mut shell = std::process::Command::new(bench.bin.join("sh"));
+    shell.args(["-c", "read line; echo late > late.txt"]).current_dir(place_of("task-1")).env_clear();
+    let mut shell = shell.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    fs::write(bench.home.join("go-task-1"), "").unwrap();
+    place_of("task-2");
+    shell.wait().unwrap();
+    fs::write(bench.home.join("go-task-2"), "").unwrap();
+    assert!(runner.wait().unwrap().success());
+    assert!(bench.project.join("task-2.txt").exists() && !bench.project.join("late.txt").exists());
+}
+
+/// Runs two tasks, of which the second changes `package.json`, and gives what each one's gate and set-up found.
+fn found_with(setup: &str, package: &str, more: &[(&str, &str)]) -> [String; 4] {
+    let gate = "ls target/debug target/debug/.fingerprint; mkdir -p target/debug/.fingerprint/serde-1 target/debug/.fingerprint/shop-1; \
+                touch target/debug/program node_modules/of-gate";
+    let worker = r#"mkdir -p node_modules/forged target/debug/.fingerprint/serde-2; echo $task > $task.txt; [ $task = task-1 ] || echo 2 > package.json"#;
+    let settings = format!("gates: {{ g: '{gate}' }}\nworktree: {{ setup: '{setup}' }}");
+    let bench = Bench::with_repository(worker, PASSES, &settings);
+    executable(&bench.bin.join("npm"), "#!/bin/sh\nls node_modules; mkdir -p node_modules/dep\n");
+    bench.write("Cargo.lock", "[[package]]\nname = 'serde'\nsource = 'registry'\n[[package]]\nname = 'shop'\n");
+    bench.write("package.json", "{}");
+    bench.write("package-lock.json", format!(r#"{{"packages": {{"": {{}}, "node_modules/dep": {package}}}}}"#));
+    bench.write(".gitignore", "target\nnode_modules\n");
+    bench.write("plan.md", TWO_TASKS);
+    for (name, text) in more {
+        bench.write(name, text);
+    }
+    bench.commit_all();
     bench.run(&["work", "--plan-file", "plan.md"]).exits(0);
-    let found = |job: &str| {
-        let output = bench.artifact(&format!(".run/shell/{job}/output.md"));
+    [(1, "1"), (2, "1"), (1, "setup"), (2, "setup")].map(|(task, job)| {
+        let output = bench.artifact(&format!(".run/shell/task-{task}/attempt-1/gates/{job}/output.md"));
         let lines = output.lines().filter(|line| !line.is_empty() && !line.contains([':', '$']));
         lines.collect::<Vec<_>>().join(" ")
-    };
-    assert_eq!([found("task-1/attempt-1/gates/1"), found("task-2/attempt-1/gates/1")], ["serde-1"; 2]);
-    assert_eq!([found("task-1/attempt-1/gates/setup"), found("task-2/attempt-1/gates/setup")], ["dep", ""]);
+    })
+}
+
+const FETCHED: &str = r#"{"integrity": "sha512-a"}"#;
+
+#[test]
+fn dependencies_from_the_untouched_branch_are_reused_and_nothing_else_that_was_built() {
+    assert_eq!(found_with("npm install --no-audit", FETCHED, &[]), ["serde-1", "serde-1", "dep", ""]);
+}
+
+#[test]
+fn dependencies_that_may_come_from_the_projects_files_start_cold() {
+    let vendored = [(".cargo/config.toml", "[source.crates-io]\nreplace-with = 'vendored'\n")];
+    let cases = [
+        ("npm install", r#"{"integrity": "sha512-a", "hasInstallScript": true}"#),
+        ("npm install", r#"{"resolved": "file:lib"}"#),
+        ("npm install && ls notes.txt > /dev/null", FETCHED),
+    ];
+    for (setup, package) in cases {
+        assert_eq!(found_with(setup, package, &vendored), [""; 4], "{setup}, {package}");
+    }
 }

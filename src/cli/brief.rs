@@ -1,4 +1,4 @@
-//! `brief`: a run's morning page.
+//! `brief`: what a run did, on one page.
 
 use super::Exit;
 use super::output::{self, say};

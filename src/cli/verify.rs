@@ -108,7 +108,7 @@ pub fn run(project: &Project, name: &str, json: bool) -> Result<Exit> {
 fn check_last_line(run: &Run) -> Result<()> {
     let head = run.head();
     match Summary::read(&run.folder) {
-        Some(summary) if !summary.is_borne_out(&run.folder) => {
+        Some(summary) if !summary.matches_log(&run.folder) => {
             let problem = Problem::new(
                 "the last line has changed, or lines were cut off, since the run was closed",
                 "restore the log from a backup",

@@ -74,7 +74,7 @@ impl AgentPool {
         Ok(Self { settings, notices })
     }
 
-    /// The agents that `needs` come to, each of them ready to be started.
+    /// The agents that play these roles, each checked to be ready to start.
     pub fn check(&self, roles: &[RoleRequirement], limits: &Limits, project: &Path) -> Result<Vec<&Agent>> {
         let (mut chosen, mut found): (IndexMap<&str, &Agent>, Vec<Problem>) = Default::default();
         for requirement in roles {

@@ -79,7 +79,7 @@ impl Display<'_> {
     /// an earlier one again.
     pub fn result(&self, key: &str, result: impl Serialize) -> Result<(), Interrupt> {
         let (run, result) = (&self.0.run, redacted(json!(result)));
-        if !self.0.is_root() || run.view().actions.get(key) == Some(&result) {
+        if !self.0.is_root() || run.view().effects.get(key) == Some(&result) {
             return Ok(());
         }
         run.record(Event::Result { key: key.to_owned(), value: result })

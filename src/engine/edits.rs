@@ -191,7 +191,7 @@ impl RunContext {
 
     async fn wants_to_keep(&self, edit: &Edit) -> Result<bool, Interrupt> {
         let name = &edit.found.name;
-        let then = match is_in_standing_scope(&self.view(), name) {
+        let then = match keeps_finished_steps(&self.view(), name) {
             true => "for the steps to come",
             false => "and run again what was built on the earlier text",
         };
@@ -232,9 +232,9 @@ impl RunContext {
 }
 
 /// Whether the step or artifact lies in a scope whose finished steps never run again.
-fn is_in_standing_scope(view: &View, name: &str) -> bool {
+fn keeps_finished_steps(view: &View, name: &str) -> bool {
     let mut prefixes = [0].into_iter().chain(name.match_indices('/').map(|(at, _)| at + 1));
-    prefixes.any(|end| view.actions.contains_key(&format!("{}{KEEP_FINISHED}", &name[..end])))
+    prefixes.any(|end| view.effects.contains_key(&format!("{}{KEEP_FINISHED}", &name[..end])))
 }
 
 /// The keys of the steps `redone`, and of the steps and questions that rest on them or on the `changed` artifacts.
@@ -242,7 +242,7 @@ fn dependants(view: &View, changed: &[&FileHash], redone: &[String]) -> Vec<Stri
     let mut outdated: HashSet<FileHash> = changed.iter().copied().cloned().collect();
     let mut finished: Vec<_> =
         view.steps.values().filter_map(|step| Some((step, step.finish.as_ref()?))).collect();
-    finished.retain(|(step, _)| !is_in_standing_scope(view, &step.key));
+    finished.retain(|(step, _)| !keeps_finished_steps(view, &step.key));
     finished.sort_by_key(|(step, _)| step.finished_in);
     let mut keys = Vec::new();
     for (step, finish) in finished {

@@ -26,13 +26,13 @@ impl Scope {
         let safe = run.redact(text);
         // It may have been written before its secret was known.
         let is_same = |written: &Value| [&*safe, text].iter().any(|text| *written == sha256(text.as_bytes()));
-        if run.view().actions.get(&key).is_some_and(is_same) {
+        if run.view().effects.get(&key).is_some_and(is_same) {
             return Ok(());
         }
         let mut earlier = None;
         if let Ok(file) = run.logged(&name) {
             let content = run.content(&file).await;
-            if run.view().actions.contains_key(&key) {
+            if run.view().effects.contains_key(&key) {
                 run.invalidate(&[&file], &[])?;
             }
             earlier = Some((file.sha256, content));
@@ -45,7 +45,7 @@ impl Scope {
     /// Adds `text` to the end of the artifact `name`, once for each `key`. An edit that was kept stays in it.
     pub async fn append(&self, key: &str, name: &str, text: &str) -> Result<(), Interrupt> {
         let (run, key, name) = (&self.run, self.full_name(key), self.full_name(name));
-        while !run.view().actions.contains_key(&key) {
+        while !run.view().effects.contains_key(&key) {
             let earlier = run.logged(&name)?;
             let content = run.content(&earlier).await;
             let whole = decode(&content) + &run.redact(text);

@@ -21,7 +21,7 @@ use crate::store::artifacts::publish_unsynced;
 use crate::store::commands;
 use crate::store::event::{Command, Event, FORMAT, Isolation, Limits, State};
 use crate::store::folder::{RunFolder, definition_name};
-use crate::store::lock::{RunLock, has_runner, signer};
+use crate::store::lock::{RunLock, has_runner, runner_pid};
 use crate::store::runs::Runs;
 use crate::store::view::View;
 use crate::workspace::Worktrees;
@@ -94,7 +94,7 @@ impl LockedRun {
         // A killed runner holds its lock until it has died, and a child that it was just starting shares it
         // until it has become its own program.
         for _ in 0..LOCK_TRIES {
-            if !has_runner(folder) || signer(folder).is_none_or(process::is_alive) {
+            if !has_runner(folder) || runner_pid(folder).is_none_or(process::is_alive) {
                 break;
             }
             std::thread::sleep(Duration::from_millis(5));

@@ -54,19 +54,19 @@ impl RunContext {
         let call = |message| async move {
             let Some((program, arguments)) = self.settings.notify.split_first() else { return };
             let _turn = timeout(TURN, turn.lock()).await;
-            if let Err(fault) = self.call_hook(program, arguments, &message).await
+            if let Err(fault) = self.call_notify(program, arguments, &message).await
                 && !self.view().notices.iter().any(|notice| notice.starts_with(TROUBLE))
             {
                 let text =
                     format!("{TROUBLE} {program} {fault}, so you may not have been told of everything.");
                 // A log that cannot be written is the workflow's to find.
-                let _ = self.recorder.borrow_mut().notice_aside(text);
+                let _ = self.recorder.borrow_mut().notice_outside_workflow(text);
             }
         };
         stream::poll_fn(|waker| messages.poll_recv(waker)).for_each_concurrent(AT_ONCE, call).await;
     }
 
-    async fn call_hook(&self, program: &str, arguments: &[String], message: &Value) -> Result<(), String> {
+    async fn call_notify(&self, program: &str, arguments: &[String], message: &Value) -> Result<(), String> {
         // The runner's own folder follows a project that has moved.
         let project = std::env::current_dir().ok().filter(|_| !self.project.is_dir());
         let project = project.as_ref().unwrap_or(&self.project);

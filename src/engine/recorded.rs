@@ -21,11 +21,11 @@ impl Scope {
 
 impl Recorded<'_> {
     pub fn has_effect(&self, key: &str) -> bool {
-        self.0.run.view().actions.contains_key(&self.0.full_name(key))
+        self.0.run.view().effects.contains_key(&self.0.full_name(key))
     }
 
     pub fn effect<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Interrupt> {
-        self.0.run.view().actions.get(&self.0.full_name(key)).map(|value| decode(key, value)).transpose()
+        self.0.run.view().effects.get(&self.0.full_name(key)).map(|value| decode(key, value)).transpose()
     }
 
     /// Whether the step will not run again.

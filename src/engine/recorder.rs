@@ -26,7 +26,7 @@ pub struct Recorder {
     is_draft: bool,
     pub observer: Observer,
     /// To the `notify` program, until the run is closed.
-    pub hook: Option<UnboundedSender<Value>>,
+    pub notify_sender: Option<UnboundedSender<Value>>,
 }
 
 impl Recorder {
@@ -45,7 +45,7 @@ impl Recorder {
     fn after(folder: &RunFolder, head: Head, view: View) -> Result<Self> {
         let writer = LogWriter::open(&folder.log(), head)?;
         let (identity, observer) = (folder.identity(), Box::new(|_: &Record, _: &View| {}));
-        Ok(Self { folder: folder.clone(), identity, writer, view, is_draft: false, observer, hook: None })
+        Ok(Self { folder: folder.clone(), identity, writer, view, is_draft: false, observer, notify_sender: None })
     }
 
     pub fn view(&self) -> &View {
@@ -88,7 +88,7 @@ impl Recorder {
     }
 
     fn notify(&self, record: &Record) {
-        if let Some(hook) = &self.hook
+        if let Some(hook) = &self.notify_sender
             && let Some(message) = notify::message(&self.folder, record, &self.view)
         {
             let _ = hook.send(message);
@@ -108,7 +108,7 @@ impl Recorder {
     }
 
     /// A notice from outside the workflow, which leaves a run at rest or closed as it was.
-    pub fn notice_aside(&mut self, text: String) -> Result<()> {
+    pub fn notice_outside_workflow(&mut self, text: String) -> Result<()> {
         // The view is ahead of a log that could not be closed.
         if self.view.seq != self.writer.head().seq {
             return Ok(());
@@ -132,7 +132,7 @@ impl Recorder {
             self.view.apply(&record);
             self.notify(&record);
         }
-        self.hook = None;
+        self.notify_sender = None;
         closed
     }
 

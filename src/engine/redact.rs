@@ -25,7 +25,7 @@ pub fn learn_secrets(project: &Path, settings: &Settings) {
     Secrets::learn(project, settings, &copy::expand(project, &settings.worktree.copy));
 }
 
-/// What was spared at launch is spared by every later runner too.
+/// A guessed secret that the user's task holds is not redacted. Every runner reads the task, so that all agree.
 pub(super) fn learn_task(run: &RunFolder) {
     let mut task = Vec::new();
     if open_regular(&run.join(INPUT))

@@ -76,11 +76,11 @@ pub async fn run(
 ) -> Result<()> {
     let mut inputs = Inputs::listen(&locked_run)?;
     let prompts = Prompts::load(locked_run.definition())?;
-    locked_run.lock.sign();
+    locked_run.lock.write_pid();
     process::mark_steps(&runner.project, locked_run.folder.path().parent().unwrap_or(&runner.project));
     locked_run.recorder.observer = runner.observer;
     let (hook, messages) = mpsc::unbounded_channel();
-    locked_run.recorder.hook = Some(hook);
+    locked_run.recorder.notify_sender = Some(hook);
     if locked_run.recorder.view().openings > 1 {
         process::end_leftovers(locked_run.folder.path()).await;
     }

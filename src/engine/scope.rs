@@ -55,7 +55,7 @@ impl Scope {
         T: Serialize + DeserializeOwned,
     {
         let key = self.full_name(key);
-        if let Some(value) = self.run.view().actions.get(&key) {
+        if let Some(value) = self.run.view().effects.get(&key) {
             return decode(&key, value);
         }
         let value = act().instrument(tracing::info_span!("effect", key)).await?;

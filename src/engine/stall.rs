@@ -82,7 +82,7 @@ impl RunContext {
             if let Some(failure) = watch.look().await? {
                 return Ok(failure);
             }
-            if let Some(failure) = watch.hear_operator(pause).await? {
+            if let Some(failure) = watch.handle_answer(pause).await? {
                 return Ok(failure);
             }
         }
@@ -119,7 +119,7 @@ impl Watch<'_> {
     }
 
     /// Waits until the next sample is due, or the question is answered.
-    async fn hear_operator(&mut self, pause: Duration) -> Result<Option<Failure>, Interrupt> {
+    async fn handle_answer(&mut self, pause: Duration) -> Result<Option<Failure>, Interrupt> {
         let answer = async {
             match self.question.clone() {
                 Some(ask) => {

@@ -69,7 +69,7 @@ async fn an_endless_flow_resumes_from_its_checkpoint_and_forgets_what_came_befor
     run.resume(five_laps).await;
     let view = run.resume(five_laps).await;
     assert_eq!(last_lap.get(), 9);
-    assert_eq!(view.actions.keys().collect::<Vec<_>>(), ["lap-0/scan"]);
+    assert_eq!(view.effects.keys().collect::<Vec<_>>(), ["lap-0/scan"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use super::table::{self, Process};
 use super::{MARKER, STEP, canonical_digest};
 use crate::store::folder::RunFolder;
-use crate::store::lock::signer;
+use crate::store::lock::runner_pid;
 
 /// Set for the `notify` program.
 pub const NOTIFY: &str = "WATCHDECK_NOTIFY";
@@ -64,7 +64,7 @@ pub fn is_inside_step_of(folder: &Path) -> bool {
 
 /// The process that holds the run's lock. An id that was written in another container is not taken for it.
 pub fn runner_of(run: &RunFolder) -> Option<Process> {
-    let runner = table::find(signer(run)?)?;
+    let runner = table::find(runner_pid(run)?)?;
     let path = run.path().canonicalize().ok()?;
     (!cfg!(target_os = "linux") || runs_of(runner.id).any(|held| held.path() == path)).then_some(runner)
 }
@@ -74,7 +74,7 @@ fn runs_of(id: i32) -> impl Iterator<Item = RunFolder> {
     let run_of = |lock: PathBuf| {
         Some(RunFolder::at(lock.parent()?.parent()?.to_owned())).filter(|run| run.lock() == lock)
     };
-    table::open_files(id).filter_map(run_of).filter(move |run| signer(run) == Some(id))
+    table::open_files(id).filter_map(run_of).filter(move |run| runner_pid(run) == Some(id))
 }
 
 fn variable_for(folder: &Path) -> String {

@@ -22,7 +22,7 @@ use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::lineage::{NOTIFY, is_inside_step_of, mark_steps, runner_of};
-pub use self::table::{Process, arguments};
+pub use self::table::{Process, arguments, is_any_in};
 pub use self::usage::{cpu_below, cpu_of_call, foreground};
 
 pub const SANDBOX_PROGRAM: &str = "bwrap";

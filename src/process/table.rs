@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 pub use self::system::{
-    adopt_orphans, all, arguments, children, find, has_variable, is_killed, is_named, open_files, queued,
+    adopt_orphans, all, arguments, children, find, has_variable, is_any_in, is_killed, is_named, open_files, queued,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl Process {
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::path::PathBuf;
+    use std::path::{Path, PathBuf};
     use std::time::Duration;
 
     use procfs::process::{FDTarget, Process as Entry, all_processes};
@@ -88,6 +88,13 @@ mod system {
         descriptors.filter_map(
             |descriptor| if let FDTarget::Path(path) = descriptor.target { Some(path) } else { None },
         )
+    }
+
+    /// Whether some process has its working directory in `folder`.
+    pub fn is_any_in(folder: &Path) -> bool {
+        let Ok(folder) = folder.canonicalize() else { return false };
+        let mut entries = all_processes().into_iter().flatten().flatten();
+        entries.any(|entry| entry.cwd().is_ok_and(|cwd| cwd.starts_with(&folder)))
     }
 
     /// How long it has been ready to run, but had to wait for a core.
@@ -219,6 +226,13 @@ mod system {
 
     pub fn is_killed(_: i32) -> bool {
         false
+    }
+
+    /// Whether some process has its working directory in `folder`. True if that cannot be told.
+    pub fn is_any_in(folder: &std::path::Path) -> bool {
+        let listing = Command::new("/usr/sbin/lsof").args(["-d", "cwd", "-Fn"]).output();
+        let (Ok(listing), Ok(folder)) = (listing, folder.canonicalize()) else { return true };
+        String::from_utf8_lossy(&listing.stdout).contains(&format!("n{}", folder.display()))
     }
 
     pub fn open_files(_: i32) -> impl Iterator<Item = std::path::PathBuf> {

@@ -51,10 +51,10 @@ impl Opened {
         if settings != project.loaded.settings {
             engine::learn_secrets(project.root(), &settings);
         }
-        let mut keep_brief = brief::keeper(&locked_run.folder)?;
+        let mut rewrite_brief = brief::rewriter(&locked_run.folder)?;
         let observer: Observer = Box::new(move |record, view| {
             observer(record, view);
-            keep_brief(record, view);
+            rewrite_brief(record, view);
         });
         let runner = Runner {
             project: project.root().to_owned(),

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use crate::problem::{IoContext, Result};
 
-/// Not nothing, since a program that fails removes what it had half written.
+/// Below this the disk counts as full. It is above zero, since a program that fails frees what it had half written.
 const LEAST_ROOM: u64 = 1 << 20;
 
 const SYNC_THREADS: usize = 8;

@@ -82,7 +82,7 @@ pub enum Event {
         retry_at: Option<Timestamp>,
     },
     Finished(Finish),
-    /// The result of a recorded action.
+    /// The result of an effect.
     Acted {
         key: String,
         value: Value,

@@ -59,12 +59,12 @@ impl View {
             Event::Finished(finish) => self.finish(finish, record),
             Event::Acted { key, value } => {
                 self.sleeps.shift_remove(key);
-                self.actions.insert(key.clone(), value.clone());
+                self.effects.insert(key.clone(), value.clone());
             }
             Event::Told { key, fact } => self.learn(key, fact),
             Event::Limited(limits) => self.limits = limits.or(&self.limits),
             Event::Wrote { key, file } => {
-                self.actions.extend(key.clone().map(|key| (key, file.sha256.clone().into())));
+                self.effects.extend(key.clone().map(|key| (key, file.sha256.clone().into())));
                 self.artifacts.insert(file.name.clone(), Artifact { file: file.clone(), author: None });
             }
             Event::Asked(question) => {
@@ -102,7 +102,7 @@ impl View {
             Event::Idle { state } => self.state = *state,
             Event::Notice { text } => self.notices.push(text.clone()),
             Event::Result { key, value } => {
-                self.actions.insert(key.clone(), value.clone());
+                self.effects.insert(key.clone(), value.clone());
                 self.result = value.clone();
             }
             Event::Closed { state, reason, message } => {
@@ -228,7 +228,7 @@ impl View {
         for asked in self.questions.values_mut().filter(|asked| is_invalid(&asked.question.key)) {
             asked.withdrawn = true;
         }
-        self.actions.retain(|key, _| !is_invalid(key));
+        self.effects.retain(|key, _| !is_invalid(key));
         self.sleeps.retain(|key, _| !is_invalid(key));
     }
 }

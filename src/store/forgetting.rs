@@ -15,7 +15,7 @@ impl View {
 
     pub(super) fn forget_all_but(&mut self, keep: &[String]) {
         let is_kept = |key: &str| keep.iter().any(|parent| is_under(key, parent));
-        self.actions.retain(|key, _| is_kept(key));
+        self.effects.retain(|key, _| is_kept(key));
         self.questions.retain(|_, asked| asked.is_open() || is_kept(&asked.question.key));
         forget_oldest(&mut self.facts, is_kept);
         forget_oldest(&mut self.stages, is_kept);

@@ -20,7 +20,7 @@ impl RunLock {
                 Ok(()) => return file.set_len(0).context("write", &path).map(|()| Some(Self(file))),
                 Err(TryLockError::Error(error)) => return Err(error).context("lock", &path),
                 Err(TryLockError::WouldBlock) if has_runner(folder) => return Ok(None),
-                // Only a reader's glance was in the way.
+                // Only `has_runner` in another process held it, for a moment.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
             }
         }
@@ -33,13 +33,13 @@ impl RunLock {
     }
 
     /// Notes this process's id in the file.
-    pub fn sign(&self) {
+    pub fn write_pid(&self) {
         let _ = writeln!(&self.0, "{}", std::process::id());
     }
 }
 
-/// The process id that the last runner signed with.
-pub fn signer(folder: &RunFolder) -> Option<i32> {
+/// The process id that the last runner wrote.
+pub fn runner_pid(folder: &RunFolder) -> Option<i32> {
     std::fs::read_to_string(folder.lock()).ok()?.trim().parse().ok()
 }
 

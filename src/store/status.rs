@@ -104,7 +104,7 @@ pub struct Summary {
 
 impl Status {
     pub fn of(run: &Run) -> Self {
-        Self::unplaced(&run.view).placed(&run.folder, &run.pending_answers)
+        Self::from_view(&run.view).in_folder(&run.folder, &run.pending_answers)
     }
 
     /// From the summary where that is current, else from the log.
@@ -116,11 +116,11 @@ impl Status {
         };
         if let Some(Summary { status, .. }) = summary.take_if(is_current) {
             let answers = if status.questions.is_empty() { Vec::new() } else { pending_answers(folder) };
-            return Ok(status.placed(folder, &answers));
+            return Ok(status.in_folder(folder, &answers));
         }
         let run = Run::open(folder.clone())?;
         // A summary that the log contradicts is what `verify` goes by.
-        if !run.has_runner && summary.is_none_or(|summary| summary.is_borne_out(folder)) {
+        if !run.has_runner && summary.is_none_or(|summary| summary.matches_log(folder)) {
             Summary::write(folder, &run.view, run.head());
         }
         Ok(Self::of(&run))
@@ -141,7 +141,7 @@ impl Status {
         }
     }
 
-    fn unplaced(view: &View) -> Self {
+    fn from_view(view: &View) -> Self {
         let steps = view.steps.values().map(|step| StepStatus {
             key: step.key.clone(),
             role: step.role.clone(),
@@ -183,7 +183,7 @@ impl Status {
         }
     }
 
-    fn placed(mut self, folder: &RunFolder, answers: &[Answer]) -> Self {
+    fn in_folder(mut self, folder: &RunFolder, answers: &[Answer]) -> Self {
         (self.run, self.dir) = (folder.id(), folder.path().to_owned());
         self.questions.retain(|question| !answers.iter().any(|answer| answer.question == question.id));
         self.parked.retain(|_, until| *until > Timestamp::now());
@@ -202,7 +202,7 @@ impl Summary {
     }
 
     /// Whether the line that was last when this was written is still in the log, unchanged and in its place.
-    pub fn is_borne_out(&self, folder: &RunFolder) -> bool {
+    pub fn matches_log(&self, folder: &RunFolder) -> bool {
         let Ok(log) = File::open(folder.log()) else { return false };
         let last = BufReader::new(log.take(self.log_bytes)).split(b'\n').map_while(|line| line.ok()).last();
         last.is_some_and(|line| sha256(&line) == self.log_head)
@@ -211,7 +211,7 @@ impl Summary {
     /// For a run whose runner has left. A summary that is missing or torn only costs a fold.
     pub fn write(folder: &RunFolder, view: &View, head: &Head) {
         let summary =
-            Self { log_bytes: head.bytes, log_head: head.hash.clone(), status: Status::unplaced(view) };
+            Self { log_bytes: head.bytes, log_head: head.hash.clone(), status: Status::from_view(view) };
         if let Ok(json) = serde_json::to_vec(&summary) {
             let _ = fs::write(folder.summary(), json);
         }

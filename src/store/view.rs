@@ -51,7 +51,7 @@ pub struct View {
     /// By id.
     pub questions: IndexMap<String, Asked>,
     pub questions_asked: u64,
-    pub actions: HashMap<String, Value>,
+    pub effects: HashMap<String, Value>,
     /// The sleeps under way, by key.
     pub sleeps: IndexMap<String, Timestamp>,
     pub checkpoint: Option<Value>,

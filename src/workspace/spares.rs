@@ -8,6 +8,7 @@ use super::disk;
 use super::worktree::{PROCESS, Worktree};
 use super::worktrees::Worktrees;
 use crate::problem::Result;
+use crate::process;
 
 /// Starts the name of all that a runner keeps only to save time.
 pub(super) const SPARE: &str = "spare-";
@@ -19,6 +20,8 @@ impl Worktree {
         let name = format!("{SPARE}{}-{}", *PROCESS, COUNT.fetch_add(1, Ordering::Relaxed));
         let is_kept = self.can_reset()
             && self.index().exists()
+            // A shell or an editor that was left there would write into the next task's files.
+            && !process::is_any_in(&self.home)
             && fs::rename(&self.home, self.home.with_file_name(name)).is_ok();
         if is_kept { Ok(()) } else { self.remove().await }
     }

@@ -228,15 +228,21 @@ impl Worktree {
         Ok(())
     }
 
-    /// Turns the files of `earlier` into a fresh checkout of `commit`. False if attributes differ between the
-    /// two, since git would not write an unchanged file again.
+    /// Turns the files of `earlier` into a fresh checkout of `commit`. False if git cannot: it does not write an
+    /// unchanged file again for new attributes, and leaves a tracked folder's mode and a `.git` in it.
     async fn clean(&self, earlier: &str, commit: &str) -> Result<bool> {
         let compare = ["diff-tree", "--quiet", "-r", earlier, commit, "--", ":(glob)**/.gitattributes"];
         if earlier != commit && self.repository.git().args(compare).answer().await?.is_none() {
             return Ok(false);
         }
         self.check_out(commit).await?;
-        self.git().args(["clean", "--quiet", "--force", "--force", "-d", "-x"]).run().await.map(|()| true)
+        self.git().args(["clean", "--quiet", "--force", "--force", "-d", "-x"]).run().await?;
+        let list = ["ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", commit];
+        let (folders, top) = (self.repository.git().args(list).bytes().await?, self.top());
+        let mode = |folder: &Path| folder.metadata().map(|found| found.permissions()).ok();
+        let usual = mode(&self.home);
+        let is_fresh = |folder: PathBuf| mode(&folder) == usual && folder.join(".git").symlink_metadata().is_err();
+        Ok(mode(&top) == usual && paths(&folders).map(|folder| top.join(folder)).all(is_fresh))
     }
 
     async fn remove_untracked(&self, record: &Record) -> Result<()> {

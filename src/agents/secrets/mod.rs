@@ -53,10 +53,10 @@ impl Known {
     }
 
     fn choose(&mut self) {
-        let is_spared =
+        let is_in_task =
             |found: &Found| found.is_guess && self.tasks.iter().any(|task| task.contains(&found.value));
         self.secrets =
-            Secrets::new(self.found.iter().filter(|found| !is_spared(found)).map(|found| &*found.value));
+            Secrets::new(self.found.iter().filter(|found| !is_in_task(found)).map(|found| &*found.value));
     }
 }
 

@@ -15,10 +15,11 @@ use crate::store::fact;
 
 /// A plan that this run has begun and not finished with.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Open {
+pub struct OpenPlan {
     pub stamp: String,
-    /// Of all that the task is held to, which is more than the body that `stamp` covers.
-    demands: String,
+    /// Covers the brief and the gates too, where `stamp` covers only the body.
+    #[serde(rename = "demands")]
+    spec_hash: String,
     pub task: String,
     pub progress: Progress,
 }
@@ -26,7 +27,7 @@ pub struct Open {
 /// What a run knows of the plans beyond what their files say. All by file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlanStates {
-    pub open: BTreeMap<String, Open>,
+    pub open: BTreeMap<String, OpenPlan>,
     pub set_aside: BTreeMap<String, SetAside>,
 }
 
@@ -52,7 +53,7 @@ pub struct Queue {
 impl PlanStates {
     /// Where the plan stands, or would start in `tick`. A key is never used twice, so that a plan which is
     /// dropped and comes back starts afresh.
-    pub fn opened(&self, plan: &Plan, tick: u32) -> Open {
+    pub fn opened(&self, plan: &Plan, tick: u32) -> OpenPlan {
         self.open_for(plan).cloned().unwrap_or_else(|| {
             let name = Path::new(&plan.file).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
             let name: String =
@@ -61,12 +62,12 @@ impl PlanStates {
                 "{name}-{}",
                 &sha256(format!("{tick} {}", plan.stamp).as_bytes())[..6]
             ));
-            Open { stamp: plan.stamp.clone(), demands: demands(plan), task, progress: Progress::default() }
+            OpenPlan { stamp: plan.stamp.clone(), spec_hash: spec_hash(plan), task, progress: Progress::default() }
         })
     }
 
-    fn open_for(&self, plan: &Plan) -> Option<&Open> {
-        self.open.get(&plan.file).filter(|open| open.demands == demands(plan))
+    fn open_for(&self, plan: &Plan) -> Option<&OpenPlan> {
+        self.open.get(&plan.file).filter(|open| open.spec_hash == spec_hash(plan))
     }
 }
 
@@ -124,6 +125,6 @@ impl Source<'_> {
     }
 }
 
-fn demands(plan: &Plan) -> String {
+fn spec_hash(plan: &Plan) -> String {
     sha256(serde_json::json!([plan.stamp, plan.brief, plan.gates]).to_string().as_bytes())
 }

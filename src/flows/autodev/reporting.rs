@@ -11,7 +11,7 @@ use crate::text::one_line;
 pub async fn load_context(scope: &Scope) -> Result<ProjectContext, Interrupt> {
     let project_context = ProjectContext::load(scope, "base/context").await?;
     let report = async || {
-        excuse(scope, reports::write(scope, Topic::Context, "loaded", &project_context.summary()).await)
+        notice_on_failure(scope, reports::write(scope, Topic::Context, "loaded", &project_context.summary()).await)
     };
     scope.effect("base/context-reported", report).await?;
     Ok(project_context)
@@ -27,7 +27,7 @@ pub async fn task(
     let heading = format!("Plan {file}: {}", task.title);
     let outcome = match plan_outcome {
         PlanOutcome::Attempted(Outcome::Landed(landed)) => {
-            return excuse(scope, reports::write_landed(scope, task, landed, &heading).await);
+            return notice_on_failure(scope, reports::write_landed(scope, task, landed, &heading).await);
         }
         PlanOutcome::Attempted(Outcome::Failed(_) | Outcome::Waiting) | PlanOutcome::Taken => return Ok(()),
         PlanOutcome::Attempted(Outcome::Skipped) => "skipped by the operator".to_owned(),
@@ -36,10 +36,10 @@ pub async fn task(
         PlanOutcome::Unwritten(cause) => one_line(cause, 400),
     };
     let text = format!("# {heading}\n\nOutcome: {outcome}.\n");
-    excuse(scope, reports::write(scope, Topic::Task, &task.key, &text).await)
+    notice_on_failure(scope, reports::write(scope, Topic::Task, &task.key, &text).await)
 }
 
-/// It is not named `handoff`, which would stand for the reports on the run's tasks in later briefings.
+/// Not named `handoff`: later runs would then read it in place of the reports on this run's tasks.
 pub async fn end(
     scope: &Scope,
     branch: &str,
@@ -50,10 +50,10 @@ pub async fn end(
     let text = format!(
         "# Handoff: autodev on `{branch}`\n\nIt ended with `{exit}`. Of its attempts, {succeeded} succeeded and {failed} failed.\n"
     );
-    excuse(scope, reports::write(scope, Topic::Handoff, "end", &text).await)
+    notice_on_failure(scope, reports::write(scope, Topic::Handoff, "end", &text).await)
 }
 
-fn excuse(scope: &Scope, written: Result<(), Interrupt>) -> Result<(), Interrupt> {
+fn notice_on_failure(scope: &Scope, written: Result<(), Interrupt>) -> Result<(), Interrupt> {
     written.or_else(|interrupt| {
         scope.show().notice(format!(
             "A report was not written: {}",

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::mark::{Marked, mark_done};
-use super::queue::Open;
+use super::queue::OpenPlan;
 use super::scan::Plan;
 use super::source::Source;
 use super::{Setup, reporting};
@@ -56,7 +56,7 @@ pub struct PlanRun<'a> {
 }
 
 impl PlanRun<'_> {
-    pub async fn run(&self, open: &mut Open) -> Result<PlanOutcome, Interrupt> {
+    pub async fn run(&self, open: &mut OpenPlan) -> Result<PlanOutcome, Interrupt> {
         let (scope, plan) = (self.scope, self.plan);
         if !Claims::of(&scope.run.folder).take(&plan.file)? {
             return scope
@@ -67,11 +67,11 @@ impl PlanRun<'_> {
         let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
         let (gates, changes_tests) = (plan.gates.clone(), plan.changes_tests.clone());
         let task = Task { key, title, brief, gates, plan: Some(plan.stamp.clone()), changes_tests };
-        let plan_outcome = self.take_through(task.clone(), open).await?;
+        let plan_outcome = self.run_stack(task.clone(), open).await?;
         reporting::task(scope, &plan.file, &task, &plan_outcome).await.map(|()| plan_outcome)
     }
 
-    async fn take_through(&self, mut task: Task, open: &mut Open) -> Result<PlanOutcome, Interrupt> {
+    async fn run_stack(&self, mut task: Task, open: &mut OpenPlan) -> Result<PlanOutcome, Interrupt> {
         let (scope, plan) = (self.scope, self.plan);
         let show = |moment: &str, state, detail: &str| {
             let shown = fact::Task { state, detail: one_line(detail, 200), ..task.fact() };
@@ -110,7 +110,7 @@ impl PlanRun<'_> {
     async fn mark(&self, has_commit: bool) -> Result<(), Interrupt> {
         let (scope, runner, plan) = (self.scope, self.source.runner, self.plan);
         if !runner.is_in_checkout(has_commit, |stamps| stamps.contains(&plan.stamp)).await? {
-            return runner.say_unmarked();
+            return runner.notice_unmarked_plans();
         }
         match mark_done(&scope.run.project, plan, &self.setup.settings.ready_statuses) {
             Ok(Marked::Done | Marked::Gone) => Ok(()),

@@ -31,19 +31,19 @@ impl PlanWatch {
             }
         });
         let mut watch = Self { watcher, folders, changed };
-        watch.aim();
+        watch.watch_folders();
         Ok(watch)
     }
 
     pub async fn changed(&mut self) {
         self.changed.notified().await;
         tokio::time::sleep(SETTLE).await;
-        self.aim();
+        self.watch_folders();
     }
 
     /// A folder that does not exist yet is watched for through the nearest one that does. Failing that,
     /// the next tick's scan still finds its plans.
-    fn aim(&mut self) {
+    fn watch_folders(&mut self) {
         for folder in &self.folders {
             let _ = match folder.ancestors().find(|path| path.is_dir()) {
                 Some(nearest) if nearest != folder => self.watcher.watch(nearest),

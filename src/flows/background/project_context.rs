@@ -60,24 +60,24 @@ impl ProjectContext {
     /// Reads them once for each `key`.
     pub async fn load(scope: &Scope, key: &str) -> Result<Self, Interrupt> {
         let load = async || {
-            let (mut briefing, home) = (Self::default(), scope.run.project.join(home(&scope.run.project)));
+            let (mut context, home) = (Self::default(), scope.run.project.join(home(&scope.run.project)));
             for path in FILES.map(|name| home.join(name)).iter().filter(|path| path.exists()) {
                 let caution = path.ends_with("dev.md").then(|| staleness(&scope.run.project, path)).flatten();
-                briefing.add(scope, path, FILE_BYTES, caution);
+                context.add(scope, path, FILE_BYTES, caution);
             }
             let recent = reports::recent(&scope.run.project, REPORTS);
             let edited = reports::edited(scope, &recent);
             for path in &recent {
                 let is_edited = edited.contains(path);
-                briefing.add(
+                context.add(
                     scope,
                     path,
                     REPORT_BYTES,
                     is_edited.then(|| "has been edited since its run wrote it".to_owned()),
                 );
             }
-            briefing.warnings.iter().try_for_each(|warning| scope.show().notice(warning.clone()))?;
-            Ok(briefing)
+            context.warnings.iter().try_for_each(|warning| scope.show().notice(warning.clone()))?;
+            Ok(context)
         };
         scope.effect(key, load).await
     }

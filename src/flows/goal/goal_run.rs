@@ -141,7 +141,7 @@ impl<'a> GoalRun<'a> {
         self.scope.show().result(&round.name("result"), Output::after(round.0))
     }
 
-    /// A step in its persona's voice, which reads the briefing and then `more`.
+    /// A step in its persona's voice, which reads the project context and then `more`.
     pub(super) fn step(
         &self,
         planned: &PlannedStep,

@@ -40,7 +40,7 @@ struct Run<'a> {
     level: Option<Level>,
 }
 
-/// How a loop stands.
+/// A loop's latest confidence, and how often it has run.
 #[derive(Clone, Copy)]
 struct LoopResult {
     confidence: f64,
@@ -79,6 +79,7 @@ impl engine::Workflow for Graph {
 
         let beads = Beads::open(scope, workflow, self.epic.as_deref()).await?;
         let loop_result = phases::run(Run { scope, workflow, level }, &beads).await?;
+        // A file that was changed or deleted since its step wrote it must not pass as the result.
         for name in workflow.phases.iter().flat_map(|phase| phase.files()) {
             scope.edits().intact(name).await?;
         }

@@ -33,7 +33,7 @@ pub fn criteria(workflow: &Workflow) -> Vec<String> {
     workflow.criteria.iter().cloned().chain(loops).chain([files]).collect()
 }
 
-/// Gives the standing of the last loop, if there is one.
+/// Gives the result of the last loop, if there is one.
 pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Result<Option<LoopResult>, Interrupt> {
     let Run { scope, workflow, .. } = run;
     let run_phase = async |index: usize, schedule: &Schedule<Option<LoopResult>>| {
@@ -49,8 +49,8 @@ pub async fn run(run: Run<'_>, beads: &Beads<'_>) -> Result<Option<LoopResult>, 
         beads.close_phase(index).await?;
         Ok(loop_result)
     };
-    let standings = Schedule::run(scope, workflow.phases.len(), run_phase).await?;
-    Ok(standings.into_iter().flatten().next_back())
+    let loop_results = Schedule::run(scope, workflow.phases.len(), run_phase).await?;
+    Ok(loop_results.into_iter().flatten().next_back())
 }
 
 fn turns<'a>(workflow: &'a Workflow, phase: &'a Phase) -> Turns<'a> {

@@ -38,7 +38,7 @@ pub struct Panes {
 
 /// All that outlives a runner. The clocks start again, since nobody watched meanwhile.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Memory {
+struct Checkpoint {
     agents: BTreeMap<String, Lineage>,
     /// Only so that each question that has been settled brings a checkpoint, which forgets it.
     questions: Vec<String>,
@@ -78,7 +78,7 @@ impl Workflow for Panes {
         let tmux = Tmux { socket: self.panes.first().map(|pane| pane.socket.clone()) };
         let (mut stopwatch, nudge) =
             (Stopwatch::start(scope.run.settings.panes.interval), scope.run.nudge_text("nudge-pane")?);
-        let mut saved: Memory = scope.recorded().checkpoint()?.unwrap_or_default();
+        let mut saved: Checkpoint = scope.recorded().checkpoint()?.unwrap_or_default();
         // An answer to what an earlier runner saw must not end a pane that has moved on.
         scope.questions().withdraw_all()?;
         let watch = |pane| Watch::new(scope, &tmux, pane, &nudge, self.nudges, &saved.agents);
@@ -93,13 +93,13 @@ impl Workflow for Panes {
             if watches.is_empty() {
                 return Ok(());
             }
-            let memory = Memory {
+            let checkpoint = Checkpoint {
                 agents: watches.iter().filter_map(Watch::lineage).collect(),
                 questions: watches.iter().filter_map(Watch::question).collect(),
             };
-            if memory != saved {
-                scope.checkpoint(&memory, memory.questions.clone())?;
-                saved = memory;
+            if checkpoint != saved {
+                scope.checkpoint(&checkpoint, checkpoint.questions.clone())?;
+                saved = checkpoint;
             }
             scope.run.delay(scope.run.settings.panes.interval).await?;
         }

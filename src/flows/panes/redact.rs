@@ -12,10 +12,10 @@ const SHORTEST_LABELLED: usize = 8;
 
 pub fn redact(text: &str) -> String {
     let text = Secrets::known().hide(&inert(text));
-    text.lines().map(by_looks).collect::<Vec<_>>().join("\n")
+    text.lines().map(redact_by_pattern).collect::<Vec<_>>().join("\n")
 }
 
-fn by_looks(line: &str) -> String {
+fn redact_by_pattern(line: &str) -> String {
     let is_separator = |c: char| c.is_whitespace() || "=:\"'`,;()&?".contains(c);
     let mut shown = String::new();
     for piece in line.split_inclusive(is_separator) {

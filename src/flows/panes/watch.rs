@@ -116,7 +116,7 @@ impl<'a> Watch<'a> {
             self.follow_nudge(typed.advance(self.tmux, &screen, finding.may_nudge, now).await?)?;
         }
         self.act(&finding, &screen, now).await?;
-        self.hear_operator(now).await?;
+        self.handle_answer(now).await?;
         self.tell(now)
     }
 
@@ -247,7 +247,7 @@ impl<'a> Watch<'a> {
     }
 
     /// After the sample, so that an answer about a pane that has moved on meanwhile is never acted on.
-    async fn hear_operator(&mut self, now: Duration) -> Result<(), Interrupt> {
+    async fn handle_answer(&mut self, now: Duration) -> Result<(), Interrupt> {
         let Some(ask) = self.question.clone() else { return Ok(()) };
         let Some(answer) = self.scope.questions().peek(ask).await? else { return Ok(()) };
         self.question = None;

@@ -26,7 +26,7 @@ const MORE_LEGS: u32 = 5;
 pub struct Legs<'a> {
     scope: &'a Scope,
     journal_file: JournalFile<'a>,
-    spikes: Option<TaskRunner<'a>>,
+    spike_runner: Option<TaskRunner<'a>>,
     /// The last leg, also one from before this run. Its number is 0 if there is none.
     leg: Leg,
     /// The stage that the next one follows.
@@ -54,11 +54,11 @@ impl<'a> Legs<'a> {
     pub async fn open(
         scope: &'a Scope,
         outside: Option<PathBuf>,
-        spikes: Option<TaskRunner<'a>>,
+        spike_runner: Option<TaskRunner<'a>>,
     ) -> Result<Self, Interrupt> {
         let journal_file = JournalFile::new(scope, outside);
         let mut river =
-            Self { scope, journal_file, spikes, leg: Leg::default(), stage: None, empty_legs: 0, granted: 0 };
+            Self { scope, journal_file, spike_runner, leg: Leg::default(), stage: None, empty_legs: 0, granted: 0 };
         scope.edits().keep_finished_steps().await?;
         river.catch_up().await?;
         river.report("opened", json!({ "outcome": null })).map(|()| river)
@@ -101,10 +101,10 @@ impl<'a> Legs<'a> {
         self.plan(&["probe", "judge"])?;
         self.tell("started")?;
 
-        let values = json!({ "probe": self.leg.probe, "spike": self.spikes.is_some() });
+        let values = json!({ "probe": self.leg.probe, "spike": self.spike_runner.is_some() });
         let step = Step { access: Access::Read, ..self.step("probe", "river-probe", values).await? };
         let probe = async |step| self.scope.verdict(step, |_: &Probed| Ok(())).await;
-        match &self.spikes {
+        match &self.spike_runner {
             Some(runner) => {
                 let in_worktree =
                     async |worktree| probe(Step { access: Access::Write, worktree, ..step }).await;

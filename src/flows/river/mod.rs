@@ -129,13 +129,13 @@ impl Workflow for River {
     }
 
     async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
-        let spikes = match &self.spike {
+        let spike_runner = match &self.spike {
             Some(config) => Some(TaskRunner::open(scope, config).await?),
             None => None,
         };
         // A fork goes on in its own copy: the journal outside has its parent's later legs.
         let outside = self.journal.as_ref().filter(|_| scope.run.origin() == scope.run.folder.id());
-        let mut river = Legs::open(scope, outside.map(|name| scope.run.project.join(name)), spikes).await?;
+        let mut river = Legs::open(scope, outside.map(|name| scope.run.project.join(name)), spike_runner).await?;
         loop {
             let probe = match river.check_cords().await? {
                 Decision::Accept => return river.accept().await,

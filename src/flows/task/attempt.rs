@@ -72,7 +72,7 @@ pub struct Attempt<'a> {
     /// False for an attempt whose change 0.1.0 committed. It ends without the checks, as it began.
     pub is_proved: bool,
     pub proof: Proof,
-    /// How often it has gone to the branch.
+    /// How often it has tried to land.
     pub landings: u32,
     /// What the operator sees.
     pub shown: fact::Task,

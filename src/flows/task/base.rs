@@ -58,9 +58,11 @@ impl TaskRunner<'_> {
         let run = async || {
             let worktree = self.worktree("base");
             let _slot = worktree.take_slot()?;
+            worktree.forget_dependencies().await?;
             self.set_up_or_halt(&worktree, &key, &base).await?;
+            worktree.save_node_modules(self.config().worktree.setup.as_deref()).await;
             let checked = self.run_gates(&key, &worktree, &base, &gates, |_| Ok(())).await;
-            worktree.save_dependencies().await;
+            worktree.save_cargo_builds().await;
             worktree.release().await?;
             checked
         };

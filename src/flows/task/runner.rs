@@ -259,7 +259,7 @@ impl<'a> TaskRunner<'a> {
         Ok((!is_on_it && self.repository.has_branch(&branch).await?).then_some(branch))
     }
 
-    pub fn say_unmarked(&self) -> Result<(), Interrupt> {
+    pub fn notice_unmarked_plans(&self) -> Result<(), Interrupt> {
         self.scope.show().notice(format!(
             "Work has landed on {}, which is not checked out. Its plans are marked when a run finds that work in the checkout.",
             self.config().branch

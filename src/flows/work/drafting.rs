@@ -17,7 +17,7 @@ use crate::text::decode;
 
 pub const ROLE: &str = "context";
 /// Opens a file's last line, which holds the hash of the rest. So any clone can tell a draft from a person's text.
-const SEAL: &str = "<!-- Drafted by watchdeck. Once edited, it is not replaced unasked. ";
+const HASH_LINE: &str = "<!-- Drafted by watchdeck. Once edited, it is not replaced unasked. ";
 
 fn key(file: &str) -> String {
     file.trim_end_matches(".md").to_owned() + "-draft"
@@ -87,7 +87,7 @@ async fn install(scope: &Scope, file: &str, name: &str) -> Result<bool, Interrup
                 scope.write(&format!("{key}/theirs"), &format!("yours-{file}"), &text).await?;
                 return Ok(hash);
             }
-            replace_file(&path.canonicalize().unwrap_or(path.clone()), sealed(unwrapped(&draft)).as_bytes())?;
+            replace_file(&path.canonicalize().unwrap_or(path.clone()), with_hash_line(unwrapped(&draft)).as_bytes())?;
             Ok(None)
         };
         replaceable = scope.effect(&key, install).await?;
@@ -112,9 +112,9 @@ async fn install(scope: &Scope, file: &str, name: &str) -> Result<bool, Interrup
     }
 }
 
-fn sealed(draft: &str) -> String {
+fn with_hash_line(draft: &str) -> String {
     let body = draft.trim().replace("\r\n", "\n");
-    format!("{body}\n\n{SEAL}{} -->\n", &sha256(body.as_bytes())[..16])
+    format!("{body}\n\n{HASH_LINE}{} -->\n", &sha256(body.as_bytes())[..16])
 }
 
 /// The file's text, unless it is missing, blank or an untouched draft.
@@ -123,6 +123,6 @@ fn persons_text(path: &Path) -> Result<Option<String>> {
         return Ok(None);
     }
     let text = decode(&PROMPT.read(path)?);
-    let is_draft = text.rsplit_once(SEAL).is_some_and(|(body, _)| sealed(body) == text.replace("\r\n", "\n"));
+    let is_draft = text.rsplit_once(HASH_LINE).is_some_and(|(body, _)| with_hash_line(body) == text.replace("\r\n", "\n"));
     Ok((!is_draft && !text.trim().is_empty()).then_some(text))
 }

@@ -185,7 +185,7 @@ impl Execution<'_> {
             {
                 plan.mark(scope, &row_task.row, cells).await
             } else {
-                self.runner.say_unmarked()
+                self.runner.notice_unmarked_plans()
             }
         };
         let heading = format!("Task {}: {}", row_task.row.id, row_task.task.title);

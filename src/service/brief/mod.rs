@@ -1,4 +1,4 @@
-//! The morning page, made from the log with no model.
+//! The brief: what a run did, made from the log with no model.
 
 mod history;
 mod markdown;
@@ -103,7 +103,7 @@ impl BriefReader {
 }
 
 /// For a runner to call with each new record. It rewrites `BRIEF.md` whenever the run comes to rest.
-pub(super) fn keeper(folder: &RunFolder) -> Result<impl FnMut(&Record, &View) + use<>> {
+pub(super) fn rewriter(folder: &RunFolder) -> Result<impl FnMut(&Record, &View) + use<>> {
     let (mut history, folder, identity) = (History::default(), folder.clone(), folder.identity());
     Run::unread(folder.clone()).follow(|record, view| history.learn(record, view))?;
     Ok(move |record: &Record, view: &View| {

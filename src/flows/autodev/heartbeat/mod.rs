@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 use self::exit::{Exit, capped};
 use super::facts::{HeartbeatSettings, Tick};
-use super::queue::{Open, PlanStates, Queue, SetAside};
+use super::queue::{OpenPlan, PlanStates, Queue, SetAside};
 use super::scan::{self, Plan};
 use super::source::Source;
 use super::stack::{PlanOutcome, PlanRun};
@@ -33,7 +33,8 @@ struct LoopState {
     failed: u32,
     breaker: u32,
     /// Plans were ready when the last tick ended, so the interval comes before the next.
-    rests: bool,
+    #[serde(rename = "rests")]
+    sleeps_first: bool,
     #[serde(rename = "books")]
     plan_states: PlanStates,
 }
@@ -53,7 +54,7 @@ pub struct Heartbeat<'a> {
     state: LoopState,
     /// Of the tick under way: how many attempts have succeeded and failed.
     tally: Cell<Option<(u32, u32)>>,
-    /// The checkout's branch at this runner's last survey.
+    /// The checkout's branch when this runner last scanned the plans.
     checked_out: Cell<Option<Option<String>>>,
 }
 
@@ -93,7 +94,7 @@ impl<'a> Heartbeat<'a> {
         let mut watch = PlanWatch::new(scan::folders(&self.scope.run.project, &self.autodev.setup.settings))?;
         loop {
             self.scope.show().result("result", self.output(None))?;
-            if self.state.rests && self.cap().is_none() {
+            if self.state.sleeps_first && self.cap().is_none() {
                 self.sleep(&mut watch).await?;
             }
             let picked: Picked =
@@ -136,7 +137,7 @@ impl<'a> Heartbeat<'a> {
 
     /// Also before an interrupt, so that resuming goes on with the next tick, at once and with the breaker reset.
     fn checkpoint(&mut self, interrupt: Option<&Interrupt>, queue: &Queue) -> Result<(), Interrupt> {
-        self.state.rests = interrupt.is_none() && !queue.ready.is_empty();
+        self.state.sleeps_first = interrupt.is_none() && !queue.ready.is_empty();
         if interrupt.is_some_and(|interrupt| interrupt.state == State::Failed) {
             self.state.breaker = 0;
         }
@@ -204,7 +205,7 @@ impl<'a> Heartbeat<'a> {
             let (_worker, key) = (scope.wait_for(workers.acquire()).await, self.key(&open.task));
             let pass =
                 PlanRun { scope, source: self.source(), setup, plan, project_context: &project_context };
-            let done: (PlanOutcome, Open) =
+            let done: (PlanOutcome, OpenPlan) =
                 scope.effect(&key, async || Ok((pass.run(&mut open).await?, open))).await?;
             let succeeded =
                 matches!(done.0, PlanOutcome::Attempted(Outcome::Landed(_)) | PlanOutcome::Written(_));
@@ -239,7 +240,7 @@ impl<'a> Heartbeat<'a> {
         Ok(failed > 0)
     }
 
-    fn record_outcome(&mut self, plan: &Plan, plan_outcome: PlanOutcome, open: Open) {
+    fn record_outcome(&mut self, plan: &Plan, plan_outcome: PlanOutcome, open: OpenPlan) {
         let plan_states = &mut self.state.plan_states;
         let aside = match plan_outcome {
             PlanOutcome::Attempted(Outcome::Failed(_) | Outcome::Waiting) => {
