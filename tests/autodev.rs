@@ -330,3 +330,75 @@ fn a_plan_edited_while_it_is_open_is_held_to_its_new_terms() {
     bench.run(&["resume"]).exits(0);
     assert_eq!(bench.read(".lev/pm/plans/a.md"), blocked);
 }
+
+#[test]
+fn a_continuous_run_gives_a_free_worker_retries_and_dependants_while_a_slow_plan_runs() {
+    let worker = r#"case $name/$try in
+  a-slow/*) await go ;;
+  flaky/1|flaky/2) touch broken; echo $try > tries ;;
+  flaky/3) rm broken ;;
+  second/*) test -e first.txt || exit 1 ;;
+esac"#;
+    for interval in ["0", "1h"] {
+        let bench = night(worker, "gates: { g: test ! -e broken }", &["a-slow", "first", "flaky"]);
+        plan(&bench, "second", "depends_on: first\r\n");
+        bench.run(&["autodev", interval, "--continuous", "--max-workers", "2", "--detach"]).exits(0);
+        wait_until("all but the slow plan have landed", || bench.landed().len() == 3);
+        bench.release("go");
+        let ended = summary(&bench.run(&["resume", "--json"]).exits(0));
+        assert_eq!([&ended[0], &ended[2], &ended[3]], [&json!("all_done"), &json!(4), &json!(2)]);
+        assert!(interval == "0" || ended[1] == 1, "{ended}");
+        let second = bench.calls().into_iter().find(|call| call.starts_with("task-second")).unwrap();
+        assert!(bench.prompt(&second).contains("report of task-first"));
+        bench.run(&["verify", "autodev"]).exits(0);
+    }
+}
+
+#[test]
+fn a_continuous_run_waits_for_an_answer_only_once_all_else_has_landed() {
+    let bench = night("echo $try > $name.try", "", &["bad", "fine", "good"]);
+    let waiting = bench.run(&["autodev", "1h", "--continuous", "--json"]).exits(3);
+    assert_eq!(summary(&waiting), json!([null, 1, 2, 3]));
+    bench.decide("attempts:", "skip", "");
+    let done = bench.run(&["resume", "--json"]).exits(0).json();
+    assert_eq!(done["result"]["skipped"], json!([".lev/pm/plans/bad.md"]));
+}
+
+#[test]
+fn a_continuous_run_that_must_end_lets_what_runs_finish_and_starts_nothing_more() {
+    let bench = night("[ $name = bad ] || await go", "", &["a", "bad", "c"]);
+    let flags = ["--continuous", "--fail-fast", "--max-workers", "2", "--detach"];
+    bench.run(&[&["autodev", "1h"], &flags[..]].concat()).exits(0);
+    wait_until("the tick has ended", || log_has(&bench, "tick-1/end"));
+    bench.release("go");
+    bench.wait_for_state("failed");
+    let result = bench.status()["result"].clone();
+    assert_eq!(json!([result["exit"], result["succeeded"], result["failed"]]), json!(["fail_fast", 1, 1]));
+    assert_eq!(bench.landed(), ["a"]);
+}
+
+#[test]
+fn a_watching_run_takes_plans_as_they_come_until_it_is_stopped() {
+    for flags in [&["--watch", "--detach"][..], &["--watch", "--detach", "--continuous"]] {
+        let bench = night("", "", &[]);
+        bench.run(&[&["autodev", "1h"], flags].concat()).exits(0);
+        wait_until("it waits", || log_has(&bench, "waits for new plans"));
+        for (name, tick) in [("a", "tick-1/end"), ("b", "tick-2/end")] {
+            plan(&bench, name, "");
+            wait_until("the plan is done", || log_has(&bench, tick));
+        }
+        assert_eq!(
+            (bench.landed(), &bench.status()["state"]),
+            (vec!["a".into(), "b".into()], &json!("running"))
+        );
+        bench.run(&["stop", "autodev"]).exits(0);
+        bench.wait_for_state("stopped");
+    }
+}
+
+#[test]
+fn a_stop_time_that_is_none_is_refused() {
+    for time in ["25:00", "7", "tomorrow"] {
+        autodev(&night("", "", &[]), &["--stop-at", time]).exits(2).says(&["such as 07:00"]);
+    }
+}

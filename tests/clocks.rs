@@ -92,6 +92,33 @@ fn a_wait_ends_when_a_laptop_wakes_after_its_time() {
 
 #[test]
 #[cfg_attr(not(has_faketime), ignore = "needs faketime")]
+fn after_the_stop_time_nothing_starts_and_a_resume_goes_on() {
+    for (mode, time) in [("--fail-fast", "07:00"), ("--continuous", "7am"), ("--watch", "7:00")] {
+        let jumpy = Jumpy::new(Bench::with_repository("await go; touch $task", PASSES, ""));
+        let bench = &jumpy.bench;
+        for name in ["a", "b"] {
+            bench.write(&format!("docs/specs/{name}.md"), format!("---\nstatus: ready\n---\n# {name}\n"));
+        }
+        bench.run(&["autodev", "0", mode, "--max-workers", "1", "--stop-at", time, "--detach"]).exits(0);
+        wait_until("a worker has started", || !bench.calls().is_empty());
+        jumpy.set("+25h");
+        bench.release("go");
+        bench.wait_for_state("stopped");
+        assert_eq!(
+            (bench.status()["reason"].as_str(), bench.landed()),
+            (Some("time_limit"), vec!["a".into()])
+        );
+        bench.run(&["resume", "--detach"]).exits(0);
+        wait_until("the other plan has landed", || bench.landed().len() == 2);
+        if mode == "--watch" {
+            jumpy.set("+50h");
+        }
+        bench.wait_for_state(if mode == "--watch" { "stopped" } else { "done" });
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_faketime), ignore = "needs faketime")]
 fn a_clock_that_is_set_back_lengthens_no_wait_with_or_without_a_runner() {
     for is_killed in [false, true] {
         let runs = waiting(4);

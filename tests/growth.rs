@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::common::{Bench, executable, wait_until};
 use crate::common::replay::files;
 use crate::common::repository::PASSES;
 use crate::common::terminal::Terminal;
+use crate::common::{Bench, executable, wait_until};
 
 /// Each leg finds 40 kB. The judge is satisfied on leg 9.
 fn long_river(condense: &str) -> Bench {
@@ -92,7 +92,8 @@ fn a_later_task_reuses_a_worktree_and_finds_nothing_of_the_last() {
 fn a_worktree_is_not_reused_with_a_repository_or_a_mode_left_in_a_tracked_folder() {
     for left in ["git init --quiet src", "chmod 700 src"] {
         let gate = format!("[ ! -e src/.git ] && ls -ld src | grep -v '^drwx------' && {left}");
-        let bench = Bench::with_repository("echo $task > $task.txt", PASSES, &format!("gates: {{ g: {gate:?} }}"));
+        let bench =
+            Bench::with_repository("echo $task > $task.txt", PASSES, &format!("gates: {{ g: {gate:?} }}"));
         bench.write("src/kept.txt", "untouched\n");
         bench.write("plan.md", TWO_TASKS);
         bench.commit_all();
@@ -133,9 +134,15 @@ fn found_with(setup: &str, package: &str, more: &[(&str, &str)]) -> [String; 4] 
     let settings = format!("gates: {{ g: '{gate}' }}\nworktree: {{ setup: '{setup}' }}");
     let bench = Bench::with_repository(worker, PASSES, &settings);
     executable(&bench.bin.join("npm"), "#!/bin/sh\nls node_modules; mkdir -p node_modules/dep\n");
-    bench.write("Cargo.lock", "[[package]]\nname = 'serde'\nsource = 'registry'\n[[package]]\nname = 'shop'\n");
+    bench.write(
+        "Cargo.lock",
+        "[[package]]\nname = 'serde'\nsource = 'registry'\n[[package]]\nname = 'shop'\n",
+    );
     bench.write("package.json", "{}");
-    bench.write("package-lock.json", format!(r#"{{"packages": {{"": {{}}, "node_modules/dep": {package}}}}}"#));
+    bench.write(
+        "package-lock.json",
+        format!(r#"{{"packages": {{"": {{}}, "node_modules/dep": {package}}}}}"#),
+    );
     bench.write(".gitignore", "target\nnode_modules\n");
     bench.write("plan.md", TWO_TASKS);
     for (name, text) in more {

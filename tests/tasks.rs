@@ -199,11 +199,11 @@ fn an_approval_is_bound_to_its_patch_and_outlives_other_commits() {
 }
 
 #[test]
-fn when_the_base_has_moved_the_gates_run_again_and_a_conflict_is_redone_on_top() {
+fn when_the_base_has_moved_the_gates_run_again_and_a_conflict_goes_to_the_worker() {
     for (file, content, cause) in
         [("notes.txt", "ONE\ntwo\nthree\n", "conflicts"), ("strict", "", "the gate calm failed")]
     {
-        let worker = r#"await go; sed "1s/\$/ try$try/; 1s/ try1 / /" notes.txt > new; mv new notes.txt"#;
+        let worker = r#"await go; sed -i '/^[<=>]/d; /^ONE/d' notes.txt; sed "1s/\$/ try$try/; 1s/ try1 / /" notes.txt > new; mv new notes.txt"#;
         let bench = Bench::with_repository(
             worker,
             PASSES,
@@ -220,6 +220,45 @@ fn when_the_base_has_moved_the_gates_run_again_and_a_conflict_is_redone_on_top()
         assert_eq!(bench.read("notes.txt").to_lowercase(), "one try2\ntwo\nthree\n");
         assert_eq!(bench.landed().len(), 1);
     }
+}
+
+/// Six tasks that start from the same commit, and each add a line to the same file.
+fn six_additions(resolve: &str) -> Bench {
+    let worker = format!(
+        r#"touch "$HOME/$task"; for n in 1 2 3 4 5 6; do await task-$n; done
+if [ $try = 1 ]; then echo $task >> notes.txt; else {resolve}; fi"#
+    );
+    let bench = Bench::with_repository(&worker, PASSES, "");
+    let rows: String = (1..=6).map(|row| format!("| {row} | | Line {row} | | |\n")).collect();
+    bench.write("plan.md", format!("| # | Dep | Task | Done | Valid |\n|-|-|-|-|-|\n{rows}"));
+    bench
+}
+
+const SIX_AT_ONCE: &[&str] = &["work", "--plan-file", "plan.md", "--max-workers", "6"];
+
+#[test]
+fn tasks_that_all_add_to_one_file_land_with_one_resolution_each_or_none_by_union() {
+    for (attributes, calls) in [("", 22), ("notes.txt merge=union\n", 12)] {
+        let bench = six_additions("grep -q '^<<<<<<< ' notes.txt && sed -i '/^[<=>]/d' notes.txt");
+        bench.write(".gitattributes", attributes);
+        bench.commit_all();
+        bench.run(SIX_AT_ONCE).exits(0);
+        let notes = bench.read("notes.txt");
+        let mut added: Vec<&str> = notes.lines().skip(3).collect();
+        added.sort_unstable();
+        assert_eq!(added, ["task-1", "task-2", "task-3", "task-4", "task-5", "task-6"]);
+        assert_eq!(bench.calls().len(), calls);
+    }
+}
+
+#[test]
+fn conflict_markers_never_land_and_the_conflict_itself_uses_up_no_attempt() {
+    let bench = six_additions("echo $try > $task.txt");
+    bench.commit_all();
+    let waiting = bench.run(&[SIX_AT_ONCE, &["--json"]].concat()).exits(3).json();
+    assert_eq!((bench.landed().len(), waiting["questions"].as_array().unwrap().len()), (1, 5));
+    assert_eq!(bench.calls().iter().filter(|call| call.ends_with("attempt-4/worker")).count(), 5);
+    assert!(!bench.read("notes.txt").contains("<<<<<<<"));
 }
 
 #[test]
@@ -409,4 +448,31 @@ fn a_merge_that_breaks_down_before_it_writes_leaves_the_users_files_alone() {
         own.map(|(name, _)| fs::read_to_string(bench.project.join(name)).unwrap()),
         own.map(|(_, text)| text)
     );
+}
+
+#[test]
+fn clean_with_an_age_removes_ended_runs_but_none_whose_work_has_not_landed() {
+    let bench = Bench::with_repository(
+        "echo $try >> made.txt",
+        r#"[ ! -e "$HOME/strict" ] || exit 1; echo '{"pass": true, "score": 9, "findings": []}'"#,
+        "",
+    );
+    let landed = bench.run(&["work", "Lands", "--json"]).exits(0).json()["run"].clone();
+    bench.release("strict");
+    let waiting = bench.run(&["work", "Fails", "--json"]).exits(3).json()["run"].clone();
+    let clean = |flags: &[&str]| bench.run(&[&["clean", "--json"], flags].concat()).exits(0).json();
+    assert_eq!(clean(&["--older-than", "30d"])["removed_runs"], serde_json::json!([]));
+
+    bench.run(&["stop", waiting.as_str().unwrap()]).exits(0);
+    let (planned, done) = (clean(&["--older-than", "0", "--dry-run"]), clean(&["--older-than", "0"]));
+    for cleaned in [&planned, &done] {
+        assert_eq!(cleaned["removed_runs"], serde_json::json!([landed]));
+        assert!(cleaned["kept"][0]["reason"].as_str().unwrap().contains("has not landed"));
+        assert!(cleaned["freed_bytes"].as_u64() > Some(0) && cleaned["removed"][0].is_string());
+    }
+    let branch = bench.git(&["branch", "--list", "--format=%(refname:short)", "watchdeck/*"]);
+    bench.git(&["merge", "--squash", &branch]);
+    bench.git(&["commit", "--message", "Taken by hand"]);
+    assert_eq!(clean(&["--older-than", "0"])["removed_branches"], serde_json::json!([branch]));
+    assert_eq!(bench.run(&["list", "--json"]).exits(0).json(), serde_json::json!([]));
 }

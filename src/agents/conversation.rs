@@ -11,6 +11,7 @@ use super::json_lines::{JsonLines, LONGEST_MIB, Line, STRAY_LINES};
 use super::program::{self, Listener, Progress};
 use super::transcript::{self, LIMIT_MIB};
 use crate::store::event::{Failure, FailureKind};
+use crate::store::folder::CONVERSATION;
 
 /// What is particular to one program.
 pub trait Dialect: Send {
@@ -98,7 +99,12 @@ impl<D: Dialect> Listener for Reader<'_, D> {
         for line in self.lines.feed(stdout) {
             self.flaw = match line {
                 Line::Json(event) => {
+                    let had_id = self.dialect.id().is_some();
                     self.progress = self.dialect.event(&event, call)?;
+                    if let Some(id) = self.dialect.id().filter(|_| !had_id) {
+                        // Without it, an operator who takes over gets a shell.
+                        let _ = std::fs::write(call.request.call_dir.join(CONVERSATION), id);
+                    }
                     None
                 }
                 Line::Other(text) => {

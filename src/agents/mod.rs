@@ -38,7 +38,10 @@ pub use self::job::{AgentCall, Executor, Job, Link, Order, Outcome, Report, Work
 pub use self::model::is_same_model;
 use self::request::Request;
 pub use self::secrets::Secrets;
-pub use self::setup::{billing, check, check_writer, detect, has_tools, knows_cost, overriding_key};
+pub use self::setup::{
+    billing, can_nudge, check, check_writer, detect, has_tools, knows_cost, overriding_key,
+    reopen_conversation,
+};
 use crate::problem::Result;
 use crate::settings::Backend;
 

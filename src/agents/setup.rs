@@ -157,6 +157,23 @@ pub fn base_url(agent: &Agent) -> Result<Url, Problem> {
     })
 }
 
+/// Whether it can be interrupted, and go on in the same conversation.
+pub fn can_nudge(agent: &Agent) -> bool {
+    matches!(agent.backend, Backend::Claude | Backend::Codex | Backend::Acp)
+}
+
+/// The agent's own interface on the conversation `id`, if it has one.
+pub fn reopen_conversation(agent: &Agent, project: &Path, id: &str) -> Option<std::process::Command> {
+    let verb = match agent.backend {
+        Backend::Claude => "--resume",
+        Backend::Codex => "resume",
+        _ => return None,
+    };
+    let mut command = std::process::Command::new(program(agent, project).ok()?);
+    command.args(agent.command.iter().skip(1)).args([verb, id]).envs(&agent.env);
+    id.starts_with(char::is_alphanumeric).then_some(command)
+}
+
 /// The absolute path of the agent's program. A relative path is the project's; a bare name is PATH's.
 pub fn program(agent: &Agent, project: &Path) -> Result<PathBuf, Problem> {
     let name = match (agent.command.first(), agent.backend) {

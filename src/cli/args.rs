@@ -133,7 +133,17 @@ pub enum Command {
         /// The note, or - to read it from stdin
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// Only for this task
+        #[arg(long, value_name = "ID")]
+        task: Option<String>,
+        /// Also for the agents that are running
+        #[arg(long)]
+        now: bool,
     },
+    /// Look at, skip, retry or take over one task, while the others go on
+    Task(Task),
+    /// Go through the changes that have landed, and accept, revert, redo or follow up each
+    Review(Review),
     /// Stop a run and end its agents
     Stop {
         #[arg(help = RUN)]
@@ -145,7 +155,14 @@ pub enum Command {
         run: String,
     },
     /// Remove the worktrees of runs that have ended; work that has not landed is kept
-    Clean,
+    Clean {
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+        /// Also remove the runs that ended this long ago, such as 30d, and their branches
+        #[arg(long, value_name = "AGE", value_parser = parse_duration)]
+        older_than: Option<Duration>,
+    },
     /// Check settings, workflow, skill, persona, gate, stack, theme and key files
     Validate {
         /// Each is known by its name, its folder or its keys
@@ -358,6 +375,15 @@ pub struct Autodev {
     /// End after the first tick in which an attempt fails
     #[arg(long)]
     pub fail_fast: bool,
+    /// Give a free worker the next plan at once, without waiting for a tick
+    #[arg(long)]
+    pub continuous: bool,
+    /// Wait for new plans in place of ending
+    #[arg(long)]
+    pub watch: bool,
+    /// Start nothing after this local time, such as 07:00
+    #[arg(long, value_name = "TIME", value_parser = parse_time_of_day)]
+    pub stop_at: Option<jiff::civil::Time>,
     /// How many plans are worked on at once [default: 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     pub max_workers: Option<u32>,
@@ -374,6 +400,60 @@ pub struct Autodev {
     pub landing: Landing,
     #[command(flatten)]
     pub start: Start,
+}
+
+#[derive(Debug, Args)]
+pub struct Task {
+    #[arg(help = RUN)]
+    pub run: String,
+    /// One of the `tasks` in `status --json`, or a unique start of one
+    pub id: String,
+    pub action: TaskAction,
+    /// With hand-back: what the validator should know of your work
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum TaskAction {
+    /// Show its change so far
+    Diff,
+    /// End its agent and drop the task; its work stays on its branch
+    Skip,
+    /// End its agent and start the task afresh
+    Retry,
+    /// Open $SHELL in its worktree
+    Shell,
+    /// Hold it, and open the worker's conversation or a shell in its worktree
+    Take,
+    /// Send what you left there through the gates, the checks and the validator
+    HandBack,
+}
+
+#[derive(Debug, Args)]
+pub struct Review {
+    /// A run's id, a unique part of one, or its folder [default: all runs]
+    pub run: Option<String>,
+    /// A task's id, to see its change in full
+    pub id: Option<String>,
+    pub action: Option<ReviewAction>,
+    /// Why, or what to do
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, requires = "action")]
+    pub note: Option<String>,
+    #[command(flatten)]
+    pub run_flags: RunFlags,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum ReviewAction {
+    /// Mark it reviewed
+    Accept,
+    /// Land its revert, through the gates
+    Revert,
+    /// Revert it, and start its task again with your note
+    Redo,
+    /// Keep it, and start a task from your note
+    FollowUp,
 }
 
 #[derive(Debug, Args)]
@@ -447,4 +527,11 @@ fn parse_dollars(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
         .ok_or("give an amount such as 5 or 0.50")
+}
+
+fn parse_time_of_day(text: &str) -> Result<jiff::civil::Time, &'static str> {
+    let formats = ["%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"];
+    let parsed =
+        formats.iter().find_map(|format| jiff::civil::Time::strptime(format, text.replace(' ', "")).ok());
+    parsed.ok_or("give a time of day, such as 07:00 or 7am")
 }

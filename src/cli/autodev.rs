@@ -18,12 +18,15 @@ const STATUS: &str = "status";
 
 pub fn run(project: Project, flags: &Autodev, json: bool) -> Result<Exit> {
     let shows = flags.start.dry_run || flags.interval_or_status.as_deref() == Some(STATUS);
-    let ending = ExitConditions {
+    let exit_conditions = ExitConditions {
         until: flags.until.clone(),
         until_cmd: flags.until_cmd.clone(),
         fail_fast: flags.fail_fast,
+        watch: flags.watch,
+        stop_at: flags.stop_at,
     };
-    let setup = Setup::new(settings(&project, flags)?, ending, &project.library)?;
+    let mut setup = Setup::new(settings(&project, flags)?, exit_conditions, &project.library)?;
+    setup.continuous = flags.continuous;
     if shows {
         return show(&project, flags, setup, json);
     }

@@ -1,17 +1,22 @@
-//! `clean`: which worktrees were removed, and which stay.
+//! `clean`: what was removed, and what stays.
 
 use super::Exit;
 use super::output::{self, say};
 use crate::service::Cleaned;
 
 pub fn show(cleaned: &Cleaned, json: bool) -> Exit {
+    let Cleaned { removed, removed_runs, removed_branches, kept, freed_bytes, dry_run } = cleaned;
     if json {
         output::json(cleaned);
-    } else if cleaned.removed.is_empty() && cleaned.kept.is_empty() {
-        say("There is no worktree to remove.");
+    } else if removed.is_empty() && removed_runs.is_empty() && kept.is_empty() {
+        say("There is nothing to remove.");
     } else {
-        cleaned.removed.iter().for_each(|path| say(format!("removed {path}")));
-        cleaned.kept.iter().for_each(|kept| say(format!("kept    {}: {}", kept.path, kept.reason)));
+        let (verb, frees) = if *dry_run { ("would remove", "That would free") } else { ("removed", "Freed") };
+        removed.iter().for_each(|path| say(format!("{verb} {path}")));
+        removed_branches.iter().for_each(|branch| say(format!("{verb} the branch {branch}")));
+        removed_runs.iter().for_each(|run| say(format!("{verb} the run {run}")));
+        kept.iter().for_each(|kept| say(format!("kept    {}: {}", kept.path, kept.reason)));
+        say(format!("{frees} {:.1} MB.", *freed_bytes as f64 / 1e6));
         say("Work that has not landed stays on its branch: see `git branch --list 'watchdeck/*'`.");
     }
     Exit::Done

@@ -5,7 +5,7 @@ use super::output::{self, say, tell};
 use super::{Exit, launch};
 use crate::problem::Result;
 use crate::service::Project;
-use crate::service::control::{Delivery, Receipt};
+use crate::service::control::{Delivery, Receipt, Target};
 use crate::store::status::Status;
 use crate::store::view::word;
 
@@ -28,11 +28,15 @@ pub fn pause(name: &str, json: bool) -> Result<Exit> {
     Ok(confirm(&receipt, words, json))
 }
 
-pub fn steer(name: &str, text: &str, json: bool) -> Result<Exit> {
-    let receipt = project()?.steer(name, &launch::text_or_stdin(text)?)?;
+pub fn steer(name: &str, text: &str, target: &Target, json: bool) -> Result<Exit> {
+    let receipt = project()?.steer(name, &launch::text_or_stdin(text)?, target)?;
     let words = match receipt.delivery {
         Delivery::NoRunner => "No runner lives; the note reaches the steps of the next resume.",
-        _ => "The note reaches every step that starts from now on.",
+        _ => &format!(
+            "The note reaches every step{} that {}starts from now on.",
+            if target.task.is_some() { " of that task" } else { "" },
+            if target.now { "is running, or " } else { "" }
+        ),
     };
     Ok(confirm(&receipt, words, json))
 }
@@ -42,13 +46,13 @@ pub fn stop(name: &str, json: bool) -> Result<Exit> {
     Ok(confirm(&receipt, &format!("The run is {}.", word(receipt.run.view.state)), json))
 }
 
-fn project() -> Result<Project> {
+pub fn project() -> Result<Project> {
     let (project, faults) = Project::despite_faults()?;
     faults.iter().for_each(|fault| tell(format!("warning: {fault}")));
     Ok(project)
 }
 
-fn confirm(Receipt { run, delivery }: &Receipt, words: &str, json: bool) -> Exit {
+pub fn confirm(Receipt { run, delivery }: &Receipt, words: &str, json: bool) -> Exit {
     let late = |state| {
         tell(format!("note: The runner {state}, and obeys once it goes on. `watchdeck stop` ends it."))
     };

@@ -16,7 +16,9 @@ mod output;
 mod panes;
 mod progress;
 mod report;
+mod review;
 mod status_bar;
+mod task;
 mod tooling;
 mod validate;
 mod verify;
@@ -26,6 +28,7 @@ use std::process::ExitCode;
 use self::args::{Arguments, Command};
 use crate::itself;
 use crate::problem::{IoContext, Result, refuse};
+use crate::service::control::Target;
 use crate::service::{self, Project};
 use crate::store::event::State;
 
@@ -91,7 +94,9 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Panes(flags) => panes::watch(project()?, flags, json),
         Command::Resume(resume) => launch::resume(project()?, &resume, json),
         Command::Fork(fork) => launch::fork(project()?, &fork, json),
-        Command::Steer { run, text } => control::steer(&run, &text, json),
+        Command::Steer { run, text, task, now } => control::steer(&run, &text, &Target { task, now }, json),
+        Command::Task(task) => task::run(task, json),
+        Command::Review(review) => review::run(project()?, review, json),
         Command::List => report::list(&project()?, json),
         Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
         Command::Status { run, tmux: true } => status_bar::show(&project()?, run.as_deref()),
@@ -104,7 +109,9 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Stop { run } => control::stop(&run, json),
         Command::Verify { run } => verify::run(&project()?, &run, json),
         Command::Validate { files } => validate::run(&files, json),
-        Command::Clean => Ok(clean::show(&project()?.clean()?, json)),
+        Command::Clean { dry_run, older_than } => {
+            Ok(clean::show(&project()?.clean(dry_run, older_than)?, json))
+        }
         Command::Init => init::run(json),
         Command::Doctor => doctor::run(&project()?, json),
         Command::Schema { name } => Ok(tooling::schema(name)),

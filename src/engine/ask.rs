@@ -4,6 +4,7 @@ use super::context::RunContext;
 use super::interrupt::Interrupt;
 use super::scope::Scope;
 use crate::store::event::{Answer, Event, FileHash, Question, QuestionKind, STOP};
+use crate::store::view::is_under;
 
 #[derive(Clone, Debug, Default)]
 pub struct Ask {
@@ -54,9 +55,11 @@ impl Questions<'_> {
         self.0.run.answer(&self.0.pose(ask).await?).transpose()
     }
 
-    /// Whether the question no longer waits for the operator.
+    /// Whether the question no longer waits for the operator. An instruction to its part overtakes it.
     pub fn is_answered(&self, key: &str) -> bool {
-        self.0.run.view().question_for(&self.0.full_name(key)).is_none_or(|asked| !asked.is_open())
+        let (view, key) = (self.0.run.view(), self.0.full_name(key));
+        view.question_for(&key).is_none_or(|asked| !asked.is_open())
+            || view.instructions.keys().any(|to| is_under(&key, to))
     }
 
     /// Waits until one of the questions `keys` is answered.

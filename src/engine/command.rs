@@ -43,6 +43,9 @@ impl Scope {
                 tail: format!("$ {}", inert(&run.redact(command))),
             });
         }
+        if run.is_instructed(&self.full_name(key)) {
+            return Err(Interrupt::instructed());
+        }
         let folder = format!(".run/shell/{}", self.full_name(key));
         run.clear_call_dir(&folder)?;
         let job = Job {
@@ -54,7 +57,7 @@ impl Scope {
         };
         let failure = run.execute(job).await?.reply.err();
         match failure.as_ref().map(|failure| failure.kind) {
-            Some(FailureKind::Cancelled) => return Err(run.cancelled()),
+            Some(FailureKind::Cancelled) => return Err(run.cancelled_job(&self.full_name(key))),
             Some(_) => run.ensure_room(worktree.as_ref())?,
             None => {}
         }

@@ -1,7 +1,7 @@
 //! The state that all scopes of a run share, and how a run is paused, wound down or ended.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use super::activity::Activity;
 use super::dispatcher::Dispatcher;
+use super::instructions::UrgentNote;
 use super::interrupt::Interrupt;
 use super::prompts::Prompts;
 use super::recorder::Recorder;
@@ -43,6 +44,9 @@ pub struct RunContext {
     pub(super) disabled: RefCell<HashMap<String, Failure>>,
     /// Fires when the operator has sent something.
     pub(super) commanded: Notify,
+    /// The keys of the parts that an instruction can interrupt.
+    pub(super) listening: RefCell<HashSet<String>>,
+    pub(super) urgent_notes: RefCell<Vec<UrgentNote>>,
     pub(super) activity: Activity,
     /// How the run will end once no branch is active.
     pub(super) interrupt: RefCell<Option<Interrupt>>,
@@ -145,7 +149,7 @@ impl RunContext {
     }
 
     /// Waits until the clock says `until`, or for as long as that was away if the clock is set back meanwhile.
-    pub(super) async fn wait_until(&self, until: Timestamp) -> Result<(), Interrupt> {
+    pub async fn wait_until(&self, until: Timestamp) -> Result<(), Interrupt> {
         let mut left = until.duration_since(self.view().updated_at).try_into().unwrap_or_default();
         loop {
             let pause = remaining(until).min(left).min(CLOCK_CHECK);

@@ -32,11 +32,14 @@ impl RunContext {
         drop(waiting);
         self.refuse_if_ending().await?;
         while !self.may_go() {
-            self.record(Event::Held(prepare().await?.0))?;
+            let dispatch = prepare().await?.0;
+            let key = dispatch.key.clone();
+            self.record(Event::Held(dispatch))?;
             // A new note is written into the prompt on view.
-            let notes = self.view().steering.len();
+            let count_notes = || self.view().notes_for(&key).len();
+            let notes = count_notes();
             let is_free = || !self.view().paused || self.dispatcher.released.get() > 0;
-            self.until_commanded(|| (is_free() || self.view().steering.len() > notes).then_some(())).await;
+            self.until_commanded(|| (is_free() || count_notes() > notes).then_some(())).await;
             self.refuse_if_ending().await?;
         }
         // Prepared after any hold, since the operator may have changed an input meanwhile.

@@ -39,6 +39,11 @@ impl Interrupt {
         Self::failed("folder_gone", problems)
     }
 
+    /// Ends only the part of the workflow that the operator has instructed.
+    pub fn instructed() -> Self {
+        Self { reason: "instructed".to_owned(), ..Self::interrupted() }
+    }
+
     pub fn interrupted() -> Self {
         Self { state: State::Interrupted, reason: "interrupted".to_owned(), message: None }
     }

@@ -59,6 +59,13 @@ impl RunContext {
         // A task of its own, so that a flood of output cannot starve the workflow or the operator's commands.
         let mut task =
             tokio::spawn(async move { log_if_slow(executor.execute(job, link)).await }.instrument(span));
+        let cut_short = async {
+            tokio::select! {
+                biased;
+                dismissed = self.until_dismissed(&watched, &orders) => Ok(dismissed),
+                stalled = self.until_stalled(&watched, &orders) => stalled,
+            }
+        };
         let outcome = tokio::select! {
             biased;
             outcome = &mut task => outcome,
@@ -66,8 +73,8 @@ impl RunContext {
                 self.end_now(&interrupt);
                 task.await
             }
-            stalled = self.until_stalled(&watched, &orders) => {
-                let failure = stalled.inspect_err(|interrupt| self.end_now(interrupt)).ok();
+            failure = cut_short => {
+                let failure = failure.inspect_err(|interrupt| self.end_now(interrupt)).ok();
                 cancel.cancel();
                 let blame = |outcome: Outcome| Outcome { reply: outcome.reply.map_err(|own| failure.unwrap_or(own)), ..outcome };
                 task.await.map(|outcome| outcome.map(blame))

@@ -19,7 +19,7 @@ use crate::process;
 use crate::settings::Settings;
 use crate::store::artifacts::publish_unsynced;
 use crate::store::commands;
-use crate::store::event::{Command, Event, FORMAT, Isolation, Limits, State};
+use crate::store::event::{Command, Event, FORMAT, Isolation, Limits, Review, State};
 use crate::store::folder::{RunFolder, definition_name};
 use crate::store::lock::{RunLock, has_runner, runner_pid};
 use crate::store::runs::Runs;
@@ -175,6 +175,11 @@ impl LockedRun {
         agent_pool.notices.into_iter().try_for_each(|text| self.recorder.notice(text))?;
         self.announce();
         Ok(())
+    }
+
+    /// Leaves the run as it was, also one that is done.
+    pub fn review(&mut self, review: Review) -> Result<()> {
+        self.recorder.record_outside_workflow(Event::Reviewed(review))
     }
 
     pub fn pause(&mut self) -> Result<()> {

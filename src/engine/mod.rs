@@ -11,6 +11,7 @@ mod display;
 mod edits;
 mod files;
 mod fork;
+mod instructions;
 mod interrupt;
 mod job;
 mod locked_run;

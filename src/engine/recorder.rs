@@ -45,7 +45,15 @@ impl Recorder {
     fn after(folder: &RunFolder, head: Head, view: View) -> Result<Self> {
         let writer = LogWriter::open(&folder.log(), head)?;
         let (identity, observer) = (folder.identity(), Box::new(|_: &Record, _: &View| {}));
-        Ok(Self { folder: folder.clone(), identity, writer, view, is_draft: false, observer, notify_sender: None })
+        Ok(Self {
+            folder: folder.clone(),
+            identity,
+            writer,
+            view,
+            is_draft: false,
+            observer,
+            notify_sender: None,
+        })
     }
 
     pub fn view(&self) -> &View {
@@ -113,8 +121,17 @@ impl Recorder {
         if self.view.seq != self.writer.head().seq {
             return Ok(());
         }
+        let text = Secrets::known().hide(&text);
+        if self.view.notices.contains(&text) {
+            Ok(())
+        } else {
+            self.record_outside_workflow(Event::Notice { text })
+        }
+    }
+
+    pub fn record_outside_workflow(&mut self, event: Event) -> Result<()> {
         let state = self.view.state;
-        self.notice(text)?;
+        self.record(event)?;
         if self.view.closed {
             self.summarise();
         }

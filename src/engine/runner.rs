@@ -18,6 +18,7 @@ use tracing::Instrument;
 use super::activity::Activity;
 use super::context::RunContext;
 use super::dispatcher::Dispatcher;
+use super::instructions::UrgentNote;
 use super::interrupt::Interrupt;
 use super::locked_run::LockedRun;
 use super::prompts::Prompts;
@@ -95,6 +96,8 @@ pub async fn run(
         settings: runner.settings,
         disabled: RefCell::default(),
         commanded: Notify::new(),
+        listening: RefCell::default(),
+        urgent_notes: RefCell::default(),
         activity: Activity::new(),
         interrupt: RefCell::default(),
         wind_down: cancel.child_token(),
@@ -251,7 +254,11 @@ impl RunContext {
                 }
                 Command::Step if paused => self.dispatcher.released.update(|released| released + 1),
                 Command::Limit(limits) => self.record(Event::Limited(limits.clone()))?,
-                Command::Steer { text } => self.record(Event::Steered { text: text.clone() })?,
+                Command::Steer { text, to, now } => self.take_note(self.redact(text), to.clone(), *now)?,
+                Command::Instruct { to, action } => {
+                    self.record(Event::Instructed { to: to.clone(), action: action.clone() })?
+                }
+                Command::Review(review) => self.record(Event::Reviewed(review.clone()))?,
                 Command::Stop => self.end_now(&Interrupt::by_operator()),
                 Command::Recheck if self.has_edits().await => self.edited.set(true),
                 Command::Pause | Command::Unpause | Command::Step | Command::Recheck => {}
@@ -267,6 +274,15 @@ impl RunContext {
             self.commanded.notify_waiters();
         }
         Ok(!pending.is_empty())
+    }
+
+    fn take_note(&self, text: String, to: Option<String>, is_urgent: bool) -> Result<(), Interrupt> {
+        self.record(match to.clone() {
+            Some(to) => Event::SteeredPart { to, text: text.clone() },
+            None => Event::Steered { text: text.clone() },
+        })?;
+        self.urgent_notes.borrow_mut().extend(is_urgent.then_some(UrgentNote { to, text }));
+        Ok(())
     }
 
     fn take_signal(&self) -> Result<(), Interrupt> {

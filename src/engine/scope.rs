@@ -92,12 +92,25 @@ impl Scope {
         &self,
         parts: impl IntoIterator<Item = impl Future<Output = Result<T, Interrupt>>>,
     ) -> Result<Vec<T>, Interrupt> {
-        // Noted at once, since a sibling that waits for the operator may never return.
-        let noting = async |part, _branch| -> Result<T, Interrupt> {
-            Result::inspect_err(part.await, |interrupt| self.run.note_interrupt(interrupt))
-        };
-        let branches = join_all(parts.into_iter().map(|part| noting(part, self.run.activity.branch())));
+        let branches = join_all(parts.into_iter().map(|part| self.branch(part)));
         self.wait_for(branches).await.into_iter().collect()
+    }
+
+    /// For a future that is polled beside others. The run does not count as waiting until `part` has ended or
+    /// declared a wait.
+    pub fn branch<T>(
+        &self,
+        part: impl Future<Output = Result<T, Interrupt>>,
+    ) -> impl Future<Output = Result<T, Interrupt>> {
+        let active = self.run.activity.branch();
+        async move {
+            let _active = active;
+            // Noted at once, since a sibling that waits for the operator may never return.
+            let ended = part.await;
+            let interrupt = ended.as_ref().err().filter(|interrupt| **interrupt != Interrupt::instructed());
+            interrupt.inspect(|interrupt| self.run.note_interrupt(interrupt));
+            ended
+        }
     }
 
     /// Declares a wait for another branch, such as for a lock that it holds. That branch may be waiting for the

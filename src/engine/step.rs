@@ -121,11 +121,13 @@ impl RunContext {
             }
             let was_limited = known.failure.is_some_and(|failure| failure.kind == FailureKind::UsageLimit);
             if let Some(retry_at) = known.retry_at.filter(|_| !was_limited) {
-                self.wait_until(retry_at).await?;
+                self.unless_instructed(&step.key, self.wait_until(retry_at)).await?;
             }
-            let agent = self.available_agent(step).await?;
+            let agent = self.unless_instructed(&step.key, self.available_agent(step)).await?;
             let call = Call { step, scope, agent, reply_schema, attempt: known.attempts + 1 };
-            let (_slot, dispatch, prompt) = self.until_dispatch(async || self.prepare(&call).await).await?;
+            let (_slot, dispatch, prompt) = self
+                .unless_instructed(&step.key, self.until_dispatch(async || self.prepare(&call).await))
+                .await?;
             // A sibling may have run into the limit while this step waited for its place.
             if self.parked_until(agent).is_some() {
                 continue;
@@ -238,7 +240,7 @@ impl RunContext {
         values["web"] = (step.web && has_tools).into();
         values["schema"] = reply_schema.map(|reply_schema| reply_schema.schema.to_string()).into();
         let mut prompt = self.prompts.render(step.template, &values)?;
-        if let notes @ [_, ..] = &self.view().steering[..] {
+        if let notes @ [_, ..] = &self.view().notes_for(&step.key)[..] {
             prompt = self.prompts.render("steering", &json!({ "prompt": prompt, "notes": notes }))?;
         }
         if prompt.len() as u64 > PROMPT_LIMIT.bytes() {
@@ -298,7 +300,7 @@ impl RunContext {
         tracing::warn!(key, attempt = call.attempt, kind = ?failure.kind, "{}", failure.cause);
         self.record(Event::AttemptFailed { key, failure: failure.clone(), usage, retry_at })?;
         match failure.kind {
-            FailureKind::Cancelled => return Err(self.cancelled()),
+            FailureKind::Cancelled => return Err(self.cancelled_job(&call.step.key)),
             FailureKind::Agent => {
                 drop(self.disabled.borrow_mut().insert(call.agent.name.clone(), failure.clone()))
             }

@@ -9,6 +9,7 @@ mod example;
 pub mod goal;
 pub mod graph;
 pub mod panes;
+pub mod rework;
 pub mod river;
 mod schedule;
 pub mod task;
@@ -31,6 +32,7 @@ static WORKFLOWS: &[Registered] = &[
     Registered::of::<goal::Goal>(),
     Registered::of::<work::Work>(),
     Registered::of::<autodev::Autodev>(),
+    Registered::of::<rework::Rework>(),
     Registered::of::<panes::Panes>(),
 ];
 

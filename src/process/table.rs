@@ -5,7 +5,8 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 pub use self::system::{
-    adopt_orphans, all, arguments, children, find, has_variable, is_any_in, is_killed, is_named, open_files, queued,
+    adopt_orphans, all, arguments, children, find, has_variable, is_any_in, is_killed, is_named, open_files,
+    queued,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

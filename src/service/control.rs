@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 use super::brief::BriefReader;
-use super::{Project, block_on, follow};
+use super::{Project, block_on, follow, tasks};
 use crate::engine::LockedRun;
 use crate::problem::{ProblemKind, Result, refuse};
 use crate::store::commands;
@@ -22,6 +22,15 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 pub struct Receipt {
     pub run: Run,
     pub delivery: Delivery,
+}
+
+/// Who a note is for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    /// In place of the whole run.
+    pub task: Option<String>,
+    /// Also the agents that are running.
+    pub now: bool,
 }
 
 /// What became of a command. One that no runner has taken is not lost: it waits in its file.
@@ -53,9 +62,9 @@ impl Project {
         until_taken(run)
     }
 
-    pub fn steer(&self, name: &str, note: &str) -> Result<Receipt> {
+    pub fn steer(&self, name: &str, note: &str, target: &Target) -> Result<Receipt> {
         let run = Run::open(self.run_to_change(Some(name), "steer a run")?)?;
-        send_note(&run, note)?;
+        send_note(&run, note, target)?;
         until_taken(run)
     }
 
@@ -84,7 +93,7 @@ pub fn can_steer(run: &Run) -> bool {
 }
 
 /// `steer`, for a front end that sees for itself when the runner has obeyed.
-pub fn send_note(run: &Run, text: &str) -> Result<()> {
+pub fn send_note(run: &Run, text: &str, target: &Target) -> Result<()> {
     if run.view.state == State::Done {
         return ProblemKind::Conflict
             .refuse("the run is done, so no step would read the note", "fork it, and steer the fork");
@@ -95,7 +104,13 @@ pub fn send_note(run: &Run, text: &str) -> Result<()> {
     if text.trim().is_empty() {
         return refuse("the note is empty", "say what later steps should know");
     }
-    commands::send(&run.folder, &Command::Steer { text: text.trim().to_owned() })
+    let to = target
+        .task
+        .as_ref()
+        .map(|id| tasks::find_open(&run.view, id))
+        .transpose()?
+        .map(|task| task.key.clone());
+    commands::send(&run.folder, &Command::Steer { text: text.trim().to_owned(), to, now: target.now })
 }
 
 /// A runner that is suspended is woken to obey, and one that does not obey is killed, which every run survives.
@@ -119,7 +134,7 @@ pub(super) fn signal_runner(folder: &RunFolder, signal: Signal) -> bool {
     process::runner_of(folder).is_some_and(|runner| runner.signal(signal))
 }
 
-fn until_taken(mut run: Run) -> Result<Receipt> {
+pub(super) fn until_taken(mut run: Run) -> Result<Receipt> {
     let (had_runner, is_suspended) =
         (run.has_runner, process::runner_of(&run.folder).is_some_and(|runner| runner.is_stopped));
     let delivery =

@@ -8,8 +8,10 @@ pub mod follow;
 mod fuzz_tests;
 pub mod narration;
 mod project;
+pub mod review;
 mod runner;
 mod start;
+pub mod tasks;
 pub mod timeline;
 mod watchdog;
 

@@ -65,6 +65,9 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
             format!("‖ {agent} has reached a usage limit, which resets in {}", until(*time))
         }
         Event::Steered { text } => format!("· your note: {}", one_line(text, 200)),
+        Event::SteeredPart { to, text } => format!("· your note for {to}: {}", one_line(text, 200)),
+        Event::Instructed { to, action } => format!("· you asked to {action} {to}"),
+        Event::Reviewed(review) => format!("· your review of {}: {}", review.task, word(review.decision)),
         Event::Paused => "‖ paused".to_owned(),
         Event::Unpaused => "· going on".to_owned(),
         Event::Notice { text } => format!("· {text}"),

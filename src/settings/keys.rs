@@ -44,6 +44,11 @@ pub const KEYS: &[Key] = &[
         read: |node, settings| settings.proof.overlay(node),
         show: |settings| settings.proof.summary(),
     },
+    Key {
+        name: "commit",
+        read: |node, settings| settings.commit.overlay(node),
+        show: |settings| settings.commit.summary(),
+    },
     key!(notify, program, |words| words.first().map_or("none", String::as_str).to_owned()),
     key!(ascii, Node::flag, ToString::to_string),
     key!(theme, |node| node.text().map(Into::into), Clone::clone),

@@ -3,6 +3,7 @@
 mod agent;
 mod amounts;
 mod autodev;
+mod commit;
 mod gate;
 mod keys;
 mod layers;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use self::agent::{Agent, Backend};
 pub use self::amounts::{parse_duration, parse_tokens};
 pub use self::autodev::{Autodev, Surface};
+pub use self::commit::{Commit, MessageParts};
 pub use self::gate::GateSetting;
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
 pub use self::panes::{Keywords, Panes, StaleMinutes};
@@ -49,6 +51,7 @@ pub struct Settings {
     /// More globs whose change needs approval.
     pub protected: Vec<String>,
     pub proof: Proof,
+    pub commit: Commit,
     /// A program and its arguments, or nothing.
     pub notify: Vec<String>,
     pub theme: String,
@@ -82,6 +85,7 @@ impl Default for Settings {
             worktree: WorktreeSetup::default(),
             protected: Vec::new(),
             proof: Proof::default(),
+            commit: Commit::default(),
             notify: Vec::new(),
             theme: "auto".to_owned(),
             ascii: false,

@@ -36,3 +36,9 @@ pub fn ensure_room(folder: &Path) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+/// The sizes of its files, added up.
+pub fn bytes_below(folder: &Path) -> u64 {
+    let entries = WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    entries.flat_map(|entry| entry.metadata()).map(|file| file.len()).sum()
+}

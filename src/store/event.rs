@@ -123,6 +123,21 @@ pub enum Event {
     Steered {
         text: String,
     },
+    /// The same for the steps below one key.
+    SteeredPart {
+        to: String,
+        text: String,
+    },
+    /// The operator wants the part of the workflow below the key `to` to do `action`, in place of what it is doing.
+    Instructed {
+        to: String,
+        action: String,
+    },
+    /// That part has done so.
+    Obeyed {
+        to: String,
+    },
+    Reviewed(Review),
     Paused,
     Unpaused,
     /// The runner lives, but nothing can happen until the operator acts.
@@ -371,6 +386,36 @@ pub enum Command {
     Recheck,
     Steer {
         text: String,
+        /// Only for the steps below this key.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        to: Option<String>,
+        /// Also for the agents that are running.
+        #[serde(default)]
+        now: bool,
     },
     Limit(Limits),
+    Instruct {
+        to: String,
+        action: String,
+    },
+    Review(Review),
+}
+
+/// The operator's decision on a change that has landed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    pub task: String,
+    pub decision: Decision,
+    pub note: Option<String>,
+    /// The run that carries it out.
+    pub run: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    Accept,
+    Revert,
+    Redo,
+    FollowUp,
 }

@@ -97,6 +97,10 @@ impl View {
                 (self.fork, self.created_at) = (Some(fork.clone()), at);
             }
             Event::Steered { text } => self.steering.push(text.clone()),
+            Event::SteeredPart { to, text } => self.part_steering.push((to.clone(), text.clone())),
+            Event::Instructed { to, action } => drop(self.instructions.insert(to.clone(), action.clone())),
+            Event::Obeyed { to } => drop(self.instructions.remove(to)),
+            Event::Reviewed(review) => drop(self.reviews.insert(review.task.clone(), review.clone())),
             Event::Paused => self.paused = true,
             Event::Unpaused => self.paused = false,
             Event::Idle { state } => self.state = *state,

@@ -10,6 +10,8 @@ pub const PROMPT: &str = "prompt.md";
 pub const OUTPUT: &str = "output.md";
 /// The final reply, present only where it differs from all that was streamed.
 pub const REPLY: &str = "reply.md";
+/// The id by which the agent's program can go on with the call, if it gave one.
+pub const CONVERSATION: &str = "conversation";
 /// Reasoning, tool use and stderr, appended as they stream.
 pub const ACTIVITY: &str = "activity.log";
 

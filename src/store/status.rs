@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::artifacts::sha256;
 use super::commands::pending_answers;
-use super::event::{Answer, Fork, Isolation, Question, State};
+use super::event::{Answer, Decision, Fork, Isolation, Question, State};
 use super::fact::{Grade, Task, TaskState};
 use super::folder::RunFolder;
 use super::format1::PATH_FIELDS;
@@ -75,10 +75,11 @@ pub struct TaskStatus {
     pub proof: Option<Grade>,
     /// Of the last attempt: the checks', each after its reason, then the validator's.
     pub findings: Vec<String>,
+    pub review: Option<Decision>,
 }
 
 impl TaskStatus {
-    fn of(task: &Task) -> Self {
+    pub fn of(task: &Task, view: &View) -> Self {
         let found = task.findings().map(|check| format!("{}: {}", check.kind.reason(), check.detail));
         Self {
             id: task.key.clone(),
@@ -88,6 +89,7 @@ impl TaskStatus {
             branch: task.branch.clone(),
             commit: task.commit.clone(),
             proof: task.grade(),
+            review: view.reviews.get(&task.key).map(|review| review.decision),
             findings: found.chain(task.verdict.iter().flat_map(|verdict| verdict.findings.clone())).collect(),
         }
     }
@@ -170,7 +172,7 @@ impl Status {
             cost_usd: view.spend.cost_usd(),
             isolation: view.isolation,
             steps: steps.collect(),
-            tasks: Some(view.tasks.values().map(TaskStatus::of).collect()),
+            tasks: Some(view.tasks.values().map(|task| TaskStatus::of(task, view)).collect()),
             questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
             notices: view.notices.clone(),
             fork: view.fork.clone(),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{
-    Answer, Failure, FileHash, Finish, Fork, Isolation, Limits, Question, Stage, Stall, State, Usage,
+    Answer, Failure, FileHash, Finish, Fork, Isolation, Limits, Question, Review, Stage, Stall, State, Usage,
 };
 use super::fact::{Fact, Plan, Task};
 use super::folder::{RunFolder, call_name};
@@ -66,6 +66,12 @@ pub struct View {
     pub fork: Option<Fork>,
     /// The operator's notes, oldest first.
     pub steering: Vec<String>,
+    /// Those for one part of the workflow, each after that part's key.
+    pub part_steering: Vec<(String, String)>,
+    /// The actions that have yet to be obeyed, by key.
+    pub instructions: HashMap<String, String>,
+    /// The latest for each task.
+    pub reviews: HashMap<String, Review>,
     pub result: Value,
     pub(super) is_unabridged: bool,
 }
@@ -170,6 +176,12 @@ impl Spend {
 }
 
 impl View {
+    /// The operator's notes for a step: those for all, then its own.
+    pub fn notes_for(&self, key: &str) -> Vec<&String> {
+        let own = self.part_steering.iter().filter(|(to, _)| is_under(key, to));
+        self.steering.iter().chain(own.map(|(_, text)| text)).collect()
+    }
+
     pub fn open_questions(&self) -> impl Iterator<Item = &Asked> {
         self.questions.values().filter(|asked| asked.is_open())
     }

@@ -67,7 +67,7 @@ pub(super) struct SharedConfig {
 
 impl Worktree {
     /// Gives the files a new `.git` with `commit` checked out.
-    pub(super) async fn add_clone(&self, commit: &str) -> Result<()> {
+    pub async fn add_clone(&self, commit: &str) -> Result<()> {
         let (repository, own, draft) = (&self.repository, self.top().join(".git"), self.home.join("clone"));
         let config = repository.shared_config.get_or_try_init(|| shared_config(repository)).await?;
         remove_now(&draft).context("remove", &draft)?;

@@ -25,7 +25,7 @@ pub struct Repository {
     /// A locked file that each git command holds open for as long as it lives.
     pub git_lock: Option<Arc<File>>,
     /// Whether git knows who the user is.
-    has_identity: Arc<OnceCell<bool>>,
+    pub(super) has_identity: Arc<OnceCell<bool>>,
     pub(super) shared_config: Arc<OnceCell<SharedConfig>>,
     pub(super) agent_notes: Arc<OnceCell<Vec<PathBuf>>>,
     pub(super) known_trailers: super::trailers::Known,
@@ -183,21 +183,25 @@ impl Repository {
         self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
     }
 
-    /// A commit that no branch holds yet. It is the user's if git knows who they are, and never signed:
-    /// signing may ask for a passphrase.
-    pub async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
-        let mut git = self.git();
-        let ask =
-            async || self.git().args(["var", "GIT_COMMITTER_IDENT"]).answer().await.map(|who| who.is_some());
-        if !*self.has_identity.get_or_try_init(ask).await? {
-            git = git.setting("user.name=watchdeck").setting("user.email=watchdeck@localhost");
-        }
-        git.args(["commit-tree", "--no-gpg-sign", tree, "-p", parent]).input(message).text().await
+    /// Whether merging `commit` into HEAD would change nothing.
+    pub async fn has_all_of(&self, commit: &str) -> Result<bool> {
+        let Some(fork) = self.merge_base(commit, "HEAD").await? else { return Ok(false) };
+        let merged = self.apply(&fork, commit, "HEAD").await?;
+        Ok(merged.conflicts.is_empty() && merged.tree == self.tree_of("HEAD").await?)
     }
 
     /// The tree `onto` with the change that `commit` makes to its parent.
     pub async fn transplant(&self, commit: &str, onto: &str) -> Result<Merge> {
         self.apply(&format!("{commit}^"), commit, onto).await
+    }
+
+    /// The tree `onto` without the change that `commit` makes to its parent.
+    pub async fn reverse(&self, commit: &str, onto: &str) -> Result<Merge> {
+        self.apply(commit, &format!("{commit}^"), onto).await
+    }
+
+    pub async fn subject(&self, commit: &str) -> Result<String> {
+        self.git().args(["log", "-1", "--format=%s", commit, "--"]).text().await
     }
 
     /// The tree `onto` with the change from the commit `from` to the tree `to`. A commit stands for its tree.
@@ -206,7 +210,8 @@ impl Repository {
         let stand_in = async |tree: &str| self.commit(&format!("{tree}^{{tree}}"), from, "stand-in").await;
         let (ours, theirs) = (stand_in(onto).await?, stand_in(to).await?);
         let merge = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &ours, &theirs];
-        let output = self.git().args(merge).output().await?;
+        // The checkout's `.gitattributes` may be another branch's. Git before 2.43 goes by those all the same.
+        let output = self.git().setting(&format!("attr.tree={ours}")).args(merge).output().await?;
         let mut names = items(&output.stdout).map(decode);
         match (output.code, names.next()) {
             (0 | 1, Some(tree)) => {

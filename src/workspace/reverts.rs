@@ -6,7 +6,7 @@ use super::repository::Repository;
 use super::trailers::{ENTRY, TASK, entries, values};
 use crate::problem::Result;
 
-pub(super) const REVERTS: &str = "This reverts commit ";
+pub const REVERTS: &str = "This reverts commit ";
 const OF_A_MERGE: &str = ", reversing";
 /// How far back a revert is known by its content, whatever its message says.
 const COMPARED: &str = "--max-count=200";

@@ -81,6 +81,13 @@ impl Worktree {
         Ok(Some(Snapshot { left_out: left_out.collect(), tree: git().args(["write-tree"]).text().await? }))
     }
 
+    /// The patch from `base` to the files as they are now. `None` if the worktree is gone.
+    pub async fn patch_so_far(&self, base: &str) -> Result<Option<String>> {
+        let Some(Snapshot { tree, .. }) = self.snapshot(base).await? else { return Ok(None) };
+        let commit = self.repository.commit(&tree, base, "So far").await?;
+        Ok(Some(self.repository.patch(&commit).await?.text))
+    }
+
     /// Whether its files hold work that neither the commit they came from nor its branch has.
     pub async fn has_unsaved_work(&self) -> Result<bool> {
         let Some(Record { commit, .. }) = self.record() else { return Ok(false) };

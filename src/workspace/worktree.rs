@@ -241,7 +241,8 @@ impl Worktree {
         let (folders, top) = (self.repository.git().args(list).bytes().await?, self.top());
         let mode = |folder: &Path| folder.metadata().map(|found| found.permissions()).ok();
         let usual = mode(&self.home);
-        let is_fresh = |folder: PathBuf| mode(&folder) == usual && folder.join(".git").symlink_metadata().is_err();
+        let is_fresh =
+            |folder: PathBuf| mode(&folder) == usual && folder.join(".git").symlink_metadata().is_err();
         Ok(mode(&top) == usual && paths(&folders).map(|folder| top.join(folder)).all(is_fresh))
     }
 

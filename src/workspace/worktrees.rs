@@ -54,6 +54,18 @@ impl Worktrees {
         Worktree { repository: self.repository.clone(), home, branch: format!("{OWN_BRANCHES}/{run}/{name}") }
     }
 
+    /// Those of the run whose branch exists, each with that branch's tip. Their files may be gone.
+    pub async fn with_branches(&self, run: &str) -> Result<Vec<(Worktree, String)>> {
+        let list = [
+            "for-each-ref",
+            "--format=%(refname:lstrip=-1) %(objectname)",
+            &format!("refs/heads/{OWN_BRANCHES}/{run}/"),
+        ];
+        let list = self.repository.git().args(list).text().await?;
+        let branches = list.lines().filter_map(|line| line.split_once(' '));
+        Ok(branches.map(|(name, tip)| (self.get(run, name), tip.to_owned())).collect())
+    }
+
     /// All that exist, each with its run's id.
     pub fn list(&self) -> Vec<(String, Worktree)> {
         let names = |folder: &Path| -> Vec<String> {

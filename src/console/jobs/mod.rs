@@ -121,7 +121,9 @@ impl Job {
             Self::Fork { command, input } => Outcome::Forked(start(&command, &input)),
             Self::Send(folder, command) => Outcome::Commanded(folder.clone(), send(&folder, command)),
             Self::Steer { run, note } => {
-                let steer = |run: Run| control::send_note(&run, &note).map(|()| run.has_runner);
+                let steer = |run: Run| {
+                    control::send_note(&run, &note, &control::Target::default()).map(|()| run.has_runner)
+                };
                 Outcome::Steered(run.clone(), Run::open(run).and_then(steer))
             }
             Self::Answer { question, choice, note } => {

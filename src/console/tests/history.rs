@@ -95,7 +95,7 @@ fn a_note_survives_closing_and_is_sent_once() {
     (0..2).for_each(|_| desk.console.update(Message::Input(Input::Key(send), Instant::now())));
     assert!(desk.after("", 80, 24).contains("Your note reaches"));
     let sent: Vec<Command> = pending(&run.folder).into_iter().map(|(_, command)| command).collect();
-    assert_eq!(sent, [Command::Steer { text: "We hire in Oslo.".into() }]);
+    assert_eq!(sent, [Command::Steer { text: "We hire in Oslo.".into(), to: None, now: false }]);
 }
 
 #[test]

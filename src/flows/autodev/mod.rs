@@ -14,11 +14,12 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use jiff::civil::Time;
 use serde::{Deserialize, Serialize};
 
 use self::facts::Tick;
 use self::heartbeat::Heartbeat;
-use super::task::{Choices, TaskConfig};
+use super::task::{Choices, TaskConfig, TaskRunner};
 use crate::engine::{
     Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
 };
@@ -61,6 +62,12 @@ pub struct ExitConditions {
     pub until: Option<String>,
     pub until_cmd: Option<String>,
     pub fail_fast: bool,
+    /// An empty queue does not.
+    #[serde(default)]
+    pub watch: bool,
+    /// The local time of day from which nothing starts.
+    #[serde(default)]
+    pub stop_at: Option<Time>,
 }
 
 /// All of a run that needs no repository.
@@ -71,7 +78,11 @@ pub struct Setup {
     stack: Stack,
     /// From roles to agents.
     profile: IndexMap<String, String>,
-    ending: ExitConditions,
+    #[serde(rename = "ending")]
+    exit_conditions: ExitConditions,
+    /// A free worker takes the next plan without waiting for a tick.
+    #[serde(default)]
+    pub continuous: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,7 +93,11 @@ pub struct Autodev {
 }
 
 impl Setup {
-    pub fn new(settings: settings::Autodev, ending: ExitConditions, library: &Library) -> Result<Self> {
+    pub fn new(
+        settings: settings::Autodev,
+        exit_conditions: ExitConditions,
+        library: &Library,
+    ) -> Result<Self> {
         let name = &settings.heartbeat.profile;
         let profile = match settings.profiles.get(name) {
             Some(profile) => profile.clone(),
@@ -92,14 +107,15 @@ impl Setup {
                 return refuse(format!("there is no profile `{name}`"), suggest(name, known));
             }
         };
-        Ok(Self { stack: Stack::find(&settings.heartbeat.stack, library)?, profile, ending, settings })
+        let stack = Stack::find(&settings.heartbeat.stack, library)?;
+        Ok(Self { stack, profile, exit_conditions, settings, continuous: false })
     }
 
     pub fn notices(&self) -> Vec<String> {
         let heartbeat = &self.settings.heartbeat;
         let notices = [
             (
-                heartbeat.interval < Duration::from_secs(60),
+                heartbeat.interval < Duration::from_secs(60) && !self.continuous,
                 "An interval under a minute can burn tokens quickly.",
             ),
             (
@@ -124,7 +140,7 @@ impl Workflow for Autodev {
     async fn launch(Input { setup, choices }: Input, environment: &Environment<'_>) -> Result<Launch> {
         let (project, mut notices) = (&environment.library.project, setup.notices());
         let (worker, validator) = (setup.agent("worker"), setup.agent("validator"));
-        let until_cmd = setup.ending.until_cmd.clone();
+        let until_cmd = setup.exit_conditions.until_cmd.clone();
         let choices =
             Choices { until_cmd, plans: scan::globs(&setup.settings), worker, validator, ..choices };
         let autodev = Self { config: TaskConfig::load(project, environment.settings, choices).await?, setup };
@@ -148,12 +164,12 @@ impl Workflow for Autodev {
     }
 
     fn roles(&self) -> Vec<RoleRequirement> {
-        let Setup { stack, ending, .. } = &self.setup;
+        let Setup { stack, exit_conditions, .. } = &self.setup;
         let roles = stack
             .steps
             .iter()
             .map(|step| step.role.as_str())
-            .chain(ending.until.as_ref().map(|_| UNTIL_ROLE));
+            .chain(exit_conditions.until.as_ref().map(|_| UNTIL_ROLE));
         let landing = stack.landing.iter().flat_map(|_| self.config.roles());
         roles
             .map(|role| RoleRequirement { agent: self.setup.agent(role), ..RoleRequirement::role(role) })
@@ -162,7 +178,8 @@ impl Workflow for Autodev {
     }
 
     async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
-        Heartbeat::new(scope, self).await?.run().await
+        let runner = TaskRunner::open(scope, &self.config).await?;
+        Heartbeat::new(scope, self, &runner).await?.run().await
     }
 
     fn digest(view: &View) -> Digest {

@@ -51,18 +51,23 @@ pub struct Queue {
 }
 
 impl PlanStates {
-    /// Where the plan stands, or would start in `tick`. A key is never used twice, so that a plan which is
-    /// dropped and comes back starts afresh.
-    pub fn opened(&self, plan: &Plan, tick: u32) -> OpenPlan {
+    /// Where the plan stands, or would start. `turn` makes its key new, so that a plan which is dropped and
+    /// comes back starts afresh.
+    pub fn opened(&self, plan: &Plan, turn: u32) -> OpenPlan {
         self.open_for(plan).cloned().unwrap_or_else(|| {
             let name = Path::new(&plan.file).file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
             let name: String =
                 name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).take(40).collect();
             let task = Task::key_for(&format!(
                 "{name}-{}",
-                &sha256(format!("{tick} {}", plan.stamp).as_bytes())[..6]
+                &sha256(format!("{turn} {}", plan.stamp).as_bytes())[..6]
             ));
-            OpenPlan { stamp: plan.stamp.clone(), spec_hash: spec_hash(plan), task, progress: Progress::default() }
+            OpenPlan {
+                stamp: plan.stamp.clone(),
+                spec_hash: spec_hash(plan),
+                task,
+                progress: Progress::default(),
+            }
         })
     }
 

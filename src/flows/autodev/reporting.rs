@@ -11,7 +11,10 @@ use crate::text::one_line;
 pub async fn load_context(scope: &Scope) -> Result<ProjectContext, Interrupt> {
     let project_context = ProjectContext::load(scope, "base/context").await?;
     let report = async || {
-        notice_on_failure(scope, reports::write(scope, Topic::Context, "loaded", &project_context.summary()).await)
+        notice_on_failure(
+            scope,
+            reports::write(scope, Topic::Context, "loaded", &project_context.summary()).await,
+        )
     };
     scope.effect("base/context-reported", report).await?;
     Ok(project_context)
@@ -29,7 +32,9 @@ pub async fn task(
         PlanOutcome::Attempted(Outcome::Landed(landed)) => {
             return notice_on_failure(scope, reports::write_landed(scope, task, landed, &heading).await);
         }
-        PlanOutcome::Attempted(Outcome::Failed(_) | Outcome::Waiting) | PlanOutcome::Taken => return Ok(()),
+        PlanOutcome::Attempted(Outcome::Failed(_) | Outcome::Waiting)
+        | PlanOutcome::Taken
+        | PlanOutcome::NotStarted => return Ok(()),
         PlanOutcome::Attempted(Outcome::Skipped) => "skipped by the operator".to_owned(),
         PlanOutcome::Attempted(Outcome::Withdrawn) => "withdrawn before it landed".to_owned(),
         PlanOutcome::Written(document) => format!("the run wrote `{document}` in its folder"),

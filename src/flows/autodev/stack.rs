@@ -31,6 +31,8 @@ pub enum PlanOutcome {
     Unwritten(String),
     /// Another run has the plan.
     Taken,
+    /// Its turn came after the time limit.
+    NotStarted,
 }
 
 #[derive(Deserialize, JsonSchema)]

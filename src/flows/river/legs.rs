@@ -57,8 +57,15 @@ impl<'a> Legs<'a> {
         spike_runner: Option<TaskRunner<'a>>,
     ) -> Result<Self, Interrupt> {
         let journal_file = JournalFile::new(scope, outside);
-        let mut river =
-            Self { scope, journal_file, spike_runner, leg: Leg::default(), stage: None, empty_legs: 0, granted: 0 };
+        let mut river = Self {
+            scope,
+            journal_file,
+            spike_runner,
+            leg: Leg::default(),
+            stage: None,
+            empty_legs: 0,
+            granted: 0,
+        };
         scope.edits().keep_finished_steps().await?;
         river.catch_up().await?;
         river.report("opened", json!({ "outcome": null })).map(|()| river)

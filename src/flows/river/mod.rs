@@ -135,7 +135,8 @@ impl Workflow for River {
         };
         // A fork goes on in its own copy: the journal outside has its parent's later legs.
         let outside = self.journal.as_ref().filter(|_| scope.run.origin() == scope.run.folder.id());
-        let mut river = Legs::open(scope, outside.map(|name| scope.run.project.join(name)), spike_runner).await?;
+        let mut river =
+            Legs::open(scope, outside.map(|name| scope.run.project.join(name)), spike_runner).await?;
         loop {
             let probe = match river.check_cords().await? {
                 Decision::Accept => return river.accept().await,

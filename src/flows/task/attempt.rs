@@ -68,12 +68,20 @@ pub struct Attempt<'a> {
     pub worktree: Worktree,
     pub progress: Progress,
     pub prefix: String,
+    /// The branch's tip that it started from.
+    pub base: Option<String>,
     pub candidate: Option<Candidate>,
+    /// It has put a question that is still open.
+    pub is_waiting: bool,
     /// False for an attempt whose change 0.1.0 committed. It ends without the checks, as it began.
     pub is_proved: bool,
     pub proof: Proof,
+    /// In place of the worker's proposal: what the `commit-msg` hook made of it, or a revert's.
+    pub fixed_message: Option<String>,
     /// How often it has tried to land.
     pub landings: u32,
+    /// It holds a reservation of the conflicted files.
+    pub is_resolving: bool,
     /// What the operator sees.
     pub shown: fact::Task,
 }
@@ -91,8 +99,12 @@ impl<'a> Attempt<'a> {
             worktree: runner.worktree(&task.key),
             progress: progress.clone(),
             prefix,
+            base: None,
             candidate: None,
+            is_waiting: false,
+            fixed_message: None,
             landings: 0,
+            is_resolving: !progress.conflicted.is_empty(),
             shown: fact::Task { attempt, ..task.fact() },
         };
         attempt.show_branch();
@@ -107,12 +119,14 @@ impl<'a> Attempt<'a> {
         // A further round is for what the operator has changed by hand.
         let (mut number, mut round) = (1, String::new());
         loop {
+            let hooked = self.run_hooks(&round, &base).await?;
             let candidate = match self.commit(&round, &base).await {
                 Err(NotLanded::Failed(_)) if self.candidate.is_none() && claim.is_some() && number == 1 => {
                     return self.confirm_done(&base, withdrawn).await;
                 }
                 candidate => candidate?,
             };
+            self.obey_hooks(hooked)?;
             let checked = self.gates(&format!("gates{round}"), &candidate.commit).await?;
             self.allow_size(&candidate).await?;
             self.prove(&round, &base, &candidate, &checked).await?;
@@ -143,7 +157,15 @@ impl<'a> Attempt<'a> {
         }
         self.progress.seen = seen.or(self.progress.seen.take());
         self.progress.by_hand.extend(by_hand);
+        if !conflicts.is_empty() {
+            self.progress.conflicted = conflicts.clone();
+        }
         (self.progress.left, self.progress.has_waited) = (Some(commit.clone()), false);
+        self.base = Some(base.clone());
+        if self.progress.is_taken {
+            self.need_worktree(&self.key("claim"), &commit).await?;
+            return self.by_operator(&base).await.map(|()| (base, None));
+        }
         self.need_worktree(&key, &commit).await?;
 
         let (config, carried) = (runner.config(), commit != base);
@@ -158,6 +180,7 @@ impl<'a> Attempt<'a> {
                 "gates": commands(gates),
                 "exclusive_gates": commands(exclusive),
                 "carried": carried,
+                "commit_template": config.commit.template,
                 "by_hand": !self.progress.by_hand.is_empty(),
                 "conflicts": conflicts,
                 "notes": self.progress.notes,
@@ -222,7 +245,9 @@ impl<'a> Attempt<'a> {
     /// The task once the validator has passed it, before any commit has landed.
     pub fn passed(&self, round: &str, score: f64) -> Landed {
         let author = |step: &str| self.runner.scope.recorded().author(&self.key(step));
-        let (worker, validator) = (author("worker"), author(&format!("validator{round}")));
+        let worker =
+            Some(author("worker")).filter(|model| !model.is_empty()).unwrap_or_else(|| "operator".to_owned());
+        let validator = author(&format!("validator{round}"));
         Landed {
             commit: None,
             grade: self.proof.grade,
@@ -240,7 +265,9 @@ impl<'a> Attempt<'a> {
         if !self.runner.scope.recorded().has_fact(&format!("{key}/shown")) {
             self.runner.scope.show().fact(&format!("{key}/shown"), Fact::Task(shown))?;
         }
-        self.runner.scope.questions().peek(ask).await?.ok_or(NotLanded::Waiting(key))
+        let answer = self.runner.scope.questions().peek(ask).await?;
+        self.is_waiting = answer.is_none();
+        answer.ok_or(NotLanded::Waiting(key))
     }
 
     /// Like `answer`, for a question about a change that is ready. Also says whether the worktree was left
@@ -281,7 +308,7 @@ impl<'a> Attempt<'a> {
 
     /// Writes down the failure. Returns the artifacts for the next worker, and what else it needs.
     pub async fn record_failure(
-        mut self,
+        &mut self,
         failure: &AttemptFailure,
     ) -> Result<(Vec<String>, Progress), Interrupt> {
         let name = self.key("setback.md");
@@ -296,17 +323,23 @@ impl<'a> Attempt<'a> {
         self.show("failed", TaskState::Failed, &failure.cause)?;
         let feedback = self.candidate.iter().map(|candidate| candidate.patch.clone()).chain([name]).collect();
         let rejected = self.rejection().or(self.progress.rejected.take());
-        let commit = self.candidate.map(|candidate| candidate.commit);
+        let commit = self.candidate.take().map(|candidate| candidate.commit);
         let left = commit.clone().or(self.progress.left.take());
         Ok((
             feedback,
-            Progress { carried: commit.filter(|_| !failure.starts_over), left, rejected, ..self.progress },
+            Progress {
+                carried: commit.filter(|_| !failure.starts_over),
+                left,
+                rejected,
+                ..self.progress.clone()
+            },
         ))
     }
 
     /// A step that is still to run needs its worktree, which may have been deleted while no runner lived.
     pub async fn need_worktree(&self, step: &str, commit: &str) -> Result<(), Interrupt> {
-        if self.runner.scope.recorded().has_finished(step) || self.worktree.is_ready() {
+        let recorded = self.runner.scope.recorded();
+        if recorded.has_finished(step) || recorded.has_effect(step) || self.worktree.is_ready() {
             return Ok(());
         }
         self.runner.prepare(&self.worktree, step, commit).await

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, NotLanded, failed};
 use super::by_hand::Edit;
+use super::conflicts::markers_left;
 use crate::engine::Interrupt;
 use crate::proof::is_test;
 use crate::text::one_line;
@@ -34,7 +35,16 @@ pub struct Candidate {
     branch: Option<String>,
     by_hand: Option<Edit>,
     conflicts: Vec<String>,
+    /// The files in which the worker has left conflict markers.
+    unresolved: Vec<String>,
     left_out: Vec<String>,
+}
+
+impl Candidate {
+    /// For a change that no agent made.
+    pub fn unchecked(commit: String, tree: String, patch: String) -> Self {
+        Self { commit, tree, patch, ..Self::default() }
+    }
 }
 
 impl Attempt<'_> {
@@ -77,6 +87,9 @@ impl Attempt<'_> {
             );
             return failed("it conflicts with the operator's commit on the task's branch", details, false);
         }
+        if !candidate.unresolved.is_empty() {
+            return Err(NotLanded::Failed(markers_left(&candidate.unresolved)));
+        }
         Ok(candidate)
     }
 
@@ -113,6 +126,7 @@ impl Attempt<'_> {
         let edited_tests =
             changes.into_iter().filter(|change| change.before.is_some() && is_test(&change.path));
         Ok(Some(Candidate {
+            unresolved: self.unresolved(base, &commit).await?,
             commit,
             tree,
             patch: name,

@@ -19,7 +19,7 @@ use crate::workspace::protected::Protection;
 use crate::workspace::{CheckoutReads, Repository, check_version};
 
 /// What the command line and the workflow say.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choices {
     pub branch: Option<String>,
     pub allow_same_model: bool,
@@ -52,7 +52,12 @@ pub struct TaskConfig {
     pub(super) proof: settings::Proof,
     #[serde(default)]
     pub(super) changes_tests: Vec<String>,
-    /// The held-out checks, but no sandbox to hide them.
+    #[serde(default)]
+    pub(super) commit: settings::Commit,
+    /// Those of the repository that are not run.
+    #[serde(skip)]
+    idle_hooks: Vec<&'static str>,
+    /// There are held-out checks, and no sandbox to hide them.
     #[serde(skip)]
     shows_held_out: bool,
 }
@@ -83,10 +88,22 @@ impl TaskConfig {
             protected: settings.protected.clone(),
             proof: settings.proof.clone(),
             changes_tests,
+            commit: settings.commit.clone(),
+            idle_hooks: if settings.commit.hooks { Vec::new() } else { repository.commit_hooks().await?.1 },
             shows_held_out: settings.proof.held_out.is_some() && !is_sandboxed(),
         };
         config.refuse_exposed_held_out(project, &repository).await?;
+        if config.commit.sign {
+            // Better now than when the first task is about to land.
+            repository.signed_commit("HEAD^{tree}", "HEAD", "Can git sign?").await?;
+        }
         Ok(config)
+    }
+
+    pub(super) fn choices(&self) -> Choices {
+        let Self { branch, allow_same_model, plans, changes_tests, until_cmd, worker, validator, .. } =
+            self.clone();
+        Choices { branch: Some(branch), allow_same_model, plans, changes_tests, until_cmd, worker, validator }
     }
 
     /// The folder of the held-out checks, if one is set. It must still be there.
@@ -171,7 +188,12 @@ impl TaskConfig {
                        Set `gates` in watchdeck.yaml.";
         let waived = "--allow-same-model: the validator may be the same model as the worker.";
         let exposed = "There is no sandbox, so an agent that looks for the held-out checks can read them.";
+        let unhooked = format!(
+            "The repository's {} hook is not run on the tasks' commits. Set `commit: {{ hooks: true }}` to run it.",
+            self.idle_hooks.join(" and ")
+        );
         let notices = [
+            (!self.idle_hooks.is_empty(), unhooked.as_str()),
             (!self.gates.iter().any(Gate::blocks), ungated),
             (self.allow_same_model, waived),
             (self.shows_held_out, exposed),

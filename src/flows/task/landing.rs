@@ -6,13 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, NotLanded, failed};
 use super::candidate::{Candidate, bullets};
+use super::conflicts::conflict_cause;
 use super::gates::GateResult;
-use super::{Landed, Withdrawn};
+use super::{Landed, Recipe, Task, Withdrawn};
 use crate::engine::{Ask, Interrupt};
 use crate::store::event::STOP;
 use crate::store::fact::TaskState;
-use crate::store::view::word;
-use crate::text::one_line;
 use crate::workspace::landing::{Landing, land};
 use crate::workspace::{Merge, trailers};
 
@@ -26,10 +25,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 #[serde(rename_all = "snake_case")]
 enum Staged {
     /// The commit to land on `tip`. It is recorded first, so that a resume can tell whether it did.
-    Ready {
-        tip: String,
-        commit: String,
-    },
+    Ready { tip: String, commit: String },
+    /// With the files.
+    Unmerged(Vec<String>),
+    /// As 0.1.0 recorded the same. It had the worker start over.
     Conflict(Vec<String>),
     /// Another run has landed the same plan, or a fork the same task.
     Overtaken,
@@ -58,10 +57,11 @@ impl Attempt<'_> {
         landed: Landed,
         withdrawn: &impl Withdrawn,
     ) -> Result<Option<Landed>, NotLanded> {
-        let (runner, scope, message) = (self.runner, self.runner.scope, self.message(&landed));
+        let (runner, scope) = (self.runner, self.runner.scope);
         let moment =
             if self.landings == 0 { "landing".to_owned() } else { format!("landing-{}", self.landings) };
         self.show(&moment, TaskState::Landing, "")?;
+        self.yield_to_resolvers(&candidate.commit).await?;
         let _turn = scope.wait_for(runner.merge_queue.lock()).await;
         let mut moves = 0;
         let commit = loop {
@@ -69,7 +69,7 @@ impl Attempt<'_> {
             let part = format!("landing-{}", self.landings);
             let key = self.key(&part);
             let (tip, commit) = match scope
-                .effect(&key, async || self.stage(base, candidate, &message).await)
+                .effect(&key, async || self.stage(base, candidate, &landed).await)
                 .await?
             {
                 Staged::Ready { tip, commit } => (tip, commit),
@@ -81,16 +81,10 @@ impl Attempt<'_> {
                     ))?;
                     return Err(NotLanded::Skipped);
                 }
+                Staged::Unmerged(files) => return Err(self.conflict(files)),
                 Staged::Conflict(files) => {
-                    let cause = format!(
-                        "it conflicts with work that landed meanwhile, in {}",
-                        one_line(&files.join(", "), 200)
-                    );
-                    return failed(
-                        cause,
-                        "Make the change again on top of the files as they are now. Undo nothing that is there.",
-                        true,
-                    );
+                    let advice = "Make the change again on top of the files as they are now. Undo nothing that is there.";
+                    return failed(conflict_cause(&files), advice, true);
                 }
             };
             let again =
@@ -129,6 +123,11 @@ impl Attempt<'_> {
                 (_, true) => moves = 0,
             }
         };
+        let recipe = async || {
+            let task = Task { brief: self.task.own_words().to_owned(), ..self.task.clone() };
+            Ok(Recipe { task, choices: runner.config().choices() })
+        };
+        scope.effect(&Recipe::key(&self.task.key), recipe).await?;
         scope.effect(&self.key("tidy"), async || self.tidy().await).await?;
         self.shown.commit = Some(commit.clone());
         if self.is_proved {
@@ -165,7 +164,7 @@ impl Attempt<'_> {
         }
     }
 
-    async fn stage(&self, base: &str, candidate: &Candidate, message: &str) -> Result<Staged, Interrupt> {
+    async fn stage(&self, base: &str, candidate: &Candidate, landed: &Landed) -> Result<Staged, Interrupt> {
         let (repository, branch) = (&self.runner.repository, &self.runner.config().branch);
         let tip = repository.tip(branch).await?;
         let (trailer, stamp) = self
@@ -186,9 +185,13 @@ impl Attempt<'_> {
             repository.transplant(&candidate.commit, &tip).await?
         };
         if !conflicts.is_empty() {
-            return Ok(Staged::Conflict(conflicts));
+            return Ok(Staged::Unmerged(conflicts));
         }
-        let commit = repository.commit(&tree, &tip, message).await?;
+        let message = self.message(landed).await?;
+        let commit = match self.runner.config().commit.sign {
+            true => repository.signed_commit(&tree, &tip, &message).await?,
+            false => repository.commit(&tree, &tip, &message).await?,
+        };
         self.worktree.pin("landing", &commit).await?;
         Ok(Staged::Ready { tip, commit })
     }
@@ -226,10 +229,10 @@ impl Attempt<'_> {
                         .then_some(Advanced::Amended(())),
                 };
                 // After a crash it may have landed already.
-                if let Some(instead) = instead
+                if (instead.is_some() || self.instruction().is_some())
                     && !repository.is_ancestor(commit, &repository.tip(branch).await?).await?
                 {
-                    return Ok::<_, Interrupt>(instead);
+                    return instead.ok_or_else(Interrupt::instructed);
                 }
                 let is_held = || scope.run.ensure_folder().is_err() || scope.run.is_paused() && !is_stepped;
                 Ok(Advanced::Branch(land(repository, branch, tip, commit, is_held).await?))
@@ -259,33 +262,5 @@ impl Attempt<'_> {
         }
         self.worktree.unpin().await?;
         Ok(self.worktree.release().await.is_ok())
-    }
-
-    /// The same in a run and its forks.
-    fn stamp(&self) -> String {
-        format!("{}/{}", self.runner.scope.run.origin(), self.runner.scope.full_name(&self.task.key))
-    }
-
-    /// No agent's words are in it, so none can forge a trailer.
-    fn message(&self, landed: &Landed) -> String {
-        let trailers = [
-            (trailers::RUN, Some(self.runner.scope.run.folder.id())),
-            (trailers::TASK, Some(self.stamp())),
-            ("Watchdeck-Worker", Some(landed.worker.clone())),
-            ("Watchdeck-Validator", Some(format!("{} ({}/10)", landed.validator, landed.score))),
-            ("Watchdeck-Proof", landed.grade.map(word)),
-            (trailers::PLAN, self.task.plan.clone()),
-            (
-                trailers::PROJECT,
-                self.task.plan.as_ref().map(|_| self.runner.repository.project_name().to_owned()),
-            ),
-        ];
-        let trailers = trailers
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name}: {}\n", one_line(&value?, 2000))));
-        // Git finds no trailers below an empty subject, or below its scissors line.
-        let subject = Some(one_line(&self.task.title, 72))
-            .filter(|line| !line.is_empty() && !line.contains("-- >8 --"));
-        format!("{}\n\n{}", subject.as_ref().unwrap_or(&self.task.key), trailers.collect::<String>())
     }
 }

@@ -7,11 +7,16 @@ mod by_hand;
 mod candidate;
 mod claim;
 mod config;
+mod conflicts;
+mod control;
 mod gates;
+mod hooks;
 mod landing;
+mod message;
 mod proof;
 mod report_files;
 mod results;
+mod revert;
 mod runner;
 mod setup;
 mod start;
@@ -22,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use self::by_hand::Edit;
 pub use self::config::{Choices, TaskConfig};
+pub use self::control::{HAND_BACK, Instruction, TAKEN, live_base};
 pub use self::runner::{TaskRunner, Withdrawn};
 use crate::formats::gates::Gate;
 use crate::store::artifacts::sha256;
@@ -34,7 +40,7 @@ const PASS_MARK: f64 = 7.0;
 /// How many earlier findings a validator is shown.
 const MOST_FINDINGS: usize = 50;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Task {
     /// Unique in the run; see [`Task::key_for`]. Every key and file of the task lies under it.
     pub key: String,
@@ -81,6 +87,12 @@ pub struct Progress {
     findings: Vec<String>,
     /// The reasons for which the checks have sent a change back. For each they do so once.
     sent_back: Vec<String>,
+    /// The files of its latest conflict with other work.
+    conflicted: Vec<String>,
+    /// How often a conflict has kept it from landing.
+    conflicts: u32,
+    /// The operator does the next attempt's work.
+    is_taken: bool,
 }
 
 impl Progress {
@@ -91,6 +103,19 @@ impl Progress {
             }
         }
         self.findings.drain(..self.findings.len().saturating_sub(MOST_FINDINGS));
+    }
+}
+
+/// All that it takes to do a task again. It is recorded as the task lands.
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    pub task: Task,
+    pub choices: Choices,
+}
+
+impl Recipe {
+    pub fn key(task: &str) -> String {
+        format!("{task}/recipe")
     }
 }
 

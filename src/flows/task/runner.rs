@@ -8,6 +8,8 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, Semaphore};
 
 use super::attempt::{Attempt, NotLanded};
+use super::conflicts::ReservedFiles;
+use super::control::Instruction;
 use super::results::Results;
 use super::{Outcome, Progress, Task, TaskConfig};
 use crate::engine::{Ask, Interrupt, Scope};
@@ -33,6 +35,7 @@ pub struct TaskRunner<'a> {
     pub(super) worktrees: Worktrees,
     /// Held while a task lands.
     pub(super) merge_queue: Mutex<()>,
+    pub(super) reserved_files: ReservedFiles,
     /// Held while an exclusive gate runs.
     pub(super) exclusive: Mutex<()>,
     /// The tracked files that the gates rewrite on the untouched branch too, which is no task's fault.
@@ -54,6 +57,7 @@ impl<'a> TaskRunner<'a> {
             worktrees: Worktrees::of(&repository)?,
             repository,
             merge_queue: Mutex::new(()),
+            reserved_files: ReservedFiles::default(),
             exclusive: Mutex::new(()),
             usual_rewrites: RefCell::default(),
             results: RefCell::default(),
@@ -102,8 +106,44 @@ impl<'a> TaskRunner<'a> {
         progress: &mut Progress,
         withdrawn: &impl Withdrawn,
     ) -> Result<Option<Outcome>, Interrupt> {
+        let (scope, instructions) = (self.scope, self.scope.instructions());
         progress.question = None;
         let mut attempt = Attempt::new(self, task, progress);
+        // An attempt that was cut short is not replayed, since it would go on from where it was cut.
+        let cut = attempt.key("cut");
+        if !scope.recorded().has_effect(&cut) {
+            let listening = instructions.listen(&task.key);
+            let outcome = self.run_attempt(&mut attempt, progress, withdrawn).await;
+            drop(listening);
+            let is_cut = match &outcome {
+                Ok(Some(Outcome::Waiting)) => attempt.instruction().is_some(),
+                outcome => outcome.as_ref().err() == Some(&Interrupt::instructed()),
+            };
+            if !is_cut {
+                if matches!(outcome, Ok(Some(Outcome::Landed(_) | Outcome::Skipped | Outcome::Withdrawn))) {
+                    instructions.obeyed(&task.key)?;
+                }
+                return outcome;
+            }
+        }
+        let obey = async || {
+            let instruction = attempt.instruction().unwrap_or(Instruction::Retry);
+            Ok((instruction, attempt.obey(instruction).await?))
+        };
+        let instruction;
+        (instruction, *progress) = scope.effect(&cut, obey).await?;
+        scope.effect(&format!("{cut}/obeyed"), async || instructions.obeyed(&task.key)).await?;
+        (instruction == Instruction::Skip).then(|| self.skip(task, progress, None)).transpose()
+    }
+
+    /// `None` if the next attempt follows at once.
+    async fn run_attempt(
+        &self,
+        attempt: &mut Attempt<'_>,
+        progress: &mut Progress,
+        withdrawn: &impl Withdrawn,
+    ) -> Result<Option<Outcome>, Interrupt> {
+        let task = attempt.task;
         if progress.strikes >= STRIKES {
             let ask = self.strikes_question(task, progress);
             let key = ask.key.clone();
@@ -124,6 +164,7 @@ impl<'a> TaskRunner<'a> {
             .recorded()
             .task(&task.key)
             .is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
+        let _reservation = self.scope.wait_for(self.reserved_files.reserve(&progress.conflicted)).await;
         let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
         // Boxed, or every task that only waits its turn would be as large as one under way.
         let failure = match Box::pin(attempt.run(withdrawn)).await {
@@ -173,15 +214,16 @@ impl<'a> TaskRunner<'a> {
     }
 
     fn strikes_question(&self, task: &Task, progress: &Progress) -> Ask {
+        let kept = match progress.seen {
+            Some(_) => format!(" What was made stays on the branch `{}`.", self.worktree(&task.key).branch),
+            None => String::new(),
+        };
         Ask {
             key: format!("{}/attempt-{}/strikes", task.key, progress.attempts),
             reason: format!("attempts:{}", task.key),
             text: format!(
-                "{} failed attempts: {}\n\n**retry** three more times, with your note for the worker, or **skip** the task. \
-                 What was made stays on the branch `{}`.",
-                progress.attempts,
-                task.title,
-                self.worktree(&task.key).branch
+                "{} failed attempts: {}\n\n**retry** three more times, with your note for the worker, or **skip** the task.{kept}",
+                progress.attempts, task.title,
             ),
             choices: &["retry", "skip", STOP],
             evidence: progress.feedback.iter().rev().cloned().collect(),
@@ -195,7 +237,12 @@ impl<'a> TaskRunner<'a> {
         progress: &Progress,
         withdrawn: Option<String>,
     ) -> Result<Outcome, Interrupt> {
-        let mut detail = format!("any work is on {}", self.worktree(&task.key).branch);
+        let has_work = progress.seen.is_some()
+            || self.scope.recorded().task(&task.key).is_some_and(|shown| shown.diff.is_some());
+        let mut detail = match has_work {
+            true => format!("any work is on {}", self.worktree(&task.key).branch),
+            false => "nothing was made".to_owned(),
+        };
         if let Some(reason) = &withdrawn {
             detail = format!("{reason}; {detail}");
             self.scope.show().notice(format!("Not landed: {}. Meanwhile {detail}.", task.title))?;

@@ -16,7 +16,7 @@ pub struct Start {
     /// Where the operator has moved the task's branch.
     pub seen: Option<String>,
     pub by_hand: Vec<Edit>,
-    /// The files in which the operator's work conflicts with the rest.
+    /// The files in which the branch, the earlier work and the operator's conflict.
     pub conflicts: Vec<String>,
     /// In place of all the above: why the task is no longer wanted.
     pub withdrawn: Option<String>,
@@ -55,7 +55,7 @@ impl Attempt<'_> {
         Ok(start)
     }
 
-    /// `base` with the last attempt's work, unless that conflicts, and with the operator's in any case.
+    /// `base` with the last attempt's work and the operator's, merged as git would.
     async fn earlier_work(&self, base: &str, on_branch: Option<&Edit>) -> Result<Merge, Interrupt> {
         let (repository, progress) = (&self.runner.repository, &self.progress);
         if let Some(carried) = &progress.carried
@@ -68,10 +68,7 @@ impl Attempt<'_> {
             {
                 return Ok(repository.apply(&fork, to, base).await?);
             }
-            let merged = repository.transplant(carried, base).await?;
-            if merged.conflicts.is_empty() {
-                return self.with_edits(merged, on_branch).await;
-            }
+            return self.with_edits(repository.transplant(carried, base).await?, on_branch).await;
         }
         let bare = Merge { tree: repository.tree_of(base).await?, conflicts: Vec::new() };
         self.with_edits(bare, progress.by_hand.iter().chain(on_branch)).await

@@ -87,7 +87,10 @@ async fn install(scope: &Scope, file: &str, name: &str) -> Result<bool, Interrup
                 scope.write(&format!("{key}/theirs"), &format!("yours-{file}"), &text).await?;
                 return Ok(hash);
             }
-            replace_file(&path.canonicalize().unwrap_or(path.clone()), with_hash_line(unwrapped(&draft)).as_bytes())?;
+            replace_file(
+                &path.canonicalize().unwrap_or(path.clone()),
+                with_hash_line(unwrapped(&draft)).as_bytes(),
+            )?;
             Ok(None)
         };
         replaceable = scope.effect(&key, install).await?;
@@ -123,6 +126,8 @@ fn persons_text(path: &Path) -> Result<Option<String>> {
         return Ok(None);
     }
     let text = decode(&PROMPT.read(path)?);
-    let is_draft = text.rsplit_once(HASH_LINE).is_some_and(|(body, _)| with_hash_line(body) == text.replace("\r\n", "\n"));
+    let is_draft = text
+        .rsplit_once(HASH_LINE)
+        .is_some_and(|(body, _)| with_hash_line(body) == text.replace("\r\n", "\n"));
     Ok((!is_draft && !text.trim().is_empty()).then_some(text))
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 pub use self::history::History;
 use self::history::Latest;
-use crate::engine::Digest;
+use crate::engine::{Digest, Interrupt};
 use crate::flows;
 use crate::problem::Result;
 use crate::store::event::{Event, Isolation, Record, State};
@@ -227,7 +227,8 @@ fn needs<'a>(run: &str, view: &View, questions: impl Iterator<Item = &'a Asked>)
         ..Entry::new(&format!("{} {}", question.id, question.headline()))
             .see(question.evidence.iter().map(|file| file.name.clone()))
     });
-    let is_stuck = view.state == State::Paused || view.closed && view.state != State::Done;
+    let was_stopped = view.state == State::Stopped && view.reason == Some(Interrupt::by_operator().reason);
+    let is_stuck = view.state == State::Paused || view.closed && view.state != State::Done && !was_stopped;
     let resume = is_stuck.then(|| {
         let standing = match view.state {
             State::Failed => "The run failed".to_owned(),

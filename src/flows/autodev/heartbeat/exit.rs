@@ -1,5 +1,7 @@
 //! Whether the run ends after a tick, and why.
 
+use jiff::civil::Time;
+use jiff::{Timestamp, ZonedDateTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,6 +22,7 @@ pub enum Exit {
     CircuitBreaker,
     MaxTicks,
     BudgetExhausted,
+    TimeLimit,
     UntilMet,
     AllDone,
     NoWork,
@@ -35,8 +38,14 @@ struct Until {
 impl Exit {
     /// None for an interrupt that is no exit of autodev's own.
     pub fn word_for(ended: &Result<Self, Interrupt>) -> Option<String> {
-        let interrupts =
-            [Self::FailFast, Self::CircuitBreaker, Self::MaxTicks, Self::BudgetExhausted, Self::Interrupted];
+        let interrupts = [
+            Self::FailFast,
+            Self::CircuitBreaker,
+            Self::MaxTicks,
+            Self::BudgetExhausted,
+            Self::TimeLimit,
+            Self::Interrupted,
+        ];
         match ended {
             Ok(exit) => Some(word(exit)),
             Err(interrupt) => interrupts.map(word).into_iter().find(|exit| *exit == interrupt.reason),
@@ -59,7 +68,7 @@ impl Heartbeat<'_> {
             )))
         };
         let threshold = self.autodev.setup.settings.heartbeat.circuit_breaker_threshold;
-        if failed && self.autodev.setup.ending.fail_fast {
+        if failed && self.autodev.setup.exit_conditions.fail_fast {
             return Ok(fails(Exit::FailFast, "an attempt failed, and --fail-fast is set".to_owned()));
         }
         if threshold > 0 && self.state.breaker >= threshold {
@@ -69,7 +78,8 @@ impl Heartbeat<'_> {
             ));
         }
         let cap = self.cap();
-        let is_all_done = queue.ready.is_empty() && queue.questions.is_empty();
+        let is_all_done =
+            queue.ready.is_empty() && self.state.running.is_empty() && !self.may_get_more(queue);
         let done = if self.until_holds(until_key).await? {
             Some(Exit::UntilMet)
         } else {
@@ -85,7 +95,7 @@ impl Heartbeat<'_> {
     /// With both a command and a text, both must hold. The command costs nothing, so it goes first.
     async fn until_holds(&self, key: &str) -> Result<bool, Interrupt> {
         let (scope, setup) = (self.scope, &self.autodev.setup);
-        if let Some(command) = &setup.ending.until_cmd {
+        if let Some(command) = &setup.exit_conditions.until_cmd {
             let key = format!("{key}-cmd");
             if !scope
                 .effect(&key, async || Ok(scope.command(&key, command, None).await?.failure.is_none()))
@@ -94,7 +104,9 @@ impl Heartbeat<'_> {
                 return Ok(false);
             }
         }
-        let Some(condition) = &setup.ending.until else { return Ok(setup.ending.until_cmd.is_some()) };
+        let Some(condition) = &setup.exit_conditions.until else {
+            return Ok(setup.exit_conditions.until_cmd.is_some());
+        };
         if !scope.recorded().has_finished(key) && (scope.run.is_over_budget() || scope.run.is_winding_down())
         {
             return Ok(false);
@@ -124,18 +136,60 @@ impl Heartbeat<'_> {
             self.scope.recorded().limit(MAX_TICKS).is_some_and(|most| most > 0 && self.state.ticks >= most);
         if ticks_used {
             Some(Exit::MaxTicks)
+        } else if self.scope.run.is_over_budget() {
+            Some(Exit::BudgetExhausted)
         } else {
-            self.scope.run.is_over_budget().then_some(Exit::BudgetExhausted)
+            self.is_past_stop_time().then_some(Exit::TimeLimit)
         }
+    }
+
+    pub(super) fn is_past_stop_time(&self) -> bool {
+        self.stop_at.is_some_and(|stop_at| Timestamp::now() >= stop_at)
+    }
+
+    /// Whether a plan that is not ready now is worth waiting for.
+    pub(super) fn may_get_more(&self, queue: &Queue) -> bool {
+        !queue.questions.is_empty() || self.autodev.setup.exit_conditions.watch
     }
 }
 
 pub fn capped(cap: Exit) -> Interrupt {
     match cap {
         Exit::BudgetExhausted => Interrupt::over_budget(),
+        Exit::TimeLimit => Interrupt {
+            message: Some("The time of --stop-at has come. Resume to go on until it comes again.".to_owned()),
+            ..Interrupt::stopped(&word(cap))
+        },
         _ => Interrupt {
             message: Some("Work is left. Go on with a higher --max-ticks.".to_owned()),
             ..Interrupt::stopped(&word(cap))
         },
+    }
+}
+
+/// When the clock next says `time`, after `now`.
+pub fn next_time(time: Time, now: &ZonedDateTime) -> Option<Timestamp> {
+    let days = [now.date(), now.date().tomorrow().ok()?];
+    let moments = days.into_iter().filter_map(|day| now.time_zone().to_timestamp(day.to_datetime(time)).ok());
+    moments.into_iter().find(|moment| *moment > now.timestamp())
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::{date, time};
+    use jiff::tz::TimeZone;
+
+    use super::*;
+
+    #[test]
+    fn the_stop_time_is_the_next_by_the_local_clock_also_when_that_changes_overnight() {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let next = |day, hour| {
+            let now = zone.to_zoned_datetime(date(2027, 3, day).at(hour, 0, 0, 0)).unwrap();
+            next_time(time(7, 0, 0, 0), &now).unwrap().to_string()
+        };
+        assert_eq!(next(26, 1), "2027-03-26T06:00:00Z");
+        assert_eq!(next(26, 7), "2027-03-27T06:00:00Z");
+        assert_eq!(next(27, 23), "2027-03-28T05:00:00Z");
     }
 }

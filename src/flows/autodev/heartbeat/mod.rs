@@ -1,15 +1,17 @@
 //! The loop: scan, execute, check whether to end, sleep. It checkpoints after each tick.
 
+mod continuous;
 mod exit;
 
 use std::cell::Cell;
 
-use jiff::Timestamp;
-
+use futures_util::FutureExt;
+use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use self::exit::{Exit, capped};
+use self::continuous::Running;
+use self::exit::{Exit, capped, next_time};
 use super::facts::{HeartbeatSettings, Tick};
 use super::queue::{OpenPlan, PlanStates, Queue, SetAside};
 use super::scan::{self, Plan};
@@ -19,7 +21,6 @@ use super::watch::PlanWatch;
 use super::{Autodev, Output, reporting};
 use crate::engine::{Interrupt, Scope};
 use crate::flows::task::{Landed, Outcome, TaskRunner};
-
 use crate::store::claims::Claims;
 use crate::store::event::State;
 use crate::store::fact::{self, Fact, TaskState};
@@ -27,6 +28,7 @@ use crate::store::view::word;
 
 /// State carried between ticks.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct LoopState {
     ticks: u32,
     succeeded: u32,
@@ -37,34 +39,86 @@ struct LoopState {
     sleeps_first: bool,
     #[serde(rename = "books")]
     plan_states: PlanStates,
+    /// How often the run has stopped at its time limit.
+    time_limits: u32,
+    /// Only a continuous run checkpoints within a tick, and so has these.
+    running: Vec<Running>,
+    started: u32,
+    /// `started` when the breaker last counted a tick.
+    counted_up_to: u32,
+    open_tick: Option<(TickStart, Tally)>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Picked {
     plans: Vec<Plan>,
+    #[serde(flatten)]
+    start: TickStart,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct TickStart {
     queued: u32,
     at: Timestamp,
     tokens: u64,
 }
 
+/// Of attempts.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Tally {
+    succeeded: u32,
+    failed: u32,
+    waiting: u32,
+}
+
+impl Tally {
+    fn with(self, (plan_outcome, open): &(PlanOutcome, OpenPlan)) -> Self {
+        use PlanOutcome::{Attempted, Unwritten, Written};
+        Self {
+            succeeded: self.succeeded
+                + u32::from(matches!(plan_outcome, Attempted(Outcome::Landed(_)) | Written(_))),
+            failed: self.failed
+                + u32::from(matches!(plan_outcome, Attempted(Outcome::Failed(_)) | Unwritten(_))),
+            waiting: self.waiting + u32::from(open.progress.question.is_some()),
+        }
+    }
+}
+
 pub struct Heartbeat<'a> {
     scope: &'a Scope,
     autodev: &'a Autodev,
-    runner: TaskRunner<'a>,
+    runner: &'a TaskRunner<'a>,
     state: LoopState,
-    /// Of the tick under way: how many attempts have succeeded and failed.
-    tally: Cell<Option<(u32, u32)>>,
+    stop_at: Option<Timestamp>,
+    /// Of the tick under way.
+    tally: Cell<Option<Tally>>,
     /// The checkout's branch when this runner last scanned the plans.
     checked_out: Cell<Option<Option<String>>>,
 }
 
 impl<'a> Heartbeat<'a> {
-    pub async fn new(scope: &'a Scope, autodev: &'a Autodev) -> Result<Self, Interrupt> {
-        let (runner, state) = (
-            TaskRunner::open(scope, &autodev.config).await?,
-            scope.recorded().checkpoint()?.unwrap_or_default(),
-        );
-        Ok(Self { scope, autodev, runner, state, tally: Cell::new(None), checked_out: Cell::new(None) })
+    pub async fn new(
+        scope: &'a Scope,
+        autodev: &'a Autodev,
+        runner: &'a TaskRunner<'a>,
+    ) -> Result<Self, Interrupt> {
+        let state: LoopState = scope.recorded().checkpoint()?.unwrap_or_default();
+        let stop_at = match autodev.setup.exit_conditions.stop_at {
+            Some(time) => {
+                let key = format!("base/stop-at-{}", state.time_limits);
+                scope.effect(&key, async || Ok(next_time(time, &ZonedDateTime::now()))).await?
+            }
+            None => None,
+        };
+        Ok(Self {
+            scope,
+            autodev,
+            runner,
+            state,
+            stop_at,
+            tally: Cell::new(None),
+            checked_out: Cell::new(None),
+        })
     }
 
     pub async fn run(mut self) -> Result<Output, Interrupt> {
@@ -73,6 +127,10 @@ impl<'a> Heartbeat<'a> {
         );
         self.show_settings()?;
         let ended = self.until_exit().await;
+        if Exit::word_for(&ended) == Some(word(Exit::TimeLimit)) {
+            self.state.time_limits += 1;
+            self.checkpoint(ended.as_ref().err(), &Queue::default())?;
+        }
         let output = self.output(Exit::word_for(&ended));
         self.scope.show().result("result", &output)?;
         let exit = ended?;
@@ -94,23 +152,46 @@ impl<'a> Heartbeat<'a> {
         let mut watch = PlanWatch::new(scan::folders(&self.scope.run.project, &self.autodev.setup.settings))?;
         loop {
             self.scope.show().result("result", self.output(None))?;
-            if self.state.sleeps_first && self.cap().is_none() {
-                self.sleep(&mut watch).await?;
+            let exit = match self.autodev.setup.continuous {
+                true => self.keep_workers_busy(&mut watch).await?,
+                false => self.tick(&mut watch).await?,
+            };
+            if let Some(exit) = exit {
+                return Ok(exit);
             }
-            let picked: Picked =
-                self.scope.effect(&self.key("picked"), async || self.pick(&mut watch).await).await?;
-            if picked.plans.is_empty() {
-                return self.exit_with_no_plans();
-            }
-            self.check_base().await?;
-            let (until_key, failed) = (self.key("until"), self.tick(picked).await?);
-            let queue = self.read_queue().await?;
-            queue.dropped.iter().try_for_each(|file| self.forget(file))?;
-            match self.exit_check(&until_key, failed, &queue).await? {
-                Some(Ok(exit)) => return Ok(exit),
-                Some(Err(interrupt)) => return self.checkpoint(Some(&interrupt), &queue).and(Err(interrupt)),
-                None => self.checkpoint(None, &queue)?,
-            }
+        }
+    }
+
+    /// Says why the run is done, if it is.
+    async fn tick(&mut self, watch: &mut PlanWatch) -> Result<Option<Exit>, Interrupt> {
+        if self.state.sleeps_first && self.cap().is_none() {
+            self.sleep(watch).await?;
+        }
+        let Picked { plans, start } =
+            self.scope.effect(&self.key("picked"), async || self.pick(watch).await).await?;
+        if plans.is_empty() {
+            return self.exit_with_no_plans().map(Some);
+        }
+        self.check_base().await?;
+        let tally = self.attempt_each(&plans).await?;
+        // The key names the tick, so it is made before that ends.
+        let until_key = self.key("until");
+        self.end_tick(start, tally)?;
+        let queue = self.next_queue().await?;
+        let ended = self.exit_check(&until_key, tally.failed > 0, &queue).await?;
+        self.conclude(ended, &queue)
+    }
+
+    /// Acts on what `exit_check` found.
+    fn conclude(
+        &mut self,
+        ended: Option<Result<Exit, Interrupt>>,
+        queue: &Queue,
+    ) -> Result<Option<Exit>, Interrupt> {
+        match ended {
+            Some(Ok(exit)) => Ok(Some(exit)),
+            Some(Err(interrupt)) => self.checkpoint(Some(&interrupt), queue).and(Err(interrupt)),
+            None => self.checkpoint(None, queue).map(|()| None),
         }
     }
 
@@ -137,13 +218,17 @@ impl<'a> Heartbeat<'a> {
 
     /// Also before an interrupt, so that resuming goes on with the next tick, at once and with the breaker reset.
     fn checkpoint(&mut self, interrupt: Option<&Interrupt>, queue: &Queue) -> Result<(), Interrupt> {
-        self.state.sleeps_first = interrupt.is_none() && !queue.ready.is_empty();
+        self.state.sleeps_first =
+            interrupt.is_none() && !queue.ready.is_empty() && !self.autodev.setup.continuous;
         if interrupt.is_some_and(|interrupt| interrupt.state == State::Failed) {
             self.state.breaker = 0;
         }
-        let keep =
-            self.state.plan_states.open.values().map(|open| open.task.clone()).chain(["base".to_owned()]);
-        self.scope.checkpoint(&self.state, keep.collect())
+        self.save()
+    }
+
+    fn save(&self) -> Result<(), Interrupt> {
+        let tasks = self.state.plan_states.open.values().map(|open| open.task.clone());
+        self.scope.checkpoint(&self.state, tasks.chain(["base".to_owned()]).collect())
     }
 
     /// Sleeps out the interval, keeping the queue on view. An answer or a signal cuts it short.
@@ -159,90 +244,135 @@ impl<'a> Heartbeat<'a> {
         self.scope.sleep(&self.key("sleep"), self.autodev.setup.settings.heartbeat.interval, wake).await
     }
 
-    /// The plans of the next tick, waiting while the operator holds all that are left. None if none is left.
-    async fn pick(&self, watch: &mut PlanWatch) -> Result<Picked, Interrupt> {
+    /// The queue once a plan is ready, or else none is left to wait for.
+    async fn until_ready(&self, watch: &mut PlanWatch) -> Result<Queue, Interrupt> {
         loop {
             let queue = self.read_queue().await?;
-            if queue.ready.is_empty() && !queue.questions.is_empty() {
-                self.until_change(watch, &queue).await?;
-                continue;
-            }
-            if let Some(cap) = self.cap().filter(|_| !queue.ready.is_empty()) {
+            let would_go_on = !queue.ready.is_empty() || self.autodev.setup.exit_conditions.watch;
+            if let Some(cap) = self.cap().filter(|_| would_go_on) {
                 return Err(capped(cap));
             }
-            let (queued, claims, mut plans) =
-                (queue.ready.len() as u32, Claims::of(&self.scope.run.folder), Vec::new());
-            for plan in queue.ready {
-                if plans.len() < self.autodev.setup.settings.heartbeat.max_entities as usize
-                    && claims.take(&plan.file)?
-                {
-                    plans.push(plan);
-                }
+            if would_go_on && self.autodev.setup.continuous && self.scope.run.is_winding_down() {
+                return Err(Interrupt::interrupted());
             }
-            return Ok(Picked { plans, queued, at: Timestamp::now(), tokens: self.scope.run.tokens() });
+            if !queue.ready.is_empty() || !self.may_get_more(&queue) {
+                return Ok(queue);
+            }
+            self.until_change(watch, &queue).await?;
         }
     }
 
-    /// Waits for a change among the plans (true) or for an answer (false).
+    /// The plans of the next tick. None if none is left.
+    async fn pick(&self, watch: &mut PlanWatch) -> Result<Picked, Interrupt> {
+        let queue = self.until_ready(watch).await?;
+        let most = self.autodev.setup.settings.heartbeat.max_entities as usize;
+        Ok(Picked { start: self.tick_start(&queue), plans: self.claim(queue.ready, most)? })
+    }
+
+    fn tick_start(&self, queue: &Queue) -> TickStart {
+        TickStart { queued: queue.ready.len() as u32, at: Timestamp::now(), tokens: self.scope.run.tokens() }
+    }
+
+    /// The first of `ready` that no other run takes first.
+    fn claim(&self, ready: Vec<Plan>, most: usize) -> Result<Vec<Plan>, Interrupt> {
+        let (claims, mut plans) = (Claims::of(&self.scope.run.folder), Vec::new());
+        for plan in ready {
+            if plans.len() < most && claims.take(&plan.file)? {
+                plans.push(plan);
+            }
+        }
+        Ok(plans)
+    }
+
+    /// Waits for a change among the plans (true), or for an answer or the time limit (false).
     async fn until_change(&self, watch: &mut PlanWatch, queue: &Queue) -> Result<bool, Interrupt> {
-        let questions = self.scope.questions();
+        let (scope, is_watching) = (self.scope, self.autodev.setup.exit_conditions.watch);
+        if is_watching && queue.ready.is_empty() {
+            scope
+                .show()
+                .notice("With --watch, the run waits for new plans whenever none is ready.".to_owned())?;
+        }
+        // A run that only waits for an answer goes on waiting, so that the question is still seen.
+        let stop_at = self.stop_at.filter(|_| is_watching || !queue.ready.is_empty());
+        let changed = async {
+            let changed = watch.changed().map(Ok);
+            if is_watching { scope.branch(changed).await } else { changed.await }
+        };
+        let questions = scope.questions();
         tokio::select! {
             biased;
-            interrupt = self.scope.run.winding_down() => Err(interrupt),
+            interrupt = scope.run.winding_down() => Err(interrupt),
             () = questions.until_answered(&queue.questions) => Ok(false),
-            () = watch.changed() => Ok(true),
+            came = scope.run.wait_until(stop_at.unwrap_or_default()), if stop_at.is_some() => came.map(|()| false),
+            changed = changed => changed.map(|()| true),
         }
     }
 
-    /// Gives each plan one attempt, and says whether any failed.
-    async fn tick(&mut self, picked: Picked) -> Result<bool, Interrupt> {
+    /// Gives each plan one attempt.
+    async fn attempt_each(&mut self, plans: &[Plan]) -> Result<Tally, Interrupt> {
         let (scope, setup, number) = (self.scope, &self.autodev.setup, self.state.ticks + 1);
         let project_context = reporting::load_context(scope).await?;
         let workers = Semaphore::new(setup.settings.heartbeat.max_workers as usize);
-        self.tally.set(Some((0, 0)));
+        self.tally.set(Some(Tally::default()));
         let attempt = async |plan: &Plan| {
             let mut open = self.state.plan_states.opened(plan, number);
             let (_worker, key) = (scope.wait_for(workers.acquire()).await, self.key(&open.task));
-            let pass =
+            let is_late = async || Ok(self.is_past_stop_time());
+            if self.stop_at.is_some() && scope.effect(&format!("{key}/late"), is_late).await? {
+                return Ok((PlanOutcome::NotStarted, open));
+            }
+            let plan_run =
                 PlanRun { scope, source: self.source(), setup, plan, project_context: &project_context };
-            let done: (PlanOutcome, OpenPlan) =
-                scope.effect(&key, async || Ok((pass.run(&mut open).await?, open))).await?;
-            let succeeded =
-                matches!(done.0, PlanOutcome::Attempted(Outcome::Landed(_)) | PlanOutcome::Written(_));
-            let failed =
-                matches!(done.0, PlanOutcome::Attempted(Outcome::Failed(_)) | PlanOutcome::Unwritten(_));
-            self.tally.update(|tally| tally.map(|(s, f)| (s + u32::from(succeeded), f + u32::from(failed))));
+            let done = scope.effect(&key, async || Ok((plan_run.run(&mut open).await?, open))).await?;
+            self.tally.update(|tally| tally.map(|tally| tally.with(&done)));
             Ok(done)
         };
-        let done = scope.join(picked.plans.iter().map(attempt)).await?;
-
-        let key = self.key("end");
-        let waiting = done.iter().filter(|(_, open)| open.progress.question.is_some()).count() as u32;
-        picked
-            .plans
-            .iter()
-            .zip(done)
-            .for_each(|(plan, (plan_outcome, open))| self.record_outcome(plan, plan_outcome, open));
-        let (succeeded, failed) = self.tally.take().unwrap_or_default();
-        let state = &mut self.state;
-        (state.ticks, state.succeeded, state.failed) =
-            (number, state.succeeded + succeeded, state.failed + failed);
-        state.breaker = if succeeded > 0 { 0 } else { state.breaker + u32::from(failed > 0) };
-        if !scope.recorded().has_fact(&key) {
-            let (ended_at, tokens) = (Timestamp::now(), scope.run.tokens().saturating_sub(picked.tokens));
-            let took = ended_at.duration_since(picked.at).try_into().unwrap_or_default();
-            let (queued, breaker) = (picked.queued, state.breaker);
-            scope.show().fact(
-                &key,
-                Tick { number, ended_at, took, queued, succeeded, failed, waiting, tokens, breaker },
-            )?;
+        let done = scope.join(plans.iter().map(attempt)).await?;
+        for (plan, (plan_outcome, open)) in plans.iter().zip(done) {
+            self.record_outcome(plan, plan_outcome, open);
         }
-        Ok(failed > 0)
+        Ok(self.tally.take().unwrap_or_default())
+    }
+
+    fn end_tick(&mut self, start: TickStart, tally: Tally) -> Result<(), Interrupt> {
+        let Tally { succeeded, failed, waiting } = tally;
+        let (scope, key, state) = (self.scope, self.key("end"), &mut self.state);
+        (state.ticks, state.succeeded, state.failed) =
+            (state.ticks + 1, state.succeeded + succeeded, state.failed + failed);
+        // A plan that fails fast must not trip the breaker while a slow one may yet succeed.
+        let is_decided = state.running.iter().all(|running| running.number > state.counted_up_to);
+        if succeeded > 0 {
+            state.breaker = 0;
+        } else if failed > 0 && is_decided {
+            (state.breaker, state.counted_up_to) = (state.breaker + 1, state.started);
+        }
+        if scope.recorded().has_fact(&key) {
+            return Ok(());
+        }
+        let (ended_at, tokens) = (Timestamp::now(), scope.run.tokens().saturating_sub(start.tokens));
+        let took = ended_at.duration_since(start.at).try_into().unwrap_or_default();
+        let (number, queued, breaker) = (state.ticks, start.queued, state.breaker);
+        scope
+            .show()
+            .fact(&key, Tick { number, ended_at, took, queued, succeeded, failed, waiting, tokens, breaker })
+    }
+
+    /// The queue without the plans that are running or build on one that is. Forgets the plans that were dropped.
+    async fn next_queue(&mut self) -> Result<Queue, Interrupt> {
+        let mut queue = self.read_queue().await?;
+        let running = || self.state.running.iter().map(|running| &running.plan);
+        // One that has just landed has not written its report yet.
+        queue.ready.retain(|plan| {
+            !running().any(|other| other.file == plan.file || plan.builds_on.contains(&other.stamp))
+        });
+        queue.dropped.retain(|file| !running().any(|plan| plan.file == *file));
+        queue.dropped.iter().try_for_each(|file| self.forget(file)).map(|()| queue)
     }
 
     fn record_outcome(&mut self, plan: &Plan, plan_outcome: PlanOutcome, open: OpenPlan) {
         let plan_states = &mut self.state.plan_states;
         let aside = match plan_outcome {
+            PlanOutcome::NotStarted if plan_states.open.contains_key(&plan.file) => return,
             PlanOutcome::Attempted(Outcome::Failed(_) | Outcome::Waiting) => {
                 return drop(plan_states.open.insert(plan.file.clone(), open));
             }
@@ -250,7 +380,9 @@ impl<'a> Heartbeat<'a> {
             PlanOutcome::Attempted(Outcome::Landed(Landed { commit: None, .. })) => {
                 Some(("it needed no change".to_owned(), false))
             }
-            PlanOutcome::Attempted(Outcome::Landed(_) | Outcome::Withdrawn) | PlanOutcome::Taken => None,
+            PlanOutcome::Attempted(Outcome::Landed(_) | Outcome::Withdrawn)
+            | PlanOutcome::Taken
+            | PlanOutcome::NotStarted => None,
             PlanOutcome::Attempted(Outcome::Skipped) => Some(("you skipped it".to_owned(), true)),
             PlanOutcome::Written(document) => Some((format!("this run wrote {document}"), false)),
             PlanOutcome::Unwritten(cause) => Some((cause, false)),
@@ -285,8 +417,8 @@ impl<'a> Heartbeat<'a> {
         self.source().read_queue(&self.state.plan_states).await
     }
 
-    fn source(&self) -> Source<'_> {
-        Source { scope: self.scope, runner: &self.runner, settings: &self.autodev.setup.settings }
+    fn source(&self) -> Source<'a> {
+        Source { scope: self.scope, runner: self.runner, settings: &self.autodev.setup.settings }
     }
 
     /// Of the tick to come, or under way.
@@ -309,8 +441,9 @@ impl<'a> Heartbeat<'a> {
 
     /// A tick that was cut short counts with what it had done.
     fn output(&self, exit: Option<String>) -> Output {
-        let (state, under_way) = (&self.state, self.tally.get());
-        let (succeeded, failed) = under_way.unwrap_or_default();
+        let (state, under_way) =
+            (&self.state, self.tally.get().or(self.state.open_tick.map(|(_, tally)| tally)));
+        let Tally { succeeded, failed, .. } = under_way.unwrap_or_default();
         let (ticks, succeeded, failed) = (
             state.ticks + u32::from(under_way.is_some()),
             state.succeeded + succeeded,

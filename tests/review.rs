@@ -1,0 +1,115 @@
+//! The morning: reviewing what has landed, and accepting, reverting, redoing or following up each change.
+
+use serde_json::{Value, json};
+
+use crate::common::repository::PASSES;
+use crate::common::{Bench, wait_until};
+
+const RUN: &str = "autodev";
+const WORKER: &str = r#"name=${task#task-}; name=${name%%-*}; echo $name > $name.txt
+[ $name != slow ] || await go
+[ $name != gaps ] || printf '## Not done\n- Windows\n## End\n'"#;
+
+fn night(plans: &[&str], settings: &str) -> Bench {
+    let validator = format!(
+        r#"case $task in task-remark*) echo '{{"pass": true, "score": 9, "findings": ["A name is odd"]}}';; *) {PASSES};; esac"#
+    );
+    let bench = Bench::with_repository(WORKER, &validator, settings);
+    for name in plans {
+        bench.write(
+            &format!("docs/specs/{name}.md"),
+            format!("---\nstatus: ready\n---\n# Add {name}\n\nAll about {name}.\n"),
+        );
+    }
+    bench.commit_all();
+    bench
+}
+
+fn morning(plans: &[&str], settings: &str) -> Bench {
+    let bench = night(plans, settings);
+    bench.run(&["autodev", "0", "--max-workers", "1"]).exits(0);
+    bench
+}
+
+fn unreviewed(bench: &Bench) -> Vec<Value> {
+    let changes = bench.run(&["review", "--json"]).exits(0).json();
+    changes.as_array().unwrap().iter().map(|change| change["title"].clone()).collect()
+}
+
+#[test]
+fn the_doubtful_come_first_and_an_accepted_change_leaves_the_list_of_a_run_that_stays_done() {
+    let bench = morning(&["fine", "gaps", "remark"], "gates: { g: 'true' }");
+    assert_eq!(unreviewed(&bench), ["Add gaps", "Add remark", "Add fine"]);
+    bench.run(&["review", RUN]).exits(0).says(&["not done: - Windows", "finding: A name is odd", "unbroken"]);
+    bench.run(&["review", RUN, "fine"]).exits(0).says(&["+fine"]);
+
+    bench.run(&["review", RUN, "gaps", "accept", "--note", "Good enough."]).exits(0);
+    assert_eq!(unreviewed(&bench), ["Add remark", "Add fine"]);
+    let status = bench.status();
+    assert_eq!([&status["state"], &status["tasks"][1]["review"]], ["done", "accept"]);
+    assert_eq!(bench.events().last().unwrap()["note"], "Good enough.");
+    bench.run(&["verify", RUN]).exits(0);
+}
+
+#[test]
+fn a_change_can_be_reviewed_while_its_run_goes_on() {
+    let bench = night(&["fine", "slow"], "");
+    bench.run(&["autodev", "0", "--detach"]).exits(0);
+    wait_until("one has landed", || bench.status()["tasks"].to_string().contains("landed"));
+    bench.run(&["review", RUN, "slow", "accept"]).exits(2).says(&["has landed no change"]);
+    bench.run(&["review", RUN, "fine", "accept"]).exits(0);
+    bench.release("go");
+    bench.wait_for_state("done");
+    assert_eq!(unreviewed(&bench), ["Add slow"]);
+}
+
+#[test]
+fn a_revert_lands_through_the_gates_and_its_plan_does_not_run_again() {
+    let bench = morning(&["a", "b"], r#"gates: { g: 'echo ran >> "$HOME/gates"' }"#);
+    let (calls, commit) = (bench.calls(), bench.git(&["rev-parse", "HEAD^"]));
+    std::fs::remove_file(bench.home.join("gates")).unwrap();
+    let done = bench.run(&["review", RUN, "a", "revert", "--note", "Not wanted.", "--json"]).exits(0).json();
+    assert_eq!(done["result"], json!({ "revert": bench.git(&["rev-parse", "HEAD"]), "landed": null }));
+    let message =
+        format!("Revert \"Add a\"\n\nThis reverts commit {commit}.\n\nNot wanted.\n\nWatchdeck-Run: ");
+    assert!(bench.git(&["log", "-1", "--format=%B"]).starts_with(&message));
+    assert!(!bench.project.join("a.txt").exists() && bench.project.join("b.txt").exists());
+    assert!(bench.home.join("gates").exists());
+    assert_eq!(unreviewed(&bench), ["Add b"]);
+    bench.run(&["review", RUN, "a", "revert"]).exits(2).says(&["already"]);
+    bench.run(&["autodev", "0"]).exits(0);
+    assert_eq!(bench.calls(), calls);
+}
+
+#[test]
+fn a_revert_that_conflicts_or_fails_a_gate_changes_nothing() {
+    let bench = morning(&["a", "b"], "gates: { g: test -e b.txt -o ! -e needs-b }");
+    bench.write("a.txt", "edited since\n");
+    bench.write("needs-b", "");
+    bench.commit_all();
+    let tip = bench.git(&["rev-parse", "HEAD"]);
+    let refused = bench.run(&["review", RUN, "a", "redo", "--json"]).exits(2).json();
+    assert!(refused.to_string().contains("conflicts with later work in a.txt"), "{refused}");
+    assert_eq!(bench.run(&["list", "--json"]).json().as_array().unwrap().len(), 1);
+    bench.run(&["review", RUN, "b", "revert"]).exits(1).says(&["the gate g failed"]);
+    assert_eq!((bench.git(&["rev-parse", "HEAD"]), unreviewed(&bench).len()), (tip, 2));
+}
+
+#[test]
+fn redo_reverts_and_does_the_task_again_and_a_follow_up_knows_the_first() {
+    let bench = morning(&["a", "b"], "");
+    bench.run(&["review", RUN, "a", "redo", "--note", "Shorter."]).exits(0);
+    let prompt = bench.prompt("task-redo/attempt-1/worker");
+    assert!(
+        ["All about a.", "Shorter.", "report of task-a"].iter().all(|text| prompt.contains(text)),
+        "{prompt}"
+    );
+    assert!(bench.git(&["log", "-1", "--format=%b"]).contains("Watchdeck-Plan: docs/specs/a.md"));
+
+    bench.run(&["review", RUN, "b", "follow-up"]).exits(2).says(&["--note"]);
+    bench.run(&["review", RUN, "b", "follow-up", "--note", "Document it"]).exits(0);
+    assert!(bench.prompt("task-follow-up/attempt-1/worker").contains("All about b."));
+    assert_eq!(bench.landed(), ["Add a", "Add b", "Revert \"Add a\"", "Add a", "Document it"]);
+    assert!(bench.project.join("b.txt").exists() && !bench.project.join("a.txt").exists());
+    assert_eq!(unreviewed(&bench), ["Add a", "Document it"]);
+}
