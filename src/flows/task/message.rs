@@ -21,7 +21,7 @@ const EXAMPLE_SUBJECT: &str = "The subject";
 /// Lines that git, a forge or watchdeck would act on: trailers that vouch for a change or name a plan, a switch that
 /// turns CI off, and git's marks for a message's end.
 static ACTED_ON: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?i)watchdeck-(run|task|plan|project|worker|validator|proof)|^\s*[a-z-]+-by:|\[(skip|no) (ci|actions)\]|\[(ci|actions) skip\]|skip-checks:|-- >8 --|^---(\s|$)";
+    let pattern = r"(?i-u)watchdeck-(run|task|plan|project|worker|validator|proof)|^\s*[a-z-]+-by:|\[(skip|no) (ci|actions)\]|\[(ci|actions) skip\]|skip-checks:|-- >8 --|^---(\s|$)";
     Regex::new(&format!("{pattern}|{REVERTS}")).expect("the pattern is valid")
 });
 
