@@ -53,6 +53,7 @@ mod secrets;
 mod settings;
 mod sizes;
 mod stalls;
+mod task_lists;
 mod tasks;
 mod work;
 mod worktrees;

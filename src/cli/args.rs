@@ -323,7 +323,7 @@ pub struct Work {
     /// Have a planner split it into tasks, for you to approve
     #[arg(long, group = "planning")]
     pub plan: bool,
-    /// Work through this file's table of tasks; a file with none goes to the planner
+    /// Work through this file's table of tasks or task list; a file with neither goes to the planner
     #[arg(long, value_name = "FILE", group = "planning", conflicts_with = "text")]
     pub plan_file: Option<PathBuf>,
     /// Carry out the planner's plan without asking you

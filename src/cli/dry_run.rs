@@ -8,6 +8,7 @@ use crate::agents;
 use crate::service::{Launch, Preview};
 use crate::settings::Agent;
 use crate::store::view::word;
+use crate::text::counted;
 
 pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
     if json {
@@ -15,6 +16,7 @@ pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
             "workflow": launch.workflow,
             "description": launch.description,
             "stages": launch.stages,
+            "tasks": launch.tasks,
             "criteria": launch.criteria,
             "agents": preview.agents.iter().map(describe).collect::<Vec<_>>(),
             "notices": preview.notices,
@@ -35,6 +37,17 @@ pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
             [std::mem::take(&mut label), step.key.clone(), step.role.clone(), output]
         })
     }));
+    if !launch.tasks.is_empty() {
+        say(format!("\nTo run: {}", counted(launch.tasks.len(), "task")));
+        output::table(launch.tasks.iter().map(|task| {
+            let after = if task.deps.is_empty() {
+                String::new()
+            } else {
+                format!(" (after {})", task.deps.join(", "))
+            };
+            [format!("  {}", task.id), format!("{}{after}", task.title)]
+        }));
+    }
     say("");
     launch.criteria.iter().for_each(|criterion| say(format!("done when: {criterion}")));
     say_preview(preview);

@@ -10,7 +10,7 @@ use crate::formats::library::{Library, Shelf};
 use crate::formats::markdown::{self, Valid};
 use crate::formats::source::{DOCUMENT, PROMPT, Source};
 use crate::formats::stack::Stack;
-use crate::formats::{gates, pre_read, workflow, yaml};
+use crate::formats::{gates, pre_read, task_list, workflow, yaml};
 use crate::problem::{Problem, Result};
 use crate::service::library_here;
 use crate::{console, settings};
@@ -53,6 +53,8 @@ fn check(path: &Path, library: &Library) -> Result<Valid> {
         markdown::check(&Source::read(path, PROMPT)?, &folders, &autodev.ready_statuses)
     } else if extension == "pdf" {
         pre_read::compile(Path::new(""), &[path]).map(|_| Valid::of("pre-read"))
+    } else if let Some(valid) = check_json_list(path)? {
+        Ok(valid)
     } else {
         let mut valid = Valid::of(check_yaml(path, library)?);
         let is_elsewhere = |place| !std::path::absolute(path).is_ok_and(|path| path.ends_with(place));
@@ -63,6 +65,18 @@ fn check(path: &Path, library: &Library) -> Result<Valid> {
         }
         Ok(valid)
     }
+}
+
+/// JSON is YAML too, so a file that is no list by its name or its keys may be a workflow or settings.
+fn check_json_list(path: &Path) -> Result<Option<Valid>> {
+    if !task_list::is_json(path) {
+        return Ok(None);
+    }
+    let source = Source::read(path, PROMPT)?;
+    let is_list = task_list::is_named_as_list(path)
+        || path.ends_with("prd.json")
+        || task_list::kind_of(&source, path).is_ok();
+    if is_list { markdown::tasks(&source) } else { Ok(None) }
 }
 
 fn check_yaml(path: &Path, library: &Library) -> Result<&'static str> {

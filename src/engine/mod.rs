@@ -43,4 +43,4 @@ pub use self::redact::learn_secrets;
 pub use self::runner::{Runner, WhenIdle, run};
 pub use self::scope::Scope;
 pub use self::step::Step;
-pub use self::workflow::{Digest, Environment, Launch, Workflow};
+pub use self::workflow::{Digest, Environment, Launch, OpenTask, Workflow};

@@ -82,6 +82,8 @@ pub struct Launch {
     pub description: Option<String>,
     /// What is known of the run's steps before it starts.
     pub stages: Vec<Stage>,
+    /// Those that are known before it starts, each after those that it waits for.
+    pub tasks: Vec<OpenTask>,
     /// What must hold for it to be done, in words.
     pub criteria: Vec<String>,
     pub definition: Vec<DefinitionFile>,
@@ -90,6 +92,14 @@ pub struct Launch {
     pub roles: Vec<RoleRequirement>,
     pub limits: Limits,
     pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct OpenTask {
+    pub id: String,
+    pub title: String,
+    /// The ids of the open tasks that it waits for.
+    pub deps: Vec<String>,
 }
 
 impl Launch {

@@ -10,6 +10,7 @@ pub mod goal;
 pub mod graph;
 pub mod panes;
 pub mod river;
+mod rows;
 mod schedule;
 pub mod task;
 pub mod work;

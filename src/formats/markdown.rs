@@ -6,7 +6,7 @@ use super::journal::Journal;
 use super::library::Shelf;
 use super::plan::{self, Document, Standing};
 use super::source::Source;
-use super::{front_matter, persona, skill, task_table};
+use super::{front_matter, persona, skill, task_list, task_table};
 use crate::problem::{Problem, Result};
 use crate::text::{counted, one_line};
 
@@ -95,10 +95,15 @@ fn personas(source: &Source) -> Result<Valid> {
     Ok(Valid { kind: "persona file", notes })
 }
 
-fn tasks(source: &Source) -> Result<Option<Valid>> {
-    let task_table::Tasks { rows, mut notices } = task_table::parse(source)?;
+/// `None` if it is neither a task list nor has a table of tasks.
+pub fn tasks(source: &Source) -> Result<Option<Valid>> {
+    let place = std::path::absolute(&source.path).unwrap_or_default();
+    let (kind, task_table::Tasks { rows, mut notices }) = match task_list::kind_of(source, &place)? {
+        Some(kind) => (kind.name(), task_list::parse(source, &kind)?.tasks),
+        None => ("table of tasks", task_table::parse(source)?),
+    };
     notices.push(format!("To run: {}.", counted(rows.iter().filter(|row| row.is_to_run()).count(), "task")));
-    Ok((!rows.is_empty()).then_some(Valid { kind: "table of tasks", notes: notices }))
+    Ok((!rows.is_empty()).then_some(Valid { kind, notes: notices }))
 }
 
 fn plan(source: &Source, ready_statuses: &[String]) -> Result<Valid> {

@@ -18,6 +18,7 @@ pub mod progress;
 pub mod skill;
 pub mod source;
 pub mod stack;
+pub mod task_list;
 pub mod task_table;
 pub mod test_report;
 pub mod workflow;

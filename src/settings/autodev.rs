@@ -41,7 +41,7 @@ pub struct Heartbeat {
     pub circuit_breaker_threshold: u32,
 }
 
-/// A folder of plans. Its paths are from the project, with no `.` or `..`; the project itself is empty.
+/// A folder of plans and task lists. Its paths are from the project, with no `.` or `..`; the project itself is empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Surface {
     pub name: String,
@@ -105,6 +105,11 @@ impl Surface {
         Self { name: name.to_owned(), input: input.to_owned(), patterns: vec!["*.md".to_owned()], done: None }
     }
 
+    /// Whether it is there without any setting.
+    pub fn is_default(&self) -> bool {
+        Autodev::default().surfaces.contains(self)
+    }
+
     fn read(node: Node<'_>) -> Option<Self> {
         node.fields(|fields| {
             let name = fields.get("name").and_then(Node::text);
@@ -121,7 +126,12 @@ impl Surface {
             if patterns.as_ref().is_some_and(Vec::is_empty) {
                 node.report("`patterns` holds no glob", "add one such as `*.md`, or remove the key");
             }
-            let usual = Self::new(name.unwrap_or(&input), &input);
+            let mut usual = Self::new(name.unwrap_or(&input), &input);
+            let extension = Path::new(&input).extension().unwrap_or_default().to_ascii_lowercase();
+            if patterns.is_none() && ["md", "json", "jsonl"].iter().any(|known| extension == *known) {
+                let (folder, file) = input.rsplit_once('/').unwrap_or(("", &input));
+                (usual.input, usual.patterns) = (folder.to_owned(), vec![globset::escape(file)]);
+            }
             Some(Self { patterns: patterns.unwrap_or(usual.patterns), done, ..usual })
         })
     }

@@ -87,7 +87,10 @@ impl Source<'_> {
                     queue.questions.push(key.clone());
                     Some("it waits for your answer".to_owned())
                 }
-                (None, None) => claims.rival(&plan.file).map(|run| format!("the run {run} has it")),
+                (None, None) => claims
+                    .rival(plan.path())
+                    .or_else(|| claims.rival(&plan.file))
+                    .map(|run| format!("the run {run} has it")),
             };
             let (file, title, task) =
                 (plan.file.clone(), Some(plan.title.clone()), open.map(|open| open.task.clone()));

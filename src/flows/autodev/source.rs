@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::mark::{Marked, mark_done};
-use super::scan::{self, Plan, Scan};
+use super::scan::{self, ListItem, Plan, Scan};
 use crate::engine::{Interrupt, Scope};
 use crate::flows::task::TaskRunner;
 use crate::settings;
@@ -32,13 +32,23 @@ impl Source<'_> {
     /// Why the plan, which was ready when its attempt began, must not land now.
     pub async fn withdrawn(&self, plan: &Plan) -> Result<Option<String>, Interrupt> {
         let Scan { queue, skipped, .. } = self.scan().await?;
-        if queue.iter().any(|ready| ready.file == plan.file) {
+        // A list may have been renumbered.
+        if queue.iter().any(|ready| ready.file == plan.file || ready.stamp == plan.stamp) {
             return Ok(None);
         }
         Ok(Some(match skipped.into_iter().find(|skipped| skipped.file == plan.file) {
             Some(skipped) => format!("{} has changed: {}", plan.file, skipped.reason),
+            None if plan.item.is_some() => format!("{} was closed or removed", plan.file),
             None => format!("{} has gone", plan.file),
         }))
+    }
+
+    pub async fn mark_done(&self, plan: &Plan) -> crate::problem::Result<Marked> {
+        let project = &self.scope.run.project;
+        let Some(ListItem { list, identity }) = &plan.item else {
+            return mark_done(project, plan, &self.settings.ready_statuses);
+        };
+        Ok(if list.mark(project, identity).await? { Marked::Done } else { Marked::ChangedMeanwhile })
     }
 
     /// Marks the plans that landed while the checkout lacked their work, if it has that now.
@@ -56,9 +66,7 @@ impl Source<'_> {
             }
             for plan in &unmarked {
                 // Its trailer says that it is done, so a file that cannot be written stops nothing.
-                if let Ok(Marked::Done) =
-                    mark_done(&self.scope.run.project, plan, &self.settings.ready_statuses)
-                {
+                if let Ok(Marked::Done) = self.mark_done(plan).await {
                     marked.push(plan.file.clone());
                 }
             }
@@ -77,8 +85,13 @@ impl Source<'_> {
         loop {
             let (branch, was_locked) = (repository.checked_out().await?, repository.is_locked());
             let scan = if let Some(started_on) = self.runner.left_branch().await? {
-                let known: HashSet<PathBuf> =
-                    scope.recorded().plans().into_iter().map(|plan| plan.file.into()).collect();
+                let plans = scope.recorded().plans();
+                // A task of a list is shown as `FILE#ID`.
+                let lists = plans
+                    .iter()
+                    .flat_map(|plan| plan.file.match_indices('#').map(|(at, _)| &plan.file[..at]));
+                let known: HashSet<&Path> =
+                    plans.iter().map(|plan| &*plan.file).chain(lists).map(Path::new).collect();
                 let filed = || self.settings.surfaces.iter().filter_map(|surface| surface.done.as_ref());
                 let is_first = known.is_empty();
                 let is_known = |file: &Path, is_uncommitted: bool| {
@@ -101,7 +114,7 @@ impl Source<'_> {
     }
 
     async fn read(&self, folder: PathBuf, landed: Arc<HashSet<String>>) -> Result<Scan, Interrupt> {
-        let settings = self.settings.clone();
-        Ok(off_thread(move |_| Ok(scan::scan(&folder, &settings, &landed))).await?)
+        let (settings, project) = (self.settings.clone(), self.scope.run.project.clone());
+        Ok(off_thread(move |_| Ok(scan::scan_copy(&folder, &project, &settings, &landed))).await?)
     }
 }

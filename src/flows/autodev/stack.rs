@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::mark::{Marked, mark_done};
+use super::mark::Marked;
 use super::queue::Open;
 use super::scan::Plan;
 use super::source::Source;
@@ -112,7 +112,7 @@ impl PlanRun<'_> {
         if !runner.is_in_checkout(has_commit, |stamps| stamps.contains(&plan.stamp)).await? {
             return runner.say_unmarked();
         }
-        match mark_done(&scope.run.project, plan, &self.setup.settings.ready_statuses) {
+        match self.source.mark_done(plan).await {
             Ok(Marked::Done | Marked::Gone) => Ok(()),
             Ok(Marked::ChangedMeanwhile) => scope
                 .show()

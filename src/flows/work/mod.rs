@@ -7,6 +7,7 @@ mod planner;
 mod schedule;
 mod unwrap;
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -15,17 +16,20 @@ use self::plan::{PlanFile, Planned};
 use self::schedule::{Execution, RowTask};
 use super::background::project_context::ProjectContext;
 use super::background::reports::{self, Topic};
+use super::rows::ListFile;
 use super::task::{Choices, Task, TaskConfig, TaskRunner};
 use crate::engine::{
-    Definition, DefinitionFile, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
+    Definition, DefinitionFile, Environment, Interrupt, Launch, OpenTask, RoleRequirement, Scope, Workflow,
 };
 use crate::formats::plan::{Document, Status};
 use crate::formats::progress::{self, Progress};
 use crate::formats::source::{PROMPT, Source};
+use crate::formats::task_list;
 use crate::formats::task_table::{self, Row, Tasks};
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, ProblemKind, Result};
 use crate::store::claims::Claims;
+use crate::store::event::Stage;
 use crate::text::one_line;
 
 /// The `workflow` of a run that only drafts the context files.
@@ -95,10 +99,11 @@ impl Workflow for Work {
                 let launch = of_text(&text);
                 let direct = Direct { title: launch.title.clone(), text };
                 let stages = vec![direct.row_task().task.stage(Vec::new())];
-                Self::Direct(config(choices).await?, direct).freeze(Launch { stages, ..launch })
+                let tasks = open_tasks(&[direct.row_task()], &stages);
+                Self::Direct(config(choices).await?, direct).freeze(Launch { stages, tasks, ..launch })
             }
             Input::Idea { text, auto_approve, choices } => {
-                let planned = Planned { file: None, has_table: false, auto_approve };
+                let planned = Planned { file: None, has_table: false, list: None, auto_approve };
                 Self::Planned(config(choices).await?, planned)
                     .freeze(Launch { stages: vec![planner::stage(1)], ..of_text(&text) })
             }
@@ -182,9 +187,16 @@ impl Work {
                 .into());
         }
         refuse_closed(&source)?;
-        let Tasks { rows, notices } = task_table::parse(&source)?;
-        let file = PlanFile::new(&path.canonicalize().context("read", path)?, project);
-        if let Some(id) = Claims::before_launch(runs.dir()).rival(&file.name) {
+        let place = path.canonicalize().context("read", path)?;
+        let file = PlanFile::new(&place, project);
+        let list = task_list::kind_of(&source, &place)?.map(|kind| ListFile::new(project, &file.name, kind));
+        let Tasks { rows, notices } = read_tasks(&source, list.as_ref())?;
+        // Autodev claims the tasks of a list one by one.
+        let parts = list
+            .iter()
+            .flat_map(|list| rows.iter().filter(|row| row.is_to_run()).map(|row| list.name_of(row)));
+        let claims = Claims::before_launch(runs.dir());
+        if let Some(id) = [file.name.clone()].into_iter().chain(parts).find_map(|name| claims.rival(&name)) {
             let next = format!("go on with `watchdeck resume {id}`, or end it with `watchdeck stop {id}`");
             return Err(Problem::new(format!("the run {id} is working on this plan"), next)
                 .of_kind(ProblemKind::Conflict)
@@ -197,15 +209,19 @@ impl Work {
             ..choices
         };
         let config = TaskConfig::load(project, environment.settings, choices).await?;
+        let row_tasks = plan::row_tasks(&file.name, rows.clone(), "", None);
         let stages = match rows.is_empty() {
             true => vec![planner::stage(1)],
-            false => schedule::stages(&plan::row_tasks(&file.name, rows.clone(), ""), None),
+            false => schedule::stages(&row_tasks, None),
         };
         let verify = |row: &Row| Some(format!("`{}` passes for task {}", row.command()?, row.id));
-        let criteria = rows.iter().filter(|row| row.is_to_run()).filter_map(verify).collect();
+        let shared = rows.iter().find(|row| row.is_to_run()).into_iter().flat_map(|row| &row.commands);
+        let shared = shared.map(|command| format!("`{}` passes for each task", one_line(command, 200)));
+        let criteria = rows.iter().filter(|row| row.is_to_run()).filter_map(verify).chain(shared).collect();
         let heading = source.text.lines().find(|line| line.starts_with("# ")).unwrap_or(&file.name);
-        let launch = Launch { stages, criteria, notices, ..Launch::new(Self::KIND, heading, "work") };
-        let planned = Planned { file: Some(file), has_table: !rows.is_empty(), auto_approve };
+        let tasks = open_tasks(&row_tasks, &stages);
+        let launch = Launch { stages, tasks, criteria, notices, ..Launch::new(Self::KIND, heading, "work") };
+        let planned = Planned { file: Some(file), has_table: !rows.is_empty(), list, auto_approve };
         Self::Planned(config, planned)
             .freeze(Launch { inputs: vec![(INPUT.to_owned(), source.text)], ..launch })
     }
@@ -223,6 +239,37 @@ impl Work {
             ..launch
         })
     }
+}
+
+fn read_tasks(source: &Source, list: Option<&ListFile>) -> Result<Tasks> {
+    if let Some(list) = list {
+        let Tasks { rows, notices } = task_list::parse(source, &list.kind)?.tasks;
+        return Ok(Tasks { rows, notices: [list.notices(), notices].concat() });
+    }
+    let mut tasks = task_table::parse(source)?;
+    let why = match tasks.rows.is_empty() {
+        true => "it is read as prose, for the planner. To run them as they are, put them under `## Tasks`",
+        false => "its table has the tasks",
+    };
+    let said = |line| {
+        format!("{}:{line}: the file's checkboxes are not taken for tasks: {why}.", source.path.display())
+    };
+    tasks.notices.extend(task_list::boxes_left_alone(source).map(said));
+    Ok(tasks)
+}
+
+/// In the order of their stages.
+fn open_tasks(row_tasks: &[RowTask], stages: &[Stage]) -> Vec<OpenTask> {
+    let by_key: HashMap<&String, &RowTask> =
+        row_tasks.iter().map(|row_task| (&row_task.task.key, row_task)).collect();
+    let open: Vec<&RowTask> = stages.iter().filter_map(|stage| by_key.get(&stage.id).copied()).collect();
+    let ids: HashSet<&String> = open.iter().map(|row_task| &row_task.row.id).collect();
+    let listed = |RowTask { row, task, .. }: &&RowTask| OpenTask {
+        id: row.id.clone(),
+        title: task.title.clone(),
+        deps: row.deps.iter().filter(|dep| ids.contains(dep)).cloned().collect(),
+    };
+    open.iter().map(listed).collect()
 }
 
 fn show_count(scope: &Scope, path: &'static str, tasks: usize, passed: usize) -> Result<(), Interrupt> {

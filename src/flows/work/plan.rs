@@ -1,4 +1,4 @@
-//! Path B: the tasks are the rows of a table, the user's own or the planner's.
+//! Path B: the tasks are the rows of the user's own table or task list, or of the planner's table.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,10 +9,11 @@ use super::planner;
 use super::schedule::RowTask;
 use crate::engine::{Interrupt, Scope};
 use crate::flows::background::project_context::{ProjectContext, excerpt};
-use crate::flows::task::{Task, TaskConfig, TaskRunner};
-use crate::formats::gates::Gate;
+use crate::flows::rows::{self, ListFile};
+use crate::flows::task::{TaskConfig, TaskRunner};
 use crate::formats::source::{PROMPT, Source};
-use crate::formats::task_table::{self, Identity, Row};
+use crate::formats::task_list::{self, List};
+use crate::formats::task_table::{self, MOST_ROWS, Row};
 use crate::formats::workflow::INPUT;
 use crate::problem::Problem;
 use crate::store::artifacts::replace_file;
@@ -27,6 +28,9 @@ pub struct Planned {
     pub(super) file: Option<PlanFile>,
     /// Then there is no planner, and the file is where tasks are marked.
     pub(super) has_table: bool,
+    /// If its tasks are a list's and not a table's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) list: Option<ListFile>,
     pub(super) auto_approve: bool,
 }
 
@@ -45,6 +49,10 @@ impl PlanFile {
 impl Planned {
     fn own_table(&self) -> Option<&PlanFile> {
         self.file.as_ref().filter(|_| self.has_table)
+    }
+
+    pub(super) fn is_one_at_a_time(&self) -> bool {
+        self.list.as_ref().is_some_and(|list| list.kind.is_one_at_a_time())
     }
 
     pub(super) async fn row_tasks(
@@ -66,6 +74,9 @@ impl Planned {
                 path: scope.run.folder.join(scope.full_name(&table)),
                 text: scope.read(&table).await?,
             };
+            if let Some(list) = &self.list {
+                return Ok(of_list(task_list::parse(&source, &list.kind)?));
+            }
             let rows = task_table::parse(&source)?.rows;
             if rows.is_empty() {
                 return Err(Problem::new("it has no table of tasks", "put the table back, then resume")
@@ -78,16 +89,26 @@ impl Planned {
             Ok((rows, excerpt(&scope.read(INPUT).await?, MOST_QUOTED)))
         };
         let (rows, request): (Vec<Row>, String) = scope.effect("plan/rows", read).await?;
-        Ok(row_tasks(&name, rows, &request))
+        Ok(row_tasks(&name, rows, &request, self.list.as_ref()))
     }
 
-    /// Sets the row's Done and Valid cells. It bears repeating.
+    /// Sets the row's Done and Valid cells, or marks it as its list's tool would. It bears repeating.
     pub(super) async fn mark(
         &self,
         scope: &Scope,
         row: &Row,
         [done, valid]: [&str; 2],
     ) -> Result<(), Interrupt> {
+        let unmarked =
+            |why: &str| scope.show().notice(format!("Task {} has landed, but is not marked: {why}", row.id));
+        if let Some(list) = &self.list {
+            // The commit's trailer says that it is done, so a list that cannot be marked stops nothing.
+            return match list.mark(&scope.run.project, &row.identity()).await {
+                Ok(true) => Ok(()),
+                Ok(false) => unmarked("it was changed or removed meanwhile."),
+                Err(problems) => unmarked(&problems.to_string()),
+            };
+        }
         let file = self.own_table().map(|file| scope.run.project.join(&file.name));
         let before = match &file {
             Some(file) if !file.exists() => Vec::new(),
@@ -95,10 +116,7 @@ impl Planned {
             None => scope.read(PLAN).await?.into_bytes(),
         };
         match (task_table::mark(&before, row, done, valid), file) {
-            (None, _) => scope.show().notice(format!(
-                "Task {} has landed, but is not marked: its row was changed or removed meanwhile.",
-                row.id
-            )),
+            (None, _) => unmarked("its row was changed or removed meanwhile."),
             (Some(after), _) if after == before => Ok(()),
             (Some(after), Some(file)) => Ok(replace_file(&file, &after[..])?),
             (Some(after), None) => {
@@ -130,44 +148,45 @@ impl Planned {
         // A file that cannot be read, or is being saved, says nothing.
         let source =
             Source::read(&project.join(file), PROMPT).ok().filter(|source| !source.text.trim().is_empty());
-        let tasks = source.and_then(|source| task_table::parse(&source).ok());
-        let is_closed = tasks.is_some_and(|tasks| !tasks.rows.iter().any(is_open));
+        let is_open = source.and_then(|source| match &self.list {
+            Some(list) => task_list::is_open(&source, &list.kind, row),
+            None => Some(task_table::parse(&source).ok()?.rows.iter().any(is_open)),
+        });
+        let is_closed = is_open == Some(false);
         Ok(is_closed.then(|| format!("its row in {} was closed or removed", file.display())))
     }
 }
 
+/// A list's rows, and what it is for.
+fn of_list(List { tasks, overview }: List) -> (Vec<Row>, String) {
+    let mut rows = tasks.rows;
+    // A tracker's whole history would bury the run's own tasks.
+    if rows.len() > MOST_ROWS {
+        rows.retain(|row| !row.is_finished());
+    }
+    let open: String = rows
+        .iter()
+        .filter(|row| row.is_to_run())
+        .map(|row| format!("\n- {}: {}", row.id, row.title()))
+        .collect();
+    let request = format!(
+        "{}\n\nIts open tasks:\n{}",
+        excerpt(&overview, MOST_QUOTED),
+        excerpt(&open, MOST_QUOTED / 4)
+    );
+    (rows, request.trim().to_owned())
+}
+
 /// The most urgent first, without the rows that are left out. `request` is what the plan as a whole is for.
-pub fn row_tasks(plan: &str, mut rows: Vec<Row>, request: &str) -> Vec<RowTask> {
+pub fn row_tasks(plan: &str, mut rows: Vec<Row>, request: &str, list: Option<&ListFile>) -> Vec<RowTask> {
     rows.retain(|row| row.omission.is_none());
     let ids: HashSet<String> = rows.iter().map(|row| row.id.clone()).collect();
     rows.iter_mut().for_each(|row| row.deps.retain(|dep| ids.contains(dep)));
     rows.sort_by_key(|row| row.priority.unwrap_or(u32::MAX));
-    let row_task = |row: Row| {
-        let gate = row.command().map(|command| Gate::enforced("verify", &command));
-        let mut brief = format!("{}{}{}", row.task, row.details, row.remarks);
-        if gate.is_none() && row.verify.contains(char::is_alphanumeric) {
-            brief += &format!("\n\nThe validator is to check: {}", row.verify);
-        }
-        if row.done {
-            brief += "\n\nSomeone has marked this done, but it has not passed validation. Check that work, and add what it lacks.";
-        } else if row.is_begun {
-            brief += "\n\nSomeone has begun this. Check what is there, and add what it lacks.";
-        }
-        brief += &format!(
-            "\n\nThis is task {} of a plan. Its other tasks are done separately and are no part of this one. \
-             For orientation only, the whole of what was asked:\n\n<whole>\n{request}\n</whole>",
-            row.id
-        );
-        let stamp = |Identity { id, text }| Task::plan_stamp(&format!("{plan}#{id}"), &text);
-        let task = Task {
-            key: Task::key_for(&row.id),
-            title: row.title(),
-            brief,
-            gates: gate.into_iter().collect(),
-            plan: Some(stamp(row.identity())),
-            changes_tests: Vec::new(),
-        };
-        RowTask { earlier_stamp: row.earlier.clone().map(stamp), row, task }
+    let row_task = |row: Row| RowTask {
+        task: rows::task(plan, &row, request, list),
+        earlier_stamp: row.earlier.as_ref().map(|earlier| rows::stamp(plan, earlier)),
+        row,
     };
     rows.into_iter().map(row_task).collect()
 }

@@ -111,28 +111,40 @@ impl Execution<'_> {
 
         let index_of: HashMap<&str, usize> =
             row_tasks.iter().map(|row_task| &*row_task.row.id).zip(0..).collect();
-        let (slots, passed) = (Semaphore::new(scope.run.settings.max_parallel), Cell::new(0));
-        let attempt =
-            async |row_task: &RowTask, schedule: &Schedule<TaskOutcome>| -> Result<TaskOutcome, Interrupt> {
-                if row_task.row.is_finished() || on_branch.contains(&row_task.row.id) {
-                    return Ok(TaskOutcome::AlreadyDone);
+        let most = if self.plan.is_some_and(Planned::is_one_at_a_time) {
+            1
+        } else {
+            scope.run.settings.max_parallel
+        };
+        let (slots, passed) = (Semaphore::new(most), Cell::new(0));
+        let attempt = async |row_task: &RowTask,
+                             schedule: &Schedule<TaskOutcome>|
+               -> Result<TaskOutcome, Interrupt> {
+            if row_task.row.is_finished() || on_branch.contains(&row_task.row.id) {
+                // `bd` refuses to close an issue before its blockers.
+                for id in
+                    row_task.row.deps.iter().filter(|id| row_task.row.is_to_run() && on_branch.contains(id))
+                {
+                    schedule.outcome_of(index_of[&**id]).await;
                 }
-                let mut deps = Vec::new();
-                for id in &row_task.row.deps {
-                    match schedule.outcome_of(index_of[&**id]).await {
-                        outcome if outcome.has_passed() => deps.push((&row_tasks[index_of[&**id]], outcome)),
-                        _ => return Ok(TaskOutcome::HeldUp(id.clone())),
-                    }
+                return Ok(TaskOutcome::AlreadyDone);
+            }
+            let mut deps = Vec::new();
+            for id in &row_task.row.deps {
+                match schedule.outcome_of(index_of[&**id]).await {
+                    outcome if outcome.has_passed() => deps.push((&row_tasks[index_of[&**id]], outcome)),
+                    _ => return Ok(TaskOutcome::HeldUp(id.clone())),
                 }
-                let withdrawn = async || match self.plan {
-                    Some(plan) => plan.withdrawn(runner, scope, &row_task.row).await,
-                    None => Ok(None),
-                };
-                Ok(match runner.complete(&self.briefed(row_task, &deps).await?, &slots, &withdrawn).await? {
-                    Outcome::Landed(landed) => TaskOutcome::Landed(landed),
-                    _ => TaskOutcome::Skipped,
-                })
+            }
+            let withdrawn = async || match self.plan {
+                Some(plan) => plan.withdrawn(runner, scope, &row_task.row).await,
+                None => Ok(None),
             };
+            Ok(match runner.complete(&self.briefed(row_task, &deps).await?, &slots, &withdrawn).await? {
+                Outcome::Landed(landed) => TaskOutcome::Landed(landed),
+                _ => TaskOutcome::Skipped,
+            })
+        };
         let work = async |index: usize, schedule: &Schedule<TaskOutcome>| {
             let (row_task, outcome) = (&row_tasks[index], attempt(&row_tasks[index], schedule).await?);
             scope

@@ -37,10 +37,14 @@ impl Line {
     }
 }
 
+/// Of the same length, so that every place in it is the same in `text`.
+pub fn with_padded_line_feeds(text: &str) -> String {
+    text.replace("\r\r\n", "  \n").replace("\r\n", " \n").replace('\r', "\n")
+}
+
 /// A Markdown parser drops surplus cells and ends a table at a blank line. Either would lose work silently.
 pub fn tables(text: &str) -> Vec<Table> {
-    // Of the same length, so that every place in it is the same in `text`.
-    let text = &text.replace("\r\r\n", "  \n").replace("\r\n", " \n").replace('\r', "\n");
+    let text = &with_padded_line_feeds(text);
     let quoted: Vec<Range<usize>> = Parser::new(text)
         .into_offset_iter()
         .filter(|(event, range)| match event {

@@ -1,16 +1,17 @@
 //! A plan as Markdown tables of tasks, read by their headers. Only the cells that say how far a task is are ever
 //! rewritten.
 
-mod cells;
+pub(super) mod cells;
 mod columns;
 mod dependencies;
 mod earlier;
-mod rows;
+pub(super) mod rows;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::path::Path;
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,7 @@ use super::source::Source;
 use crate::problem::{Problem, Problems, Result, suggest};
 use crate::text::{counted, decode, encode_like, one_line};
 
-const MOST_ROWS: usize = 1_000;
+pub const MOST_ROWS: usize = 1_000;
 /// How many unknown dependencies are named. Each is compared with every id.
 const MOST_UNKNOWN: usize = 100;
 const MOST_NOTICES: usize = 30;
@@ -54,13 +55,19 @@ pub struct Row {
     /// What version 0.1.0 knew it by, if that differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier: Option<Identity>,
+    /// What it is known by in place of its id, where that would change as lines are added to its list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Shell commands that its list wants every task to pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commands: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Omission {
-    cause: String,
+    pub cause: String,
     /// The author may have meant it to run.
-    is_unclear: bool,
+    pub(super) is_unclear: bool,
 }
 
 /// What makes a row the same task as before.
@@ -83,11 +90,16 @@ pub struct Tasks {
 struct Scan {
     /// Each with the places of its Done, Valid and Status cells.
     rows: Vec<(Row, [Option<Range<usize>>; 3])>,
-    problems: Vec<Problem>,
+    findings: Findings,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub problems: Vec<Problem>,
     /// Problems only if nothing is to run: tables that are left alone, and may have been meant as tasks.
-    doubts: Vec<Problem>,
+    pub doubts: Vec<Problem>,
     /// By line.
-    passed_over: Vec<(usize, String)>,
+    pub passed_over: Vec<(usize, String)>,
 }
 
 impl Row {
@@ -100,7 +112,8 @@ impl Row {
     }
 
     pub fn identity(&self) -> Identity {
-        Identity { id: self.id.clone(), text: format!("{}\n{}{}", self.task, self.verify, self.details) }
+        let id = self.name.as_ref().unwrap_or(&self.id).clone();
+        Identity { id, text: format!("{}\n{}{}", self.task, self.verify, self.details) }
     }
 
     pub fn title(&self) -> String {
@@ -117,9 +130,15 @@ impl Row {
 
 pub fn parse(source: &Source) -> Result<Tasks> {
     const REMEDY: &str = "write `todo`, `done` or `cancelled` under `Status` or `Done`";
-    let Scan { rows, mut problems, doubts, mut passed_over } = scan(&source.text);
-    let mut rows: Vec<Row> = rows.into_iter().map(|(row, _)| row).collect();
-    problems.extend(check(&rows));
+    let Scan { rows, mut findings } = scan(&source.text);
+    let rows: Vec<Row> = rows.into_iter().map(|(row, _)| row).collect();
+    findings.problems.extend(check(&rows));
+    conclude(&source.path, rows, findings, REMEDY)
+}
+
+/// Leaves out what waits for a row that is not run, and says so. `remedy` is how to settle an unclear status.
+pub(super) fn conclude(path: &Path, mut rows: Vec<Row>, findings: Findings, remedy: &str) -> Result<Tasks> {
+    let Findings { mut problems, doubts, mut passed_over } = findings;
     if problems.is_empty() {
         dependencies::spread_omissions(&mut rows);
     }
@@ -131,12 +150,12 @@ pub fn parse(source: &Source) -> Result<Tasks> {
             // With nothing else to do, a run would end as if all were done.
             Some(Omission { cause, is_unclear: true }) if !has_work => {
                 let cause = format!("it is not clear whether {task} is open: {cause}");
-                problems.push(Problem::new(cause, REMEDY).at_line(row.line));
+                problems.push(Problem::new(cause, remedy).at_line(row.line));
                 continue;
             }
             Some(Omission { cause, is_unclear: true }) => {
                 format!(
-                    "{task} is not run, since it is not clear whether it is open: {cause}. To decide, {REMEDY}"
+                    "{task} is not run, since it is not clear whether it is open: {cause}. To decide, {remedy}"
                 )
             }
             Some(Omission { cause, .. }) => format!("{task} is not run: {cause}"),
@@ -147,7 +166,7 @@ pub fn parse(source: &Source) -> Result<Tasks> {
     }
     problems.sort_by_key(|problem| problem.line);
     passed_over.sort();
-    let at = |(line, said): &(usize, String)| format!("{}:{line}: {said}.", source.path.display());
+    let at = |(line, said): &(usize, String)| format!("{}:{line}: {said}.", path.display());
     let mut notices: Vec<String> = passed_over.iter().take(MOST_NOTICES).map(at).collect();
     if let Some(rest) = passed_over.get(MOST_NOTICES..).filter(|rest| !rest.is_empty()) {
         let lines: Vec<String> = rest.iter().map(|(line, _)| line.to_string()).collect();
@@ -157,7 +176,7 @@ pub fn parse(source: &Source) -> Result<Tasks> {
     if finished > 0 {
         notices.push(format!("Finished already: {finished} of {}.", counted(rows.len(), "task")));
     }
-    let problems = problems.into_iter().map(|problem| problem.in_file(&source.path));
+    let problems = problems.into_iter().map(|problem| problem.in_file(path));
     Problems::or(problems.collect(), Tasks { rows, notices })
 }
 
@@ -166,6 +185,10 @@ pub fn check(rows: &[Row]) -> Vec<Problem> {
     if rows.len() > MOST_ROWS {
         return vec![Problem::new(format!("it has more than {MOST_ROWS} tasks"), "split the plan")];
     }
+    faults(rows)
+}
+
+pub(super) fn faults(rows: &[Row]) -> Vec<Problem> {
     let (mut problems, mut ids) = (Vec::new(), HashSet::new());
     let mut note =
         |row: &Row, cause: String, next: &str| problems.push(Problem::new(cause, next).at_line(row.line));
@@ -228,14 +251,19 @@ pub fn mark(file: &[u8], row: &Row, done: &str, valid: &str) -> Option<Vec<u8>> 
     let leaves_status = places[0].is_some() && places[2].take().is_some();
     let done = if leaves_status && !done.contains('\n') { &format!("{done}\nwatchdeck") } else { done };
     let marks = places.into_iter().zip([done, valid, "✅ Done"]);
-    let mut edits: Vec<_> = marks.filter_map(|(at, new)| Some((at?, new))).collect();
+    let edits = marks.filter_map(|(at, new)| Some((at?, format!(" {} ", escaped(new)))));
+    Some(edited(file, &text, edits.collect()))
+}
+
+/// `file` with new texts at these places of its decoded `text`, and every other byte as it was.
+pub(super) fn edited(file: &[u8], text: &str, mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
     edits.sort_by_key(|(at, _)| std::cmp::Reverse(at.start));
     let mut marked = file.to_vec();
     for (at, new) in edits {
-        let bytes = byte_at(file, &text, at.start)..byte_at(file, &text, at.end);
-        marked.splice(bytes, encode_like(file, &format!(" {} ", escaped(new))));
+        let bytes = byte_at(file, text, at.start)..byte_at(file, text, at.end);
+        marked.splice(bytes, encode_like(file, &new));
     }
-    Some(marked)
+    marked
 }
 
 /// Where the place `at` of the decoded `text` is in `file`.
@@ -261,7 +289,7 @@ fn scan(text: &str) -> Scan {
     let (mut scan, mut earlier) = (Scan::default(), earlier::identities(&tables, text));
     for (table, columns) in tables.iter().zip(&columns) {
         let mut refuse = |line: &Line, cause: &str, next: &str| {
-            scan.problems.push(Problem::new(cause, next).at_line(line.number))
+            scan.findings.problems.push(Problem::new(cause, next).at_line(line.number))
         };
         let has = |column| columns.has(column);
         let why_not = match columns.kind {
@@ -286,7 +314,7 @@ fn scan(text: &str) -> Scan {
             Kind::Other => continue,
         };
         if let Some(why) = why_not {
-            scan.passed_over.push((table.header.number, format!("the table is left alone: {why}")));
+            scan.findings.passed_over.push((table.header.number, format!("the table is left alone: {why}")));
             continue;
         }
         if columns.headers.len() > MOST_COLUMNS {
@@ -301,7 +329,9 @@ fn scan(text: &str) -> Scan {
         for (at, &cells) in lines.iter().enumerate() {
             let (line, width) = (cells.line, columns.headers.len());
             if cells.is_heading(lines.get(at + 1).copied(), all_stand_out) {
-                scan.passed_over.push((line.number, "the row is taken for a heading, not a task".to_owned()));
+                scan.findings
+                    .passed_over
+                    .push((line.number, "the row is taken for a heading, not a task".to_owned()));
                 continue;
             }
             if line.cells.len() != width {
@@ -315,7 +345,7 @@ fn scan(text: &str) -> Scan {
             let (mut row, guess) = cells.row(table, scan.rows.len() + 1);
             let taken =
                 |why| (line.number, format!("task {} is taken for finished: {why}", one_line(&row.id, 40)));
-            scan.passed_over.extend(guess.map(taken));
+            scan.findings.passed_over.extend(guess.map(taken));
             row.earlier = earlier.remove(&line.number).filter(|earlier| *earlier != row.identity());
             scan.rows
                 .push((row, [Column::Done, Column::Valid, Column::Status].map(|column| cells.place(column))));
@@ -327,9 +357,9 @@ fn scan(text: &str) -> Scan {
     let titles: HashSet<String> = scan.rows.iter().map(|(row, _)| row.title().to_lowercase()).collect();
     for (table, columns) in tables.iter().zip(&columns) {
         if columns.kind == Kind::Overview && has_tasks {
-            scan.doubts.extend(open_in_overview(table, columns, text, &titles));
+            scan.findings.doubts.extend(open_in_overview(table, columns, text, &titles));
         } else if columns.lists_items && titles.is_empty() {
-            scan.doubts.extend(finished_items(table, columns, text));
+            scan.findings.doubts.extend(finished_items(table, columns, text));
         }
     }
     let ids: IndexSet<String> =

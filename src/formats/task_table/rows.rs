@@ -257,7 +257,7 @@ fn answer(cell: &str) -> Progress {
 }
 
 /// `Phase 1 (done)`, `Sprint 2 complete` or `Deferred tasks`, but not `Complete checkout`.
-fn is_closed(caption: &Caption) -> bool {
+pub fn is_closed(caption: &Caption) -> bool {
     let says_so =
         |words: &[&str]| matches!(progress::of(&words.join(" ")), Progress::Finished | Progress::Withdrawn);
     let is_status = |part: &str| {
@@ -279,7 +279,7 @@ fn is_closed(caption: &Caption) -> bool {
 }
 
 /// All of it, or all but a remark in brackets or after a dash.
-fn is_struck(cell: &str) -> bool {
+pub fn is_struck(cell: &str) -> bool {
     const EMPHASIS: [char; 3] = ['*', '_', ' '];
     [("~~", "~~"), ("<s>", "</s>"), ("<del>", "</del>"), ("<strike>", "</strike>")].into_iter().any(
         |(open, close)| {

@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod files;
+mod lists;
 mod unread;
 
 use std::collections::HashSet;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::files::Found;
+pub use self::lists::ListItem;
 pub use self::unread::{no_work, unread};
 use crate::flows::task::Task;
 use crate::formats::gates::Gate;
@@ -20,7 +22,7 @@ use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// From the project.
+    /// From the project. For a task of a list, `FILE#ID`.
     pub file: String,
     pub title: String,
     /// 0 runs first.
@@ -37,6 +39,8 @@ pub struct Plan {
     /// The stamps of the plans that it depends on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub builds_on: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<ListItem>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,22 +73,42 @@ enum State {
         dependencies: Vec<String>,
         prerequisites: Vec<String>,
     },
+    /// A task list with unfinished tasks.
+    List(Scan),
     Held(String),
     Finished(String),
     /// In a `done` folder: it can be depended on, and is not listed.
     Filed,
 }
 
+impl Plan {
+    /// The file that it is written in.
+    pub fn path(&self) -> &str {
+        self.item.as_ref().map_or(&self.file, |item| &item.list.name)
+    }
+}
+
 /// `landed` holds the stamps that are on the branch.
 pub fn scan(project: &Path, settings: &Autodev, landed: &HashSet<String>) -> Scan {
-    let (found, mut skipped) = files::find(project, &settings.surfaces);
-    let entries: Vec<Entry> =
-        found.into_iter().map(|found| entry(project, found, settings, landed)).collect();
+    scan_copy(project, project, settings, landed)
+}
+
+/// `copy` has the project's plans as they are on some branch, and none of its other files.
+pub fn scan_copy(copy: &Path, project: &Path, settings: &Autodev, landed: &HashSet<String>) -> Scan {
+    let (found, mut skipped) = files::find(copy, &settings.surfaces);
+    let read = |found: Found| {
+        lists::entry(copy, project, &found, landed).unwrap_or_else(|| entry(copy, found, settings, landed))
+    };
+    let entries: Vec<Entry> = found.into_iter().map(read).collect();
     let (holds, foundations) = (dependencies::holds(&entries), dependencies::foundations(&entries));
     let mut queue = Vec::new();
     for ((Entry { file, state, .. }, hold), builds_on) in entries.into_iter().zip(holds).zip(foundations) {
         match (state, hold) {
             (State::Filed, _) => {}
+            (State::List(tasks), _) => {
+                queue.extend(tasks.queue);
+                skipped.extend(tasks.skipped);
+            }
             (State::Finished(reason), _) => skipped.push(Skipped { file, reason, finished: true }),
             (State::Held(reason), _) | (_, Some(reason)) => {
                 skipped.push(Skipped { file, reason, finished: false })
@@ -92,14 +116,23 @@ pub fn scan(project: &Path, settings: &Autodev, landed: &HashSet<String>) -> Sca
             (State::Ready { plan, .. }, None) => queue.push(Plan { builds_on, ..*plan }),
         }
     }
-    queue.sort_by_cached_key(|plan| (plan.priority, file_name(&plan.file).to_owned()));
+    queue.sort_by_cached_key(|plan| (plan.priority, file_name(plan.path()).to_owned()));
     Scan { queue, skipped }
 }
 
 /// Where a change can alter the scan. They need not exist.
 pub fn folders(project: &Path, settings: &Autodev) -> Vec<PathBuf> {
-    let folders = settings.surfaces.iter().flat_map(|surface| surface.done.iter().chain([&surface.input]));
-    folders.map(|folder| project.join(folder)).collect()
+    let mut places = Vec::new();
+    for surface in &settings.surfaces {
+        places.extend(surface.done.iter().map(|done| project.join(done)));
+        // A `TODO.md` is no reason to watch the whole project.
+        for pattern in &surface.patterns {
+            let plain =
+                pattern.split('/').take_while(|part| globset::escape(part) == *part && !part.contains('\\'));
+            places.push(plain.fold(project.join(&surface.input), |place, part| place.join(part)));
+        }
+    }
+    places
 }
 
 /// Of every file that counts as a plan, from the project.
@@ -114,7 +147,7 @@ pub fn globs(settings: &Autodev) -> Vec<String> {
 }
 
 fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<String>) -> Entry {
-    let Found { file, is_filed, done_folder } = found;
+    let Found { file, is_filed, done_folder, .. } = found;
     let path = project.join(&file);
     let read = || -> Result<(Vec<String>, Option<String>, State)> {
         let document = Document::new(&path, &plan::read_bytes(&path)?)?;
@@ -139,7 +172,7 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
             (Err(problems), _) => State::Held(unreadable(&problems)),
             (Ok(Some(plan::Work { hold: Some(problem), .. })), _) => State::Held(reason(&problem)),
             (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, changes_tests, brief, .. })), _) => {
-                let plan = Plan { file: file.clone(), title, priority, brief, gates, changes_tests, stamp: stamp.clone(), done_folder, builds_on: Vec::new() };
+                let plan = Plan { file: file.clone(), title, priority, brief, gates, changes_tests, stamp: stamp.clone(), done_folder, builds_on: Vec::new(), item: None };
                 State::Ready { plan: Box::new(plan), dependencies, prerequisites }
             }
             (Ok(None), Some(status)) => State::Held(said(&status.word)),

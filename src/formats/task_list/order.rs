@@ -1,0 +1,85 @@
+//! The dependencies of a list that has only an order.
+
+use std::collections::HashSet;
+
+use super::checklist::{Entry, has_phrase};
+use super::outline::Outline;
+use super::{Item, Kind, State};
+
+/// A plain checklist with these in a heading, or opening an item, is a sequence.
+const SEQUENCES: &str = "step,steps,phase,stage";
+
+/// Each open task waits for the open one before it. The first builds on the last finished one, whose report it gets.
+pub fn chain(items: &mut [Item]) {
+    let (mut open, mut finished) = (None, None);
+    for Item { row, .. } in items {
+        if row.is_to_run() {
+            row.deps.extend(open.replace(row.id.clone()).or(finished.take()));
+        } else if row.is_finished() {
+            finished = Some(row.id.clone());
+        }
+    }
+}
+
+/// For each task, those that it waits for. Tasks run in turn, but for neighbours with `[P]` below one heading.
+pub fn of_boxes(outline: &Outline<'_>, kind: &Kind, tasks: &[&Entry<'_>]) -> Vec<Vec<String>> {
+    let (mut before, mut beside) = (Vec::<&Entry<'_>>::new(), Vec::<(&Entry<'_>, HashSet<&str>)>::new());
+    let mut all = Vec::new();
+    for &task in tasks {
+        if *kind == Kind::Checklist && !is_in_sequence(outline, task) {
+            all.push(Vec::new());
+            continue;
+        }
+        let joins = |(other, _): &(&Entry<'_>, _)| {
+            is_parallel(task) && is_parallel(other) && other.found.heading == task.found.heading
+        };
+        if beside.last().is_some_and(|last| !joins(last)) {
+            before = beside.drain(..).map(|(other, _)| other).collect();
+        }
+        if !task.state.is_to_run() {
+            // The first open task gets the report of the last finished one.
+            if task.state == State::Finished && before.iter().all(|other| other.state == State::Finished) {
+                before = vec![task];
+            }
+            all.push(Vec::new());
+            continue;
+        }
+        let words = words(task);
+        let files: HashSet<&str> = words.iter().copied().filter(|word| is_file(word)).collect();
+        let shared =
+            beside.iter().filter(|(other, theirs)| !theirs.is_disjoint(&files) || words.contains(&*other.id));
+        let deps = before.iter().chain(shared.map(|(other, _)| other)).map(|other| other.id.clone());
+        all.push(deps.collect());
+        beside.push((task, files));
+    }
+    all
+}
+
+fn is_parallel(task: &Entry<'_>) -> bool {
+    task.tags.iter().any(|tag| tag == "P")
+}
+
+fn is_in_sequence(outline: &Outline<'_>, task: &Entry<'_>) -> bool {
+    let mut opening = task.title.split_whitespace();
+    let is_numbered = opening.next().is_some_and(|word| has_phrase(word, SEQUENCES))
+        && opening.next().is_some_and(|word| word.starts_with(char::is_numeric));
+    is_numbered
+        || task.found.is_ordered
+        || outline.path(task.found.heading).any(|heading| has_phrase(&heading.text, SEQUENCES))
+}
+
+fn words<'a>(task: &'a Entry<'_>) -> HashSet<&'a str> {
+    let words = [&task.title, &task.details].into_iter().filter(|_| is_parallel(task));
+    let words =
+        words.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"/._-".contains(c)));
+    words.map(|word| word.trim_start_matches("./").trim_end_matches('.')).collect()
+}
+
+/// `src/cart.rs`, `go.mod` or `.gitignore`, but not `1.2` or `e.g`.
+fn is_file(word: &str) -> bool {
+    let extension = word.rsplit_once('.').map(|(_, extension)| extension);
+    extension.is_some_and(|end| end.starts_with(|c: char| c.is_ascii_alphabetic()) && !end.contains('/'))
+        && !["e.g", "i.e"].contains(&word)
+        || word.ends_with("Makefile")
+        || word.ends_with("Dockerfile")
+}
