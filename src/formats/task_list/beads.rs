@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::json::{Document, Object};
-use super::{Item, MOST_ITEMS, Reading, State, check_count, labelled, too_many_items};
-use crate::formats::plan::rank;
+use super::{Item, MOST_ITEMS, Reading, State, check_count, labelled, priority, too_many_items};
+
 use crate::formats::task_table::Row;
 use crate::problem::Problem;
 use crate::text::{clip, one_line};
@@ -28,7 +28,7 @@ const NO_WORK: [&str; 11] = [
     "rig",
     "merge-request",
 ];
-const USUAL_PRIORITY: u32 = 2;
+
 const DEEPEST: usize = 50;
 
 struct Issue {
@@ -79,7 +79,7 @@ fn issue(object: &Object<'_>) -> Result<Issue, Problem> {
     let is_deferred =
         object.text("defer_until").parse().is_ok_and(|until: Timestamp| until > Timestamp::now());
     let is_set = |key: &&str| object.text(key) == "true";
-    let mut state = match &*status {
+    let mut state = match &*status.to_lowercase().replace('-', "_") {
         "closed" | "tombstone" => State::Finished,
         "blocked" | "deferred" | "pinned" | "hooked" => State::LeftOut(said),
         _ if is_deferred => State::LeftOut(format!("it is deferred until {}", object.text("defer_until"))),
@@ -115,7 +115,7 @@ fn issue(object: &Object<'_>) -> Result<Issue, Problem> {
         task: title.unwrap_or_else(|| id.clone()),
         details: object.paragraphs(&FIELDS),
         remarks: object.paragraphs(&[("notes", "Notes")]),
-        priority: rank(&object.text("priority")).or(Some(USUAL_PRIORITY)),
+        priority: Some(priority(object, &state, "write a number from 0 to 4")?),
         id,
         ..state.row()
     };

@@ -8,8 +8,9 @@ use super::checklist::has_phrase;
 
 const MOST_NAMED: usize = 30;
 const MOST_LOOKED_AT: usize = 2_000;
-/// Beside any list. Its other neighbours may be other plans, or the prompt of another tool's loop.
-const NAMES: &str = "spec,design,requirements,proposal,architecture,prd,progress";
+/// Beside any list, alone or after the list's own name. Its other neighbours may be other plans, or the prompt of another tool's loop.
+const NAMES: &str =
+    "spec,plan,design,requirements,proposal,research,data-model,quickstart,architecture,prd,progress";
 
 /// From the project, if they lie in it.
 pub fn documents(project: &Path, list: &Path, kind: &Kind) -> Vec<String> {
@@ -22,8 +23,12 @@ pub fn documents(project: &Path, list: &Path, kind: &Kind) -> Vec<String> {
     let is_document = |path: &PathBuf| {
         let (stem, extension) = (path.file_stem().unwrap_or_default(), path.extension().unwrap_or_default());
         let is_text = extension == "md" || extension == "txt";
-        let is_known = stem == "plan" || has_phrase(&stem.to_string_lossy(), NAMES);
-        if has_own_folder { is_text || path.is_dir() || is_known } else { is_text && is_known }
+        let (stem, own) =
+            (stem.to_string_lossy().to_lowercase(), list.file_stem().unwrap_or_default().to_string_lossy());
+        let is_known = NAMES.split(',').any(|name| name == stem)
+            || stem.starts_with("prd-")
+            || stem.starts_with(&format!("{}-", own.to_lowercase())) && has_phrase(&stem, NAMES);
+        if has_own_folder { is_text || path.is_dir() } else { is_text && is_known }
     };
     let mut found: Vec<PathBuf> = entries(folder).into_iter().filter(is_document).collect();
     // OpenSpec keeps the changed requirements two folders down.

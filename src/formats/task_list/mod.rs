@@ -20,11 +20,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::documents::documents;
 pub use self::recognise::{boxes_left_alone, is_json, is_named_as_list, kind_of};
+use super::plan::rank;
 use super::source::Source;
 use super::task_table::cells::with_padded_line_feeds;
 use super::task_table::{self, Findings, Identity, MOST_ROWS, Omission, Row, Tasks};
 use crate::problem::{Problem, Result};
-use crate::text::decode;
+use crate::text::{decode, one_line};
 
 /// With the finished ones, of which a tracker keeps thousands.
 const MOST_ITEMS: usize = 20_000;
@@ -182,6 +183,15 @@ pub fn mark(file: &[u8], kind: &Kind, identity: &Identity) -> Result<Mark, Probl
         Some(item) => Mark::Edit(task_table::edited(file, &text, item.edits)),
         None => Mark::Changed,
     })
+}
+
+/// Lower goes first, and none is medium. It does not matter for a task that is not run.
+fn priority(task: &json::Object<'_>, state: &State, remedy: &str) -> Result<u32, Problem> {
+    const MEDIUM: u32 = 2;
+    let given = task.get("priority").filter(|value| state.is_to_run() && !value.text().is_empty());
+    let Some(value) = given else { return Ok(MEDIUM) };
+    rank(&value.text())
+        .ok_or_else(|| value.refuse(format!("`{}` is no priority", one_line(&value.text(), 40)), remedy))
 }
 
 /// Given the line of each unfinished task.

@@ -111,7 +111,7 @@ fn of_outline(outline: &Outline<'_>, place: &Path) -> Option<Kind> {
         let is_kiro = lies_in(".kiro") || !lies_in("openspec") && outer.iter().any(is_whole);
         Some(if is_kiro { Kind::Kiro } else { Kind::OpenSpec })
     } else {
-        is_meant().then_some(Kind::Checklist)
+        is_meant().then_some(if lies_in("openspec") { Kind::OpenSpec } else { Kind::Checklist })
     }
 }
 

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::json::{Document, Object};
-use super::{Item, Reading, State, labelled};
-use crate::formats::plan::{rank, read_bytes};
+use super::{Item, Reading, State, labelled, priority};
+use crate::formats::plan::read_bytes;
 use crate::formats::task_table::Row;
 use crate::problem::Problem;
 use crate::text::{decode, one_line};
 
 const USUAL_TAG: &str = "master";
-const MEDIUM: u32 = 2;
 const FIELDS: [(&str, &str); 4] = [
     ("description", "Description"),
     ("details", "Details"),
@@ -68,16 +67,7 @@ pub fn read(text: &str, tag: Option<&str>) -> Result<Reading, Problem> {
     for task in list.list("tasks")? {
         let task = task.object("a task")?;
         let (id, state) = (task.text("id"), state(&task));
-        let priority =
-            match task.get("priority").filter(|value| state.is_to_run() && !value.text().is_empty()) {
-                Some(value) => rank(&value.text()).ok_or_else(|| {
-                    value.refuse(
-                        format!("`{}` is no priority", one_line(&value.text(), 40)),
-                        "write `high`, `medium` or `low`",
-                    )
-                })?,
-                None => MEDIUM,
-            };
+        let priority = priority(&task, &state, "write `high`, `medium` or `low`")?;
         let mut item = Item {
             row: Row {
                 name: (name != USUAL_TAG).then(|| format!("{name}:{id}")),
@@ -112,6 +102,10 @@ pub fn read(text: &str, tag: Option<&str>) -> Result<Reading, Problem> {
         }
         item.row.remarks = labelled("These sub-tasks are done already", &finished.join(", "))
             + &labelled("These sub-tasks are not to be done", &left_out.join(", "));
+        // Taskmaster goes on with the sub-tasks of a task in progress before any other.
+        if item.row.is_begun && item.edits.len() > 1 {
+            item.row.priority = Some(0);
+        }
         references.push(awaited);
         reading.items.push(item);
     }

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::*;
-use crate::formats::fixtures::assert_problems;
+use crate::formats::fixtures::{assert_problems, library};
 use crate::fuzz;
 
 const TODO: &str = "# Todo\n\n## Cart\n- [x] Totals\n  - [ ] In cents\n- [] Coupons that\n   wrap\n\t- [ ] Percent\n\t- [x] Fixed\n\
@@ -80,6 +80,7 @@ fn a_checklist_has_a_task_for_each_outer_open_box() {
     assert_eq!(marked("TODO.md", TODO, "3"), TODO.replace("[] C", "[x] C").replace("[ ] Per", "[x] Per"));
     assert!(row("TODO.md", TODO, "3").remarks.contains("ticked already:\n- Fixed"));
     assert_eq!(open("a.md", "1. [ ] One\n2. [x] Two\n3. [ ] Three\n"), ["1 One<", "3 Three<1"]);
+    assert_eq!(open("a.md", "## 1. A\n- [ ] One\n## 2. B\n- [ ] Two\n"), ["1 One<", "2 Two<1"]);
     assert_eq!(marked("a.md", "- ✅ One\n- ⬜ Two\n", "2"), "- ✅ One\n- ✅ Two\n");
 }
 
@@ -152,6 +153,23 @@ fn beads_wait_for_blockers_and_parts_and_epics_are_not_run() {
 }
 
 #[test]
+fn a_lists_documents_are_its_own_and_not_other_plans() {
+    let files = [
+        "openspec/project.md",
+        "openspec/changes/a/tasks.md",
+        "openspec/changes/a/notes.md",
+        "openspec/changes/a/specs/cart/spec.md",
+        "plans/cart.md",
+        "plans/cart-design.md",
+        "plans/shop-design.md",
+    ];
+    let (root, _) = library(&files.map(|name| (name, "")));
+    let of = |at: usize, kind| documents(root.path(), files[at].as_ref(), &kind);
+    assert_eq!(of(1, Kind::OpenSpec), [files[2], "openspec/changes/a/specs/", files[3], files[0]]);
+    assert_eq!(of(4, Kind::Ralphex), [files[5]]);
+}
+
+#[test]
 fn prose_and_tables_with_boxes_are_no_lists() {
     for text in [
         "# Cart\n\n## Acceptance criteria\n- [ ] 1. It adds\n- [ ] 2. It rounds\n",
@@ -195,6 +213,7 @@ fn what_cannot_be_understood_is_refused_with_its_line() {
         ),
         ("issues.jsonl", "{\"id\":\"a\",\"title\":\"a\"}\n<<<<<<< HEAD\n", 2, "not valid JSON"),
         ("issues.jsonl", "{\"id\":\"--all\",\"title\":\"a\"}\n", 1, "no beads issue"),
+        ("issues.jsonl", "{\"id\":\"a\",\"title\":\"a\",\"priority\":\"soon\"}", 1, "no priority"),
         ("TODO.md", "- [x] a\n- [?] b\n", 2, "`[?]`"),
         ("TODO.md", "- [ ] a\n```\n- [ ] b\n", 2, "never closed"),
         ("TODO.md", "- a\n- ✅ b\n", 2, "none has a box"),
