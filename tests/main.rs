@@ -56,6 +56,7 @@ mod settings;
 mod sizes;
 mod stalls;
 mod task_control;
+mod task_lists;
 mod tasks;
 mod work;
 mod worktrees;

@@ -11,6 +11,7 @@ pub mod graph;
 pub mod panes;
 pub mod rework;
 pub mod river;
+mod rows;
 mod schedule;
 pub mod task;
 pub mod work;
