@@ -51,6 +51,7 @@ mod saved_files;
 mod second_opinions;
 mod secrets;
 mod settings;
+mod setup;
 mod sizes;
 mod stalls;
 mod tasks;

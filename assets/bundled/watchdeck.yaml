@@ -10,8 +10,11 @@
 # Which agent plays which role. Any skill's name may be a key.
 # roles: { default: sonnet, validator: codex }
 
-# What must pass before a change lands.
+# What must pass before a change lands. `watchdeck doctor --gates` tries them.
 # gates: { tests: cargo test }
+
+# Gates run in a fresh worktree, which has only what git holds, what `copy` names and what `setup` makes.
+# worktree: { copy: [.env], setup: npm ci }
 
 runs_dir: runs
 # max_parallel: 8

@@ -152,10 +152,17 @@ pub enum Command {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
-    /// Write a watchdeck.yaml to start from
+    /// Write a watchdeck.yaml, with the gates and the set-up that the project's files call for
     Init,
     /// Show the settings in force and whether each agent is ready
-    Doctor,
+    Doctor {
+        /// Instead, run the set-up and the gates in a fresh worktree, with times; exit with 1 if one fails
+        #[arg(long)]
+        gates: bool,
+        /// For the console: print the report at each change, and stop when stdin closes
+        #[arg(long, hide = true, requires = "gates")]
+        stream: bool,
+    },
     /// Print a JSON Schema, for an editor to check a file with
     Schema {
         /// For watchdeck.yaml, or for a workflow file

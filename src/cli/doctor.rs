@@ -1,16 +1,26 @@
 //! `doctor`: each setting in force and where it came from, and whether each agent is ready. It asks no model.
+//! With `--gates`, whether the set-up and the gates work.
+
+use std::cell::Cell;
+use std::io;
 
 use serde_json::{Value, json};
+use signal_hook::consts::SIGTERM;
 
-use super::output::{self, say};
+use super::output::{self, say, tell};
 use super::{Exit, dry_run};
 use crate::agents::{self, sandbox};
-use crate::service::Project;
-
+use crate::flows::task::TrialStep;
 use crate::problem::Result;
+use crate::service::{GateCheck, Project};
 use crate::settings::{Agent, Sandbox};
 use crate::store::event::Isolation;
+use crate::store::fact::GateState;
 use crate::store::view::word;
+use crate::text::one_line;
+
+/// Of a failed step's output. Its log has the rest.
+const LAST_LINES: usize = 20;
 
 pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let in_force = project.loaded.in_force();
@@ -71,6 +81,53 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
     notes.iter().flat_map(|note| note.lines()).for_each(|line| say(format!("  {line}")));
     say(format!("\nIsolation\n  {}: {meaning}", word(isolation)));
     Ok(Exit::Done)
+}
+
+/// Each step is printed as it ends: on stdout, or on stderr where that is for JSON.
+pub fn gates(project: &Project, json: bool) -> Result<Exit> {
+    let (print, printed) = (|line: String| if json { tell(line) } else { say(line) }, Cell::new(0));
+    let check = project.check_gates(|check| {
+        let steps: Vec<&TrialStep> = check.trial.steps().collect();
+        if check.trial.setup.state == GateState::Running {
+            print(check.heading());
+        }
+        let names = steps.iter().map(|step| step.id.chars().count()).max().unwrap_or(0).min(24);
+        for step in &steps[printed.get()..] {
+            let name = format!("{:<names$}", one_line(&step.id, 80));
+            let mark = match step.state {
+                GateState::Pending => break,
+                GateState::Running => return print(format!("● {name}  {}", one_line(step.what(), 400))),
+                GateState::Passed => '✓',
+                GateState::Warned => '!',
+                GateState::Failed => '✗',
+            };
+            print(format!("{mark} {name}  {}  {}", step.time(), step.remarks()).trim_end().to_owned());
+            if let Some((output, log)) = step.output.as_ref().zip(step.log.as_ref()) {
+                let earlier = output.lines().count().saturating_sub(LAST_LINES);
+                output.lines().skip(earlier).for_each(|line| print(format!("    {line}")));
+                print(format!("  All of its output: {log}"));
+            }
+            printed.update(|count| count + 1);
+        }
+    })?;
+    check.problem.iter().for_each(|problem| tell(format!("error: {problem}")));
+    print(check.verdict());
+    check.notices.iter().for_each(|notice| print(format!("note: {notice}")));
+    if json {
+        output::json(&check);
+    }
+    Ok(check.state.into())
+}
+
+/// The console holds the other end of stdin, so the gates end with it, however it ends.
+pub fn stream_gates(project: &Project) -> Result<Exit> {
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        signal_hook::low_level::raise(SIGTERM)
+    });
+    let check = project.check_gates(|check: &GateCheck| output::json(check))?;
+    output::json(&check);
+    Ok(check.state.into())
 }
 
 /// The level in force, what it means, and how to raise it.

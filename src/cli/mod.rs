@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use self::args::{Arguments, Command};
 use crate::itself;
-use crate::problem::{IoContext, Result, refuse};
+use crate::problem::{Result, refuse};
 use crate::service::{self, Project};
 use crate::store::event::State;
 
@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
     if let Some(directory) = &directory {
-        std::env::set_current_dir(directory).context("enter", directory)?;
+        service::enter(directory)?;
     }
     let project = Project::here;
     let launching = || project().inspect(Project::learn_secrets);
@@ -105,11 +105,15 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Verify { run } => verify::run(&project()?, &run, json),
         Command::Validate { files } => validate::run(&files, json),
         Command::Clean => Ok(clean::show(&project()?.clean()?, json)),
-        Command::Init => init::run(json),
-        Command::Doctor => doctor::run(&project()?, json),
+        Command::Init => init::run(&service::working_folder()?, json),
+        Command::Doctor { gates: false, .. } => doctor::run(&project()?, json),
+        Command::Doctor { stream: true, .. } => doctor::stream_gates(&project()?),
+        Command::Doctor { .. } => doctor::gates(&project()?, json),
         Command::Schema { name } => Ok(tooling::schema(name)),
         Command::Completions { shell } => Ok(tooling::completions(shell)),
-        Command::Runner { folder } => service::serve(project()?, folder).map(|()| Exit::Done),
+        Command::Runner { folder } => {
+            service::serve(Project::at(service::working_folder()?)?, folder).map(|()| Exit::Done)
+        }
         Command::ScriptedAgent => demo::agent::reply(),
         Command::PdfText => Ok(tooling::pdf_text()),
     }

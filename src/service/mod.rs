@@ -6,6 +6,8 @@ pub mod control;
 pub mod follow;
 #[cfg(test)]
 mod fuzz_tests;
+mod gate_check;
+mod init;
 pub mod narration;
 mod project;
 mod runner;
@@ -14,7 +16,9 @@ pub mod timeline;
 mod watchdog;
 
 pub use self::clean::Cleaned;
-pub use self::project::{Project, library_here};
+pub use self::gate_check::GateCheck;
+pub use self::init::{Initialized, init};
+pub use self::project::{Project, enter, library_here, working_folder};
 pub use self::runner::{block_on, serve};
 pub use self::start::{Opened, Preview, Resume, Resumed, RunOptions};
 pub use crate::engine::{Launch, Observer, WhenIdle, Workflow};

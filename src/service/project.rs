@@ -1,16 +1,21 @@
 //! The project that a command works in.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::engine::{AgentPool, learn_secrets};
 use crate::formats::library::Library;
+use crate::formats::source::{is_present, refuse_misnamed};
 use crate::problem::{IoContext, Problem, ProblemKind, Result};
 use crate::process;
-use crate::settings::{self, Loaded};
+use crate::settings::{self, Loaded, PROJECT_FILE};
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::runs::Runs;
 use crate::store::status::Status;
+
+/// The working folder was named as the project, so none is looked for above it.
+static IS_NAMED: AtomicBool = AtomicBool::new(false);
 
 pub struct Project {
     pub library: Library,
@@ -88,8 +93,39 @@ impl Project {
     }
 }
 
+/// Makes `folder` the working folder and the project, whatever lies above it.
+pub fn enter(folder: &Path) -> Result<()> {
+    IS_NAMED.store(true, Ordering::Relaxed);
+    std::env::set_current_dir(folder).context("enter", folder)
+}
+
+pub fn working_folder() -> Result<PathBuf> {
+    std::env::current_dir().context("open", Path::new("."))
+}
+
+/// The working folder never moves to the project, so that paths in arguments mean what they did to the shell.
 pub fn library_here() -> Result<Library> {
-    Ok(Library::for_project(std::env::current_dir().context("open", Path::new("."))?))
+    let here = working_folder()?;
+    let above = (!IS_NAMED.load(Ordering::Relaxed)).then(|| enclosing(&here)).flatten();
+    Ok(Library::for_project(above.filter(|_| !is_project(&here)).unwrap_or(&here).to_owned()))
+}
+
+/// The nearest folder above `folder` that has a settings file, within the same repository.
+pub(super) fn enclosing(folder: &Path) -> Option<&Path> {
+    let depth = folder.ancestors().position(|above| is_present(&above.join(".git")))?;
+    folder.ancestors().skip(1).take(depth).find(|above| is_present(&above.join(PROJECT_FILE)))
+}
+
+/// Settings are optional, so a folder with plans or runs of its own is a project too.
+fn is_project(folder: &Path) -> bool {
+    let file = folder.join(PROJECT_FILE);
+    let has_runs = || {
+        let runs =
+            settings::load_despite_faults(&Library::for_project(folder.to_owned())).0.settings.runs_dir;
+        let runs = folder.join(runs).canonicalize().ok().filter(|runs| runs.starts_with(folder));
+        runs.is_some_and(|runs| Runs::at(runs).candidates().any(|run| run.internal().is_dir()))
+    };
+    is_present(&file) || refuse_misnamed(&file, folder).is_err() || folder.join(".lev").is_dir() || has_runs()
 }
 
 fn refuse_inside(folder: &Path, action: &str) -> Result<()> {

@@ -15,6 +15,7 @@ mod results;
 mod runner;
 mod setup;
 mod start;
+mod trial;
 mod validation;
 mod verdict;
 
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use self::by_hand::Edit;
 pub use self::config::{Choices, TaskConfig};
 pub use self::runner::{TaskRunner, Withdrawn};
+pub use self::trial::{Trial, TrialStep};
 use crate::formats::gates::Gate;
 use crate::store::artifacts::sha256;
 use crate::store::event::{PlannedStep, Stage};
