@@ -16,12 +16,17 @@ pub fn program() -> &'static Path {
     &PROGRAM
 }
 
+/// In a group of its own, so that closing the terminal does not cut a launch short.
+pub fn command(project: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program());
+    command.arg("-C").arg(project).args(arguments).process_group(0);
+    command
+}
+
 /// Runs a command of its own in `project`: what that printed, or else its complaint.
 pub fn run(project: &Path, arguments: &[impl AsRef<str>], input: &str) -> Result<String, String> {
     let arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
-    let mut command = Command::new(program());
-    // In a group of its own, so that closing the terminal does not cut a launch short.
-    command.arg("-C").arg(project).args(&arguments).process_group(0);
+    let mut command = command(project, &arguments);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let output = command.spawn().and_then(|mut child| {
         // A child that refuses before it reads says why on stderr.

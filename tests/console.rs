@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::common::repository::PASSES;
 use crate::common::terminal::Terminal;
-use crate::common::{BINARY, Bench, wait_until};
+use crate::common::{BINARY, Bench, executable, is_alive, wait_until};
 
 const CTRL_S: &str = "\x13";
 const CTRL_Z: &str = "\x1a";
@@ -398,4 +398,73 @@ fn a_console_that_was_open_during_an_upgrade_still_starts_runs() {
     terminal.press("nRust or Go?");
     terminal.press(CTRL_S);
     terminal.wait_for("✓ done");
+}
+
+#[test]
+fn the_first_screen_writes_settings_and_tries_the_gates_until_they_pass() {
+    let bench = Bench::new();
+    bench.write("Makefile", "test:\n");
+    bench.init_repository();
+    executable(&bench.bin.join("make"), "#!/bin/sh\nls ~/mended || { echo 'the sum is off'; exit 2; }\n");
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("Write settings for this project");
+    terminal.press("I");
+    terminal.wait_for("tests: make test");
+    assert!(bench.read("watchdeck.yaml").contains("\n  tests: make test\n"));
+    terminal.press("D");
+    terminal.wait_for("1 of 1 gate failed");
+    terminal.wait_for("the sum is off");
+    bench.release("mended");
+    terminal.press("D");
+    terminal.wait_for("1 gate passed");
+    terminal.press("q");
+    terminal.wait_for("Try its gates  ✓ 1 gate passed");
+}
+
+#[test]
+fn gates_that_are_being_tried_end_with_a_key_and_with_the_console() {
+    let bench = Bench::with_repository("", PASSES, "gates:\n  slow: echo $$ >> ~/pids; exec sleep 600\n");
+    let pids = || std::fs::read_to_string(bench.home.join("pids")).unwrap_or_default();
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press("D");
+    wait_until("the gate runs", || pids().lines().count() == 1);
+    terminal.press("x");
+    terminal.wait_for("Stopped before the end");
+    terminal.press("D");
+    wait_until("the gate runs again", || pids().lines().count() == 2);
+    terminal.press("qq");
+    assert_eq!(terminal.exit_code(), 0);
+    assert!(!pids().lines().any(is_alive));
+}
+
+#[test]
+fn the_launcher_lands_a_plan_file_on_another_branch() {
+    let bench = Bench::with_repository("echo done > made.txt", PASSES, "");
+    bench.write("my plan.md", "| # | Task | Done | Valid |\n|-|-|-|-|\n| 1 | Make it | ⬜ | ⬜ |\n");
+    let mut terminal = Terminal::open(&bench, &[]);
+    terminal.wait_for("No runs yet");
+    terminal.press("n\t\t\t\t\x06\x06\x06night\x06my plan.md");
+    terminal.wait_for("The tasks come from the plan file");
+    terminal.press(CTRL_S);
+    terminal.wait_for("✓ done");
+    assert_eq!((bench.git(&["show", "night:made.txt"]), bench.landed()), ("done".to_owned(), vec![]));
+}
+
+#[test]
+fn a_plan_that_depends_on_another_waits_and_is_not_skipped() {
+    let bench = Bench::with_repository("await go", PASSES, "");
+    let plan = |name: &str, more: &str| {
+        bench.write(
+            &format!("docs/specs/{name}.md"),
+            format!("---\nstatus: ready\n{more}---\n# Do {name}\n\nAll of it.\n"),
+        )
+    };
+    plan("first", "");
+    plan("second", "depends_on: [first]\n");
+    plan("third", "depends_on: [nothing-known]\n");
+    bench.commit_all();
+    let terminal = Terminal::open(&bench, &["autodev"]);
+    terminal.wait_for("waits for first");
+    terminal.wait_for("1 waiting · 1 skipped");
 }

@@ -3,6 +3,7 @@
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 
+use super::state::inbox::is_about_plan;
 use super::state::{Console, Pane};
 use crate::store::event::QuestionKind;
 
@@ -55,9 +56,9 @@ impl Areas {
         let below = Layout::vertical([Length(graph_height(console, body)), Fill(1)]);
         let [mut lists, main] = beside.areas(body);
         let has_tasks = console.runs.current().is_some_and(|run| !run.view.tasks.is_empty());
-        let needs_width = console
-            .question()
-            .is_some_and(|(_, question)| has_tasks || question.kind == QuestionKind::Review);
+        let needs_width = console.question().is_some_and(|(_, question)| {
+            has_tasks || is_about_plan(question) || question.kind == QuestionKind::Review
+        });
         if console.focus == Pane::Inbox && needs_width && body.width < WIDE {
             return Self { question: body, ..areas };
         } else if console.focus == Pane::Inbox {

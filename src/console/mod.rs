@@ -67,7 +67,7 @@ pub fn open(options: Options) -> Result<()> {
     let mut workers = Vec::new();
     let outcome = Screen::take(&sender)
         .and_then(|mut screen| serve(&mut console, &mut screen, &sender, &messages, &mut workers));
-    console.search.ticket = None;
+    (console.search.ticket, console.setup.stdin) = (None, None);
     // An answer or a launch that was given just before quitting still counts.
     workers.into_iter().for_each(|worker| drop(worker.join()));
     // The terminal may be gone by now.
@@ -88,7 +88,9 @@ fn serve(
         let began = Instant::now();
         screen.draw(|frame| {
             console.prepare_frame(frame.area(), Timestamp::now());
-            view::draw(console, frame.area(), frame.buffer_mut());
+            if let Some(caret) = view::draw(console, frame.area(), frame.buffer_mut()) {
+                frame.set_cursor_position(caret);
+            }
         })?;
         if let Some((title, text)) = console.runs.news.take() {
             screen.ring(&title, &text)?;

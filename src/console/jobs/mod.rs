@@ -1,6 +1,7 @@
 //! Work that may be slow. Each job has a thread of its own, and ends in a message.
 
 mod history;
+mod setup;
 
 use std::path::{Path, PathBuf};
 use std::process;
@@ -11,6 +12,7 @@ use std::thread::{self, JoinHandle};
 use tempfile::TempDir;
 
 pub use self::history::SeekRequest;
+pub use self::setup::Stdin;
 use super::reader::pager::search::{Found, SearchRequest};
 use super::state::comparison::Comparison;
 use super::state::fork::ForkPreview;
@@ -22,7 +24,7 @@ use super::update::Message;
 use crate::itself;
 use crate::problem::Result;
 use crate::service::brief::{Brief, BriefReader};
-use crate::service::control;
+use crate::service::{self, GateCheck, Initialized, control};
 use crate::store::artifacts::{Condition, condition};
 use crate::store::event::Command;
 use crate::store::folder::RunFolder;
@@ -51,6 +53,8 @@ pub enum Job {
     Resume { folder: RunFolder, one_step: bool },
     Stop(RunFolder),
     Jump { folder: RunFolder, socket: String, pane: String },
+    Init,
+    CheckGates(Stdin),
 }
 
 /// An error is the problem as the operator reads it.
@@ -72,6 +76,9 @@ pub enum Outcome {
         command: Vec<String>,
         plan: Result<Plan, String>,
     },
+    Initialized(Result<Initialized, String>),
+    GatesAdvanced(Box<GateCheck>),
+    GatesChecked(Box<Result<GateCheck, String>>),
     Launched(Result<RunFolder, String>),
     Forked(Result<RunFolder, String>),
     Commanded(RunFolder, Result<(), String>),
@@ -144,6 +151,11 @@ impl Job {
             Self::Resume { folder, one_step: true } => {
                 let held = on_run("resume", &folder, &["--detach", "--step"]);
                 Outcome::Commanded(folder.clone(), held.and_then(|()| send(&folder, Command::Step)))
+            }
+            Self::Init => Outcome::Initialized(service::init(project).map_err(|why| why.to_string())),
+            Self::CheckGates(stdin) => {
+                let progress = |check: GateCheck| report(Outcome::GatesAdvanced(check.into()));
+                Outcome::GatesChecked(setup::check_gates(project, stdin, progress).into())
             }
             Self::Stop(folder) => Outcome::Commanded(folder.clone(), on_run("stop", &folder, &[])),
             Self::Jump { folder, socket, pane } => Outcome::Commanded(folder, jump(&socket, &pane)),

@@ -13,8 +13,9 @@ use crate::flows::autodev::facts::{HeartbeatSettings, Tick};
 use crate::store::fact::{Fact, Plan, TaskState};
 use crate::store::view::View;
 
-/// How many plans are listed, of the queue and of those skipped. The rest are counted.
+/// How many plans are listed, of the queue, of those that wait and of those skipped. The rest are counted.
 const LISTED: usize = 200;
+pub const WAITING: Mark = (glyphs::PENDING, Role::Muted);
 
 pub fn outline(view: &View) -> Outline {
     let mut entries = tasks::entries(view);
@@ -34,8 +35,11 @@ pub fn outline(view: &View) -> Outline {
         |plan: &Plan| plan.held.is_none() && plan.title.as_deref().is_some_and(|title| taken.remove(title));
     let open = view.plans.values().filter(|plan| !plan.finished && !is_taken(plan) && plan.task.is_none());
     let (mut queue, skipped): (Vec<&Plan>, Vec<&Plan>) = open.partition(|plan| plan.held.is_none());
+    let (waiting, skipped): (Vec<&Plan>, Vec<&Plan>) =
+        skipped.into_iter().partition(|plan| plan.held.as_deref().and_then(waits_for).is_some());
     queue.sort_by_key(|plan| (plan.priority, plan.file.rsplit('/').next()));
     entries.extend(listed(&queue, (glyphs::PENDING, Role::Muted), "queued"));
+    entries.extend(listed(&waiting, WAITING, "waiting"));
     entries.extend(listed(&skipped, (glyphs::SKIPPED, Role::Muted), "skipped"));
     let checks = tasks::other_steps(view).map(|step| tasks::of_step(step, "")).collect();
     entries.extend(Entry::folder("other steps", checks));
@@ -43,17 +47,27 @@ pub fn outline(view: &View) -> Outline {
     let finished = view.plans.values().filter(|plan| plan.finished).count();
     let counts = vec![
         (queue.len(), Role::Text, "queued"),
+        (waiting.len(), Role::Text, "waiting"),
         (skipped.len(), Role::Muted, "skipped"),
         (finished, Role::Muted, "finished in all"),
     ];
     tasks::table("Plans", entries, tasks::tally(view, counts))
 }
 
+/// `waits for NAME`, if all that holds a plan is an unfinished dependency. Logs record only the reason's words.
+pub fn waits_for(reason: &str) -> Option<String> {
+    let (name, rest) = reason.strip_prefix("it depends on `")?.split_once("`, which is not finished")?;
+    Some(match rest.strip_prefix(": ") {
+        Some(why) => format!("waits for {name}, which is skipped: {why}"),
+        None => format!("waits for {name}"),
+    })
+}
+
 fn listed(plans: &[&Plan], mark: Mark, fate: &str) -> Vec<Entry> {
     let entry = |plan: &&Plan| {
         let priority = plan.priority.map(|priority| format!(", P{priority}")).unwrap_or_default();
-        let why =
-            plan.held.as_ref().map_or_else(|| format!("{fate}{priority}"), |why| format!("{fate}: {why}"));
+        let held = |why: &String| waits_for(why).unwrap_or_else(|| format!("{fate}: {why}"));
+        let why = plan.held.as_ref().map_or_else(|| format!("{fate}{priority}"), held);
         let name = plan.title.as_deref().or(plan.file.rsplit('/').next()).unwrap_or_default();
         Entry { mark: Some(mark), ..Entry::file(&plan.file, name, &why) }
     };

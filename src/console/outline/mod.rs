@@ -7,7 +7,7 @@ mod river;
 pub mod tasks;
 
 pub use self::goal::{verdict, votes};
-pub use self::heartbeat::countdown;
+pub use self::heartbeat::{WAITING, countdown, waits_for};
 use super::glyphs::{self, Mark};
 use super::theme::Role;
 use crate::flows::autodev::Autodev;

@@ -29,7 +29,22 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let text = inert(text);
-    let mut events = Parser::new_ext(&text, options).peekable();
+    let mut events = Parser::new_ext(&text, options)
+        .into_offset_iter()
+        .map(|(event, place)| match event {
+            // Agents write bold with stars. Two underscores belong to a name, such as `__init__`.
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                if text[place.start..].starts_with('_') =>
+            {
+                Event::Text("__".into())
+            }
+            // The only way to break a line in a table's cell.
+            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag.to_lowercase()) => {
+                Event::HardBreak
+            }
+            other => other,
+        })
+        .peekable();
     while let Some(event) = events.next() {
         // A line that opens in bold is nearly always a label, as in `**Findings:**`.
         let is_before_label = event == Event::SoftBreak && events.peek() == Some(&Event::Start(Tag::Strong));
@@ -264,5 +279,25 @@ mod tests {
     fn lines_run_on_unless_one_opens_with_a_label() {
         let rows = render("**Probe:** why\nso?\n**Findings:** none", &Theme::colourless(), 60);
         assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["Probe: why so?", "Findings: none"]);
+    }
+
+    #[test]
+    fn a_cell_breaks_at_br_and_a_name_keeps_its_underscores() {
+        let rows = render("| a |\n|-|\n| __init__.py<br>**b** `<br>` |", &Theme::colourless(), 60);
+        assert_eq!(rows[2..].iter().map(Row::to_string).collect::<Vec<_>>(), ["__init__.py", "b <br>     "]);
+    }
+
+    #[test]
+    fn a_long_text_in_a_narrow_column_makes_the_table_a_list() {
+        let table = format!(
+            "| # | Dep | Task | Verify |\n|-|-|-|-|\n| 1 | | {} | {} |",
+            "word ".repeat(20),
+            "x ".repeat(20)
+        );
+        let rows = render(&table, &Theme::colourless(), 40);
+        assert_eq!(
+            rows[..2].iter().map(Row::to_string).collect::<Vec<_>>(),
+            ["#: 1", "Task: word word word word word word word"]
+        );
     }
 }

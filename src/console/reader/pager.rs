@@ -14,7 +14,7 @@ use ratatui::layout::Size;
 use ratatui::style::Style;
 
 use super::wrap::{Row, plain};
-use super::{diff, markdown, structured};
+use super::{diff, markdown, plan, structured};
 use crate::console::theme::Theme;
 
 /// Page `n` starts at the best break within `SLACK` bytes after `n * PAGE`, so it is found without
@@ -23,7 +23,7 @@ const PAGE: u64 = 16 * 1024;
 const SLACK: u64 = 4 * 1024;
 /// Whether a page starts inside a code block takes reading all before it. Later pages are plain text.
 const MARKDOWN_PAGES: u64 = 64;
-/// JSON cannot be read from its middle, so up to this length it is one page. Past it, it is shown raw.
+/// JSON and plans cannot be read from their middle, so up to this length they are one page. Past it, JSON is shown raw.
 const STRUCTURED_LENGTH: u64 = 256 * 1024;
 const KEPT_PAGES: usize = 8;
 
@@ -34,6 +34,8 @@ pub enum Format {
     Diff,
     /// A reply that has JSON in it.
     Structured,
+    /// A planner's draft.
+    Plan,
     /// A reply under way: structured if it opens as JSON, else Markdown.
     Stream,
 }
@@ -41,6 +43,11 @@ pub enum Format {
 impl Format {
     pub fn of(name: &str) -> Self {
         match name.rsplit_once('.') {
+            Some((stem, "md"))
+                if stem.strip_prefix("plan-").is_some_and(|round| round.parse::<u32>().is_ok()) =>
+            {
+                Self::Plan
+            }
             Some((_, "md")) => Self::Markdown,
             Some((_, "diff" | "patch")) => Self::Diff,
             _ => Self::Plain,
@@ -176,7 +183,7 @@ impl Pager {
             Some((path, Format::Stream)) => File::open(path)
                 .and_then(|file| read(&file, 0..length.min(64)))
                 .is_ok_and(|head| structured::is_json(&String::from_utf8_lossy(&head))),
-            source => matches!(source, Some((_, Format::Structured))),
+            source => matches!(source, Some((_, Format::Structured | Format::Plan))),
         }
     }
 
@@ -222,11 +229,12 @@ impl Pager {
         let bytes = read(&file, start..end)?;
         let (text, width) = (String::from_utf8_lossy(&bytes), usize::from(self.size.width));
         match format {
+            Format::Plan if self.is_structured => return Ok(plan::render(&text, theme, width)),
             _ if self.is_structured => {
                 return Ok(markdown::render(&structured::as_markdown(&text), theme, width));
             }
             Format::Diff => return Ok(diff::render(&text, theme, width)),
-            Format::Markdown | Format::Stream if page < MARKDOWN_PAGES => {}
+            Format::Markdown | Format::Stream | Format::Plan if page < MARKDOWN_PAGES => {}
             _ => return Ok(plain(&text, Style::new(), width)),
         }
         let before = read(&file, 0..start)?;

@@ -90,8 +90,7 @@ fn block(node: &Node, level: usize) -> String {
         Node::Text(text) => format!("{text}\n\n"),
         Node::List(items) if items.is_empty() => "*none*\n\n".to_owned(),
         Node::List(items) => {
-            items.iter().map(|item| format!("- {}\n", inline(item).replace('\n', "\n  "))).collect::<String>()
-                + "\n"
+            items.iter().map(|item| format!("- {}\n", item_text(item))).collect::<String>() + "\n"
         }
         Node::Fields(fields) => fields
             .iter()
@@ -104,6 +103,11 @@ fn block(node: &Node, level: usize) -> String {
             })
             .collect(),
     }
+}
+
+/// Its lines stay apart, since they may be code.
+fn item_text(item: &Node) -> String {
+    inline(item).lines().map(str::trim_end).collect::<Vec<_>>().join("  \n  ")
 }
 
 fn inline(node: &Node) -> String {

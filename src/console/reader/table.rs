@@ -9,6 +9,9 @@ use crate::console::glyphs::{self, DOWN, LEFT, RIGHT, UP};
 
 /// Columns any narrower are unreadable, and each row becomes a list instead.
 const NARROWEST: usize = 6;
+/// So does a text of more than `MOST_LINES` in a column narrower than this.
+const PROSE: usize = 20;
+const MOST_LINES: usize = 4;
 
 pub type Cell = Vec<Span<'static>>;
 
@@ -58,18 +61,32 @@ impl Table {
         let room = width.checked_sub(3 * columns.saturating_sub(1))?;
         let natural = |column: usize| {
             let cells = self.rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| cell.iter().map(Span::width).sum::<usize>()).max().unwrap_or(0).max(1)
+            let lines = cells.flat_map(|cell| cell.split(|span| span.content == "\n"));
+            lines.map(|line| line.iter().map(Span::width).sum::<usize>()).max().unwrap_or(0).max(1)
         };
         let natural: Vec<usize> = (0..columns).map(natural).collect();
         let capped = |cap: usize| natural.iter().map(move |width| cap.min(*width));
         let cap = (NARROWEST..=room).rev().find(|cap| capped(*cap).sum::<usize>() <= room)?;
-        Some(capped(cap).collect())
+        let is_cramped = cap < PROSE && natural.iter().any(|width| *width > MOST_LINES * cap);
+        (!is_cramped).then(|| capped(cap).collect())
     }
 
     fn as_lists(&self, width: usize) -> Vec<Row> {
         let Some((heading, rows)) = self.rows.split_first() else { return Vec::new() };
+        if rows.is_empty() {
+            return heading.iter().flat_map(|name| wrap(name, width)).collect();
+        }
         let field =
             |(name, cell): (&Cell, &Cell)| wrap(&[&name[..], &[Span::raw(": ")], cell].concat(), width);
-        rows.iter().flat_map(|row| heading.iter().zip(row).flat_map(field).chain([Line::default()])).collect()
+        rows.iter()
+            .flat_map(|row| {
+                heading
+                    .iter()
+                    .zip(row)
+                    .filter(|(_, cell)| !cell.is_empty())
+                    .flat_map(field)
+                    .chain([Line::default()])
+            })
+            .collect()
     }
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::Console;
 use super::comparison::Comparison;
-use crate::console::reader::pager::Pager;
+use crate::console::reader::pager::{Format, Pager};
 use crate::console::reader::wrap::Row;
 use crate::store::event::Question;
 use crate::store::folder::RunFolder;
@@ -63,6 +63,12 @@ impl QuestionId {
     pub fn subject(&self) -> (RunFolder, String) {
         (self.run.clone(), self.key.clone())
     }
+}
+
+/// Whether it asks about a planner's draft.
+pub fn is_about_plan(question: &Question) -> bool {
+    question.reason == "plan"
+        && question.evidence.first().is_some_and(|file| Format::of(&file.name) == Format::Plan)
 }
 
 impl Inbox {

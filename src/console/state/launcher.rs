@@ -1,5 +1,7 @@
 //! The form that starts a run. What was typed stays until a run has started from it.
 
+use std::collections::HashMap;
+
 use ratatui_textarea::TextArea;
 use serde::Deserialize;
 
@@ -20,12 +22,18 @@ pub struct Form {
     trigger: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Field {
     Text,
     Interval,
     Budget,
     ChangesTests,
+    Branch,
+    PlanFile,
+    MaxLegs,
+    Spike,
+    Outline,
+    PreRead,
 }
 
 /// What can be clicked.
@@ -33,20 +41,24 @@ pub enum Field {
 pub enum Choice {
     Form(usize),
     Workflow(usize),
+    Field(Field),
 }
 
 pub const PLANNED: &str = "planned work";
-const USUAL: &[Field] = &[Field::Text, Field::Budget];
-const WORK: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests];
+const GRAPH: &[Field] = &[Field::Text, Field::Budget];
+const RIVER: &[Field] = &[Field::Text, Field::Budget, Field::MaxLegs, Field::Spike];
+const GOAL: &[Field] = &[Field::Text, Field::Budget, Field::Outline, Field::PreRead];
+const WORK: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch];
+const PLAN: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch, Field::PlanFile];
 
 #[rustfmt::skip]
 pub const FORMS: &[Form] = &[
-    Form { name: "graph", invitation: "What should the agents work on?", command: &["run", "--input", "-"], takes_workflow: true, fields: USUAL, trigger: None },
-    Form { name: "river", invitation: "What should the river find out?", command: &["river", "-"], takes_workflow: false, fields: USUAL, trigger: None },
-    Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: USUAL, trigger: Some("GOAL:") },
+    Form { name: "graph", invitation: "What should the agents work on?", command: &["run", "--input", "-"], takes_workflow: true, fields: GRAPH, trigger: None },
+    Form { name: "river", invitation: "What should the river find out?", command: &["river", "-"], takes_workflow: false, fields: RIVER, trigger: None },
+    Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: GOAL, trigger: Some("GOAL:") },
     Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: WORK, trigger: None },
-    Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: WORK, trigger: None },
-    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: &[Field::Interval, Field::Budget], trigger: None },
+    Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: PLAN, trigger: None },
+    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: &[Field::Interval, Field::Budget, Field::Branch], trigger: None },
 ];
 
 pub struct Launcher {
@@ -55,11 +67,10 @@ pub struct Launcher {
     /// The command that `plan` is about.
     pub previewed: Vec<String>,
     pub input: TextArea<'static>,
-    pub interval: TextArea<'static>,
-    pub budget: TextArea<'static>,
-    pub changes_tests: TextArea<'static>,
-    /// An index into the form's fields.
-    pub field: usize,
+    pub options: HashMap<Field, TextArea<'static>>,
+    pub spike: bool,
+    /// It has the keyboard if the form has it; see `focus`.
+    pub field: Field,
     /// None leaves the choice to the router.
     pub workflows: Vec<Option<String>>,
     pub workflow: Option<String>,
@@ -122,14 +133,20 @@ impl Form {
 }
 
 impl Field {
-    /// The option that it sets, and an example. Left empty, the settings decide.
+    /// Its label and an example. Left empty, the settings decide.
     pub fn option(self) -> Option<(&'static str, &'static str)> {
-        match self {
-            Self::Text => None,
-            Self::Interval => Some(("interval", "such as 10m")),
-            Self::Budget => Some(("budget", "tokens, such as 50k")),
-            Self::ChangesTests => Some(("changes-tests", "such as tests/cart*")),
-        }
+        Some(match self {
+            Self::Text => return None,
+            Self::Interval => ("interval", "such as 10m"),
+            Self::Budget => ("budget", "tokens, such as 50k"),
+            Self::ChangesTests => ("changes-tests", "such as tests/cart*"),
+            Self::Branch => ("branch", "the one checked out"),
+            Self::PlanFile => ("plan-file", "in place of the text"),
+            Self::MaxLegs => ("max-legs", "ask after 10"),
+            Self::Spike => ("spike", "probe in a worktree"),
+            Self::Outline => ("outline", "standard, market or a file"),
+            Self::PreRead => ("pre-read", "a.md, b.pdf or none"),
+        })
     }
 }
 
@@ -139,46 +156,65 @@ impl Launcher {
         let is_triggered =
             |form: &&Form| opening.zip(form.trigger).is_some_and(|(text, word)| text.starts_with(word));
         let chosen = &FORMS[self.chosen];
-        FORMS.iter().find(is_triggered).filter(|_| chosen.takes_text()).unwrap_or(chosen)
+        FORMS.iter().find(is_triggered).filter(|_| self.uses_text(chosen)).unwrap_or(chosen)
+    }
+
+    /// A plan file takes the place of the text, which is kept.
+    pub fn uses_text(&self, form: &Form) -> bool {
+        form.takes_text()
+            && (!form.fields.contains(&Field::PlanFile) || self.value(Field::PlanFile).is_empty())
+    }
+
+    /// Those that can have the keyboard.
+    pub fn fields(&self) -> Vec<Field> {
+        let form = self.form();
+        form.fields.iter().copied().filter(|field| *field != Field::Text || self.uses_text(form)).collect()
     }
 
     /// The field that has the keyboard.
     pub fn focus(&self) -> Field {
-        self.form().fields[self.field]
+        let fields = self.fields();
+        if fields.contains(&self.field) { self.field } else { fields[0] }
     }
 
-    pub fn editor(&self, field: Field) -> &TextArea<'static> {
-        match field {
-            Field::Text => &self.input,
-            Field::Interval => &self.interval,
-            Field::Budget => &self.budget,
-            Field::ChangesTests => &self.changes_tests,
-        }
+    /// None for an option that has not been on view yet.
+    pub fn editor(&self, field: Field) -> Option<&TextArea<'static>> {
+        if field == Field::Text { Some(&self.input) } else { self.options.get(&field) }
     }
 
     pub fn editor_mut(&mut self, field: Field) -> &mut TextArea<'static> {
-        match field {
-            Field::Text => &mut self.input,
-            Field::Interval => &mut self.interval,
-            Field::Budget => &mut self.budget,
-            Field::ChangesTests => &mut self.changes_tests,
-        }
+        if field == Field::Text { &mut self.input } else { self.options.entry(field).or_default() }
+    }
+
+    fn value(&self, field: Field) -> &str {
+        self.options.get(&field).and_then(|editor| editor.lines().first()).map_or("", |line| line.trim())
     }
 
     pub fn command(&self) -> Vec<String> {
         let form = self.form();
+        let words =
+            if form.takes_text() && !self.uses_text(form) { &form.command[..1] } else { form.command };
         let workflow = self.workflow.iter().filter(|_| form.takes_workflow).flat_map(|name| ["--", name]);
-        let flags = form.fields.iter().filter_map(|field| {
-            let (name, value) = (field.option()?.0, self.editor(*field).lines().concat());
-            (!value.trim().is_empty()).then(|| format!("--{name}={}", value.trim()))
-        });
-        form.command
-            .iter()
-            .copied()
-            .map(str::to_owned)
-            .chain(flags)
-            .chain(workflow.map(str::to_owned))
-            .collect()
+        let flags = form.fields.iter().flat_map(|field| self.flags(*field));
+        words.iter().copied().map(str::to_owned).chain(flags).chain(workflow.map(str::to_owned)).collect()
+    }
+
+    fn flags(&self, field: Field) -> Vec<String> {
+        let Some((name, _)) = field.option() else { return Vec::new() };
+        let values = match (field, self.value(field)) {
+            (Field::Spike, _) => return self.spike.then(|| format!("--{name}")).into_iter().collect(),
+            (Field::PreRead, "none") => return vec!["--no-pre-read".to_owned()],
+            (Field::PreRead, files) => files.split(',').map(str::trim).collect(),
+            (_, value) => vec![value],
+        };
+        // No shell stands between the field and the command.
+        let is_path = matches!(field, Field::PlanFile | Field::Outline | Field::PreRead);
+        let flag = |value: &str| match value.strip_prefix("~/").filter(|_| is_path).zip(std::env::home_dir())
+        {
+            Some((rest, home)) => format!("--{name}={}", home.join(rest).display()),
+            None => format!("--{name}={value}"),
+        };
+        values.into_iter().filter(|value| !value.is_empty()).map(flag).collect()
     }
 }
 
@@ -186,10 +222,9 @@ impl Default for Launcher {
     fn default() -> Self {
         Self {
             input: editor(""),
-            interval: TextArea::default(),
-            budget: TextArea::default(),
-            changes_tests: TextArea::default(),
-            field: 0,
+            options: HashMap::new(),
+            spike: false,
+            field: Field::Text,
             chosen: 0,
             previewed: Vec::new(),
             workflows: Vec::new(),

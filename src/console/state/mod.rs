@@ -11,13 +11,13 @@ pub mod palette;
 pub mod preview;
 pub mod runs;
 pub mod search;
+pub mod setup;
 mod sibling;
 mod steering;
 mod tasks;
 pub mod timeline;
 
 use jiff::Timestamp;
-use ratatui::style::Style;
 use ratatui_textarea::{TextArea, WrapMode};
 
 use super::Options;
@@ -27,6 +27,7 @@ use super::keymap;
 use super::layout::Areas;
 use super::reader::pager::Pager;
 use super::theme::Theme;
+use super::view::caret;
 use crate::formats::library::Library;
 use crate::problem::{Problems, Result};
 use crate::service::brief::{Brief, BriefReader};
@@ -71,6 +72,7 @@ pub struct Console {
     pub checks: Pager,
     pub inbox: inbox::Inbox,
     pub launcher: launcher::Launcher,
+    pub setup: setup::Setup,
     /// Only while it is on view.
     pub brief: Option<(BriefReader, Result<Brief>)>,
     /// A job is reading a long log for the brief.
@@ -100,6 +102,8 @@ pub enum Dialog {
     Help,
     Notices,
     Brief,
+    Init,
+    Gates,
     Launcher,
     Fork,
     Steer(RunFolder),
@@ -144,6 +148,7 @@ impl Console {
             checks: Default::default(),
             inbox: Default::default(),
             launcher: Default::default(),
+            setup: Default::default(),
             brief: None,
             is_reading_brief: false,
             jobs: Vec::new(),
@@ -160,7 +165,9 @@ impl Console {
         match (&self.dialog, self.focus) {
             _ if self.palette.is_some() => Scope::Palette,
             (None, _) if self.search.typing => Scope::Search,
-            (Some(Dialog::Help | Dialog::Notices | Dialog::Brief), _) => Scope::Sheet,
+            (Some(Dialog::Help | Dialog::Notices | Dialog::Brief | Dialog::Init | Dialog::Gates), _) => {
+                Scope::Sheet
+            }
             (Some(Dialog::Fork), _) if self.fork.as_ref().is_some_and(|fork| fork.is_editing) => {
                 Scope::ForkInput
             }
@@ -193,7 +200,8 @@ impl Console {
 pub fn editor(placeholder: &str) -> TextArea<'static> {
     let mut editor = TextArea::default();
     editor.set_wrap_mode(WrapMode::WordOrGlyph);
-    editor.set_cursor_line_style(Style::new());
+    editor.set_cursor_line_style(caret::LINE);
+    editor.set_cursor_style(caret::style(true));
     editor.set_placeholder_text(placeholder);
     editor
 }

@@ -1,6 +1,7 @@
 //! Which keys work at this moment. The keyboard, the footer and the palette all ask here.
 
 use super::fork::Fork;
+use super::launcher::Field;
 use super::{Console, Dialog, Pane};
 use crate::console::actions::{Action, Binding, bindings};
 use crate::service::control::can_steer;
@@ -33,6 +34,12 @@ impl Console {
                 run.is_some_and(|run| run.view.result["path"] == "A" && run.view.state != State::Done)
                     && !self.launcher.starting
             }
+            Action::CheckGates => match self.dialog {
+                Some(Dialog::Gates) => !self.setup.is_checking(),
+                Some(Dialog::Init) => matches!(self.setup.init, Some(Ok(_))),
+                _ => self.dialog.is_none(),
+            },
+            Action::StopGates => self.dialog == Some(Dialog::Gates) && self.setup.stdin.is_some(),
             Action::Steer => run.is_some_and(can_steer),
             Action::Fork => run.is_some_and(|run| !run.view.steps.is_empty()),
             Action::NextAgent => fork.is_some_and(|fork| fork.agents.len() > 1),
@@ -46,6 +53,7 @@ impl Console {
             Action::Notices => !self.notices().is_empty(),
             Action::Follow => run.is_some() && !self.is_following(),
             Action::WriteNote => self.question().is_some() && self.options().is_empty(),
+            Action::Tick if self.dialog.is_some() => self.launcher.focus() == Field::Spike,
             Action::Tick => !self.options().is_empty(),
             Action::NextQuestion => self.runs.questions().nth(1).is_some(),
             Action::NextWorkflow | Action::PreviousWorkflow => self.launcher.form().takes_workflow,

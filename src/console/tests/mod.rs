@@ -8,6 +8,7 @@ mod markdown;
 mod overnight;
 mod random;
 mod screens;
+mod setup;
 mod tasks;
 
 use std::fs;

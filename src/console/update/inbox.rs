@@ -3,14 +3,13 @@
 
 use std::time::Instant;
 
-use ratatui::style::Style;
-
 use super::{cycle, moved};
 use crate::console::actions::{Action, choice_keys, key_of};
 use crate::console::jobs::Job;
 use crate::console::layout::{inside, question_parts};
 use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
 use crate::console::state::{Console, Pane, Toast, editor};
+use crate::console::view::caret;
 use crate::console::view::question::asked_rows;
 
 /// The choice whose note is the ticked names.
@@ -72,7 +71,7 @@ impl Console {
             inbox.disarm();
         }
         inbox.armed = inbox.armed_at.is_some_and(|at| at <= Instant::now());
-        let cursor = if inbox.writing { Style::new().reversed() } else { Style::new() };
+        let cursor = caret::style(inbox.writing);
         inbox.note_mut().into_iter().for_each(|note| note.set_cursor_style(cursor));
     }
 

@@ -1,6 +1,5 @@
 //! Choosing a kind of run, previewing it and starting it.
 
-use ratatui::style::Style;
 use ratatui_textarea::{CursorMove, TextArea};
 
 use super::cycle;
@@ -10,6 +9,7 @@ use crate::console::jobs::Job;
 use crate::console::state::launcher::{Choice, FORMS, Field, Launcher, PLANNED, Plan};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::console::theme::Role;
+use crate::console::view::caret;
 use crate::formats::artifact_name::INPUT;
 use crate::formats::library::Shelf;
 use crate::store::folder::RunFolder;
@@ -30,7 +30,7 @@ impl Console {
         let named = self.library.names(Shelf::Workflows).into_iter().map(Some);
         launcher.workflows = [None].into_iter().chain(named).collect();
         launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 0);
-        launcher.field = 0;
+        launcher.field = Field::Text;
         launcher.previewed.clear();
         self.preview_launch();
         self.open_dialog(Dialog::Launcher);
@@ -45,6 +45,7 @@ impl Console {
         };
         self.jobs.extend(self.offers(Action::Stop).then_some(Job::Stop(run)));
         self.launcher.chosen = FORMS.iter().position(|form| form.name == PLANNED).unwrap_or(0);
+        self.launcher.options.remove(&Field::PlanFile);
         // As an edit, so that a draft that was there can be brought back by undoing it.
         self.launcher.input.select_all();
         self.launcher.input.insert_str(text.trim_end());
@@ -53,7 +54,7 @@ impl Console {
 
     /// The text is left alone while a run is being made from it.
     pub(super) fn edit_input(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
-        if !self.launcher.starting {
+        if !self.launcher.starting && self.launcher.focus() != Field::Spike {
             let field = self.launcher.focus();
             let editor = self.launcher.editor_mut(field);
             edit(editor);
@@ -69,10 +70,14 @@ impl Console {
         let launcher = &mut self.launcher;
         match action {
             Action::Back => self.dialog = None,
-            Action::NextField => launcher.field = (launcher.field + 1) % launcher.form().fields.len(),
-            Action::NextKind => (launcher.chosen, launcher.field) = ((launcher.chosen + 1) % FORMS.len(), 0),
+            Action::NextField => launcher.field = cycle(&launcher.fields(), &launcher.focus(), 1),
+            Action::Tick if !launcher.starting => launcher.spike = !launcher.spike,
+            Action::NextKind => {
+                (launcher.chosen, launcher.field) = ((launcher.chosen + 1) % FORMS.len(), Field::Text)
+            }
             Action::PreviousKind => {
-                (launcher.chosen, launcher.field) = ((launcher.chosen + FORMS.len() - 1) % FORMS.len(), 0)
+                (launcher.chosen, launcher.field) =
+                    ((launcher.chosen + FORMS.len() - 1) % FORMS.len(), Field::Text)
             }
             Action::NextWorkflow => launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 1),
             Action::PreviousWorkflow => {
@@ -87,7 +92,8 @@ impl Console {
     pub(super) fn choose_in_launcher(&mut self, choice: Choice) {
         let launcher = &mut self.launcher;
         match choice {
-            Choice::Form(index) => (launcher.chosen, launcher.field) = (index, 0),
+            Choice::Form(index) => (launcher.chosen, launcher.field) = (index, Field::Text),
+            Choice::Field(field) => launcher.field = field,
             Choice::Workflow(index) => launcher.workflow = launcher.workflows[index].clone(),
         }
         self.preview_launch();
@@ -100,8 +106,8 @@ impl Console {
             let editor = launcher.editor_mut(*field);
             editor.set_placeholder_text(field.option().map_or(form.invitation, |(_, unset)| unset));
             editor.set_placeholder_style(self.theme[Role::Muted]);
-            editor.set_cursor_line_style(Style::new());
-            editor.set_cursor_style(if *field == focus { Style::new().reversed() } else { Style::new() });
+            editor.set_cursor_line_style(caret::LINE);
+            editor.set_cursor_style(caret::style(*field == focus));
         }
         let command = launcher.command();
         if command != launcher.previewed {
@@ -111,7 +117,7 @@ impl Console {
     }
 
     fn launch(&mut self) {
-        let takes_text = self.launcher.form().takes_text();
+        let takes_text = self.launcher.uses_text(self.launcher.form());
         let input = if takes_text { self.launcher.input.lines().join("\n") } else { String::new() };
         if takes_text && input.trim().is_empty() {
             return self.toast = Some(Toast::News("Write what the agents should work on first".to_owned()));
@@ -125,8 +131,10 @@ impl Console {
         let is_open = self.dialog == Some(Dialog::Launcher);
         match result {
             Ok(run) => {
-                if self.launcher.form().takes_text() {
+                if self.launcher.uses_text(self.launcher.form()) {
                     self.launcher.input = Launcher::default().input;
+                } else if self.launcher.form().takes_text() {
+                    self.launcher.options.remove(&Field::PlanFile);
                 }
                 // An operator who has moved on is left where they are.
                 if is_open {

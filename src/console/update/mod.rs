@@ -15,6 +15,7 @@ mod preview;
 mod reading;
 mod runs;
 mod search;
+mod setup;
 mod sibling;
 mod steering;
 mod tasks;
@@ -90,6 +91,9 @@ impl Console {
                 self.fork_previewed(&run, &step, fork_preview)
             }
             Outcome::Planned { command, plan } => self.launcher.planned(&command, plan),
+            Outcome::Initialized(done) => self.setup.init = Some(done),
+            Outcome::GatesAdvanced(check) => self.gates_advanced(*check),
+            Outcome::GatesChecked(check) => self.gates_checked(*check),
             Outcome::Launched(result) => self.launched(result),
             Outcome::Forked(result) => self.forked(result),
             Outcome::Commanded(folder, result) => self.commanded(folder, result),
@@ -123,6 +127,7 @@ impl Console {
         }
         let mut steps = self.runs.live().flat_map(|run| run.view.steps.values().rev());
         let clock = steps.any(|step| matches!(step.state, StepState::Running | StepState::Retrying))
+            || self.setup.is_checking() && self.dialog == Some(Dialog::Gates)
             || self.shows_countdown()
             || self.runs.live().any(|run| parked(&run.view, self.playback.present).next().is_some());
         // How long a pane has been in its state is shown in minutes.
@@ -204,6 +209,9 @@ impl Console {
             (Action::Palette, _) => self.open_palette(),
             (Action::Copy, _) => self.copy(),
             (Action::Edit, _) => self.edit(),
+            (Action::Init, _) => self.init(),
+            (Action::CheckGates, _) => self.check_gates(),
+            (Action::StopGates, _) => self.setup.stdin = None,
             (_, Scope::Launcher) => self.act_in_launcher(action),
             (_, Scope::Fork | Scope::ForkInput) => self.act_in_fork(action),
             (_, Scope::Steer) => self.act_in_steering(action),

@@ -64,9 +64,14 @@ impl Console {
         };
         let [_, text, mut activity] = preview_parts(area, self.preview.banner.len(), has_activity);
         activity.height = activity.height.saturating_sub(1);
-        match tab {
-            Tab::Provenance => self.preview.pager.fit_rows_to(provenance::rows(self, width), text.as_size()),
-            _ => self.preview.pager.fit_to(text.as_size(), &self.theme),
+        let rows = match tab {
+            Tab::Provenance => Some(provenance::rows(self, width)),
+            Tab::Checks => checks::rejection(self, width),
+            _ => None,
+        };
+        match rows {
+            Some(rows) => self.preview.pager.fit_rows_to(rows, text.as_size()),
+            None => self.preview.pager.fit_to(text.as_size(), &self.theme),
         }
         self.preview.activity.fit_to(activity.as_size(), &self.theme);
     }

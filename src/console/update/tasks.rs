@@ -19,7 +19,10 @@ impl Console {
         let [_, text, _] =
             preview_parts(area, checks::rows(self, usize::from(inside(area).width)).len(), false);
         self.checks.show(source, is_log);
-        self.checks.fit_to(text.as_size(), &self.theme);
+        match checks::rejection(self, usize::from(text.width)) {
+            Some(rows) => self.checks.fit_rows_to(rows, text.as_size()),
+            None => self.checks.fit_to(text.as_size(), &self.theme),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use crate::console::actions::{Action, key_of};
 use crate::console::glyphs::{self, Mark};
 use crate::console::outline::panes::ladder;
 use crate::console::outline::tasks::is_asked;
+use crate::console::outline::{WAITING, waits_for};
 use crate::console::reader::wrap::Row;
 use crate::console::state::Console;
 use crate::console::state::runs::parked;
@@ -150,6 +151,9 @@ fn about_step(console: &Console, step: &Step) -> Option<Remark> {
 
 fn about_plan(console: &Console, run: &Run) -> Option<Remark> {
     let why = run.view.plans.get(&console.graph.selected)?.held.as_ref()?;
+    if let Some(waits) = waits_for(why) {
+        return Some((WAITING, format!("It {}.", one_line(&waits, CAUSE_WIDTH)), String::new()));
+    }
     Some((
         (glyphs::SKIPPED, Role::Attention),
         format!("Skipped: {}", one_line(why, CAUSE_WIDTH)),

@@ -2,24 +2,24 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
 
-use super::chrome::{Panel, fitted, marked, put_cursor, put_rows, thumb};
+use super::chrome::{Panel, fitted, put_cursor, put_rows, thumb};
 use crate::console::glyphs::{self, Mark};
 use crate::console::layout::{inside, preview_parts};
 use crate::console::outline::Phrase;
 use crate::console::outline::tasks::{
     attempt_key, checks, failure_or_findings, grade_phrase, running_check, short_commit, telling_gate, way,
 };
+use crate::console::reader::verbatim;
 use crate::console::reader::wrap::{Row, hang, plain, wrap};
 use crate::console::state::Console;
-use crate::console::theme::Role;
+use crate::console::theme::{Role, Theme};
 use crate::store::fact::{CheckKind, CheckState, Task, TaskState};
-use crate::text::one_line;
 
 /// All of them, in full, are in the validator's reply.
 const FINDINGS: usize = 5;
-const FINDING_WIDTH: usize = 240;
+const FINDING_ROWS: usize = 8;
+const FINDING_BYTES: usize = 4000;
 /// A pane no taller than this has no row to spare for a gap.
 const SHORT: u16 = 16;
 
@@ -89,9 +89,13 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     }
     if !findings.is_empty() {
         rows.extend(gap.clone().into_iter().chain([heading("Findings")]));
-        let bullet = theme.span(Role::Accent, glyphs::BULLET);
         for finding in findings.iter().take(FINDINGS) {
-            rows.extend(marked(bullet.clone(), &one_line(finding, FINDING_WIDTH), Style::new(), width));
+            let mut own = finding_rows(theme, finding, width);
+            if own.len() > FINDING_ROWS {
+                own.truncate(FINDING_ROWS - 1);
+                own.push(theme.span(Role::Muted, "  … the rest is in the validator's reply").into());
+            }
+            rows.extend(own);
         }
         let more = findings.len().saturating_sub(FINDINGS);
         rows.extend(
@@ -107,6 +111,27 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     };
     rows.extend(below.into_iter().flat_map(|name| gap.clone().into_iter().chain([heading(&name)])));
     rows
+}
+
+/// In place of a rejected attempt's report, which has each finding on one line, if that would spoil one.
+pub fn rejection(console: &Console, width: usize) -> Option<Vec<Row>> {
+    // A search goes by the file.
+    let task = console.task().filter(|task| task.failure_report.is_some() && !console.is_searching())?;
+    let findings = &task.verdict.as_ref().filter(|verdict| !verdict.pass)?.findings;
+    findings.iter().any(|finding| finding.trim().contains('\n')).then(|| {
+        let heading = format!("Attempt {} failed: {}", task.attempt, task.detail);
+        let heading = plain(&heading, console.theme[Role::Heading], width);
+        heading
+            .into_iter()
+            .chain(findings.iter().flat_map(|finding| finding_rows(&console.theme, finding, width)))
+            .collect()
+    })
+}
+
+fn finding_rows(theme: &Theme, finding: &str, width: usize) -> Vec<Row> {
+    let text = &finding[..finding.floor_char_boundary(FINDING_BYTES)];
+    let bullet = theme.span(Role::Accent, format!("{} ", glyphs::BULLET));
+    hang(bullet.into(), verbatim::render(text.trim_start(), theme, width.saturating_sub(2)))
 }
 
 /// With no-break spaces, so that a mark stays on the row of its name.

@@ -8,6 +8,7 @@ use ratatui::style::{Modifier, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Widget};
 
+use super::caret;
 use crate::console::glyphs;
 use crate::console::layout::inside;
 use crate::console::reader::wrap::{Row, hang, plain};
@@ -210,11 +211,7 @@ pub fn highlight(theme: &Theme, area: Rect, buffer: &mut Buffer) {
 pub fn typed(theme: &Theme, lead: &'static str, text: &str, width: usize) -> Row {
     let mut tails = text.char_indices().map(|(at, _)| &text[at..]);
     let tail = tails.find(|tail| lead.len() + Span::raw(*tail).width() < width).unwrap_or_default();
-    Line::from(vec![
-        theme.span(Role::Accent, lead),
-        theme.span(Role::Title, tail.to_owned()),
-        theme.span(Role::Accent, glyphs::CURSOR),
-    ])
+    Line::from(vec![theme.span(Role::Accent, lead), theme.span(Role::Title, tail.to_owned()), caret::span()])
 }
 
 /// Which of the `names` is `at` that place, when they are the `dotted` title of `pane`.

@@ -1,12 +1,12 @@
-//! Dialogs that are only text: the help, the brief, the notices, and the questions before resuming and stopping.
+//! Dialogs that are only text: the help, the brief, the notices, the set-up, and the questions before resuming and stopping.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::brief;
 use super::chrome::{Panel, marked, put_rows, share, thumb};
+use super::{brief, setup};
 use crate::console::actions::{Action, Binding, key_of, table};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
@@ -35,12 +35,23 @@ pub fn hidden_rows(console: &Console) -> usize {
 fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     let (theme, body, kind) = (&console.theme, console.areas.body, console.dialog.as_ref()?);
     let two_columns = *kind == Dialog::Help && usize::from(body.width) >= 2 * HELP_COLUMN + 4;
-    let outer = if two_columns || *kind == Dialog::Brief { 2 * HELP_COLUMN as u16 + 4 } else { 66 };
+    let outer = match kind {
+        Dialog::Init | Dialog::Gates => 100,
+        _ if two_columns || *kind == Dialog::Brief => 2 * HELP_COLUMN as u16 + 4,
+        _ => 66,
+    };
     let width = usize::from(outer.min(body.width).saturating_sub(4));
     let (name, rows) = match kind {
         Dialog::Launcher | Dialog::Fork | Dialog::Steer(_) => return None,
         Dialog::Help => ("Help", help(theme, two_columns)),
         Dialog::Brief => ("Brief", brief::rows(console, width)),
+        Dialog::Init => {
+            let next = console
+                .offers(Action::CheckGates)
+                .then(|| keys(theme, &[(Action::CheckGates, "try the gates")]));
+            ("Settings", [setup::init_rows(console, width), next.unwrap_or_default()].concat())
+        }
+        Dialog::Gates => ("Gates", setup::gates_rows(console, width)),
         Dialog::Notices => {
             let notice = |notice: &String| {
                 marked(theme.span(Role::Attention, glyphs::WARNING), notice, Style::new(), width)

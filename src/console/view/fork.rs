@@ -5,8 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 
-use ratatui::widgets::Widget;
-
+use super::caret;
 use super::chrome::{Panel, fitted, marked, put_rows};
 use super::dialogs::{fate, keys};
 use crate::console::actions::{Action, key_of};
@@ -32,7 +31,7 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
             dialog(body, 124, 40),
             buffer,
         );
-        return editor.render(inner, buffer);
+        return caret::draw_text_area(editor, inner, buffer);
     }
     let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
     let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(&fork.run), width)).into()];

@@ -5,19 +5,21 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Offset, Position, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Widget;
 
-use super::chrome::{Panel, clear, dotted, fade, focused, marked, put, put_rows};
+use super::chrome::{Panel, clear, dotted, fade, focused, marked, put, put_rows, say};
 use super::diagram::Drawing;
-use super::queue;
+use super::{caret, queue};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, hang, plain, wrap};
 use crate::console::state::Console;
-use crate::console::state::launcher::{Choice, FORMS};
+use crate::console::state::launcher::{Choice, FORMS, Field};
 use crate::console::theme::Role;
 use crate::store::event::Stage;
 use crate::text::{counted, one_line};
+
+/// The least that a label and its value need.
+const OPTION_WIDTH: u16 = 36;
 
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     draw_with_choices(console, body, buffer);
@@ -53,9 +55,11 @@ fn draw_with_choices(console: &Console, body: Rect, buffer: &mut Buffer) -> Vec<
     let names = u16::from(launcher.form().takes_workflow);
     let wanted =
         2 + usize::from(names) + description.len() + if stages.is_empty() { 1 } else { drawn } + notes.len();
+    let around_text = 2 + grid(console, inside(area).width).1;
+    let most = area.height.saturating_sub(around_text + 2).min(area.height * 8 / 10);
     let heights = match launcher.form().takes_text() {
-        true => [Fill(1), Length(wanted.min(usize::from(area.height) * 8 / 10) as u16)],
-        false => [Length(3), Fill(1)],
+        true => [Fill(1), Length(wanted.min(usize::from(most)) as u16)],
+        false => [Length(around_text), Fill(1)],
     };
     let [input, plan] = Layout::vertical(heights).areas(area);
 
@@ -72,7 +76,7 @@ fn draw_with_choices(console: &Console, body: Rect, buffer: &mut Buffer) -> Vec<
     let kinds = places(&heading, Rect { height: 1, ..inside(input) }.offset(Offset { x: 0, y: -1 })).skip(2);
     let mut choices: Vec<_> = kinds.zip((0..).map(Choice::Form)).collect();
     let inner = Panel::new(theme, Role::Focus, heading).note(state).draw(input, buffer);
-    draw_fields(console, inner, buffer);
+    choices.extend(draw_fields(console, inner, buffer));
 
     let steps = stages.iter().flat_map(|stage| &stage.lanes).flatten().count();
     let steps = (steps > 0).then(|| counted(steps, "step"));
@@ -108,24 +112,56 @@ fn places(line: &Line, row: Rect) -> impl Iterator<Item = Rect> {
     })
 }
 
-/// The text, with the options in a row below it.
-fn draw_fields(console: &Console, area: Rect, buffer: &mut Buffer) {
-    const VALUE_WIDTH: u16 = 22;
-    let (theme, launcher) = (&console.theme, &console.launcher);
-    let [text, mut row] = Layout::vertical([Fill(1), Length(1)]).areas(area);
-    for field in launcher.form().fields {
-        let mut place = text;
-        if let Some((name, _)) = field.option() {
-            let label;
-            [label, place, row] =
-                Layout::horizontal([Length(name.len() as u16 + 1), Length(VALUE_WIDTH), Fill(1)]).areas(row);
-            let role = if *field == launcher.focus() { Role::Focus } else { Role::Title };
-            put(&theme.span(role, name).into(), label, buffer);
-        }
-        if !place.is_empty() {
-            launcher.editor(*field).render(place, buffer);
-        }
+fn options(console: &Console) -> Vec<(Field, &'static str)> {
+    let labelled = |field: &Field| Some((*field, field.option()?.0));
+    console.launcher.form().fields.iter().filter_map(labelled).collect()
+}
+
+/// How many columns and rows the options take.
+fn grid(console: &Console, width: u16) -> (u16, u16) {
+    let count = options(console).len() as u16;
+    let rows = count.div_ceil((width / OPTION_WIDTH).max(1)).max(1);
+    (count.div_ceil(rows).max(1), rows)
+}
+
+/// The text, with the options below it. Returns where each field is.
+fn draw_fields(console: &Console, area: Rect, buffer: &mut Buffer) -> Vec<(Rect, Choice)> {
+    let (theme, launcher, options) = (&console.theme, &console.launcher, options(console));
+    let (columns, rows) = grid(console, area.width);
+    let [text, below] = Layout::vertical([Fill(1), Length(rows)]).areas(area);
+    let mut places = Vec::new();
+    if !launcher.uses_text(launcher.form()) {
+        say(
+            theme,
+            Role::Muted,
+            "The tasks come from the plan file. Empty that field to write a text.",
+            text,
+            buffer,
+        );
+    } else if !text.is_empty() {
+        caret::draw_text_area(&launcher.input, text, buffer);
+        places.push((text, Choice::Field(Field::Text)));
     }
+    let across = Layout::horizontal(vec![Fill(1); usize::from(columns)]).spacing(1);
+    let cells = below.rows().flat_map(|row| across.split(row).to_vec());
+    for (index, ((field, name), cell)) in options.iter().zip(cells).enumerate() {
+        let column = options.iter().skip(index % usize::from(columns)).step_by(usize::from(columns));
+        let labels = column.map(|(_, name)| name.len()).max().unwrap_or(0) as u16;
+        let [label, value] = Layout::horizontal([Length(labels + 1), Fill(1)]).areas(cell);
+        let has_keyboard = *field == launcher.focus();
+        let name = if has_keyboard { focused(theme, name) } else { theme.span(Role::Title, *name) };
+        put(&name.into(), label, buffer);
+        if *field == Field::Spike {
+            let tick = if launcher.spike { glyphs::DONE } else { " " };
+            let tick = Span::styled(tick, theme[Role::Success].patch(caret::style(has_keyboard)));
+            let about = theme.span(Role::Muted, field.option().unwrap_or_default().1);
+            put(&Line::from(vec![" [".into(), tick, "] ".into(), about]), value, buffer);
+        } else if let Some(editor) = launcher.editor(*field).filter(|_| !value.is_empty()) {
+            caret::draw_text_area(editor, value, buffer);
+        }
+        places.push((cell, Choice::Field(*field)));
+    }
+    places
 }
 
 /// For a graph too big to draw: a line for each section, or else for each turn.

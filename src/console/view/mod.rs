@@ -3,6 +3,7 @@
 mod ascii;
 pub mod banner;
 mod brief;
+pub mod caret;
 pub mod checks;
 mod chrome;
 
@@ -27,6 +28,7 @@ pub mod question;
 mod queue;
 pub mod runs;
 mod search;
+mod setup;
 mod sibling;
 mod steering;
 mod tasks;
@@ -34,14 +36,15 @@ pub mod timeline;
 mod welcome;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::state::{Console, Dialog};
 use super::theme::Role;
 
 type Draw = fn(&Console, Rect, &mut Buffer);
 
-pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
+/// Gives the caret's place, if a text field has the keyboard.
+pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) -> Option<Position> {
     buffer.set_style(screen, console.theme[Role::Text]);
     let areas = console.areas;
     let panes: &[(Draw, Rect)] = &[
@@ -77,4 +80,5 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) {
     if console.ascii {
         ascii::apply(buffer);
     }
+    caret::take(buffer)
 }

@@ -3,8 +3,8 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Widget;
 
+use super::caret;
 use super::chrome::{Panel, dotted, fitted, footnote, put, put_rows, say, thumb, title, title_at};
 use super::{picker, search};
 use crate::console::actions::{Action, Scope, choice_keys, key_in, key_of};
@@ -13,6 +13,7 @@ use crate::console::layout::question_parts;
 use crate::console::outline::{verdict, votes};
 use crate::console::reader::markdown;
 use crate::console::reader::wrap::Row;
+use crate::console::state::inbox::is_about_plan;
 use crate::console::state::{Console, Pane};
 use crate::console::theme::{Role, Theme};
 use crate::store::event::{Question, QuestionKind};
@@ -35,6 +36,8 @@ pub fn evidence_at(console: &Console, at: Position) -> Option<usize> {
 pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<Row> {
     let theme = &console.theme;
     let (headline, rest) = question.text.split_once('\n').unwrap_or((&question.text, ""));
+    // A plan's assumptions and open questions also open its evidence, which they would crowd out.
+    let rest = if is_about_plan(question) { rest.split("\n## ").next().unwrap_or(rest) } else { rest };
     // These kinds list in their text what the verdicts and the picker show here.
     let is_listed = matches!(question.kind, QuestionKind::Review | QuestionKind::Selection);
     let rest: String =
@@ -44,6 +47,7 @@ pub fn asked_rows(console: &Console, question: &Question, width: usize) -> Vec<R
     let rest = markdown::render(&rest, theme, width);
     let between = match console.runs.current().filter(|_| question.kind == QuestionKind::Review) {
         Some(run) => verdicts(theme, &run.view, width),
+        None if is_about_plan(question) => Vec::new(),
         None => rest.first().map(|_| Row::default()).into_iter().collect(),
     };
     headline.chain(between).chain(rest).collect()
@@ -172,7 +176,7 @@ fn draw_answer(console: &Console, question: &Question, area: Rect, buffer: &mut 
         _ if !question.options.is_empty() => {
             format!("Tick names with {}, then select.", key_of(Action::Tick))
         }
-        Some(note) if !below.is_empty() => return note.render(below, buffer),
+        Some(note) if !below.is_empty() => return caret::draw_text_area(note, below, buffer),
         _ => format!("Press {} first to add a note.", key_of(Action::WriteNote)),
     };
     say(theme, Role::Muted, &hint, below, buffer);

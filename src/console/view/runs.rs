@@ -26,8 +26,8 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let selected = shown.iter().position(|entry| Some(&entry.folder) == runs.selected.as_ref());
     let mut heading = Line::from(title(console, Pane::Runs, "Runs"));
     if runs.filtering || !runs.filter.is_empty() {
-        let cursor = if runs.filtering { glyphs::CURSOR } else { "" };
-        heading.push_span(theme.span(Role::Attention, format!(" /{}{cursor}", runs.filter)));
+        heading.push_span(theme.span(Role::Attention, format!(" /{}", runs.filter)));
+        heading.extend(runs.filtering.then(super::caret::span));
     }
     let place = format!("{} of {}", selected.map_or(0, |index| index + 1), shown.len());
     let inner = Panel::of(console, Pane::Runs, heading).remark(place).draw(area, buffer);

@@ -4,8 +4,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
-use ratatui::widgets::Widget;
 
+use super::caret;
 use super::chrome::{Panel, fitted, put_rows};
 use super::dialogs::keys;
 use crate::console::actions::Action;
@@ -44,7 +44,7 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         Layout::vertical([Length(about.len() as u16), Fill(1), Length(2)]).areas(inner);
     put_rows(&about, above, buffer);
     if let Some(note) = console.steering.notes.get(folder).filter(|_| !text.is_empty()) {
-        note.render(text, buffer);
+        caret::draw_text_area(note, text, buffer);
     }
     put_rows(&controls, below, buffer);
 }
