@@ -168,6 +168,9 @@ fn a_failing_gate_or_setup_is_shown_with_its_output_and_exits_with_1() {
     assert!(check["setup"]["output"].as_str().unwrap().ends_with("\nno registry"), "{check}");
     assert_eq!(check["gates"][0]["state"], "pending");
     assert_eq!((worktrees(&bench), bench.read("README")), (0, String::new()));
+    bench.git(&["checkout", "--detach"]);
+    bench.run(&["doctor", "--gates", "--branch", "main"]).exits(1).says(&["worktree of main"]);
+    bench.run(&["doctor", "--gates", "--branch", "new"]).exits(2).says(&["no branch `new`"]);
     Bench::new().run(&["doctor", "--gates"]).exits(2).says(&["not a git repository"]);
 }
 

@@ -159,6 +159,9 @@ pub enum Command {
         /// Instead, run the set-up and the gates in a fresh worktree, with times; exit with 1 if one fails
         #[arg(long)]
         gates: bool,
+        /// Try them on this branch [default: the one checked out]
+        #[arg(long, value_name = "NAME", requires = "gates", conflicts_with = "stream")]
+        branch: Option<String>,
         /// For the console: print the report at each change, and stop when stdin closes
         #[arg(long, hide = true, requires = "gates")]
         stream: bool,

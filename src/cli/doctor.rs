@@ -19,9 +19,6 @@ use crate::store::fact::GateState;
 use crate::store::view::word;
 use crate::text::one_line;
 
-/// Of a failed step's output. Its log has the rest.
-const LAST_LINES: usize = 20;
-
 pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let in_force = project.loaded.in_force();
     let agent_pool = project.agent_pool(None);
@@ -84,9 +81,9 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
 }
 
 /// Each step is printed as it ends: on stdout, or on stderr where that is for JSON.
-pub fn gates(project: &Project, json: bool) -> Result<Exit> {
+pub fn gates(project: &Project, branch: Option<String>, json: bool) -> Result<Exit> {
     let (print, printed) = (|line: String| if json { tell(line) } else { say(line) }, Cell::new(0));
-    let check = project.check_gates(|check| {
+    let check = project.check_gates(branch, |check| {
         let steps: Vec<&TrialStep> = check.trial.steps().collect();
         if check.trial.setup.state == GateState::Running {
             print(check.heading());
@@ -102,12 +99,14 @@ pub fn gates(project: &Project, json: bool) -> Result<Exit> {
                 GateState::Failed => '✗',
             };
             print(format!("{mark} {name}  {}  {}", step.time(), step.remarks()).trim_end().to_owned());
-            if let Some((output, log)) = step.output.as_ref().zip(step.log.as_ref()) {
-                let earlier = output.lines().count().saturating_sub(LAST_LINES);
-                output.lines().skip(earlier).for_each(|line| print(format!("    {line}")));
+            if let Some(log) = step.log.as_ref().filter(|_| step.failure.is_some()) {
+                step.last_lines().for_each(|line| print(format!("    {line}")));
                 print(format!("  All of its output: {log}"));
             }
             printed.update(|count| count + 1);
+        }
+        if check.is_tidying() {
+            print(check.verdict());
         }
     })?;
     check.problem.iter().for_each(|problem| tell(format!("error: {problem}")));
@@ -125,7 +124,7 @@ pub fn stream_gates(project: &Project) -> Result<Exit> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         signal_hook::low_level::raise(SIGTERM)
     });
-    let check = project.check_gates(|check: &GateCheck| output::json(check))?;
+    let check = project.check_gates(None, |check: &GateCheck| output::json(check))?;
     output::json(&check);
     Ok(check.state.into())
 }

@@ -108,7 +108,7 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Init => init::run(&service::working_folder()?, json),
         Command::Doctor { gates: false, .. } => doctor::run(&project()?, json),
         Command::Doctor { stream: true, .. } => doctor::stream_gates(&project()?),
-        Command::Doctor { .. } => doctor::gates(&project()?, json),
+        Command::Doctor { branch, .. } => doctor::gates(&project()?, branch, json),
         Command::Schema { name } => Ok(tooling::schema(name)),
         Command::Completions { shell } => Ok(tooling::completions(shell)),
         Command::Runner { folder } => {

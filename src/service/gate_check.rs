@@ -11,7 +11,7 @@ use super::{Project, block_on};
 use crate::agents::Local;
 use crate::engine::{self, AgentPool, Launch, LockedRun, Runner, WhenIdle};
 use crate::flows::task::{Choices, TaskConfig, TaskRunner, Trial, TrialStep};
-use crate::problem::Result;
+use crate::problem::{ProblemKind, Result};
 use crate::settings::Settings;
 use crate::store::event::{Isolation, State};
 use crate::store::fact::GateState;
@@ -19,9 +19,11 @@ use crate::store::lock::has_runner;
 use crate::store::run::Run;
 use crate::store::runs::Runs;
 use crate::text::{clock, counted, one_line};
+use crate::workspace::Repository;
 
 /// In the runs folder. Gates need a run to belong to, and no list shows one in a hidden folder.
 const FOLDER: &str = ".doctor";
+const LAST_LINES: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GateCheck {
@@ -38,11 +40,20 @@ pub struct GateCheck {
 
 impl Project {
     /// Calls `progress` whenever a step starts or ends. Only the latest check's logs are kept.
-    pub fn check_gates(&self, progress: impl Fn(&GateCheck)) -> Result<GateCheck> {
+    pub fn check_gates(&self, branch: Option<String>, progress: impl Fn(&GateCheck)) -> Result<GateCheck> {
         self.operator_only("try the gates")?;
         self.learn_secrets();
         let settings = Settings { notify: Vec::new(), ..self.loaded.settings.clone() };
-        let config = block_on(TaskConfig::load(self.root(), &settings, Choices::default()))?;
+        let config = block_on(async {
+            let config =
+                TaskConfig::load(self.root(), &settings, Choices { branch, ..Choices::default() }).await?;
+            // A run would make it, and a check leaves nothing behind.
+            match Repository::open(self.root()).await?.has_branch(&config.branch).await? {
+                true => Ok(config),
+                false => ProblemKind::NotFound
+                    .refuse(format!("there is no branch `{}`", config.branch), "name one that exists"),
+            }
+        })?;
 
         let runs = Runs::at(self.runs.dir().join(FOLDER));
         for earlier in runs.list().iter().filter(|earlier| !has_runner(earlier)) {
@@ -97,6 +108,11 @@ impl GateCheck {
         format!("A fresh worktree of {} at {commit:.7}, {sandbox}", one_line(branch, 80))
     }
 
+    /// All has run, and the worktree is being removed. With a large environment in it, that takes a while.
+    pub fn is_tidying(&self) -> bool {
+        self.state == State::Running && self.trial.steps().all(|step| step.state != GateState::Running)
+    }
+
     /// How it ended, in a sentence.
     pub fn verdict(&self) -> String {
         let Trial { setup, gates, .. } = &self.trial;
@@ -104,6 +120,7 @@ impl GateCheck {
         let (passed, failed) = (in_state(GateState::Passed), in_state(GateState::Failed));
         let took = seconds(self.trial.steps().filter_map(|step| step.seconds).sum());
         match self.state {
+            State::Running if self.is_tidying() => "Removing the worktree…".to_owned(),
             State::Running => "Running…".to_owned(),
             State::Done if gates.is_empty() => "There is no gate to run.".to_owned(),
             State::Done if passed == gates.len() => format!("{} passed in {took}.", counted(passed, "gate")),
@@ -123,6 +140,12 @@ impl GateCheck {
 impl TrialStep {
     pub fn time(&self) -> String {
         self.seconds.map(seconds).unwrap_or_default()
+    }
+
+    /// Of a failed step's output. Its log has the rest.
+    pub fn last_lines(&self) -> impl Iterator<Item = &str> {
+        let output = self.output.as_deref().unwrap_or_default();
+        output.lines().skip(output.lines().count().saturating_sub(LAST_LINES))
     }
 
     /// What it runs.

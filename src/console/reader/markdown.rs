@@ -27,8 +27,10 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
         table: None,
         wants_gap: false,
     };
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let mut options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let text = inert(text);
+    // Front matter, as plans have it. Elsewhere three dashes are a rule.
+    options.set(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS, text.starts_with("---\n"));
     let mut events = Parser::new_ext(&text, options)
         .into_offset_iter()
         .map(|(event, place)| match event {
@@ -129,6 +131,9 @@ impl Writer<'_> {
                 }
                 self.open_barred(glyphs::line(glyphs::UP | glyphs::DOWN), Role::Border, Role::Code)
             }
+            Tag::MetadataBlock(_) => {
+                self.open_barred(glyphs::line(glyphs::UP | glyphs::DOWN), Role::Border, Role::Muted)
+            }
             Tag::List(first) => {
                 self.flush();
                 self.lists.push(first);
@@ -168,7 +173,7 @@ impl Writer<'_> {
                 self.styles.pop();
                 self.close_block();
             }
-            TagEnd::BlockQuote(_) | TagEnd::CodeBlock => {
+            TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::MetadataBlock(_) => {
                 self.language.clear();
                 self.close_block();
                 self.styles.pop();
@@ -279,6 +284,12 @@ mod tests {
     fn lines_run_on_unless_one_opens_with_a_label() {
         let rows = render("**Probe:** why\nso?\n**Findings:** none", &Theme::colourless(), 60);
         assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["Probe: why so?", "Findings: none"]);
+    }
+
+    #[test]
+    fn front_matter_keeps_its_lines() {
+        let rows = render("---\na: 1\nb: 2\n---\nText", &Theme::colourless(), 60);
+        assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["│ a: 1", "│ b: 2", "", "Text"]);
     }
 
     #[test]

@@ -174,7 +174,10 @@ impl Launcher {
     /// The field that has the keyboard.
     pub fn focus(&self) -> Field {
         let fields = self.fields();
-        if fields.contains(&self.field) { self.field } else { fields[0] }
+        [self.field, Field::Text, Field::PlanFile]
+            .into_iter()
+            .find(|field| fields.contains(field))
+            .unwrap_or(fields[0])
     }
 
     /// None for an option that has not been on view yet.

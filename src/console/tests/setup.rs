@@ -1,4 +1,4 @@
-//! The launcher's options, the caret, and text that must keep its lines.
+//! Trying the gates, the launcher's options, the caret, and text that must keep its lines.
 
 use insta::assert_snapshot;
 use serde_json::json;
@@ -128,7 +128,7 @@ fn code_in_a_finding_keeps_its_lines_whether_the_change_passed_or_not() {
             key: "task-1".into(),
             attempt: 1,
             state: if pass { TaskState::Landed } else { TaskState::Failed },
-            failure_report: (!pass).then_some(report.name),
+            failure_report: (!pass).then(|| report.name.clone()),
             verdict: Some(Verdict { pass, score: 7.0, findings: vec![finding.into()] }),
             ..Task::default()
         }));
@@ -136,7 +136,23 @@ fn code_in_a_finding_keeps_its_lines_whether_the_change_passed_or_not() {
         desk.press("\tGk");
         let beside = desk.screen(160, 48);
         desk.press("t");
-        for screen in [beside, desk.screen(80, 48)] {
+        let mut screens = vec![beside, desk.screen(80, 48)];
+        if !pass {
+            run.log(Event::Asked(Question {
+                id: "q1".into(),
+                key: "task-1/attempt-1/strikes".into(),
+                kind: QuestionKind::Escalation,
+                reason: "attempts:task-1".into(),
+                text: "3 failed attempts".into(),
+                options: Vec::new(),
+                choices: vec![STOP.into()],
+                evidence: vec![report],
+            }));
+            desk.screen(80, 24);
+            desk.press("i");
+            screens.push(desk.screen(80, 24));
+        }
+        for screen in screens {
             for line in ["• It fails:  ", "  │ if a:  ", "  │     b()  ", "    __c__ * d * e  "] {
                 assert!(screen.contains(line), "{line:?} is not in:\n{screen}");
             }
@@ -154,7 +170,7 @@ fn the_clock_runs_only_while_gates_are_being_tried_on_view() {
     assert_eq!(desk.console.next_wake(), None);
 
     let step = |id, state, failure: Option<&str>| {
-        let output = failure.map(|_| "选择🦀\t\x1b[2J\n1 failed");
+        let output = failure.map(|_| format!("选择🦀\t\x1b[2J\n{:=^80}", " 1 failed "));
         json!({ "id": id, "command": "npm test", "state": state, "seconds": 75.0, "failure": failure,
                 "rewrote": [], "output": output, "log": "output.txt" })
     };
@@ -167,7 +183,8 @@ fn the_clock_runs_only_while_gates_are_being_tried_on_view() {
     desk.console.update(Message::Done(Outcome::GatesChecked(Box::new(check))));
     desk.press("D");
     assert_eq!((&desk.console.dialog, desk.console.jobs.len()), (&Some(Dialog::Gates), 0));
-    assert!(desk.screen(80, 24).contains("✗ tests   1:15  npm test"));
+    let screen = desk.screen(80, 24);
+    assert!(screen.contains("✗ tests   1:15  npm test") && screen.contains("= 1 failed ="), "{screen}");
     assert_eq!(desk.console.next_wake(), None);
     screens::holds_together(&mut desk, &[""]);
 }

@@ -9,8 +9,8 @@ use crate::console::jobs::Job;
 use crate::console::layout::{inside, question_parts};
 use crate::console::state::inbox::{GUARD, Inbox, QuestionId};
 use crate::console::state::{Console, Pane, Toast, editor};
-use crate::console::view::caret;
 use crate::console::view::question::asked_rows;
+use crate::console::view::{caret, checks};
 
 /// The choice whose note is the ticked names.
 const SELECT: &str = "select";
@@ -53,6 +53,11 @@ impl Console {
         let width = usize::from(inside(area).width);
         let asked = question.map(|(_, question)| asked_rows(self, question, width));
         let has_evidence = question.is_some_and(|(_, question)| !question.evidence.is_empty());
+        let rejection = question.filter(|(_, question)| question.reason.starts_with("attempts:")).and_then(
+            |(_, question)| {
+                checks::rejection(self, &question.evidence.get(self.inbox.evidence_index)?.name, width)
+            },
+        );
         let evidence = has_evidence.then(|| self.evidence_file()).flatten();
         let is_awaited = has_evidence && evidence.is_none();
 
@@ -64,7 +69,10 @@ impl Console {
         inbox.asked = asked.unwrap_or_default();
         inbox.evidence.show(evidence, false);
         let [_, evidence, _] = question_parts(area, inbox.asked.len(), inbox.note_rows());
-        inbox.evidence.fit_to(inside(evidence).as_size(), &self.theme);
+        match rejection {
+            Some(rows) => inbox.evidence.fit_rows_to(rows, inside(evidence).as_size()),
+            None => inbox.evidence.fit_to(inside(evidence).as_size(), &self.theme),
+        }
         inbox.on_screen =
             !inbox.asked.is_empty() && !inside(evidence).is_empty() && !is_covered && !is_awaited;
         if !inbox.on_screen {

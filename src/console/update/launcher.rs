@@ -56,6 +56,8 @@ impl Console {
     pub(super) fn edit_input(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
         if !self.launcher.starting && self.launcher.focus() != Field::Spike {
             let field = self.launcher.focus();
+            // Emptying the plan file brings the text back, which must not take the keyboard.
+            self.launcher.field = field;
             let editor = self.launcher.editor_mut(field);
             edit(editor);
             if field != Field::Text && editor.lines().len() > 1 {

@@ -66,7 +66,9 @@ impl Console {
         activity.height = activity.height.saturating_sub(1);
         let rows = match tab {
             Tab::Provenance => Some(provenance::rows(self, width)),
-            Tab::Checks => checks::rejection(self, width),
+            Tab::Checks => {
+                self.task().and_then(|task| checks::rejection(self, task.failure_report.as_ref()?, width))
+            }
             _ => None,
         };
         match rows {

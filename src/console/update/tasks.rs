@@ -19,7 +19,8 @@ impl Console {
         let [_, text, _] =
             preview_parts(area, checks::rows(self, usize::from(inside(area).width)).len(), false);
         self.checks.show(source, is_log);
-        match checks::rejection(self, usize::from(text.width)) {
+        let report = self.task().and_then(|task| task.failure_report.as_ref());
+        match report.and_then(|name| checks::rejection(self, name, usize::from(text.width))) {
             Some(rows) => self.checks.fit_rows_to(rows, text.as_size()),
             None => self.checks.fit_to(text.as_size(), &self.theme),
         }

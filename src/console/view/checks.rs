@@ -14,7 +14,7 @@ use crate::console::reader::verbatim;
 use crate::console::reader::wrap::{Row, hang, plain, wrap};
 use crate::console::state::Console;
 use crate::console::theme::{Role, Theme};
-use crate::store::fact::{CheckKind, CheckState, Task, TaskState};
+use crate::store::fact::{CheckKind, CheckState, Fact, Task, TaskState};
 
 /// All of them, in full, are in the validator's reply.
 const FINDINGS: usize = 5;
@@ -113,10 +113,15 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     rows
 }
 
-/// In place of a rejected attempt's report, which has each finding on one line, if that would spoil one.
-pub fn rejection(console: &Console, width: usize) -> Option<Vec<Row>> {
+/// In place of the file `name`, if that is a rejected attempt's report and a finding has several lines. The report
+/// has each on one.
+pub fn rejection(console: &Console, name: &str, width: usize) -> Option<Vec<Row>> {
     // A search goes by the file.
-    let task = console.task().filter(|task| task.failure_report.is_some() && !console.is_searching())?;
+    let view = &console.runs.current().filter(|_| !console.is_searching())?.view;
+    let task = view.facts.values().rev().find_map(|fact| match fact {
+        Fact::Task(task) if task.failure_report.as_deref() == Some(name) => Some(task),
+        _ => None,
+    })?;
     let findings = &task.verdict.as_ref().filter(|verdict| !verdict.pass)?.findings;
     findings.iter().any(|finding| finding.trim().contains('\n')).then(|| {
         let heading = format!("Attempt {} failed: {}", task.attempt, task.detail);

@@ -92,13 +92,24 @@ fn step_rows(console: &Console, step: &TrialStep, names: usize, width: usize) ->
 }
 
 fn output(theme: &Theme, step: &TrialStep, width: usize) -> Vec<Row> {
-    let Some((output, log)) = step.output.as_ref().zip(step.log.as_ref()) else { return Vec::new() };
+    let Some(log) = step.log.as_ref().filter(|_| step.failure.is_some()) else { return Vec::new() };
     [
         vec![fitted(theme, &[(Role::Heading, format!("Output of {}", step.id))], width)],
-        plain(output, Style::new(), width),
+        step.last_lines()
+            .flat_map(|line| plain(&(narrowed(line, width) + "\n"), Style::new(), width))
+            .collect(),
         plain(&format!("All of it: {log}"), theme[Role::Muted], width),
     ]
     .concat()
+}
+
+/// Test runners pad their lines to 80 columns, a few more than a dialog has on such a screen.
+fn narrowed(line: &str, width: usize) -> String {
+    let excess = Span::raw(line).width().saturating_sub(width);
+    let padding = ["=", "_", "-", " ", "."]
+        .into_iter()
+        .find(|fill| excess > 0 && line.contains(&fill.repeat(excess + 3)));
+    padding.map_or(line.to_owned(), |fill| line.replacen(&fill.repeat(excess + 3), &fill.repeat(3), 1))
 }
 
 fn failure(theme: &Theme, problem: &str, width: usize) -> Vec<Row> {
