@@ -53,6 +53,7 @@ mod saved_files;
 mod second_opinions;
 mod secrets;
 mod settings;
+mod setup;
 mod sizes;
 mod stalls;
 mod task_control;

@@ -27,9 +27,26 @@ pub fn render(text: &str, theme: &Theme, width: usize) -> Vec<Row> {
         table: None,
         wants_gap: false,
     };
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let mut options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let text = inert(text);
-    let mut events = Parser::new_ext(&text, options).peekable();
+    // Front matter, as plans have it. Elsewhere three dashes are a rule.
+    options.set(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS, text.starts_with("---\n"));
+    let mut events = Parser::new_ext(&text, options)
+        .into_offset_iter()
+        .map(|(event, place)| match event {
+            // Agents write bold with stars. Two underscores belong to a name, such as `__init__`.
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                if text[place.start..].starts_with('_') =>
+            {
+                Event::Text("__".into())
+            }
+            // The only way to break a line in a table's cell.
+            Event::InlineHtml(tag) if ["<br>", "<br/>", "<br />"].contains(&&*tag.to_lowercase()) => {
+                Event::HardBreak
+            }
+            other => other,
+        })
+        .peekable();
     while let Some(event) = events.next() {
         // A line that opens in bold is nearly always a label, as in `**Findings:**`.
         let is_before_label = event == Event::SoftBreak && events.peek() == Some(&Event::Start(Tag::Strong));
@@ -114,6 +131,9 @@ impl Writer<'_> {
                 }
                 self.open_barred(glyphs::line(glyphs::UP | glyphs::DOWN), Role::Border, Role::Code)
             }
+            Tag::MetadataBlock(_) => {
+                self.open_barred(glyphs::line(glyphs::UP | glyphs::DOWN), Role::Border, Role::Muted)
+            }
             Tag::List(first) => {
                 self.flush();
                 self.lists.push(first);
@@ -153,7 +173,7 @@ impl Writer<'_> {
                 self.styles.pop();
                 self.close_block();
             }
-            TagEnd::BlockQuote(_) | TagEnd::CodeBlock => {
+            TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::MetadataBlock(_) => {
                 self.language.clear();
                 self.close_block();
                 self.styles.pop();
@@ -264,5 +284,31 @@ mod tests {
     fn lines_run_on_unless_one_opens_with_a_label() {
         let rows = render("**Probe:** why\nso?\n**Findings:** none", &Theme::colourless(), 60);
         assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["Probe: why so?", "Findings: none"]);
+    }
+
+    #[test]
+    fn front_matter_keeps_its_lines() {
+        let rows = render("---\na: 1\nb: 2\n---\nText", &Theme::colourless(), 60);
+        assert_eq!(rows.iter().map(Row::to_string).collect::<Vec<_>>(), ["│ a: 1", "│ b: 2", "", "Text"]);
+    }
+
+    #[test]
+    fn a_cell_breaks_at_br_and_a_name_keeps_its_underscores() {
+        let rows = render("| a |\n|-|\n| __init__.py<br>**b** `<br>` |", &Theme::colourless(), 60);
+        assert_eq!(rows[2..].iter().map(Row::to_string).collect::<Vec<_>>(), ["__init__.py", "b <br>     "]);
+    }
+
+    #[test]
+    fn a_long_text_in_a_narrow_column_makes_the_table_a_list() {
+        let table = format!(
+            "| # | Dep | Task | Verify |\n|-|-|-|-|\n| 1 | | {} | {} |",
+            "word ".repeat(20),
+            "x ".repeat(20)
+        );
+        let rows = render(&table, &Theme::colourless(), 40);
+        assert_eq!(
+            rows[..2].iter().map(Row::to_string).collect::<Vec<_>>(),
+            ["#: 1", "Task: word word word word word word word"]
+        );
     }
 }

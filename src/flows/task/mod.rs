@@ -20,6 +20,7 @@ mod revert;
 mod runner;
 mod setup;
 mod start;
+mod trial;
 mod validation;
 mod verdict;
 
@@ -29,6 +30,7 @@ use self::by_hand::Edit;
 pub use self::config::{Choices, TaskConfig};
 pub use self::control::{HAND_BACK, Instruction, TAKEN, live_base};
 pub use self::runner::{TaskRunner, Withdrawn};
+pub use self::trial::{Trial, TrialStep};
 use crate::formats::gates::Gate;
 use crate::store::artifacts::sha256;
 use crate::store::event::{PlannedStep, Stage};
