@@ -402,3 +402,41 @@ fn a_stop_time_that_is_none_is_refused() {
         autodev(&night("", "", &[]), &["--stop-at", time]).exits(2).says(&["such as 07:00"]);
     }
 }
+
+#[test]
+fn an_idea_becomes_plans_once_it_is_approved_with_the_operators_edits_and_they_run_in_order() {
+    let tasks = json!({ "tasks": [
+        { "id": "1", "task": "Add: the \"cart\"\nIt holds | items.", "verify": "`ls *.txt | grep -c .`", "deps": [] },
+        { "id": "2", "task": "Add totals", "verify": "Totals are in cents.", "deps": ["1"] },
+    ] });
+    let worker = format!(
+        "[ $WATCHDECK_ROLE != planner ] || {{ cat <<'END'\n{tasks}\nEND\nexit; }}; echo $task >> made.txt"
+    );
+    let bench = Bench::with_repository(&worker, PASSES, "");
+    bench.run(&["plan", "Let people shop"]).exits(3);
+    assert!(!bench.project.join(".lev/pm/plans").exists());
+    let draft = bench.run_dir().join("plan-1.md");
+    fs::write(&draft, fs::read_to_string(&draft).unwrap().replace("Add totals", "Add sums")).unwrap();
+    let mut ran = bench.run(&["resume", "--json"]);
+    while ran.code == 3 {
+        let question = ran.json()["questions"][0].clone();
+        let choice = if question["reason"] == "plan" { "approve" } else { "keep" };
+        bench.run(&["answer", "shop", question["id"].as_str().unwrap(), choice]).exits(0);
+        ran = bench.run(&["resume", "--json"]);
+    }
+    let plans = ran.exits(0).json()["result"]["plans"].clone();
+    assert!(
+        bench.read(plans[0].as_str().unwrap()).contains(r#"fitness_functions: ["ls *.txt | grep -c ."]"#)
+    );
+
+    let again = bench.run(&["plan", "Let people shop", "--auto-approve", "--json"]).exits(0).json();
+    for name in again["result"]["plans"].as_array().unwrap() {
+        assert!(!plans.as_array().unwrap().contains(name));
+        fs::remove_file(bench.project.join(name.as_str().unwrap())).unwrap();
+    }
+    assert_eq!(bench.run(&["autodev", "status", "--json"]).json()["queue"].as_array().unwrap().len(), 1);
+    autodev(&bench, &["--continuous"]).exits(0);
+    assert_eq!(bench.landed(), ["Add: the \"cart\"", "Add sums"]);
+    let prompt = bench.prompt(bench.calls().last().unwrap());
+    assert!(prompt.contains("Totals are in cents.") && prompt.contains("Let people shop"), "{prompt}");
+}

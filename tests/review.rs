@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::common::repository::PASSES;
+use crate::common::terminal::Terminal;
 use crate::common::{Bench, wait_until};
 
 const RUN: &str = "autodev";
@@ -77,6 +78,8 @@ fn a_revert_lands_through_the_gates_and_its_plan_does_not_run_again() {
     assert!(bench.home.join("gates").exists());
     assert_eq!(unreviewed(&bench), ["Add b"]);
     bench.run(&["review", RUN, "a", "revert"]).exits(2).says(&["already"]);
+    assert!(bench.read("docs/specs/a.md").starts_with("---\nstatus: reverted\n"));
+    bench.write("docs/specs/c.md", "---\nstatus: ready\ndepends_on: a\n---\n# Builds on a\n");
     bench.run(&["autodev", "0"]).exits(0);
     assert_eq!(bench.calls(), calls);
 }
@@ -112,4 +115,24 @@ fn redo_reverts_and_does_the_task_again_and_a_follow_up_knows_the_first() {
     assert_eq!(bench.landed(), ["Add a", "Add b", "Revert \"Add a\"", "Add a", "Document it"]);
     assert!(bench.project.join("b.txt").exists() && !bench.project.join("a.txt").exists());
     assert_eq!(unreviewed(&bench), ["Add a", "Document it"]);
+}
+
+#[test]
+fn a_morning_is_reviewed_without_leaving_the_console() {
+    let bench = morning(&["fine", "gaps", "remark"], "gates: { g: 'true' }");
+    let mut terminal = Terminal::open(&bench, &["attach"]);
+    terminal.wait_for("v review");
+    terminal.press("v");
+    terminal.wait_for("Not done: - Windows");
+    terminal.press("a");
+    terminal.wait_for("A name is odd");
+    terminal.press("r--not a flag\x13");
+    terminal.wait_for("1 of 3 to go");
+    wait_until("the task is redone", || bench.landed().len() == 5);
+    assert!(bench.prompt("task-redo/attempt-1/worker").contains("--not a flag"));
+    terminal.wait_for("+ fine");
+    terminal.press("u\x13");
+    terminal.wait_for("all reviewed");
+    wait_until("it is reverted", || !bench.project.join("fine.txt").exists());
+    bench.wait_for_state("done");
 }

@@ -181,3 +181,40 @@ fn claude_is_steered_and_taken_over_in_its_own_conversation() {
     terminal.wait_for("Opened --resume s1 in made.txt");
     bench.run(&["stop", RUN]).exits(0);
 }
+
+#[test]
+fn in_the_console_a_task_is_watched_steered_taken_over_and_handed_back() {
+    let mut bench = two_at_work("");
+    bench.variables.push(("SHELL", bench.bin.join("own-shell")));
+    executable(&bench.bin.join("own-shell"), "#!/bin/sh\necho by hand > mine.txt\n");
+    let mut terminal = Terminal::open(&bench, &["attach"]);
+    terminal.wait_for("+ call 1.1");
+    terminal.press("a");
+    terminal.wait_for("Hold it, and work on it yourself");
+    terminal.press("t");
+    wait_until("the shell has run", || bench.run(&["task", RUN, "1", "diff"]).stdout.contains("by hand"));
+    terminal.wait_for("You have taken it over");
+    terminal.press("h");
+    wait_for_task(&bench, "landed");
+    assert_eq!(bench.read("mine.txt"), "by hand\n");
+
+    terminal.wait_for("task-2.txt");
+    terminal.press("an");
+    terminal.wait_for("Steer this task only");
+    terminal.press("Use tabs.\x13");
+    bench.wait_for_state("done");
+    assert_eq!(bench.read("task-2.txt"), "call 1.1\ncall 1.2\n");
+}
+
+#[test]
+fn the_set_up_and_the_gates_on_the_untouched_branch_are_on_view_while_they_run() {
+    let waits = |name: &str| format!(r#"'echo In {name}; until [ -e "$HOME/{name}" ]; do sleep 0.02; done'"#);
+    let settings = format!("worktree: {{ setup: {} }}\ngates: {{ g: {} }}", waits("set-up"), waits("gate"));
+    let bench = Bench::with_repository("touch made.txt", PASSES, &settings);
+    let terminal = Terminal::open(&bench, &["work", "Make it"]);
+    for name in ["set-up", "gate"] {
+        terminal.wait_for(&format!("In {name}"));
+        bench.release(name);
+    }
+    terminal.wait_for("✓ done");
+}

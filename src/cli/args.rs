@@ -79,6 +79,16 @@ pub enum Command {
     Context(Start),
     /// Have a worker make a change, which lands once the gates and a second model pass it
     Work(Work),
+    /// Have a planner turn an idea into plans for autodev, which you approve
+    Plan {
+        /// The idea, or - to read it from stdin
+        text: String,
+        /// Write the plans without asking
+        #[arg(long)]
+        auto_approve: bool,
+        #[command(flatten)]
+        start: Start,
+    },
     /// Work through the project's plans tick by tick, or show their queue with `autodev status`
     Autodev(Autodev),
     /// List tmux panes, or watch some for stalls and questions

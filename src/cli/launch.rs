@@ -7,6 +7,7 @@ use super::{Exit, attend, dry_run, report};
 use crate::flows::autodev;
 use crate::flows::goal::{self, Goal, TRIGGER};
 use crate::flows::graph::{self, Choice, Graph};
+use crate::flows::plan::{self, Plan};
 use crate::flows::river::{self, JournalPlace, River};
 use crate::flows::task::Choices;
 use crate::flows::work::{self, Work};
@@ -67,6 +68,12 @@ pub fn work(project: Project, work: args::Work, json: bool) -> Result<Exit> {
         None => work::Input::Task { text: text()?, choices },
     })?;
     start(project, launch, &work.start, json)
+}
+
+pub fn plan(project: Project, text: &str, auto_approve: bool, flags: &Start, json: bool) -> Result<Exit> {
+    let text = request(&project, &text_or_stdin(text)?, flags)?;
+    let launch = project.launch::<Plan>(plan::Input { text, auto_approve })?;
+    start(project, launch, flags, json)
 }
 
 pub fn context(project: Project, flags: &Start, json: bool) -> Result<Exit> {

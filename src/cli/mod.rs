@@ -89,6 +89,9 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Goal(goal) => launch::goal(launching()?, goal, json),
         Command::Context(start) => launch::context(project()?, &start, json),
         Command::Work(work) => launch::work(launching()?, work, json),
+        Command::Plan { text, auto_approve, start } => {
+            launch::plan(launching()?, &text, auto_approve, &start, json)
+        }
         Command::Autodev(flags) => autodev::run(project()?, &flags, json),
         Command::Panes(flags) if flags.watch.is_empty() => panes::list(json),
         Command::Panes(flags) => panes::watch(project()?, flags, json),

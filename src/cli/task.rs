@@ -1,7 +1,6 @@
 //! `task`: acting on one task of a run.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::json;
 
@@ -62,18 +61,16 @@ pub fn run(Task { run, id, action, note }: Task, json: bool) -> Result<Exit> {
 }
 
 /// With no terminal it prints the folder.
-fn enter(Place { folder, conversation }: Place, json: bool) -> Result<Exit> {
+fn enter(place: Place, json: bool) -> Result<Exit> {
     if json {
-        output::json(&json!({ "folder": folder }));
+        output::json(&json!({ "folder": place.folder }));
     } else if !has_terminal() {
-        say(folder.to_string_lossy());
+        say(place.folder.to_string_lossy());
     } else {
-        let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
-        let mut program = conversation.unwrap_or_else(|| Command::new(shell));
         // Ctrl-C is for that program, which must not be left without a parent that waits.
         let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default());
-        let ran = program.current_dir(&folder).env("PWD", &folder).status();
-        ran.context("run", Path::new(program.get_program()))?;
+        let mut program = place.into_program();
+        program.status().context("run", Path::new(program.get_program()))?;
     }
     Ok(Exit::Done)
 }

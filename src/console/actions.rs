@@ -18,6 +18,10 @@ pub enum Scope {
     /// The text of an input, in the fork's dialog.
     ForkInput,
     Steer,
+    /// What can be done with the selected task.
+    Task,
+    Review,
+    ReviewNote,
     /// A dialog that asks before it acts.
     Confirm,
     /// A dialog that is only read.
@@ -32,6 +36,7 @@ impl Scope {
             self,
             Self::ForkInput
                 | Self::Steer
+                | Self::ReviewNote
                 | Self::Filter
                 | Self::Note
                 | Self::Launcher
@@ -68,6 +73,20 @@ pub enum Action {
     Hold,
     Steer,
     Send,
+    NoteTarget,
+    NoteNow,
+    Task,
+    NoteTask,
+    SkipTask,
+    RetryTask,
+    Shell,
+    TakeOver,
+    HandBack,
+    Review,
+    AcceptChange,
+    Revert,
+    Redo,
+    FollowUp,
     Unfold,
     NextField,
     Filter,
@@ -115,6 +134,17 @@ impl Action {
         matches!(self, Self::NextMatch | Self::PreviousMatch | Self::EndSearch)
     }
 
+    /// Those that came after the first release. A `keys.yaml` may already use their keys, and then it wins.
+    pub fn gives_way(self) -> bool {
+        use Action::*;
+        let setting_up = matches!(self, Init | CheckGates | StopGates);
+        let tasks = matches!(
+            self,
+            NoteTarget | NoteNow | Task | NoteTask | SkipTask | RetryTask | Shell | TakeOver | HandBack
+        );
+        setting_up || tasks || matches!(self, Review | AcceptChange | Revert | Redo | FollowUp)
+    }
+
     /// As `keys.yaml` spells it: `next-pane`.
     pub fn name(self) -> String {
         let spell =
@@ -148,7 +178,7 @@ use {Action as A, Scope as S};
 
 const RUN: &[Scope] = &[S::Runs, S::Graph, S::Preview];
 const PANES: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox];
-const MOVING: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Sheet];
+const MOVING: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Sheet, S::Review];
 const ALL: &[Scope] = &[
     S::Runs,
     S::Graph,
@@ -160,6 +190,9 @@ const ALL: &[Scope] = &[
     S::Fork,
     S::ForkInput,
     S::Steer,
+    S::Task,
+    S::Review,
+    S::ReviewNote,
     S::Confirm,
     S::Sheet,
     S::Palette,
@@ -175,6 +208,8 @@ pub const TABLE: Table = &[
     ("Runs", &[
         bind(A::New, &["n"], RUN, "new", "Start a run"),
         bind(A::Inbox, &["i"], RUN, "inbox", "Open the inbox"),
+        bind(A::Review, &["v"], RUN, "review", "Review what has landed"),
+        bind(A::Task, &["a"], RUN, "task", "Act on the selected task"),
         bind(A::Pause, &["p"], RUN, "pause", "Pause before the next step"),
         bind(A::Continue, &["p"], RUN, "continue", "Continue a paused run"),
         bind(A::Resume, &["r", "p"], RUN, "resume", "Resume a run that has ended early"),
@@ -230,8 +265,29 @@ pub const TABLE: Table = &[
         bind(A::Hold, &["h"], &[S::Fork], "hold", "Hold the fork before each step"),
         bind(A::Back, &["esc", "ctrl-c"], &[S::Fork], "cancel", ""),
         bind(A::Back, &["esc", "ctrl-s", "ctrl-c"], &[S::ForkInput], "done editing", ""),
-        bind(A::Send, &["ctrl-s", "alt-enter"], &[S::Steer], "send", "Send the note"),
-        bind(A::Back, &["esc", "ctrl-c"], &[S::Steer], "close", ""),
+        bind(A::Send, &["ctrl-s", "alt-enter"], &[S::Steer, S::ReviewNote], "send", "Send the note"),
+        bind(A::NoteTarget, &["tab"], &[S::Steer], "task or run", "Address it to the task, or the run"),
+        bind(A::NoteNow, &["ctrl-t"], &[S::Steer], "now or later", "Also tell the running agents"),
+        bind(A::Back, &["esc", "ctrl-c"], &[S::Steer, S::ReviewNote], "close", ""),
+    ]),
+    ("One task", &[
+        bind(A::NoteTask, &["n"], &[S::Task], "note", "Send its running agent a note"),
+        bind(A::TakeOver, &["t"], &[S::Task], "take over", "Hold it, and work on it yourself"),
+        bind(A::HandBack, &["h"], &[S::Task], "hand back", "Hand it back to the gates"),
+        bind(A::Shell, &["!"], &[S::Task], "shell", "Open a shell in its worktree"),
+        bind(A::RetryTask, &["r"], &[S::Task], "retry", "End its agent, and start afresh"),
+        bind(A::SkipTask, &["s"], &[S::Task], "skip", "End its agent, and drop the task"),
+        bind(A::Back, &["esc", "q"], &[S::Task], "close", ""),
+    ]),
+    ("Review", &[
+        bind(A::AcceptChange, &["a"], &[S::Review], "accept", "Accept the change"),
+        bind(A::Revert, &["u"], &[S::Review], "revert", "Revert it"),
+        bind(A::Redo, &["r"], &[S::Review], "redo", "Revert it, and do its task again"),
+        bind(A::FollowUp, &["f"], &[S::Review], "follow up", "Keep it, and follow it up"),
+        bind(A::Right, &["right", "l"], &[S::Review], "next file", ""),
+        bind(A::Left, &["left", "h"], &[S::Review], "", ""),
+        bind(A::NextTab, &["t"], &[S::Review], "report", ""),
+        bind(A::Back, &["esc", "q"], &[S::Review], "close", ""),
     ]),
     ("Moving", &[
         bind(A::Unfold, &["right", "l"], &[S::Graph], "unfold", "Unfold a task; left folds it"),
@@ -298,12 +354,15 @@ pub fn bindings(scope: Scope) -> impl Iterator<Item = &'static Binding> {
 /// The key that text on the screen names for `action`.
 pub fn key_of(action: Action) -> &'static str {
     let mut all = table().iter().flat_map(|(_, group)| *group);
-    all.find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
+    all.find(|binding| binding.action == action).and_then(|binding| binding.keys.first()).unwrap_or(&"")
 }
 
 /// The same, where a text field may keep that key for typing.
 pub fn key_in(scope: Scope, action: Action) -> &'static str {
-    bindings(scope).find(|binding| binding.action == action).map_or("", |binding| binding.keys[0])
+    bindings(scope)
+        .find(|binding| binding.action == action)
+        .and_then(|binding| binding.keys.first())
+        .unwrap_or(&"")
 }
 
 /// A key for each choice: its first letter, or its number where that letter is taken.

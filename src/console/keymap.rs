@@ -127,7 +127,12 @@ fn rival(action: Action, key: &str, chosen: &[Choice]) -> Option<Action> {
 /// An action's unlisted rows follow its listed one, and keep the further keys that they have.
 fn keys_of(row: &Binding, chosen: &[Choice]) -> Vec<&'static str> {
     let Some((_, new)) = chosen.iter().find(|(action, _)| *action == row.action) else {
-        return row.keys.to_vec();
+        let is_chosen = |key: &&str| {
+            let shares_scope = |other: &&Binding| other.scopes.iter().any(|scope| row.scopes.contains(scope));
+            let is_near = |action: &Action| rows().filter(shares_scope).any(|other| other.action == *action);
+            chosen.iter().any(|(action, keys)| keys.contains(key) && is_near(action))
+        };
+        return row.keys.iter().copied().filter(|key| !(row.action.gives_way() && is_chosen(key))).collect();
     };
     if !row.help.is_empty() {
         return new.clone();
@@ -158,6 +163,16 @@ mod tests {
     fn problems(text: &str) -> Vec<String> {
         let parsed = parse(&Source { path: FILE.into(), text: text.into() }, &[]);
         parsed.err().iter().flat_map(|found| &found.0).map(|problem| problem.headline()).collect()
+    }
+
+    #[test]
+    fn a_file_that_uses_the_key_of_a_newer_action_keeps_it() {
+        let chosen = parse(&Source { path: FILE.into(), text: "zoom: v\nstop: D\n".into() }, &[]).unwrap();
+        let keys = |action| keys_of(rows().find(|row| row.action == action).unwrap(), &chosen);
+        assert_eq!(
+            [Action::Zoom, Action::Review, Action::CheckGates, Action::Task].map(keys),
+            [&["v"][..], &[], &[], &["a"]]
+        );
     }
 
     #[test]

@@ -126,6 +126,10 @@ fn serve(
             if let Some(text) = console.copying.take() {
                 screen.copy(&text)?;
             }
+            if let Some(mut program) = console.entering.take() {
+                let failure = screen.lend(|| program.status())?.err();
+                console.entered(&program, failure);
+            }
             if let Some(file) = console.editing.take() {
                 console.toast = editor::open(&file, screen)?;
                 console.update(Message::Changed(Vec::new()));

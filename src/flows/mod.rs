@@ -9,6 +9,8 @@ mod example;
 pub mod goal;
 pub mod graph;
 pub mod panes;
+pub mod plan;
+mod planner;
 pub mod rework;
 pub mod river;
 mod rows;
@@ -33,6 +35,7 @@ static WORKFLOWS: &[Registered] = &[
     Registered::of::<goal::Goal>(),
     Registered::of::<work::Work>(),
     Registered::of::<autodev::Autodev>(),
+    Registered::of::<plan::Plan>(),
     Registered::of::<rework::Rework>(),
     Registered::of::<panes::Panes>(),
 ];

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
+use super::autodev;
 use super::background::project_context::ProjectContext;
 use super::background::reports;
 use super::task::{Outcome, Recipe, Task, TaskConfig, TaskRunner};
@@ -94,6 +95,9 @@ impl Workflow for Rework {
             Some(task) => Some(runner.revert(task, &self.commit, self.note.as_deref()).await?),
             None => None,
         };
+        if let Some(stamp) = &self.undone_plan {
+            scope.effect("plan-marked", async || mark_plan(scope, stamp)).await?;
+        }
         let Some(task) = &self.task else { return Ok(Output { revert, landed: None }) };
 
         runner.check_base().await?;
@@ -106,6 +110,16 @@ impl Workflow for Rework {
         reports::write_landed(scope, &task, &landed, &task.title).await?;
         Ok(Output { revert, landed: landed.commit })
     }
+}
+
+/// The revert has landed, so a plan that cannot be marked stops nothing.
+fn mark_plan(scope: &Scope, stamp: &String) -> Result<(), Interrupt> {
+    let name = stamp.rsplit_once(" sha256:").unwrap_or_default().0;
+    scope.show().notice(match autodev::mark_reverted(&scope.run.project, stamp) {
+        Ok(true) => format!("{name} now has the status `reverted`. Set it to `ready` to run it again."),
+        Ok(false) => format!("{name} is left as it is marked. Open it there to run it again."),
+        Err(problems) => format!("{name} could not be marked as reverted: {problems}"),
+    })
 }
 
 impl Rework {

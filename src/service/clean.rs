@@ -8,13 +8,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Project, block_on};
+use super::{Project, block_on, gate_check};
 use crate::engine::LockedRun;
 use crate::flows::task::Task;
 use crate::problem::{IoContext, Result};
 use crate::store::disk::bytes_below;
 use crate::store::event::State;
 use crate::store::folder::RunFolder;
+use crate::store::lock::has_runner;
 use crate::workspace::{Repository, Worktree, Worktrees};
 
 #[derive(Default, Serialize)]
@@ -52,7 +53,10 @@ impl Project {
                 runs.entry(folder.id()).or_default();
             }
             for (run, worktrees) in runs {
-                let folder = RunFolder::at(self.runs.dir().join(run));
+                let folder = RunFolder::at(self.runs.dir().join(&run));
+                if has_runner(&RunFolder::at(self.runs.dir().join(gate_check::FOLDER).join(run))) {
+                    continue;
+                }
                 // Held meanwhile, so that the run cannot be resumed into what is being removed.
                 let locked_run = match ended(&folder) {
                     Ok(locked_run) => locked_run,

@@ -22,7 +22,7 @@ use crate::text::{clock, counted, one_line};
 use crate::workspace::Repository;
 
 /// In the runs folder. Gates need a run to belong to, and no list shows one in a hidden folder.
-const FOLDER: &str = ".doctor";
+pub(super) const FOLDER: &str = ".doctor";
 const LAST_LINES: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

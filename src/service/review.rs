@@ -56,6 +56,13 @@ fn sort(changes: &mut [Change]) {
 }
 
 impl Change {
+    /// Whether someone has found fault with it, or nothing has checked it.
+    pub fn is_doubtful(&self) -> bool {
+        !self.findings.is_empty()
+            || self.not_done.is_some()
+            || self.proof.is_none_or(|grade| grade == Grade::Unchecked)
+    }
+
     fn of(folder: &RunFolder, view: &View, task: &Task) -> Option<Self> {
         let (commit, verdict) = (task.commit.clone()?, task.verdict.as_ref()?);
         let report = format!("{}/attempt-{}/report.md", task.key, task.attempt);

@@ -10,9 +10,9 @@ use crate::flows::task::{self, HAND_BACK, Instruction, TAKEN};
 use crate::formats::source::PROMPT;
 use crate::problem::{ProblemKind, Result, suggest};
 use crate::store::commands;
-use crate::store::event::{Command, State};
+use crate::store::event::{Command, Question, State};
 use crate::store::fact::{Task, TaskState};
-use crate::store::folder::CONVERSATION;
+use crate::store::folder::{CONVERSATION, RunFolder};
 use crate::store::run::Run;
 use crate::store::view::{View, is_under, word};
 use crate::text::{decode, one_line};
@@ -23,6 +23,16 @@ pub struct Place {
     pub folder: PathBuf,
     /// The worker's own program, on its conversation.
     pub conversation: Option<Program>,
+}
+
+impl Place {
+    /// The conversation, or else the operator's shell.
+    pub fn into_program(self) -> Program {
+        let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
+        let mut program = self.conversation.unwrap_or_else(|| Program::new(shell));
+        program.current_dir(&self.folder).env("PWD", &self.folder);
+        program
+    }
 }
 
 /// The task that `id` means: its whole id, the id without `task-`, or a start that no other shares.
@@ -67,12 +77,10 @@ pub fn send_instruction(run: &Run, id: &str, instruction: Instruction) -> Result
     commands::send(&run.folder, &Command::Instruct { to: task.key.clone(), action: word(instruction) })
 }
 
-/// The id of the question that holds the task for the operator.
-pub fn hold(run: &Run, task: &str) -> Option<String> {
+/// The question that holds the task for the operator.
+pub fn hold<'a>(run: &'a Run, task: &str) -> Option<&'a Question> {
     let mut questions = run.open_questions().map(|asked| &asked.question);
-    questions
-        .find(|question| question.reason == TAKEN && is_under(&question.key, task))
-        .map(|question| question.id.clone())
+    questions.find(|question| question.reason == TAKEN && is_under(&question.key, task))
 }
 
 impl Project {
@@ -85,23 +93,25 @@ impl Project {
     /// The task's change so far, as a patch.
     pub fn task_diff(&self, run: &Run, id: &str) -> Result<String> {
         let task = find(&run.view, id)?;
-        let live = match task::live_base(&run.view, task) {
-            Some(base) => block_on(async { self.worktree(run, task).await?.patch_so_far(base).await })?,
-            None => None,
-        };
-        match (live, &task.diff) {
-            (Some(patch), _) => {
-                self.learn_secrets();
-                Ok(Secrets::known().hide(&patch))
-            }
+        let live =
+            task::live_base(&run.view, task).map(|base| self.patch_so_far(&run.folder, &task.key, base));
+        match (live.transpose()?.flatten(), &task.diff) {
+            (Some(patch), _) => Ok(patch),
             (None, Some(name)) => Ok(decode(&PROMPT.read(&run.folder.join(name))?)),
             (None, None) => Ok(String::new()),
         }
     }
 
+    /// From `base` to the task's files. `None` if it has no worktree.
+    pub fn patch_so_far(&self, run: &RunFolder, task: &str, base: &str) -> Result<Option<String>> {
+        self.learn_secrets();
+        let patch = block_on(async { self.worktree(run, task).await?.patch_so_far(base).await })?;
+        Ok(patch.map(|patch| Secrets::known().hide(&patch)))
+    }
+
     pub fn task_place(&self, run: &Run, id: &str) -> Result<Place> {
         let task = find(&run.view, id)?;
-        let folder = block_on(self.worktree(run, task))?.project();
+        let folder = block_on(self.worktree(&run.folder, &task.key))?.project();
         if !folder.is_dir() {
             let next = task
                 .branch
@@ -160,12 +170,12 @@ impl Project {
         let run = self.open_run(Some(name))?;
         let key = &find(&run.view, id)?.key;
         match hold(&run, key) {
-            Some(question) => self.answer(name, &question, HAND_BACK, note),
+            Some(question) => self.answer(name, &question.id, HAND_BACK, note),
             None => ProblemKind::Conflict.refuse(format!("you have not taken {key} over"), "`take` it first"),
         }
     }
 
-    async fn worktree(&self, run: &Run, task: &Task) -> Result<Worktree> {
-        Ok(Worktrees::of(&Repository::open(self.root()).await?)?.get(&run.folder.id(), &task.key))
+    async fn worktree(&self, run: &RunFolder, task: &str) -> Result<Worktree> {
+        Ok(Worktrees::of(&Repository::open(self.root()).await?)?.get(&run.id(), task))
     }
 }

@@ -2,12 +2,14 @@
 
 mod history;
 mod setup;
+mod tasks;
 
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Weak;
 use std::sync::mpsc::Sender;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -19,40 +21,94 @@ use super::state::fork::ForkPreview;
 use super::state::inbox::QuestionId;
 use super::state::launcher::Plan;
 use super::state::preview::Inspection;
+use super::state::tasks::DiffSubject;
 use super::state::timeline::Past;
 use super::update::Message;
+use crate::flows::task::Instruction;
 use crate::itself;
 use crate::problem::Result;
 use crate::service::brief::{Brief, BriefReader};
+use crate::service::control::Target;
 use crate::service::{self, GateCheck, Initialized, control};
 use crate::store::artifacts::{Condition, condition};
-use crate::store::event::Command;
+use crate::store::event::{Command, Decision};
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::status::Status;
+use crate::store::view::word;
 use crate::store::{commands, prompt};
 use crate::text::decode;
 
 /// A `command` is a verb of this program and its arguments. It gets `input` on stdin.
 #[derive(Debug, PartialEq)]
 pub enum Job {
-    Read { run: RunFolder, is_selected: bool },
+    Read {
+        run: RunFolder,
+        is_selected: bool,
+    },
     Brief(RunFolder),
     Seek(SeekRequest),
     Search(Box<SearchRequest>),
     Inspect(Inspection),
     Compare(Comparison),
-    WritePrompt { run: RunFolder, call_dir: PathBuf },
-    PreviewFork { run: RunFolder, step: String },
-    Plan { command: Vec<String> },
-    Launch { command: Vec<String>, input: String },
-    Fork { command: Vec<String>, input: String },
+    WritePrompt {
+        run: RunFolder,
+        call_dir: PathBuf,
+    },
+    PreviewFork {
+        run: RunFolder,
+        step: String,
+    },
+    Plan {
+        command: Vec<String>,
+    },
+    Launch {
+        command: Vec<String>,
+        input: String,
+    },
+    Fork {
+        command: Vec<String>,
+        input: String,
+    },
     Send(RunFolder, Command),
-    Steer { run: RunFolder, note: String },
-    Answer { question: QuestionId, choice: String, note: String },
-    Resume { folder: RunFolder, one_step: bool },
+    Steer {
+        run: RunFolder,
+        note: String,
+        target: Target,
+    },
+    Instruct {
+        run: RunFolder,
+        task: String,
+        instruction: Instruction,
+    },
+    /// Finds the task's worktree, and first holds the task if it is to be taken over.
+    Enter {
+        run: RunFolder,
+        task: String,
+        takes_over: bool,
+    },
+    ReadDiff(DiffSubject),
+    Decide {
+        run: RunFolder,
+        task: String,
+        decision: Decision,
+        note: String,
+    },
+    Answer {
+        question: QuestionId,
+        choice: String,
+        note: String,
+    },
+    Resume {
+        folder: RunFolder,
+        one_step: bool,
+    },
     Stop(RunFolder),
-    Jump { folder: RunFolder, socket: String, pane: String },
+    Jump {
+        folder: RunFolder,
+        socket: String,
+        pane: String,
+    },
     Init,
     CheckGates(Stdin),
 }
@@ -82,6 +138,10 @@ pub enum Outcome {
     Launched(Result<RunFolder, String>),
     Forked(Result<RunFolder, String>),
     Commanded(RunFolder, Result<(), String>),
+    Found(Result<Box<process::Command>, String>),
+    /// With how long it took.
+    DiffRead(DiffSubject, Option<String>, Duration),
+    Decided(RunFolder, Decision, Result<(), String>),
     /// With whether a runner is there to take the note.
     Steered(RunFolder, Result<bool>),
     Answered {
@@ -127,10 +187,8 @@ impl Job {
             Self::Launch { command, input } => Outcome::Launched(start(&command, &input)),
             Self::Fork { command, input } => Outcome::Forked(start(&command, &input)),
             Self::Send(folder, command) => Outcome::Commanded(folder.clone(), send(&folder, command)),
-            Self::Steer { run, note } => {
-                let steer = |run: Run| {
-                    control::send_note(&run, &note, &control::Target::default()).map(|()| run.has_runner)
-                };
+            Self::Steer { run, note, target } => {
+                let steer = |run: Run| control::send_note(&run, &note, &target).map(|()| run.has_runner);
                 Outcome::Steered(run.clone(), Run::open(run).and_then(steer))
             }
             Self::Answer { question, choice, note } => {
@@ -153,6 +211,20 @@ impl Job {
             Self::Resume { folder, one_step: true } => {
                 let held = on_run("resume", &folder, &["--detach", "--step"]);
                 Outcome::Commanded(folder.clone(), held.and_then(|()| send(&folder, Command::Step)))
+            }
+            Self::Instruct { run, task, instruction } => {
+                Outcome::Commanded(run.clone(), tasks::instruct(project, &run, &task, instruction))
+            }
+            Self::Enter { run, task, takes_over } => {
+                Outcome::Found(tasks::enter(project, run, &task, takes_over))
+            }
+            Self::ReadDiff(subject) => {
+                let began = Instant::now();
+                Outcome::DiffRead(subject.clone(), tasks::diff(project, &subject), began.elapsed())
+            }
+            Self::Decide { run, task, decision, note } => {
+                let flags = [&task, &word(decision), "--detach", &format!("--note={note}")];
+                Outcome::Decided(run.clone(), decision, on_run("review", &run, &flags))
             }
             Self::Init => Outcome::Initialized(service::init(project).map_err(|why| why.to_string())),
             Self::CheckGates(stdin) => {

@@ -26,6 +26,7 @@ pub fn outline(view: &View) -> Outline {
         Some(task) if matches!(task.state, TaskState::Landed | TaskState::Done) => 2,
         _ => 3,
     });
+    entries.splice(..0, tasks::base_gates(view));
     // A plan names its task only from the scan after the tick. Until then, their title joins them.
     let this_tick = view.facts.values().rev().take_while(|fact| fact.get::<Tick>().is_none());
     let mut taken: HashSet<&str> = this_tick

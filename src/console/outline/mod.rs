@@ -13,6 +13,7 @@ use super::theme::Role;
 use crate::flows::autodev::Autodev;
 use crate::flows::goal::Goal;
 use crate::flows::panes::Panes;
+use crate::flows::rework::Rework;
 use crate::flows::river::River;
 use crate::flows::work::{self, Work};
 use crate::formats::artifact_name::INPUT;
@@ -24,11 +25,12 @@ use crate::store::view::View;
 type Pane = fn(&View) -> Outline;
 
 /// By kind of run. Any other is drawn as a graph.
-const PANES: [(&str, Pane); 5] = [
+const PANES: [(&str, Pane); 6] = [
     (River::KIND, |view| river::outline(view).with_input_and_result(view)),
     (Goal::KIND, |view| goal::outline(view).with_input_and_result(view)),
     (Work::KIND, tasks::outline),
     (Autodev::KIND, heartbeat::outline),
+    (Rework::KIND, tasks::outline),
     (Panes::KIND, panes::outline),
 ];
 

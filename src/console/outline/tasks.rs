@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Entry, Group, Outline, Phrase, with_dots};
 use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
+use crate::flows::task::BaseGates;
 use crate::formats::artifact_name::INPUT;
 use crate::store::fact::{Check, CheckState, Fact, GateRun, GateState, Grade, Task, TaskState};
 use crate::store::view::{Step, StepState, View, is_under, owner, word};
@@ -15,7 +16,12 @@ pub fn outline(view: &View) -> Outline {
     let request = view.artifacts.contains_key(INPUT).then_some(request);
     let is_report = |name: &&String| *name != INPUT && !view.tasks.contains_key(owner(name));
     let reports = view.artifacts.keys().filter(is_report).map(|name| Entry::file(name, name, "")).collect();
-    let entries = request.into_iter().chain(before).chain(tasks).chain(Entry::folder("reports", reports));
+    let entries = request
+        .into_iter()
+        .chain(base_gates(view))
+        .chain(before)
+        .chain(tasks)
+        .chain(Entry::folder("reports", reports));
     table("Tasks", entries.collect(), tally(view, Vec::new()))
 }
 
@@ -55,6 +61,16 @@ pub(super) fn entries(view: &View) -> Vec<Entry> {
     view.tasks.values().map(entry).collect()
 }
 
+/// What runs on the untouched branch before the first task.
+pub(super) fn base_gates(view: &View) -> impl Iterator<Item = Entry> {
+    let gates = view.facts_of().filter(|_| !view.closed).flat_map(|base: &BaseGates| &base.gates);
+    gates.map(|gate| Entry {
+        indent: "",
+        text: vec![(Role::Muted, "before any task".to_owned())],
+        ..of_gate(gate)
+    })
+}
+
 /// The steps of no task, such as the planner's.
 pub(super) fn other_steps(view: &View) -> impl Iterator<Item = &Step> {
     let is_awaited = |step: &Step| step.state == StepState::Pending && step.key.contains("/attempt-");
@@ -68,7 +84,16 @@ pub(super) fn of_step(step: &Step, indent: &'static str) -> Entry {
 
 fn of_gate(gate: &GateRun) -> Entry {
     let (mark, file) = (Some(glyphs::of_gate(gate.state)), Some(gate.log.clone()));
-    Entry { mark, file, indent: "  ", ..Entry::file(&gate.log, &format!("gate {}", gate.id), "") }
+    Entry {
+        mark,
+        file,
+        indent: "  ",
+        ..Entry::file(
+            &gate.log,
+            &if gate.id == "worktree.setup" { "set-up".to_owned() } else { format!("gate {}", gate.id) },
+            "",
+        )
+    }
 }
 
 /// Only for a check that has an output of its own.

@@ -117,6 +117,21 @@ impl Pager {
         (self.top, self.nudge, self.following) = (Place::default(), 0, to_end);
     }
 
+    /// Puts the file of a diff that starts at the byte `offset` at the top.
+    pub fn jump_to(&mut self, offset: u64, theme: &Theme) {
+        let place = || -> io::Result<Place> {
+            let file = File::open(self.path().ok_or(io::ErrorKind::NotFound)?)?;
+            let mut page = (offset / PAGE).min(self.last_page());
+            page -= u64::from(page_start(&file, page)? > offset);
+            let before = read(&file, page_start(&file, page)?..offset)?;
+            let rows =
+                diff::render(&String::from_utf8_lossy(&before), theme, usize::from(self.size.width)).len();
+            // An empty row parts two files.
+            Ok(Place { page, row: rows + usize::from(rows > 0) })
+        };
+        (self.top, self.nudge, self.following) = (place().unwrap_or(self.top), 0, false);
+    }
+
     pub fn restyle(&mut self) {
         self.pages.clear();
     }

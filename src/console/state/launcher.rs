@@ -1,6 +1,6 @@
 //! The form that starts a run. What was typed stays until a run has started from it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ratatui_textarea::TextArea;
 use serde::Deserialize;
@@ -34,6 +34,9 @@ pub enum Field {
     Spike,
     Outline,
     PreRead,
+    Continuous,
+    Watch,
+    StopAt,
 }
 
 /// What can be clicked.
@@ -50,6 +53,8 @@ const RIVER: &[Field] = &[Field::Text, Field::Budget, Field::MaxLegs, Field::Spi
 const GOAL: &[Field] = &[Field::Text, Field::Budget, Field::Outline, Field::PreRead];
 const WORK: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch];
 const PLAN: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch, Field::PlanFile];
+const AUTODEV: &[Field] =
+    &[Field::Interval, Field::Budget, Field::Branch, Field::StopAt, Field::Continuous, Field::Watch];
 
 #[rustfmt::skip]
 pub const FORMS: &[Form] = &[
@@ -58,7 +63,8 @@ pub const FORMS: &[Form] = &[
     Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: GOAL, trigger: Some("GOAL:") },
     Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: WORK, trigger: None },
     Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: PLAN, trigger: None },
-    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: &[Field::Interval, Field::Budget, Field::Branch], trigger: None },
+    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: AUTODEV, trigger: None },
+    Form { name: "plan", invitation: "What idea should become plans for autodev?", command: &["plan", "-"], takes_workflow: false, fields: GRAPH, trigger: None },
 ];
 
 pub struct Launcher {
@@ -68,7 +74,8 @@ pub struct Launcher {
     pub previewed: Vec<String>,
     pub input: TextArea<'static>,
     pub options: HashMap<Field, TextArea<'static>>,
-    pub spike: bool,
+    /// The switches that are on.
+    pub ticked: HashSet<Field>,
     /// It has the keyboard if the form has it; see `focus`.
     pub field: Field,
     /// None leaves the choice to the router.
@@ -133,6 +140,10 @@ impl Form {
 }
 
 impl Field {
+    pub fn is_switch(self) -> bool {
+        matches!(self, Self::Spike | Self::Continuous | Self::Watch)
+    }
+
     /// Its label and an example. Left empty, the settings decide.
     pub fn option(self) -> Option<(&'static str, &'static str)> {
         Some(match self {
@@ -145,6 +156,9 @@ impl Field {
             Self::MaxLegs => ("max-legs", "ask after 10"),
             Self::Spike => ("spike", "probe in a worktree"),
             Self::Outline => ("outline", "standard, market or a file"),
+            Self::Continuous => ("continuous", "no idle worker"),
+            Self::Watch => ("watch", "wait for new plans"),
+            Self::StopAt => ("stop-at", "such as 07:00"),
             Self::PreRead => ("pre-read", "a.md, b.pdf or none"),
         })
     }
@@ -205,7 +219,9 @@ impl Launcher {
     fn flags(&self, field: Field) -> Vec<String> {
         let Some((name, _)) = field.option() else { return Vec::new() };
         let values = match (field, self.value(field)) {
-            (Field::Spike, _) => return self.spike.then(|| format!("--{name}")).into_iter().collect(),
+            _ if field.is_switch() => {
+                return self.ticked.get(&field).map(|_| format!("--{name}")).into_iter().collect();
+            }
             (Field::PreRead, "none") => return vec!["--no-pre-read".to_owned()],
             (Field::PreRead, files) => files.split(',').map(str::trim).collect(),
             (_, value) => vec![value],
@@ -226,7 +242,7 @@ impl Default for Launcher {
         Self {
             input: editor(""),
             options: HashMap::new(),
-            spike: false,
+            ticked: HashSet::new(),
             field: Field::Text,
             chosen: 0,
             previewed: Vec::new(),

@@ -9,12 +9,13 @@ mod news;
 mod offer;
 pub mod palette;
 pub mod preview;
+pub mod review;
 pub mod runs;
 pub mod search;
 pub mod setup;
 mod sibling;
 mod steering;
-mod tasks;
+pub mod tasks;
 pub mod timeline;
 
 use jiff::Timestamp;
@@ -65,6 +66,8 @@ pub struct Console {
     /// Kept after its dialog is closed, so that an edit is not lost.
     pub fork: Option<fork::Fork>,
     pub steering: steering::Steering,
+    pub review: review::Review,
+    pub live_diff: tasks::LiveDiff,
     pub graph: graph::Graph,
     pub preview: preview::Preview,
     pub sibling_stream: Pager,
@@ -85,6 +88,8 @@ pub struct Console {
     pub copying: Option<String>,
     /// For the loop to open in the editor.
     pub editing: Option<std::path::PathBuf>,
+    /// For the loop to run with the terminal.
+    pub entering: Option<std::process::Command>,
     pub suspending: bool,
     pub quitting: bool,
 }
@@ -107,6 +112,13 @@ pub enum Dialog {
     Launcher,
     Fork,
     Steer(RunFolder),
+    /// With the task's key, and whether its worktree is being made ready to enter.
+    Task {
+        run: RunFolder,
+        key: String,
+        is_entering: bool,
+    },
+    Review,
     Resume(RunFolder),
     Stop(RunFolder),
 }
@@ -142,6 +154,8 @@ impl Console {
             agents: options.settings.agents.into_keys().collect(),
             fork: None,
             steering: Default::default(),
+            review: Default::default(),
+            live_diff: Default::default(),
             graph: Default::default(),
             preview: Default::default(),
             sibling_stream: Default::default(),
@@ -156,6 +170,7 @@ impl Console {
             search: Default::default(),
             copying: None,
             editing: None,
+            entering: None,
             suspending: false,
             quitting: false,
         }
@@ -173,6 +188,9 @@ impl Console {
             }
             (Some(Dialog::Fork), _) => Scope::Fork,
             (Some(Dialog::Steer(_)), _) => Scope::Steer,
+            (Some(Dialog::Task { .. }), _) => Scope::Task,
+            (Some(Dialog::Review), _) if self.review.deciding.is_some() => Scope::ReviewNote,
+            (Some(Dialog::Review), _) => Scope::Review,
             (Some(Dialog::Launcher), _) => Scope::Launcher,
             (Some(Dialog::Resume(_) | Dialog::Stop(_)), _) => Scope::Confirm,
             (None, Pane::Runs) if self.runs.filtering => Scope::Filter,

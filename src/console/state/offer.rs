@@ -1,11 +1,11 @@
 //! Which keys work at this moment. The keyboard, the footer and the palette all ask here.
 
 use super::fork::Fork;
-use super::launcher::Field;
 use super::{Console, Dialog, Pane};
 use crate::console::actions::{Action, Binding, bindings};
 use crate::service::control::can_steer;
-use crate::store::event::State;
+use crate::store::event::{Decision, State};
+use crate::store::fact::TaskState;
 
 impl Console {
     /// Whether the action would do anything now. Its key and its place in the footer depend on that.
@@ -40,6 +40,22 @@ impl Console {
                 _ => self.dialog.is_none(),
             },
             Action::StopGates => self.dialog == Some(Dialog::Gates) && self.setup.stdin.is_some(),
+            Action::Review => run.is_some_and(|run| run.view.landed().any(|task| task.verdict.is_some())),
+            Action::AcceptChange => self.review.change().is_some_and(|change| change.review.is_none()),
+            Action::Revert | Action::FollowUp | Action::Redo => {
+                self.review.change().is_some_and(|change| match change.review {
+                    Some(Decision::Revert) => action == Action::Redo,
+                    review => review != Some(Decision::Redo),
+                })
+            }
+            Action::Right if self.dialog == Some(Dialog::Review) => self.review.files.len() > 1,
+            Action::PageDown if self.dialog == Some(Dialog::Review) => self.review.text.progress.is_some(),
+            Action::Task | Action::NoteTask | Action::SkipTask => self.open_task().is_some(),
+            Action::RetryTask | Action::Shell | Action::TakeOver => {
+                self.open_task().is_some_and(|task| task.state != TaskState::Pending)
+            }
+            Action::HandBack => self.holds_task(),
+            Action::NoteTarget => self.steering.task.is_some(),
             Action::Steer => run.is_some_and(can_steer),
             Action::Fork => run.is_some_and(|run| !run.view.steps.is_empty()),
             Action::NextAgent => fork.is_some_and(|fork| fork.agents.len() > 1),
@@ -53,7 +69,7 @@ impl Console {
             Action::Notices => !self.notices().is_empty(),
             Action::Follow => run.is_some() && !self.is_following(),
             Action::WriteNote => self.question().is_some() && self.options().is_empty(),
-            Action::Tick if self.dialog.is_some() => self.launcher.focus() == Field::Spike,
+            Action::Tick if self.dialog.is_some() => self.launcher.focus().is_switch(),
             Action::Tick => !self.options().is_empty(),
             Action::NextQuestion => self.runs.questions().nth(1).is_some(),
             Action::NextWorkflow | Action::PreviousWorkflow => self.launcher.form().takes_workflow,

@@ -11,6 +11,9 @@ use crate::store::event::{FileHash, State};
 use crate::store::folder::RunFolder;
 use crate::store::view::StepState;
 
+/// Stands for the file of [`super::tasks::LiveDiff`] among the names of a run's files.
+pub const LIVE_DIFF: &str = "so far.diff";
+
 #[derive(Default)]
 pub struct Preview {
     pub tab: Tab,
@@ -78,6 +81,7 @@ impl Console {
         let diff = self.task().and_then(|task| task.diff.as_deref());
         match self.step() {
             _ if self.preview.tab == Tab::Record => record,
+            _ if self.preview.tab == Tab::Artifact && self.live_diff.folder.is_some() => Some(LIVE_DIFF),
             _ if self.preview.tab == Tab::Artifact && diff.is_some() => diff,
             Some(_) => None,
             None if view.artifacts.contains_key(selected) || view.plans.contains_key(selected) => {

@@ -1,13 +1,61 @@
 //! The selected task, or one of its attempts.
 
-use super::Console;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use tempfile::TempDir;
+
 use super::preview::Tab;
+use super::{Console, Dialog};
 use crate::console::outline::tasks::{attempt_key, failure_or_findings, running_check, telling_gate};
 use crate::console::reader::pager::Format;
+use crate::service::tasks;
+use crate::store::event::State;
 use crate::store::fact::{Task, TaskState};
-use crate::store::view::{Step, StepState, is_under};
+use crate::store::folder::RunFolder;
+use crate::store::view::{Step, StepState, is_under, owner};
+
+/// The change of the task on view, read from its files again and again while it is being made.
+#[derive(Default)]
+pub struct LiveDiff {
+    pub subject: Option<DiffSubject>,
+    /// Holds the patch, if the task has changed anything.
+    pub folder: Option<TempDir>,
+    pub sha256: String,
+    pub next_at: Option<Instant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DiffSubject {
+    pub run: RunFolder,
+    pub task: String,
+    pub base: String,
+}
+
+impl LiveDiff {
+    pub fn path(&self) -> Option<PathBuf> {
+        self.folder.as_ref().map(|folder| folder.path().join("change.diff"))
+    }
+}
 
 impl Console {
+    /// The selected task as it stands now, if it has yet to end.
+    pub fn open_task(&self) -> Option<&Task> {
+        let key = match &self.dialog {
+            Some(Dialog::Task { key, .. }) => key,
+            _ => owner(self.graph.selected.trim_start_matches(".run/shell/")),
+        };
+        let view = &self.runs.current().filter(|run| run.view.state != State::Done)?.view;
+        tasks::find_open(view, &view.tasks.get(key)?.key).ok()
+    }
+
+    pub fn holds_task(&self) -> bool {
+        self.runs
+            .current()
+            .zip(self.open_task())
+            .is_some_and(|(run, task)| tasks::hold(run, &task.key).is_some())
+    }
+
     pub fn task(&self) -> Option<&Task> {
         self.graph.entry.as_ref()?.task.as_ref()
     }

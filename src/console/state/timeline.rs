@@ -87,6 +87,8 @@ impl Console {
             | A::Jump
             | A::Brief
             | A::Steer
+            | A::Task
+            | A::Review
                 if is_past =>
             {
                 Some(false)
@@ -102,6 +104,9 @@ impl Console {
     /// Where the selected run's file `name` is, as of the moment on view. None if no copy from then exists.
     pub fn file_of_run(&self, name: &str) -> Option<PathBuf> {
         let Run { folder, view, .. } = self.runs.current()?;
+        if name == super::preview::LIVE_DIFF {
+            return self.live_diff.path();
+        }
         let is_plan = view.plans.contains_key(name);
         let Some(past) = &self.runs.past else {
             return Some(if is_plan { self.library.project.join(name) } else { folder.join(name) });

@@ -54,7 +54,7 @@ impl Console {
 
     /// The text is left alone while a run is being made from it.
     pub(super) fn edit_input(&mut self, edit: impl FnOnce(&mut TextArea<'static>) -> bool) {
-        if !self.launcher.starting && self.launcher.focus() != Field::Spike {
+        if !self.launcher.starting && !self.launcher.focus().is_switch() {
             let field = self.launcher.focus();
             // Emptying the plan file brings the text back, which must not take the keyboard.
             self.launcher.field = field;
@@ -73,7 +73,9 @@ impl Console {
         match action {
             Action::Back => self.dialog = None,
             Action::NextField => launcher.field = cycle(&launcher.fields(), &launcher.focus(), 1),
-            Action::Tick if !launcher.starting => launcher.spike = !launcher.spike,
+            Action::Tick if !launcher.starting => {
+                launcher.ticked = &launcher.ticked ^ &[launcher.focus()].into()
+            }
             Action::NextKind => {
                 (launcher.chosen, launcher.field) = ((launcher.chosen + 1) % FORMS.len(), Field::Text)
             }

@@ -13,11 +13,13 @@ mod palette;
 mod panes;
 mod preview;
 mod reading;
+mod review;
 mod runs;
 mod search;
 mod setup;
 mod sibling;
 mod steering;
+mod task_control;
 mod tasks;
 mod timeline;
 mod typing;
@@ -97,6 +99,9 @@ impl Console {
             Outcome::Launched(result) => self.launched(result),
             Outcome::Forked(result) => self.forked(result),
             Outcome::Commanded(folder, result) => self.commanded(folder, result),
+            Outcome::Found(program) => self.found(program),
+            Outcome::DiffRead(subject, patch, took) => self.take_diff(&subject, patch, took),
+            Outcome::Decided(run, decision, result) => self.decided(run, decision, result),
             Outcome::Steered(run, has_runner) => self.steered(run, has_runner),
             Outcome::Answered { question, choice, recorded } => self.answered(question, &choice, recorded),
         }
@@ -110,11 +115,13 @@ impl Console {
         self.prepare_timeline();
         self.prepare_graph();
         self.areas = Areas::of(self, screen);
+        self.prepare_live_diff();
         self.prepare_preview();
         self.prepare_sibling();
         self.prepare_checks();
         self.prepare_inbox();
         self.prepare_brief();
+        self.prepare_review();
         self.prepare_search();
         self.dialog_overflow = dialogs::hidden_rows(self);
         self.dialog_scroll = self.dialog_scroll.min(self.dialog_overflow);
@@ -136,6 +143,7 @@ impl Console {
         let arming = arming.map(|at| at.saturating_duration_since(Instant::now()));
         arming
             .into_iter()
+            .chain(self.live_diff.next_at.map(|at| at.saturating_duration_since(Instant::now())))
             .chain(clock.then_some(Duration::from_secs(1)))
             .chain(minutes.then_some(Duration::from_secs(60)))
             .min()
@@ -164,6 +172,7 @@ impl Console {
         self.preview.pager.restyle();
         self.sibling_stream.restyle();
         self.checks.restyle();
+        self.review.text.restyle();
         self.inbox.evidence.restyle();
     }
 
@@ -215,6 +224,9 @@ impl Console {
             (_, Scope::Launcher) => self.act_in_launcher(action),
             (_, Scope::Fork | Scope::ForkInput) => self.act_in_fork(action),
             (_, Scope::Steer) => self.act_in_steering(action),
+            (_, Scope::Task) => self.act_on_task(action),
+            (_, Scope::Review) => self.act_in_review(action),
+            (_, Scope::ReviewNote) => self.act_in_review_note(action),
             (_, Scope::Sheet) => self.act_in_sheet(action),
             (_, Scope::Confirm)
             | (Action::Pause | Action::Continue | Action::Step | Action::Resume | Action::Stop, _) => {
@@ -231,7 +243,9 @@ impl Console {
             (Action::FarLater, _) => self.scrub(Move::Forward { is_far: true }),
             (Action::Present, _) => self.return_to_present(),
             (Action::Fork, _) => self.open_fork(),
-            (Action::Steer, _) => self.open_steering(),
+            (Action::Steer, _) => self.open_steering(false),
+            (Action::Task, _) => self.open_task_dialog(),
+            (Action::Review, _) => self.open_review(),
             (Action::Replan, _) => self.replan(),
             (Action::Unfold, _) => self.act_in_graph(Action::Right),
             (Action::Inbox, _) => self.open_inbox(),

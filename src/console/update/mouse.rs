@@ -78,6 +78,7 @@ impl Console {
         match self.scope() {
             Scope::Palette => self.act_in_palette(direction),
             Scope::Sheet => (0..WHEEL_ROWS).for_each(|_| self.act(direction)),
+            Scope::Review => self.review.text.scroll(rows),
             _ if self.dialog.is_some() => {}
             _ if areas.timeline.contains(at) && rows < 0 => self.scrub(Move::Back { is_far: false }),
             _ if areas.timeline.contains(at) => self.scrub(Move::Forward { is_far: false }),

@@ -2,12 +2,13 @@
 
 use super::moved;
 use crate::console::actions::Action;
+use crate::console::glyphs;
 use crate::console::layout::{inside, preview_parts};
 use crate::console::outline::Outline;
 use crate::console::outline::tasks::{failure_or_findings, is_asked, is_busy};
 use crate::console::state::Console;
 use crate::console::view::checks;
-use crate::store::fact::{Task, TaskState};
+use crate::store::fact::{GateState, Task, TaskState};
 use crate::store::view::{Step, StepState, View, owner};
 
 impl Console {
@@ -51,7 +52,9 @@ pub fn row_to_follow<'a>(
     let busy =
         view.tasks.get(selected).filter(|task| is_busy(task)).or_else(|| tasks().find(|task| is_busy(task)));
     let key = |task: &'a Task| &task.key;
+    let running = Some(glyphs::of_gate(GateState::Running));
     busy.map(key)
+        .or_else(|| outline.entries().find(|entry| entry.mark == running).map(|entry| &entry.key))
         .or_else(|| {
             step.filter(|step| !matches!(step.state, StepState::Done | StepState::Failed)).map(row_of)
         })

@@ -20,6 +20,9 @@ impl Console {
             Some(Dialog::Steer(run)) => {
                 self.steering.notes.get_mut(run).filter(|_| !self.steering.is_sending)
             }
+            Some(Dialog::Review) => {
+                self.review.deciding.as_mut().map(|(_, note)| note).filter(|_| !self.review.is_sending)
+            }
             _ => self.inbox.note_mut(),
         };
         text.map(edit);

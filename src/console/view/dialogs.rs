@@ -7,14 +7,14 @@ use ratatui::text::{Line, Span};
 
 use super::chrome::{Panel, marked, put_rows, share, thumb};
 use super::{brief, setup};
-use crate::console::actions::{Action, Binding, key_of, table};
+use crate::console::actions::{Action, Binding, Scope, key_of, table};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::{Console, Dialog};
 use crate::console::theme::{Role, Theme};
 use crate::store::folder::RunFolder;
-use crate::store::view::StepState;
+use crate::store::view::{StepState, word};
 use crate::text::{counted, one_line};
 
 const HELP_COLUMN: usize = 56;
@@ -42,7 +42,8 @@ fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     };
     let width = usize::from(outer.min(body.width).saturating_sub(4));
     let (name, rows) = match kind {
-        Dialog::Launcher | Dialog::Fork | Dialog::Steer(_) => return None,
+        Dialog::Launcher | Dialog::Fork | Dialog::Steer(_) | Dialog::Review => return None,
+        Dialog::Task { is_entering, .. } => ("This task", task(console, *is_entering, width)),
         Dialog::Help => ("Help", help(theme, two_columns)),
         Dialog::Brief => ("Brief", brief::rows(console, width)),
         Dialog::Init => {
@@ -70,6 +71,34 @@ fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     };
     let area = dialog(body, outer, rows.len() + 2);
     Some((name, rows, area))
+}
+
+fn task(console: &Console, is_entering: bool, width: usize) -> Vec<Row> {
+    let theme = &console.theme;
+    let Some(task) = console.open_task() else {
+        return plain("The task has ended.", theme[Role::Muted], width);
+    };
+    let state = match console.holds_task() {
+        _ if is_entering => "Waiting for its worktree…".to_owned(),
+        true => "You have taken it over.".to_owned(),
+        false => format!("{}, attempt {}", word(task.state), task.attempt.max(1)),
+    };
+    let offered = console
+        .keyed_offers()
+        .into_iter()
+        .filter(|(_, binding)| binding.scopes == [Scope::Task] && !binding.help.is_empty());
+    let choices = offered.filter_map(|(key, binding)| {
+        Some(Line::from(vec![
+            theme.span(Role::Brand, format!(" {} ", key?)),
+            Span::raw(format!(" {}", binding.help)),
+        ]))
+    });
+    let above = [
+        theme.span(Role::Title, one_line(&task.title, width)).into(),
+        theme.span(Role::Muted, state).into(),
+        Row::default(),
+    ];
+    above.into_iter().chain(choices).collect()
 }
 
 fn name_of(console: &Console, run: &RunFolder, width: usize) -> Vec<Row> {

@@ -151,8 +151,8 @@ fn draw_fields(console: &Console, area: Rect, buffer: &mut Buffer) -> Vec<(Rect,
         let has_keyboard = *field == launcher.focus();
         let name = if has_keyboard { focused(theme, name) } else { theme.span(Role::Title, *name) };
         put(&name.into(), label, buffer);
-        if *field == Field::Spike {
-            let tick = if launcher.spike { glyphs::DONE } else { " " };
+        if field.is_switch() {
+            let tick = if launcher.ticked.contains(field) { glyphs::DONE } else { " " };
             let tick = Span::styled(tick, theme[Role::Success].patch(caret::style(has_keyboard)));
             let about = theme.span(Role::Muted, field.option().unwrap_or_default().1);
             put(&Line::from(vec![" [".into(), tick, "] ".into(), about]), value, buffer);

@@ -26,6 +26,7 @@ pub mod preview;
 pub mod provenance;
 pub mod question;
 mod queue;
+pub mod review;
 pub mod runs;
 mod search;
 mod setup;
@@ -67,6 +68,7 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) -> Option<Posi
     match console.dialog {
         Some(Dialog::Fork) => parts.push((fork::draw, areas.body)),
         Some(Dialog::Steer(_)) => parts.push((steering::draw, areas.body)),
+        Some(Dialog::Review) => parts.push((review::draw, areas.body)),
         Some(Dialog::Launcher) => parts.push((launcher::draw, areas.body)),
         Some(_) => parts.push((dialogs::draw, areas.body)),
         None => {}

@@ -24,11 +24,15 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let (theme, Some(Dialog::Steer(folder))) = (&console.theme, &console.dialog) else { return };
     let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
     let run = console.runs.followed.get(folder);
-    let reach = match run.is_some_and(|run| run.has_runner) {
-        true => "Every step that starts from now on gets your note; those under way do not.",
-        false => "Every step gets your note once the run is resumed.",
+    let target = &console.steering.target;
+    let task = run.zip(target.task.as_ref()).and_then(|(run, key)| run.view.tasks.get(key));
+    let reach = match (run.is_some_and(|run| run.has_runner), target.now) {
+        (true, true) => "The agents at work get your note now, and so does every later step.",
+        (true, false) => "Every step that starts from now on gets your note; those under way do not.",
+        (false, _) => "Every step gets your note once the run is resumed.",
     };
-    let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(folder), width)).into()];
+    let title = task.map_or(console.runs.title(folder), |task| &task.title);
+    let mut about = vec![theme.span(Role::Title, one_line(title, width)).into()];
     about.extend(plain(reach, theme[Role::Muted], width));
     let notes = run.map_or(&[][..], |run| &run.view.steering);
     about.extend(notes.iter().enumerate().skip(notes.len().saturating_sub(LATEST)).map(|(index, note)| {
@@ -39,7 +43,9 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
 
     let state = if console.steering.is_sending { "sending…" } else { "" };
     let area = dialog(body, WIDTH, about.len() + 10);
-    let inner = Panel::dialog(theme, "Steer this run").remark(state).over(body, area, buffer);
+    let inner = Panel::dialog(theme, if task.is_some() { "Steer this task only" } else { "Steer this run" })
+        .remark(state)
+        .over(body, area, buffer);
     let [above, text, below] =
         Layout::vertical([Length(about.len() as u16), Fill(1), Length(2)]).areas(inner);
     put_rows(&about, above, buffer);

@@ -1,4 +1,4 @@
-//! Marks a plan as done. The file is the user's, so only its status value changes.
+//! Marks a plan as done, or as reverted. The file is the user's, so only its status value changes.
 
 use std::ffi::OsString;
 use std::fs;
@@ -48,14 +48,30 @@ pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Resu
         Standing::Finished => {}
         Standing::Ready => replace_file(
             &path.canonicalize().context("open", &path)?,
-            &with_status_done(&path, &bytes, &status)?[..],
+            &with_status(&path, &bytes, &status, DONE)?[..],
         )?,
         _ => return Ok(Marked::ChangedMeanwhile),
     }
     if let Some(folder) = done_folder {
-        file_away(&path, &folder).context("move a finished plan into", &folder)?;
+        move_to_done(&path, &folder).context("move a finished plan into", &folder)?;
     }
     Ok(Marked::Done)
+}
+
+/// Keeps the plan file with this stamp from running again, and from counting as finished. False if there is none.
+pub fn mark_reverted(project: &Path, stamp: &String) -> Result<bool> {
+    let file = stamp.rsplit_once(" sha256:").unwrap_or_default().0;
+    let path = project.join(file);
+    if !path.is_file() {
+        return Ok(false);
+    }
+    let bytes = read_bytes(&path)?;
+    let document = Document::new(&path, &bytes)?;
+    let Some(status) = status_of(&document)?.filter(|_| stamps(file, &document).contains(stamp)) else {
+        return Ok(false);
+    };
+    let marked = with_status(&path, &bytes, &status, "reverted")?;
+    replace_file(&path.canonicalize().context("open", &path)?, &marked[..]).map(|()| true)
 }
 
 fn status_of(document: &Document) -> Result<Option<Status>> {
@@ -64,18 +80,18 @@ fn status_of(document: &Document) -> Result<Option<Status>> {
 }
 
 /// The word may also stand in a comment or another value, so the parser confirms which place is the status.
-fn with_status_done(path: &Path, bytes: &[u8], status: &Status) -> Result<Vec<u8>> {
+fn with_status(path: &Path, bytes: &[u8], status: &Status, new: &str) -> Result<Vec<u8>> {
     const MOST_TRIED: usize = 256;
-    let [word, done] = [&status.word, DONE].map(|text| encode_like(bytes, text));
+    let [word, replacement] = [&status.word, new].map(|text| encode_like(bytes, text));
     let places = memmem::find_iter(bytes, &word).take(MOST_TRIED);
-    let mut edits = places.map(|at| [&bytes[..at], &done, &bytes[at + word.len()..]].concat());
-    let is_done = |edited: &Vec<u8>| {
+    let mut edits = places.map(|at| [&bytes[..at], &replacement, &bytes[at + word.len()..]].concat());
+    let is_set = |edited: &Vec<u8>| {
         let now = Document::new(path, edited).and_then(|document| status_of(&document));
-        matches!(now, Ok(Some(now)) if now.key == status.key && now.word.trim() == DONE)
+        matches!(now, Ok(Some(now)) if now.key == status.key && now.word.trim() == new)
     };
-    edits.find(is_done).ok_or_else(|| {
+    edits.find(is_set).ok_or_else(|| {
         let cause = format!("`{}` is not written out plainly, so it cannot be rewritten", status.key);
-        Problem::new(cause, "set it to `done` yourself").in_file(path).at_line(status.line).into()
+        Problem::new(cause, format!("set it to `{new}` yourself")).in_file(path).at_line(status.line).into()
     })
 }
 
@@ -90,12 +106,12 @@ fn places(folder: &Path, plan: &Path) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-fn file_away(path: &Path, folder: &Path) -> io::Result<()> {
+fn move_to_done(path: &Path, folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let move_to = |place: PathBuf| {
         if path.is_symlink() {
             // A relative link would dangle in another folder.
-            symlink(way_between(&folder.canonicalize()?, &path.canonicalize()?), place)?;
+            symlink(relative_path(&folder.canonicalize()?, &path.canonicalize()?), place)?;
             return fs::remove_file(path);
         }
         Ok(renameat_with(CWD, path, CWD, place, RenameFlags::NOREPLACE)?)
@@ -106,7 +122,7 @@ fn file_away(path: &Path, folder: &Path) -> io::Result<()> {
     places(folder, path).map(move_to).find(|moved| !is_taken(moved)).unwrap_or(Ok(()))
 }
 
-fn way_between(folder: &Path, target: &Path) -> PathBuf {
+fn relative_path(folder: &Path, target: &Path) -> PathBuf {
     let shared = folder.iter().zip(target).take_while(|(a, b)| a == b).count();
     folder.iter().skip(shared).map(|_| "..".as_ref()).chain(target.iter().skip(shared)).collect()
 }

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use self::facts::Tick;
 use self::heartbeat::Heartbeat;
+pub use self::mark::mark_reverted;
 use super::task::{Choices, TaskConfig, TaskRunner};
 use crate::engine::{
     Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,

@@ -12,7 +12,7 @@ use crate::engine::{Ask, Interrupt, Step};
 use crate::formats::Access;
 use crate::formats::gates::Gate;
 use crate::store::event::{Answer, PlannedStep};
-use crate::store::fact::{self, Fact, TaskState};
+use crate::store::fact::{self, Fact, GateState, TaskState};
 use crate::text::one_line;
 use crate::workspace::Worktree;
 
@@ -227,7 +227,10 @@ impl<'a> Attempt<'a> {
             let shown = fact::Task { state: TaskState::Gating, gates, ..self.shown.clone() };
             self.runner.scope.show().fact(&format!("{key}/shown-{}", done.len()), Fact::Task(shown))
         };
-        let run = async || self.runner.gate_change(&key, &self.worktree, commit, &all, tell).await;
+        let run = async || {
+            self.show_setup(&key)?;
+            self.runner.gate_change(&key, &self.worktree, commit, &all, tell).await
+        };
         let checked: Vec<GateResult> = self.runner.scope.effect(&key, run).await?;
         self.shown.gates = gates::progress(self.runner.scope, &key, &all, &checked);
         let blocking: Vec<&GateResult> = checked.iter().filter(|gate| gate.blocks_landing()).collect();
@@ -374,6 +377,16 @@ impl<'a> Attempt<'a> {
 
     pub fn key(&self, part: &str) -> String {
         format!("{}/{part}", self.prefix)
+    }
+
+    /// Says whether there is a set-up to show. For use inside an effect.
+    pub fn show_setup(&self, key: &str) -> Result<bool, Interrupt> {
+        if self.runner.config().worktree.setup.is_none() {
+            return Ok(false);
+        }
+        let gates = gates::setup_run(self.runner.scope, key, GateState::Running);
+        let shown = fact::Task { state: TaskState::Gating, gates, ..self.shown.clone() };
+        self.runner.scope.show().fact(&format!("{key}/shown-setup"), Fact::Task(shown)).map(|()| true)
     }
 
     /// Names the task's branch from the next `show` on, if there is one.

@@ -1,12 +1,26 @@
 //! The gates on the untouched branch, before any token is spent.
 
+use serde::{Deserialize, Serialize};
+
 use super::TaskRunner;
-use super::gates::GateResult;
+use super::gates::{GateResult, progress, setup_run};
 use crate::engine::{Ask, Interrupt};
 use crate::formats::gates::Gate;
 use crate::store::event::STOP;
+use crate::store::fact::{GateRun, GateState};
+use crate::store::workflow_fact::WorkflowFact;
 
 const RECHECK: &str = "recheck";
+
+/// The set-up or the gates on the untouched branch, while they run. Empty afterwards.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BaseGates {
+    pub gates: Vec<GateRun>,
+}
+
+impl WorkflowFact for BaseGates {
+    const KIND: &str = "base_gates";
+}
 
 impl TaskRunner<'_> {
     /// Asks if an enforced gate fails on the branch as it is. A workflow that checkpoints keeps the key `base`.
@@ -58,10 +72,17 @@ impl TaskRunner<'_> {
         let run = async || {
             let worktree = self.worktree("base");
             let _slot = worktree.take_slot()?;
+            let show = |gates| scope.show().fact("base/shown", BaseGates { gates });
+            if config.worktree.setup.is_some() {
+                show(setup_run(scope, &key, GateState::Running))?;
+            }
             worktree.forget_dependencies().await?;
             self.set_up_or_halt(&worktree, &key, &base).await?;
             worktree.save_node_modules(self.config().worktree.setup.as_deref()).await;
-            let checked = self.run_gates(&key, &worktree, &base, &gates, |_| Ok(())).await;
+            let checked = self
+                .run_gates(&key, &worktree, &base, &gates, |done| show(progress(scope, &key, &gates, done)))
+                .await;
+            show(Vec::new())?;
             worktree.save_cargo_builds().await;
             worktree.release().await?;
             checked

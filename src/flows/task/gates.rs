@@ -77,11 +77,7 @@ pub fn setup_failure(scope: &Scope, key: &str, ran: CommandResult) -> GateResult
 /// The gates as the operator sees them when `done` have run and the next one is running.
 pub fn progress(scope: &Scope, key: &str, gates: &[Gate], done: &[GateResult]) -> Vec<GateRun> {
     if done.first().is_some_and(|first| first.id == SETUP) {
-        return vec![GateRun {
-            id: SETUP.to_owned(),
-            state: GateState::Failed,
-            log: scope.command_log(&setup_key(key)),
-        }];
+        return setup_run(scope, key, GateState::Failed);
     }
     let run = |(index, gate): (usize, &Gate)| {
         let state = match done.get(index) {
@@ -94,6 +90,11 @@ pub fn progress(scope: &Scope, key: &str, gates: &[Gate], done: &[GateResult]) -
         GateRun { id: gate.id.clone(), state, log: scope.command_log(&gate_key(key, index)) }
     };
     gates.iter().enumerate().map(run).collect()
+}
+
+/// The set-up for the gates or the worker of `key`, as the operator sees it.
+pub fn setup_run(scope: &Scope, key: &str, state: GateState) -> Vec<GateRun> {
+    vec![GateRun { id: SETUP.to_owned(), state, log: scope.command_log(&setup_key(key)) }]
 }
 
 pub fn gate_key(key: &str, index: usize) -> String {

@@ -26,6 +26,7 @@ mod verdict;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::base::BaseGates;
 use self::by_hand::Edit;
 pub use self::config::{Choices, TaskConfig};
 pub use self::control::{HAND_BACK, Instruction, TAKEN, live_base};

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::attempt::Attempt;
 use super::by_hand::Edit;
 use crate::engine::Interrupt;
+use crate::store::fact::Fact;
 use crate::workspace::Merge;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,11 +46,15 @@ impl Attempt<'_> {
             }
         }
         self.worktree.pin("start", &start.commit).await?;
+        let shows_setup = !self.worktree.can_reset() && self.show_setup(&self.prefix)?;
         if start.commit == base || self.worktree.can_reset() {
             runner.prepare(&self.worktree, &self.prefix, &start.commit).await?;
         } else {
             // If the earlier work breaks the setup, that is for the worker to mend.
             runner.set_up(&self.worktree, &self.prefix, &start.commit).await?;
+        }
+        if shows_setup {
+            runner.scope.show().fact(&self.key("shown-ready"), Fact::Task(self.shown.clone()))?;
         }
         runner.refuse_checkout_reads(&self.worktree, &self.task.gates).await?;
         Ok(start)

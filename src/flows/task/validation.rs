@@ -13,7 +13,7 @@ use crate::engine::{Ask, Step};
 use crate::formats::Access;
 use crate::store::event::{QuestionKind, STOP};
 use crate::store::fact::{self, TaskState};
-use crate::text::one_line;
+use crate::text::{inert, one_line};
 use crate::workspace::protected::DELETED_TEST;
 
 impl Attempt<'_> {
@@ -98,8 +98,12 @@ impl Attempt<'_> {
             Err(cause) => return failed("the validator gave no verdict", cause, false),
         };
         let pass = pass && score >= PASS_MARK;
-        let list: String =
-            findings.iter().map(|finding| format!("- {}\n", one_line(finding, 4000))).collect();
+        // A replay of 0.1.0's attempt must write the same text.
+        let item = |finding: &String| match self.is_proved {
+            true => inert(finding[..finding.floor_char_boundary(8000)].trim()).replace('\n', "\n  "),
+            false => one_line(finding, 4000),
+        };
+        let list: String = findings.iter().map(|finding| format!("- {}\n", item(finding))).collect();
         let new = findings.iter().filter(|finding| !pass && !finding.starts_with(verdict::NOT_MENDED));
         self.progress.remember(new.map(|finding| one_line(finding, 4000)));
         self.shown.verdict = Some(fact::Verdict { pass, score, findings });

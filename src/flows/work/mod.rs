@@ -3,7 +3,6 @@
 mod drafting;
 mod handoff;
 mod plan;
-mod planner;
 mod schedule;
 mod unwrap;
 
@@ -16,6 +15,7 @@ use self::plan::{PlanFile, Planned};
 use self::schedule::{Execution, RowTask};
 use super::background::project_context::ProjectContext;
 use super::background::reports::{self, Topic};
+use super::planner;
 use super::rows::ListFile;
 use super::task::{Choices, Task, TaskConfig, TaskRunner};
 use crate::engine::{
@@ -129,10 +129,10 @@ impl Workflow for Work {
 
     /// Context loaded, path chosen, executing, done. Each writes a report.
     async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
-        let (config, path, plan) = match self {
+        let (config, path, direct, plan) = match self {
             Self::Context => return drafting::run(scope).await,
-            Self::Direct(config, _) => (config, "A", None),
-            Self::Planned(config, planned) => (config, "B", Some(planned)),
+            Self::Direct(config, direct) => (config, "A", Some(direct), None),
+            Self::Planned(config, planned) => (config, "B", None, Some(planned)),
         };
         if let Some(file) = plan.and_then(|plan| plan.file.as_ref()) {
             claim(scope, file).await?;
@@ -146,10 +146,9 @@ impl Workflow for Work {
 
         let runner = TaskRunner::open(scope, config).await?;
         runner.check_base().await?;
-        let row_tasks = match self {
-            Self::Direct(_, direct) => vec![direct.row_task()],
-            Self::Planned(_, planned) => planned.row_tasks(scope, config, &project_context).await?,
-            Self::Context => Vec::new(),
+        let row_tasks = match plan {
+            Some(planned) => planned.row_tasks(scope, config, &project_context).await?,
+            None => direct.into_iter().map(Direct::row_task).collect(),
         };
         let list: String = row_tasks
             .iter()

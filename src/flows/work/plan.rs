@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::planner;
 use super::schedule::RowTask;
 use crate::engine::{Interrupt, Scope};
 use crate::flows::background::project_context::{ProjectContext, excerpt};
+use crate::flows::planner;
 use crate::flows::rows::{self, ListFile};
 use crate::flows::task::{TaskConfig, TaskRunner};
 use crate::formats::source::{PROMPT, Source};
@@ -65,7 +65,8 @@ impl Planned {
             Some(file) => (file.name.clone(), INPUT.to_owned()),
             None => (
                 format!("{}/{}", scope.run.folder.id(), scope.full_name(PLAN)),
-                planner::approved_table(scope, config, project_context, self.auto_approve).await?,
+                planner::approved_table(scope, &config.commands(), project_context, self.auto_approve)
+                    .await?,
             ),
         };
         let read = async || {

@@ -8,11 +8,12 @@ use std::path::Path;
 use tokio::sync::Semaphore;
 
 use super::plan::Planned;
-use super::{planner, show_count};
+use super::show_count;
 use crate::engine::{Interrupt, Scope};
 use crate::flows::background::dependency_reports::DependencyReport;
 use crate::flows::background::project_context::ProjectContext;
 use crate::flows::background::reports::{self, Topic};
+use crate::flows::planner;
 use crate::flows::schedule::Schedule;
 use crate::flows::task::{Landed, Outcome, Task, TaskRunner};
 use crate::formats::task_table::Row;

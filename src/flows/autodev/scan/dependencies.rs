@@ -25,19 +25,19 @@ pub fn holds(entries: &[Entry]) -> Vec<Option<String>> {
     };
     let edges: Vec<Vec<usize>> =
         obstacles.iter().map(|own| own.iter().filter_map(awaited).collect()).collect();
-    let rings = rings(&edges);
+    let components = components(&edges);
     let reason = |(plan, own): (usize, &Vec<(&str, Obstacle)>)| {
-        let in_ring = |other: usize| rings[other] == rings[plan];
+        let in_cycle = |other: usize| components[other] == components[plan];
         // What will not pass by itself comes first.
         let (name, obstacle) =
-            own.iter().min_by_key(|found| awaited(found).is_some_and(|other| !in_ring(other)))?;
+            own.iter().min_by_key(|found| awaited(found).is_some_and(|other| !in_cycle(other)))?;
         let why = match *obstacle {
             Obstacle::Unknown => "is unknown: no plan has that id, slug or file name".to_owned(),
             Obstacle::Ambiguous(a, b) => {
                 format!("is ambiguous: it names {} and {}", entries[a].file, entries[b].file)
             }
             Obstacle::Unfinished(other) if other == plan => "is this plan itself: a cycle".to_owned(),
-            Obstacle::Unfinished(other) if in_ring(other) => {
+            Obstacle::Unfinished(other) if in_cycle(other) => {
                 "in turn waits for this plan: a cycle".to_owned()
             }
             Obstacle::Unfinished(other) => match &entries[other].state {
@@ -51,7 +51,7 @@ pub fn holds(entries: &[Entry]) -> Vec<Option<String>> {
 }
 
 /// For each entry, the stamps of the finished plans that it depends on.
-pub fn foundations(entries: &[Entry]) -> Vec<Vec<String>> {
+pub fn dependency_stamps(entries: &[Entry]) -> Vec<Vec<String>> {
     let index = Index::of(entries);
     let stamp = |(_, link): (&str, Link)| entries[link.ok()?].stamp.clone();
     entries.iter().map(|entry| index.links(entry).into_iter().filter_map(stamp).collect()).collect()
@@ -138,7 +138,7 @@ fn unlinked(name: &str) -> &str {
 }
 
 /// Gives plans the same number if each waits for the other (Kosaraju's method, with stacks of its own).
-fn rings(edges: &[Vec<usize>]) -> Vec<Option<usize>> {
+fn components(edges: &[Vec<usize>]) -> Vec<Option<usize>> {
     let mut reversed = vec![Vec::new(); edges.len()];
     let (mut seen, mut left) = (vec![false; edges.len()], Vec::new());
     for start in 0..edges.len() {
@@ -158,15 +158,15 @@ fn rings(edges: &[Vec<usize>]) -> Vec<Option<usize>> {
             }
         }
     }
-    let mut rings = vec![None; edges.len()];
+    let mut components = vec![None; edges.len()];
     for start in left.into_iter().rev() {
         let mut pending = vec![start];
         while let Some(plan) = pending.pop() {
-            if rings[plan].is_none() {
-                rings[plan] = Some(start);
+            if components[plan].is_none() {
+                components[plan] = Some(start);
                 pending.extend(&reversed[plan]);
             }
         }
     }
-    rings
+    components
 }

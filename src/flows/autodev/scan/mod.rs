@@ -100,9 +100,12 @@ pub fn scan_copy(copy: &Path, project: &Path, settings: &Autodev, landed: &HashS
         lists::entry(copy, project, &found, landed).unwrap_or_else(|| entry(copy, found, settings, landed))
     };
     let entries: Vec<Entry> = found.into_iter().map(read).collect();
-    let (holds, foundations) = (dependencies::holds(&entries), dependencies::foundations(&entries));
+    let (holds, dependency_stamps) =
+        (dependencies::holds(&entries), dependencies::dependency_stamps(&entries));
     let mut queue = Vec::new();
-    for ((Entry { file, state, .. }, hold), builds_on) in entries.into_iter().zip(holds).zip(foundations) {
+    for ((Entry { file, state, .. }, hold), builds_on) in
+        entries.into_iter().zip(holds).zip(dependency_stamps)
+    {
         match (state, hold) {
             (State::Filed, _) => {}
             (State::List(tasks), _) => {

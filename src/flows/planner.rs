@@ -8,7 +8,6 @@ use crate::agents::Secrets;
 use crate::engine::{Ask, Interrupt, Scope, Step};
 use crate::flows::approval::{Decision, decide, until_approved};
 use crate::flows::background::project_context::{ProjectContext, excerpt};
-use crate::flows::task::TaskConfig;
 use crate::formats::task_table::{self, Row};
 use crate::formats::workflow::INPUT;
 use crate::store::event::{PlannedStep, QuestionKind, Stage};
@@ -105,11 +104,10 @@ pub fn last_stage(scope: &Scope) -> Option<String> {
 /// The artifact that holds the approved table.
 pub async fn approved_table(
     scope: &Scope,
-    config: &TaskConfig,
+    gates: &[&str],
     project_context: &ProjectContext,
     auto_approve: bool,
 ) -> Result<String, Interrupt> {
-    let gates = config.commands();
     let propose = async |round: u32, notes: &[String]| {
         scope.show().stages([stage(round)])?;
         let step = Step {
