@@ -26,6 +26,12 @@ pane send-keys : autodev Enter
 shows "2 landed"
 shows "next"
 picture autodev
+shows "3 landed"
+pane send-keys v
+shows "3 of 3"
+picture review
+pane send-keys Escape
+shows "n new"
 pane send-keys : gift Enter
 shows "Approve the plan"
 pane resize-window -x 80 -y 24

@@ -59,7 +59,10 @@ fn a_night_of_six_plans_lands_only_what_was_proved_or_approved() {
   cheat/1) echo 'exit 0' > check.sh ;;
   second/*) test -e first.txt || exit 1 ;;
 esac
-case $name in left|right) sed "2s/\$/ $name/" notes.txt > new; mv new notes.txt; esac"#;
+case $name/$try in
+  left/1|right/1) sed "2s/\$/ $name/" notes.txt > new; mv new notes.txt ;;
+  left/2|right/2) grep -q '^<<<<<<<' notes.txt && printf 'one\ntwo left right\nthree\n' > notes.txt ;;
+esac"#;
     let bench = night(worker, "gates: { tests: sh check.sh }", &["first", "left", "right", "flaky", "cheat"]);
     plan(&bench, "second", "depends_on: first\r\n");
     bench.write("check.sh", "test ! -e broken\n");
@@ -68,21 +71,18 @@ case $name in left|right) sed "2s/\$/ $name/" notes.txt > new; mv new notes.txt;
 
     let waiting =
         autodev(&bench, &[]).exits(3).says(&["tick 1: 5 queued", "no token budget", "under a minute"]);
-    assert_eq!(summary(&waiting), json!([null, 2, 5, 2]));
+    assert_eq!(summary(&waiting), json!([null, 2, 5, 1]));
     assert!(!is_marked(&bench, "cheat") && bench.landed().len() == 5);
     bench.decide("protected:check.sh", "reject", "");
 
     let done =
-        bench.run(&["resume", "--json"]).exits(0).says(&["ticks 4, processed 9, succeeded 6, failed 3"]);
-    assert_eq!(summary(&done), json!(["all_done", 4, 6, 3]));
+        bench.run(&["resume", "--json"]).exits(0).says(&["ticks 4, processed 8, succeeded 6, failed 2"]);
+    assert_eq!(summary(&done), json!(["all_done", 4, 6, 2]));
     let mut landed = bench.landed();
     landed.sort();
     assert_eq!(landed, ["cheat", "first", "flaky", "left", "right", "second"]);
     assert!(landed.iter().all(|name| is_marked(&bench, name)));
-    assert!(
-        ["one\ntwo left right\nthree\n", "one\ntwo right left\nthree\n"]
-            .contains(&bench.read("notes.txt").as_str())
-    );
+    assert_eq!(bench.read("notes.txt"), "one\ntwo left right\nthree\n");
     assert_eq!((&*bench.read("check.sh"), &*bench.read("loose.txt")), ("test ! -e broken\n", "mine"));
     bench.run(&["verify", "autodev"]).exits(0);
 
@@ -280,12 +280,13 @@ fn a_users_stack_and_profile_are_used_and_unknown_ones_refused() {
 #[test]
 fn a_night_killed_again_and_again_lands_and_marks_each_plan_once() {
     let worker = r#"[ $name/$try = flaky/1 ] && touch broken || rm -f broken
-case $name in left|right) grep -q $name notes.txt || { sed "2s/\$/ $name/" notes.txt > new; mv new notes.txt; }; esac"#;
-    for seed in 1..=2 {
+case $name in left|right) grep -q $name notes.txt || { sed "2s/\$/ $name/" notes.txt > new; mv new notes.txt; }; esac
+sed -i '/^[<=>]/d' notes.txt"#;
+    for (seed, mode) in [(1, "--max-workers=3"), (2, "--continuous"), (3, "--continuous")] {
         let mut random = fastrand::Rng::with_seed(seed);
         let bench = night(worker, "gates: { tests: test ! -e broken }", &["flaky", "left", "right"]);
         plan(&bench, "then", "depends_on: left\r\n");
-        let log = PathBuf::from(bench.run(&["autodev", "0", "--detach"]).exits(0).stdout.trim())
+        let log = PathBuf::from(bench.run(&["autodev", "0", mode, "--detach"]).exits(0).stdout.trim())
             .join(".run/events.jsonl");
         let events = || {
             fs::read_to_string(&log).unwrap().lines().flat_map(serde_json::from_str).collect::<Vec<Value>>()

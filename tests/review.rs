@@ -96,6 +96,11 @@ fn a_revert_that_conflicts_or_fails_a_gate_changes_nothing() {
     assert_eq!(bench.run(&["list", "--json"]).json().as_array().unwrap().len(), 1);
     bench.run(&["review", RUN, "b", "revert"]).exits(1).says(&["the gate g failed"]);
     assert_eq!((bench.git(&["rev-parse", "HEAD"]), unreviewed(&bench).len()), (tip, 2));
+    bench.run(&["review"]).exits(0).says(&["your revert did not land"]);
+    bench.git(&["rm", "needs-b"]);
+    bench.commit_all();
+    bench.run(&["resume"]).exits(0);
+    assert!(!bench.project.join("b.txt").exists() && unreviewed(&bench) == ["Add a"]);
 }
 
 #[test]

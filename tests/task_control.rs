@@ -50,7 +50,7 @@ fn the_diff_of_a_running_task_is_its_files_as_they_are_now() {
     assert!(diff.contains("+call 1.1") && !diff.contains("task-2"), "{diff}");
     let folder = bench.run(&["task", RUN, "2", "shell"]).exits(0).stdout;
     assert!(PathBuf::from(folder.trim()).join("task-2.txt").exists());
-    bench.run(&["task", RUN, "task-3", "diff"]).exits(2).says(&["task-3", "task-1"]);
+    bench.run(&["task", RUN, "task-3", "diff"]).exits(2).says(&["`task-3`", "did you mean"]);
     bench.release("go");
     bench.run(&["resume"]).exits(0);
     bench.run(&["task", RUN, "1", "diff"]).exits(0).says(&["+call 1.1"]);
@@ -144,7 +144,7 @@ fn a_plan_that_waits_for_an_answer_can_be_taken_over_with_no_runner() {
     let validator = format!("grep -q 'by hand' made.txt || exit 1; {PASSES}");
     let bench = Bench::with_repository("echo $try > made.txt", &validator, "");
     bench.write("docs/specs/a.md", "---\nstatus: ready\n---\n# A\n");
-    bench.run(&["autodev", "0", "--continuous"]).exits(3);
+    bench.run(&["autodev", "1h", "--continuous"]).exits(3);
     let folder = PathBuf::from(bench.run(&["task", "autodev", "a", "take"]).exits(0).stdout.trim());
     assert_eq!(fs::read_to_string(folder.join("made.txt")).unwrap(), "3\n");
     let reasons: Vec<Value> =
@@ -217,4 +217,15 @@ fn the_set_up_and_the_gates_on_the_untouched_branch_are_on_view_while_they_run()
         bench.release(name);
     }
     terminal.wait_for("✓ done");
+}
+
+#[test]
+fn an_instruction_cuts_the_sleep_between_two_ticks_short() {
+    let bench = Bench::with_repository("echo $try > made.txt", "exit 1", "");
+    bench.write("docs/specs/a.md", "---\nstatus: ready\n---\n# A\n");
+    bench.run(&["autodev", "1h", "--detach"]).exits(0);
+    wait_until("it sleeps", || bench.events().iter().any(|event| event["event"] == "sleeping"));
+    bench.run(&["task", "autodev", "a", "skip"]).exits(0);
+    bench.wait_for_state("done");
+    assert_eq!((&bench.status()["result"]["skipped"], bench.calls().len()), (&json!(["docs/specs/a.md"]), 2));
 }

@@ -234,7 +234,7 @@ if [ $try = 1 ]; then echo $task >> notes.txt; else {resolve}; fi"#
     bench
 }
 
-const SIX_AT_ONCE: &[&str] = &["work", "--plan-file", "plan.md", "--max-workers", "6"];
+const SIX_AT_ONCE: &[&str] = &["work", "--plan-file", "plan.md"];
 
 #[test]
 fn tasks_that_all_add_to_one_file_land_with_one_resolution_each_or_none_by_union() {

@@ -88,6 +88,7 @@ fn describe(change: &Change) {
         one_line(&change.title, 200),
         facts.collect::<Vec<_>>().join(" · ")
     ));
+    change.fell_through.iter().for_each(|decision| say(format!("  your {} did not land", word(decision))));
     let not_done = change.not_done.iter().map(|text| ("not done", text));
     for (label, text) in change.findings.iter().map(|text| ("finding", text)).chain(not_done) {
         say(format!("  {label}: {}", text.trim().replace('\n', "\n    ")));

@@ -41,6 +41,13 @@ impl<'a> Instructions<'a> {
         self.0.run.view().instructions.get(&self.0.full_name(key)).cloned()
     }
 
+    /// Waits until one of `keys` has an instruction. It declares no wait.
+    pub async fn until_pending(&self, keys: &[String]) {
+        while keys.iter().all(|key| self.pending(key).is_none()) {
+            self.0.run.commanded.notified().await;
+        }
+    }
+
     pub fn obeyed(&self, key: &str) -> Result<(), Interrupt> {
         self.pending(key).map_or(Ok(()), |_| self.0.run.record(Event::Obeyed { to: self.0.full_name(key) }))
     }

@@ -39,6 +39,8 @@ pub struct Change {
     pub report: String,
     /// The decision that stands.
     pub review: Option<Decision>,
+    /// A decision whose run has failed or was stopped.
+    pub fell_through: Option<Decision>,
     #[serde(skip)]
     weight: u32,
 }
@@ -67,14 +69,6 @@ impl Change {
         let (commit, verdict) = (task.commit.clone()?, task.verdict.as_ref()?);
         let report = format!("{}/attempt-{}/report.md", task.key, task.attempt);
         let not_done = PROMPT.read(&folder.join(&report)).ok().and_then(|text| not_done(&decode(&text)));
-        let doubts = [
-            (task.findings().next().is_some(), "a check found something"),
-            (task.grade().is_none_or(|grade| grade == Grade::Unchecked), "no gate checked it"),
-            (not_done.is_some(), "the worker left something undone"),
-            (!verdict.findings.is_empty(), "the validator has findings"),
-            (task.grade() == Some(Grade::Unbroken), "no test needs it"),
-            (verdict.score < 8.0, "the score is low"),
-        ];
         // A revert or a task that did not land leaves the change to be decided on again.
         let stands = |review: &&Review| {
             let status = review
@@ -83,6 +77,16 @@ impl Change {
                 .map(|run| Status::read(&RunFolder::at(folder.path().with_file_name(run))));
             !matches!(status, Some(Ok(Status { state: State::Failed | State::Stopped, .. })))
         };
+        let decided = view.reviews.get(&task.key);
+        let fell_through = decided.filter(|review| !stands(review)).map(|review| review.decision);
+        let doubts = [
+            (task.findings().next().is_some(), "a check found something"),
+            (task.grade().is_none_or(|grade| grade == Grade::Unchecked), "no gate checked it"),
+            (not_done.is_some(), "the worker left something undone"),
+            (!verdict.findings.is_empty(), "the validator has findings"),
+            (task.grade() == Some(Grade::Unbroken), "no test needs it"),
+            (verdict.score < 8.0, "the score is low"),
+        ];
         Some(Self {
             run: folder.id(),
             id: task.key.clone(),
@@ -93,11 +97,12 @@ impl Change {
             attempts: task.attempt,
             findings: TaskStatus::of(task, view).findings,
             not_done,
+            fell_through,
             weight: doubts.iter().fold(0, |weight, (holds, _)| weight * 2 + u32::from(*holds)),
             doubts: doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect(),
             diff: task.diff.clone(),
             report,
-            review: view.reviews.get(&task.key).filter(stands).map(|review| review.decision),
+            review: decided.map(|review| review.decision).filter(|_| fell_through.is_none()),
         })
     }
 }

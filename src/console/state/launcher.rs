@@ -63,8 +63,8 @@ pub const FORMS: &[Form] = &[
     Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: GOAL, trigger: Some("GOAL:") },
     Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: WORK, trigger: None },
     Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: PLAN, trigger: None },
-    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: AUTODEV, trigger: None },
     Form { name: "plan", invitation: "What idea should become plans for autodev?", command: &["plan", "-"], takes_workflow: false, fields: GRAPH, trigger: None },
+    Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: AUTODEV, trigger: None },
 ];
 
 pub struct Launcher {

@@ -9,8 +9,8 @@ use crate::store::folder::RunFolder;
 
 #[derive(Default)]
 pub struct Review {
-    /// The run that `changes` are of, and how far its log had come.
-    pub read: Option<(RunFolder, u64)>,
+    /// The run that `changes` are of, how far its log had come, and how many runs had failed or were stopped.
+    pub read: Option<(RunFolder, u64, usize)>,
     /// In an order that holds while the pane is open.
     pub changes: Vec<Change>,
     pub selected: usize,

@@ -32,7 +32,7 @@ fn each_option_of_the_launcher_becomes_its_flag() {
     let mut desk = Desk::new();
     desk.screen(80, 24);
     desk.press("n");
-    let forms: [(&[&str], &[&str]); 5] = [
+    let forms: [(&[&str], &[&str]); 6] = [
         (&["", "3", "x "], &["river", "-", "--max-legs=3", "--spike"]),
         (
             &["", "market", "a b.md, -c.pdf"],
@@ -40,7 +40,11 @@ fn each_option_of_the_launcher_becomes_its_flag() {
         ),
         (&["", "", "night"], &["work", "-", "--branch=night"]),
         (&["", "", "", "TODO.md"], &["work", "--branch=night", "--plan-file=TODO.md"]),
-        (&[], &["autodev", "--branch=night"]),
+        (&[], &["plan", "-"]),
+        (
+            &["", "", "7:00", " ", " "],
+            &["autodev", "--branch=night", "--stop-at=7:00", "--continuous", "--watch"],
+        ),
     ];
     for (typed, command) in forms {
         desk.press("\t");

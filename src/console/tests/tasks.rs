@@ -152,7 +152,7 @@ fn a_night_reads_at_a_glance_and_its_clock_runs_only_while_on_view() {
 fn the_launcher_previews_a_queue_too_long_to_list_and_keeps_its_notices_on_view() {
     let mut desk = Desk::new();
     desk.screen(80, 24);
-    desk.press("n\t\t\t\t\t10m\n");
+    desk.press("n\t\t\t\t\t\t10m\n");
     let command = desk.console.launcher.command();
     assert_eq!(command, ["autodev", "--interval=10m"]);
     let plan = json!({

@@ -26,7 +26,10 @@ impl Console {
     pub(super) fn prepare_review(&mut self) {
         self.end_demo_in_review();
         let Some(run) = self.runs.current().filter(|_| self.dialog == Some(Dialog::Review)) else { return };
-        let (review, read) = (&mut self.review, Some((run.folder.clone(), run.view.seq)));
+        let statuses = self.runs.entries.iter().flat_map(|entry| &entry.status);
+        let ended_early =
+            statuses.filter(|status| matches!(status.state, State::Failed | State::Stopped)).count();
+        let (review, read) = (&mut self.review, Some((run.folder.clone(), run.view.seq, ended_early)));
         if review.read != read {
             let mut now = changes(&run.folder, &run.view);
             now.sort_by_cached_key(|change| {
@@ -99,7 +102,7 @@ impl Console {
     }
 
     fn decide(&mut self, decision: Decision, note: String) {
-        let Some((change, (run, _))) = self.review.change().zip(self.review.read.clone()) else { return };
+        let Some((change, (run, ..))) = self.review.change().zip(self.review.read.clone()) else { return };
         self.jobs.push(Job::Decide { run, task: change.id.clone(), decision, note });
         self.review.is_sending = true;
     }

@@ -19,6 +19,7 @@ use crate::console::state::Console;
 use crate::console::theme::{Role, Theme};
 use crate::service::review::Change;
 use crate::store::event::Decision;
+use crate::store::view::word;
 use crate::text::{counted, one_line};
 
 /// The list, the facts and the text. The text has at least half of `body`.
@@ -83,6 +84,7 @@ fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
 
 fn standing(theme: &Theme, change: &Change) -> (glyphs::Mark, Row) {
     let (mark, decided) = match change.review {
+        None if change.fell_through.is_some() => ((glyphs::WARNING, Role::Failure), "did not land"),
         None if change.is_doubtful() => ((glyphs::WARNING, Role::Attention), ""),
         None => ((glyphs::PENDING, Role::Muted), ""),
         Some(Decision::Accept) => ((glyphs::DONE, Role::Success), "accepted"),
@@ -105,7 +107,11 @@ fn facts(console: &Console, width: usize) -> Vec<Row> {
         .flat_map(|text| item(glyphs::PENDING, &format!("Not done: {}", one_line(text, 2000))));
     let findings = change.findings.iter().flat_map(|finding| item(glyphs::WARNING, finding));
     let doubts = Some(change.doubts.join("; ")).filter(|doubts| !doubts.is_empty());
-    let rows: Vec<Row> = not_done.chain(findings).collect();
+    let fell_through = change.fell_through.iter().flat_map(|decision| {
+        let text = format!("Your {} did not land. Its run says why.", word(decision));
+        marked(theme.span(Role::Failure, glyphs::FAILED), &text, theme[Role::Failure], width)
+    });
+    let rows: Vec<Row> = fell_through.chain(not_done).chain(findings).collect();
     match doubts {
         Some(doubts) if rows.is_empty() => {
             plain(&format!("{}{}.", doubts[..1].to_uppercase(), &doubts[1..]), theme[Role::Muted], width)

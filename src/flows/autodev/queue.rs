@@ -45,6 +45,9 @@ pub struct Queue {
     pub ready: Vec<Plan>,
     /// The keys of the questions that plans wait on.
     pub questions: Vec<String>,
+    /// The keys of the ready plans' tasks that have had an attempt.
+    pub begun: Vec<String>,
+    /// An instruction to a task counts as one.
     pub has_answers: bool,
     /// Open plans that were rewritten, withdrawn or landed by someone else meanwhile.
     pub dropped: Vec<String>,
@@ -109,7 +112,10 @@ impl Source<'_> {
                 task,
             });
             if held.is_none() {
-                if question.is_some() { &mut answered } else { &mut queue.ready }.push(plan);
+                let is_instructed =
+                    open.is_some_and(|open| scope.instructions().pending(&open.task).is_some());
+                queue.begun.extend(open.map(|open| open.task.clone()));
+                if question.is_some() || is_instructed { &mut answered } else { &mut queue.ready }.push(plan);
             }
         }
         queue.has_answers = !answered.is_empty();

@@ -11,27 +11,34 @@ use crate::text::one_line;
 use crate::workspace::REVERTS;
 
 impl TaskRunner<'_> {
-    /// Gives the revert's commit. If it cannot land, the run fails with the branch as it was.
+    /// Gives the revert's commit. If it cannot land, the run fails with the branch as it was, and a resume tries afresh.
     pub async fn revert(&self, task: &Task, commit: &str, note: Option<&str>) -> Result<String, Interrupt> {
+        let scope = self.scope;
+        let given_up = |number: u32| format!("{}/given-up-{number}", task.key);
+        let attempts =
+            (0..).find(|number| !scope.recorded().has_effect(&given_up(*number))).unwrap_or_default();
         loop {
-            let mut attempt = Attempt::new(self, task, &Progress::default());
+            let mut attempt = Attempt::new(self, task, &Progress { attempts, ..Progress::default() });
             let _slot = attempt.worktree.take_slot()?;
             let cause = match Box::pin(attempt.revert(commit, note)).await {
                 Ok(Some(Landed { commit: Some(revert), .. })) => return Ok(revert),
-                Err(NotLanded::Interrupt(interrupt)) => return Err(interrupt),
-                Err(NotLanded::Waiting(question)) => {
-                    self.scope.questions().until_answered(&[question]).await;
+                Ok(_) => "its files were changed by hand".to_owned(),
+                Err(NotLanded::Interrupt(interrupt)) if interrupt != Interrupt::instructed() => {
+                    return Err(interrupt);
+                }
+                Err(NotLanded::Waiting(question)) if attempt.instruction().is_none() => {
+                    scope.questions().until_answered(&[question]).await;
                     continue;
                 }
                 Err(NotLanded::Failed(failure)) => {
-                    attempt.record_failure(&failure).await?;
-                    self.scope.effect(&attempt.key("tidy"), async || attempt.tidy().await).await?;
-                    failure.cause
+                    attempt.record_failure(&failure).await.map(|_| failure.cause)?
                 }
-                Err(NotLanded::Skipped | NotLanded::Withdrawn(_)) => "you skipped it".to_owned(),
-                Ok(_) => "its files were changed by hand".to_owned(),
+                Err(_) => "you ended it".to_owned(),
             };
-            let next = "the branch is as it was; revert the change by hand, or give it a follow-up";
+            scope.instructions().obeyed(&task.key)?;
+            scope.questions().withdraw_all()?;
+            scope.effect(&given_up(attempts), async || attempt.tidy().await).await?;
+            let next = "the branch is as it was: mend the cause and resume, or give the change a follow-up";
             return Err(Interrupt::failed(
                 "not_reverted",
                 Problem::new(format!("the revert did not land: {cause}"), next),

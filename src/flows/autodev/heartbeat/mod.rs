@@ -284,7 +284,7 @@ impl<'a> Heartbeat<'a> {
         Ok(plans)
     }
 
-    /// Waits for a change among the plans (true), or for an answer or the time limit (false).
+    /// Waits for a change among the plans (true), or for the operator or the time limit (false).
     async fn until_change(&self, watch: &mut PlanWatch, queue: &Queue) -> Result<bool, Interrupt> {
         let (scope, is_watching) = (self.scope, self.autodev.setup.exit_conditions.watch);
         if is_watching && queue.ready.is_empty() {
@@ -298,11 +298,12 @@ impl<'a> Heartbeat<'a> {
             let changed = watch.changed().map(Ok);
             if is_watching { scope.branch(changed).await } else { changed.await }
         };
-        let questions = scope.questions();
+        let (questions, instructions) = (scope.questions(), scope.instructions());
         tokio::select! {
             biased;
             interrupt = scope.run.winding_down() => Err(interrupt),
             () = questions.until_answered(&queue.questions) => Ok(false),
+            () = instructions.until_pending(&queue.begun) => Ok(false),
             came = scope.run.wait_until(stop_at.unwrap_or_default()), if stop_at.is_some() => came.map(|()| false),
             changed = changed => changed.map(|()| true),
         }
