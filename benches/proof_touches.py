@@ -9,7 +9,7 @@ TEST_PATH = re.compile(
     r"|(^|/)\.cargo/config(\.toml)?$"
 )
 MANIFEST = re.compile(r"(^|/)(pyproject\.toml|setup\.cfg|Cargo\.toml|package\.json)$")
-RUNNER_SECTION = re.compile(r'\[+(tool[.:]pytest|test\]|profile\.test)|\s*"(scripts|jest|mocha|ava)"\s*:\s*\{')
+RUNNER_SECTION = re.compile(r'\[+(tool[.:]pytest|test\]|profile\.test)|\s*"(scripts|jest|mocha|ava|nyc|c8)"\s*:\s*\{')
 ANY_SECTION = re.compile(r'\[|  "')
 RUNNER_KEY = re.compile(r"(test|doctest|autotests|harness)\s*=")
 RUST_TEST = re.compile(r"(\s*)#\[(cfg\((all\()?test\b|test\])")

@@ -4,16 +4,17 @@ import time
 from collections.abc import Callable
 from datetime import datetime, timezone
 
+import agent_control_checks as control
 import agent_fault_checks as faults
 import agent_settings_checks as settings
 from agent_bench import WRONG_KEY, Bench, expect, other_processes, wait_until
+from agent_control_checks import ENDLESS
 from agent_programs import CLAUDE, CODEX, OPENCODE, Program, write
 from mock_model.conversation import ANSWER, THOUGHT, Conversation, Tokens
 from mock_model.script import Shell, Step, Write
 
 Check = Callable[[Bench, Program], None]
 
-ENDLESS = "tail -f /dev/null"
 LONG_LIMIT_SECONDS = 7200
 
 
@@ -183,6 +184,8 @@ def checks_for(program: Program, chosen: list[Program]) -> list[Check]:
     checks: list[Check] = [text_step, edit_lands, read_only, validator_runs_commands, bad_key, stop, prompt_stays_text]
     checks += [faults.reasoning_is_no_artifact, faults.cached_input_is_priced]
     checks += [settings.denied_command_stays_denied, settings.rule_that_asks_is_not_waived]
+    if program in (CLAUDE, CODEX):
+        checks += [control.note_reaches_running_agent, control.task_is_taken_over]
     if program is not OPENCODE:
         checks.append(settings.skill_reads_files_beside_it)
     if program.login_variable:

@@ -18,6 +18,9 @@ use crate::store::status::{Status, TaskStatus};
 use crate::store::view::{View, word};
 use crate::text::decode;
 
+/// Each doubt outweighs all that follow it.
+const WEIGHT_OF_NOT_DONE: u32 = 1 << 3;
+
 /// A landed change, with all that a reviewer needs beside its diff.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Change {
@@ -58,11 +61,9 @@ fn sort(changes: &mut [Change]) {
 }
 
 impl Change {
-    /// Whether someone has found fault with it, or nothing has checked it.
+    /// A validator that passes a change often has remarks, so those alone do not count.
     pub fn is_doubtful(&self) -> bool {
-        !self.findings.is_empty()
-            || self.not_done.is_some()
-            || self.proof.is_none_or(|grade| grade == Grade::Unchecked)
+        self.weight >= WEIGHT_OF_NOT_DONE
     }
 
     fn of(folder: &RunFolder, view: &View, task: &Task) -> Option<Self> {

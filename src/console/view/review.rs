@@ -105,7 +105,7 @@ fn facts(console: &Console, width: usize) -> Vec<Row> {
         .not_done
         .iter()
         .flat_map(|text| item(glyphs::PENDING, &format!("Not done: {}", one_line(text, 2000))));
-    let findings = change.findings.iter().flat_map(|finding| item(glyphs::WARNING, finding));
+    let findings = change.findings.iter().flat_map(|finding| item(glyphs::BULLET, finding));
     let doubts = Some(change.doubts.join("; ")).filter(|doubts| !doubts.is_empty());
     let fell_through = change.fell_through.iter().flat_map(|decision| {
         let text = format!("Your {} did not land. Its run says why.", word(decision));
