@@ -44,7 +44,7 @@ fn hooks_that_are_not_run_are_named_at_launch() {
 
 fn assert_hooks_mend_and_refuse(folder: &str, is_sandboxed: bool) {
     let bench = Bench::with_repository(
-        PROPOSES,
+        &format!("echo '*.gen' > .gitignore; echo x > forced.gen; git add -f forced.gen\n{PROPOSES}"),
         PASSES,
         "commit: { hooks: true }\ngates: { g: '! grep \"o $\" greeting.txt' }",
     );
@@ -63,7 +63,7 @@ fn assert_hooks_mend_and_refuse(folder: &str, is_sandboxed: bool) {
     }
     bench.run(WORK).exits(0);
     assert!(bench.prompt("task-1/attempt-2/worker").contains("Wrong prefix"));
-    assert_eq!(bench.read("greeting.txt"), "hello\n");
+    assert_eq!([bench.read("greeting.txt"), bench.read("forced.gen")], ["hello\n", "x\n"]);
     assert!(bench.git(&["log", "-1", "--format=%(trailers)"]).starts_with("Change-Id: I1\nWatchdeck-Run: "));
 }
 

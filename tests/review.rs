@@ -141,3 +141,26 @@ fn a_morning_is_reviewed_without_leaving_the_console() {
     wait_until("it is reverted", || !bench.project.join("fine.txt").exists());
     bench.wait_for_state("done");
 }
+
+#[test]
+fn the_brief_holds_the_findings_and_a_line_opens_its_evidence() {
+    let bench = morning(&["fine", "remark"], "");
+    bench.run(&["brief"]).exits(0).says(&["• A name is odd"]);
+    let mut terminal = Terminal::open(&bench, &["attach"]);
+    terminal.wait_for("+ remark");
+    terminal.press("b");
+    terminal.wait_for("choose a line");
+    terminal.press("\t\r");
+    terminal.wait_for("+ fine");
+}
+
+#[test]
+fn a_revert_that_failed_is_not_resumed_once_the_change_is_accepted() {
+    let bench = morning(&["a"], r#"gates: { g: 'test ! -e "$HOME/strict"' }"#);
+    bench.release("strict");
+    bench.run(&["review", RUN, "a", "revert"]).exits(1);
+    bench.run(&["review", RUN, "a", "accept"]).exits(0);
+    std::fs::remove_file(bench.home.join("strict")).unwrap();
+    bench.run(&["resume", "revert"]).exits(1).says(&["since chosen `accept`"]);
+    assert!(bench.project.join("a.txt").exists());
+}

@@ -229,3 +229,41 @@ fn an_instruction_cuts_the_sleep_between_two_ticks_short() {
     bench.wait_for_state("done");
     assert_eq!((&bench.status()["result"]["skipped"], bench.calls().len()), (&json!(["docs/specs/a.md"]), 2));
 }
+
+#[test]
+fn the_question_that_an_instruction_overtook_does_not_come_back_on_a_replay() {
+    let bench =
+        Bench::with_repository("echo $try > made.txt", &format!("[ -e mine.txt ] || exit 1; {PASSES}"), "");
+    bench.run(&["work", "Plan it"]).exits(3);
+    fs::write(take(&bench).join("mine.txt"), "by hand\n").unwrap();
+    bench.run(&["stop", RUN]).exits(0);
+    assert_eq!(bench.run(&["resume", "--json"]).exits(3).json()["questions"][0]["reason"], "taken");
+    bench.run(&["task", RUN, "1", "hand-back"]).exits(0);
+    bench.run(&["resume"]).exits(0);
+}
+
+#[test]
+fn retry_keeps_what_the_operator_wrote_while_the_task_waited() {
+    let blocked =
+        r#"[ $try != 1 ] || { echo '{"outcome": "blocked", "reason": "No."}'; exit; }; echo $try > made.txt"#;
+    let held = "[ $try != 1 ] || touch deps.lock; echo $try > made.txt";
+    for worker in [blocked, held] {
+        let bench = Bench::with_repository(worker, PASSES, "protected: [deps.lock]");
+        bench.run(&["work", "Plan it"]).exits(3);
+        let folder = PathBuf::from(bench.run(&["task", RUN, "1", "shell"]).exits(0).stdout.trim());
+        fs::write(folder.join("mine.txt"), "by hand\n").unwrap();
+        if worker == held {
+            // The edit starts a second round, which asks again.
+            fs::write(folder.join("deps.lock"), "mine\n").unwrap();
+            bench.decide("protected", "approve", "");
+            bench.run(&["resume"]).exits(3);
+            bench.run(&["task", RUN, "1", "retry"]).exits(0);
+            bench.run(&["resume"]).exits(3);
+            bench.decide("protected", "approve", "");
+        } else {
+            bench.run(&["task", RUN, "1", "retry"]).exits(0);
+        }
+        bench.run(&["resume"]).exits(0);
+        assert_eq!([bench.read("mine.txt"), bench.read("made.txt")], ["by hand\n", "2\n"]);
+    }
+}

@@ -471,6 +471,9 @@ fn clean_with_an_age_removes_ended_runs_but_none_whose_work_has_not_landed() {
         assert!(cleaned["freed_bytes"].as_u64() > Some(0) && cleaned["removed"][0].is_string());
     }
     let branch = bench.git(&["branch", "--list", "--format=%(refname:short)", "watchdeck/*"]);
+    bench.git(&["switch", "--detach", &branch]);
+    assert_eq!(clean(&["--older-than", "0"])["removed_runs"], serde_json::json!([]));
+    bench.git(&["switch", "main"]);
     bench.git(&["merge", "--squash", &branch]);
     bench.git(&["commit", "--message", "Taken by hand"]);
     assert_eq!(clean(&["--older-than", "0"])["removed_branches"], serde_json::json!([branch]));

@@ -50,6 +50,8 @@ pub fn beside(project: &Project, mut run: Run, run_flags: &RunFlags, json: bool)
         return Ok(report::conclude(&run, json));
     }
     if !run_flags.detach {
+        // The console reads the run for itself, and a large one must not be held twice.
+        drop(run.view);
         return open_console(project, Some(run.folder), false);
     }
     if json {
@@ -63,8 +65,8 @@ pub fn beside(project: &Project, mut run: Run, run_flags: &RunFlags, json: bool)
 pub fn attach(project: &Project, name: Option<&str>, json: bool) -> Result<Exit> {
     if has_terminal() && !json {
         project.operator_only("open the console")?;
-        let run = Run::open(project.run_to_change(name, "open the console")?)?;
-        return open_console(project, Some(run.folder), false);
+        let folder = Run::open(project.run_to_change(name, "open the console")?)?.folder;
+        return open_console(project, Some(folder), false);
     }
     let mut run = project.open_run(name)?;
     follow::events(&mut run, progress::tell_of, follow::is_at_rest)?;

@@ -21,7 +21,9 @@ pub fn show(project: &Project, name: Option<&str>, json: bool) -> Result<Exit> {
                 entry.evidence.iter().map(|name| brief.dir.join(name)).map(|path| {
                     format!("see {}", path.strip_prefix(project.root()).unwrap_or(&path).display())
                 });
-            let lines = [entry.detail.clone()].into_iter().chain(files).chain(entry.command.clone());
+            let findings = entry.findings.iter().map(|finding| format!("• {finding}"));
+            let lines =
+                [entry.detail.clone()].into_iter().chain(findings).chain(files).chain(entry.command.clone());
             lines.filter(|line| !line.is_empty()).for_each(|line| say(format!("    {line}")));
         }
     }

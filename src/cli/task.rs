@@ -1,7 +1,5 @@
 //! `task`: acting on one task of a run.
 
-use std::path::Path;
-
 use serde_json::json;
 
 use super::Exit;
@@ -10,7 +8,7 @@ use super::attend::has_terminal;
 use super::control::{confirm, project};
 use super::output::{self, say, tell};
 use crate::flows::task::Instruction;
-use crate::problem::{IoContext, Result, refuse};
+use crate::problem::{Result, refuse};
 use crate::service::control::{Delivery, Receipt};
 use crate::service::tasks::Place;
 
@@ -53,6 +51,7 @@ pub fn run(Task { run, id, action, note }: Task, json: bool) -> Result<Exit> {
             enter(Place { conversation: None, ..place }, json)
         }
         TaskAction::Take => {
+            tell("Holding the task. One that waits for a free worker is held once it gets one.");
             let exit = enter(project.take_task(&run, &id)?, json)?;
             tell(format!("The task is yours until: watchdeck task {run} {id} hand-back"));
             Ok(exit)
@@ -69,8 +68,7 @@ fn enter(place: Place, json: bool) -> Result<Exit> {
     } else {
         // Ctrl-C is for that program, which must not be left without a parent that waits.
         let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, Default::default());
-        let mut program = place.into_program();
-        program.status().context("run", Path::new(program.get_program()))?;
+        place.enter()?;
     }
     Ok(Exit::Done)
 }

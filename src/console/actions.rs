@@ -92,6 +92,8 @@ pub enum Action {
     Filter,
     Notices,
     Brief,
+    NextEntry,
+    OpenEntry,
     Jump,
     Up,
     Down,
@@ -142,7 +144,9 @@ impl Action {
             self,
             NoteTarget | NoteNow | Task | NoteTask | SkipTask | RetryTask | Shell | TakeOver | HandBack
         );
-        setting_up || tasks || matches!(self, Review | AcceptChange | Revert | Redo | FollowUp)
+        setting_up
+            || tasks
+            || matches!(self, NextEntry | OpenEntry | Review | AcceptChange | Revert | Redo | FollowUp)
     }
 
     /// As `keys.yaml` spells it: `next-pane`.
@@ -275,11 +279,12 @@ pub const TABLE: Table = &[
         bind(A::TakeOver, &["t"], &[S::Task], "take over", "Hold it, and work on it yourself"),
         bind(A::HandBack, &["h"], &[S::Task], "hand back", "Hand it back to the gates"),
         bind(A::Shell, &["!"], &[S::Task], "shell", "Open a shell in its worktree"),
-        bind(A::RetryTask, &["r"], &[S::Task], "retry", "End its agent, and start afresh"),
-        bind(A::SkipTask, &["s"], &[S::Task], "skip", "End its agent, and drop the task"),
+        bind(A::RetryTask, &["R"], &[S::Task], "retry", "End its agent, and start afresh"),
+        bind(A::SkipTask, &["S"], &[S::Task], "skip", "End its agent; skip it in this run"),
         bind(A::Back, &["esc", "q"], &[S::Task], "close", ""),
     ]),
     ("Review", &[
+        bind(A::Review, &["v"], &[S::Sheet], "review", ""),
         bind(A::AcceptChange, &["a"], &[S::Review], "accept", "Accept the change"),
         bind(A::Revert, &["u"], &[S::Review], "revert", "Revert it"),
         bind(A::Redo, &["r"], &[S::Review], "redo", "Revert it, and do its task again"),
@@ -308,12 +313,15 @@ pub const TABLE: Table = &[
         bind(A::Follow, &["F"], RUN, "follow", "Follow the running step again"),
         bind(A::NextTab, &["t"], RUN, "view", "Next tab of the preview"),
         bind(A::Brief, &["b"], PANES, "brief", "Read the run's brief"),
+        bind(A::NextEntry, &["tab"], &[S::Sheet], "choose a line", "Choose a line of the brief"),
+        bind(A::OpenEntry, &["enter"], &[S::Sheet], "open it", "Open that line's evidence"),
         bind(A::Zoom, &["z"], PANES, "zoom", "Zoom the pane"),
     ]),
     ("Setting up", &[
         bind(A::Init, &["I"], RUN, "", "Write settings for this project"),
         bind(A::CheckGates, &["D"], RUN, "", "Try the gates in a fresh worktree"),
         bind(A::CheckGates, &["D"], &[S::Sheet], "try the gates", ""),
+        bind(A::Edit, &["o"], &[S::Sheet], "edit the settings", ""),
         bind(A::StopGates, &["x"], &[S::Sheet], "stop", "Stop trying the gates"),
     ]),
     ("Console", &[

@@ -126,9 +126,8 @@ fn serve(
             if let Some(text) = console.copying.take() {
                 screen.copy(&text)?;
             }
-            if let Some(mut program) = console.entering.take() {
-                let failure = screen.lend(|| program.status())?.err();
-                console.entered(&program, failure);
+            if let Some(place) = console.entering.take() {
+                console.entered(screen.lend(|| place.enter())?);
             }
             if let Some(file) = console.editing.take() {
                 console.toast = editor::open(&file, screen)?;

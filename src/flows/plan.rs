@@ -20,8 +20,10 @@ use crate::problem::{Problem, Result, refuse};
 use crate::settings::Surface;
 use crate::store::artifacts::replace_file;
 use crate::store::status::Status;
+use crate::text::counted;
 
 const DEFINITION: &str = "plan.json";
+const REPORT: &str = "plans.md";
 /// Of the idea, in each plan.
 const MOST_QUOTED: usize = 8_000;
 
@@ -43,6 +45,7 @@ pub struct Plan {
 pub struct Output {
     /// From the project.
     plans: Vec<String>,
+    report: &'static str,
 }
 
 impl Workflow for Plan {
@@ -97,7 +100,12 @@ impl Workflow for Plan {
                 async || if path.exists() { Ok(()) } else { Ok(replace_file(&path, text.as_bytes())?) };
             scope.effect(&format!("written/{name}"), write).await?;
         }
-        Ok(Output { plans: files.into_iter().map(|(name, _)| name).collect() })
+        let plans: Vec<String> = files.into_iter().map(|(name, _)| name).collect();
+        let list: String = plans.iter().map(|name| format!("- `{name}`\n")).collect();
+        let next = "Start autodev to run them: `watchdeck autodev`, or the kind `autodev` in the console's launcher.";
+        let report = format!("# Wrote {}\n\n{next}\n\n{list}", counted(plans.len(), "plan"));
+        scope.write("report", REPORT, &report).await?;
+        Ok(Output { plans, report: REPORT })
     }
 
     fn closing_lines(status: &Status) -> Vec<String> {

@@ -10,9 +10,12 @@ use super::task::{Outcome, Recipe, Task, TaskConfig, TaskRunner};
 use crate::engine::{
     Definition, DefinitionFile, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
 };
-use crate::problem::{ProblemKind, Result, refuse};
+use crate::problem::{Problem, ProblemKind, Result, refuse};
 use crate::store::event::{Decision, Stage};
 use crate::store::fact::Fact;
+use crate::store::folder::RunFolder;
+use crate::store::run::Run;
+use crate::store::view::word;
 use crate::text::one_line;
 use crate::workspace::Repository;
 
@@ -23,14 +26,23 @@ const REPORT_BYTES: usize = 8_000;
 pub struct Input {
     pub decision: Decision,
     pub note: Option<String>,
+    pub reviewed: Reviewed,
     /// The change that was reviewed: its commit, its task and its worker's report.
     pub commit: String,
     pub recipe: Recipe,
     pub report: String,
 }
 
+/// Where the decision is on record.
+#[derive(Serialize, Deserialize)]
+pub struct Reviewed {
+    pub run: String,
+    pub task: String,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Rework {
+    reviewed: Reviewed,
     commit: String,
     note: Option<String>,
     revert: Option<Task>,
@@ -66,8 +78,17 @@ impl Workflow for Rework {
             return ProblemKind::Conflict
                 .refuse("the branch no longer holds this change", "accept it, or redo it");
         };
+        let title = if input.decision == Decision::Redo { format!("Redo: {title}") } else { title };
         let undone_plan = first.plan.clone().filter(|_| task.is_none());
-        let rework = Self { commit: input.commit, note: input.note, revert, task, undone_plan, config };
+        let rework = Self {
+            reviewed: input.reviewed,
+            commit: input.commit,
+            note: input.note,
+            revert,
+            task,
+            undone_plan,
+            config,
+        };
         Ok(Launch {
             definition: vec![DefinitionFile::json(DEFINITION, &rework)?],
             roles: rework.roles(),
@@ -92,7 +113,12 @@ impl Workflow for Rework {
             scope.show().fact(&format!("{}/listed", task.key), Fact::Task(task.fact()))?;
         }
         let revert = match &self.revert {
-            Some(task) => Some(runner.revert(task, &self.commit, self.note.as_deref()).await?),
+            Some(task) => {
+                if !scope.recorded().has_effect(&Recipe::key(&task.key)) {
+                    self.refuse_if_overruled(scope)?;
+                }
+                Some(runner.revert(task, &self.commit, self.note.as_deref()).await?)
+            }
             None => None,
         };
         if let Some(stamp) = &self.undone_plan {
@@ -123,6 +149,17 @@ fn mark_plan(scope: &Scope, stamp: &String) -> Result<(), Interrupt> {
 }
 
 impl Rework {
+    /// The operator may have decided otherwise while this run was failed or stopped.
+    fn refuse_if_overruled(&self, scope: &Scope) -> Result<(), Interrupt> {
+        let reviewed = Run::open(RunFolder::at(scope.run.folder.path().with_file_name(&self.reviewed.run)));
+        let latest = reviewed.ok().and_then(|mut run| run.view.reviews.remove(&self.reviewed.task));
+        let Some(later) = latest.filter(|review| review.run != Some(scope.run.origin())) else {
+            return Ok(());
+        };
+        let cause = format!("you have since chosen `{}` for this change", word(later.decision));
+        Err(Interrupt::failed("not_reverted", Problem::new(cause, "leave this run as it is")))
+    }
+
     fn stages(&self) -> Vec<Stage> {
         self.task.iter().map(|task| task.stage(Vec::new())).collect()
     }

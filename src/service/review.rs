@@ -174,8 +174,14 @@ impl Project {
         } else {
             let report =
                 PROMPT.read(&folder.join(&change.report)).map(|text| decode(&text)).unwrap_or_default();
-            let input =
-                rework::Input { decision, note: note.clone(), commit: change.commit.clone(), recipe, report };
+            let input = rework::Input {
+                reviewed: rework::Reviewed { run: change.run.clone(), task: change.id.clone() },
+                decision,
+                note: note.clone(),
+                commit: change.commit.clone(),
+                recipe,
+                report,
+            };
             let launch = self.launch::<Rework>(input)?;
             Some(self.start(launch, options)?)
         };

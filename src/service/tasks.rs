@@ -1,6 +1,7 @@
 //! Acting on one task of a run, while the others go on.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::Command as Program;
 
 use super::control::{Receipt, until_taken};
@@ -8,30 +9,38 @@ use super::{Project, Resume, Resumed, RunOptions, block_on, follow};
 use crate::agents::{self, Secrets};
 use crate::flows::task::{self, HAND_BACK, Instruction, TAKEN};
 use crate::formats::source::PROMPT;
-use crate::problem::{ProblemKind, Result, suggest};
+use crate::problem::{IoContext, ProblemKind, Result, suggest};
 use crate::store::commands;
 use crate::store::event::{Command, Question, State};
 use crate::store::fact::{Task, TaskState};
 use crate::store::folder::{CONVERSATION, RunFolder};
 use crate::store::run::Run;
 use crate::store::view::{View, is_under, word};
-use crate::text::{decode, one_line};
+use crate::text::{decode, inert, one_line};
 use crate::workspace::{Repository, Worktree, Worktrees};
 
 /// A task's worktree, for the operator to work in.
 pub struct Place {
+    pub title: String,
     pub folder: PathBuf,
     /// The worker's own program, on its conversation.
     pub conversation: Option<Program>,
 }
 
 impl Place {
-    /// The conversation, or else the operator's shell.
-    pub fn into_program(self) -> Program {
+    /// Runs the conversation, or else the operator's shell, until they leave it. It needs the terminal.
+    pub fn enter(self) -> Result<()> {
+        let title = one_line(&self.title, 200);
+        let greeting = format!(
+            "{title}\nThis is the task's own copy of the repository: {}\n\
+             `git log --stat` and `git status` show its change so far. Leave to return to watchdeck.\n",
+            self.folder.display()
+        );
+        let _ = writeln!(std::io::stdout(), "{}", inert(&greeting));
         let shell = std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or("/bin/sh".into());
         let mut program = self.conversation.unwrap_or_else(|| Program::new(shell));
-        program.current_dir(&self.folder).env("PWD", &self.folder);
-        program
+        let ran = program.current_dir(&self.folder).env("PWD", &self.folder).status();
+        ran.map(drop).context("run", Path::new(program.get_program()))
     }
 }
 
@@ -126,7 +135,7 @@ impl Project {
                 let agent = self.agent_pool(None).ok()?.settings.agents.get(step.agent.as_ref()?)?.clone();
                 agents::reopen_conversation(&agent, self.root(), &id)
             });
-        Ok(Place { folder, conversation })
+        Ok(Place { title: task.title.clone(), folder, conversation })
     }
 
     /// Returns once the task's agent has ended and the task is held.

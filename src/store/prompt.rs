@@ -30,7 +30,10 @@ enum Part {
 pub fn write(call_dir: &Path, prompt: &str, quoted: &[(FileHash, String)]) -> Result<()> {
     let (mut parts, mut rest) = (Vec::new(), prompt);
     for (file, text) in quoted {
-        if let Some(at) = memchr::memmem::find(rest.as_bytes(), text.trim().as_bytes()) {
+        // Preparing a search takes time in proportion to what is sought.
+        let (whole, all) = (text.trim().as_bytes(), rest.as_bytes());
+        let mut starts = memchr::memmem::find_iter(all, &whole[..whole.len().min(256)]).take(16);
+        if let Some(at) = starts.find(|at| all[*at..].starts_with(whole)) {
             parts.extend([Part::Text(rest[..at].to_owned()), Part::Artifact(file.clone())]);
             rest = &rest[at + text.trim().len()..];
         }

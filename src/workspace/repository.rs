@@ -183,8 +183,11 @@ impl Repository {
         self.git().args(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).text().await
     }
 
-    /// Whether merging `commit` into HEAD would change nothing.
+    /// Whether one of the user's branches is checked out, and merging `commit` into it would change nothing.
     pub async fn has_all_of(&self, commit: &str) -> Result<bool> {
+        if self.checked_out().await?.is_none_or(|branch| branch.starts_with(&format!("{OWN_BRANCHES}/"))) {
+            return Ok(false);
+        }
         let Some(fork) = self.merge_base(commit, "HEAD").await? else { return Ok(false) };
         let merged = self.apply(&fork, commit, "HEAD").await?;
         Ok(merged.conflicts.is_empty() && merged.tree == self.tree_of("HEAD").await?)

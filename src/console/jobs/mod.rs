@@ -29,6 +29,7 @@ use crate::itself;
 use crate::problem::Result;
 use crate::service::brief::{Brief, BriefReader};
 use crate::service::control::Target;
+use crate::service::tasks::Place;
 use crate::service::{self, GateCheck, Initialized, control};
 use crate::store::artifacts::{Condition, condition};
 use crate::store::event::{Command, Decision};
@@ -138,7 +139,7 @@ pub enum Outcome {
     Launched(Result<RunFolder, String>),
     Forked(Result<RunFolder, String>),
     Commanded(RunFolder, Result<(), String>),
-    Found(Result<Box<process::Command>, String>),
+    Found(Result<Box<Place>, String>),
     /// With how long it took.
     DiffRead(DiffSubject, Option<String>, Duration),
     Decided(RunFolder, Decision, Result<(), String>),

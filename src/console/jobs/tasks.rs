@@ -1,7 +1,6 @@
 //! The slow parts of acting on one task.
 
 use std::path::Path;
-use std::process::Command;
 
 use crate::console::state::tasks::DiffSubject;
 use crate::flows::task::Instruction;
@@ -27,20 +26,19 @@ pub fn instruct(
     }
 }
 
-/// The program to give the terminal to.
 pub fn enter(
     project: &Path,
     folder: RunFolder,
     task: &str,
     takes_over: bool,
-) -> Result<Box<Command>, String> {
+) -> Result<Box<Place>, String> {
     if takes_over {
         itself::run(project, &["task", &folder.path().to_string_lossy(), task, "take"], "")?;
     }
     let place =
         Project::at(project.to_owned()).and_then(|project| project.task_place(&Run::open(folder)?, task));
-    let Place { folder, conversation } = place.map_err(|why| why.to_string())?;
-    Ok(Place { folder, conversation: conversation.filter(|_| takes_over) }.into_program().into())
+    let place = place.map_err(|why| why.to_string())?;
+    Ok(Place { conversation: place.conversation.filter(|_| takes_over), ..place }.into())
 }
 
 /// `None` also if git cannot read the files just now, which the worker is changing.

@@ -34,7 +34,12 @@ pub fn outline(view: &View) -> Outline {
         .collect();
     let mut is_taken =
         |plan: &Plan| plan.held.is_none() && plan.title.as_deref().is_some_and(|title| taken.remove(title));
-    let open = view.plans.values().filter(|plan| !plan.finished && !is_taken(plan) && plan.task.is_none());
+    let skipped_tasks = view.tasks.values().filter(|task| task.state == TaskState::Skipped);
+    let skipped_titles: HashSet<&String> = skipped_tasks.map(|task| &task.title).collect();
+    let has_row = |plan: &Plan| {
+        plan.task.is_some() || plan.held.is_some() && plan.title.as_ref().is_some_and(|title| skipped_titles.contains(title))
+    };
+    let open = view.plans.values().filter(|plan| !plan.finished && !is_taken(plan) && !has_row(plan));
     let (mut queue, skipped): (Vec<&Plan>, Vec<&Plan>) = open.partition(|plan| plan.held.is_none());
     let (waiting, skipped): (Vec<&Plan>, Vec<&Plan>) =
         skipped.into_iter().partition(|plan| plan.held.as_deref().and_then(waits_for).is_some());

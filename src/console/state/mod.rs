@@ -32,7 +32,7 @@ use super::view::caret;
 use crate::formats::library::Library;
 use crate::problem::{Problems, Result};
 use crate::service::brief::{Brief, BriefReader};
-
+use crate::service::tasks::Place;
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
 
@@ -78,6 +78,8 @@ pub struct Console {
     pub setup: setup::Setup,
     /// Only while it is on view.
     pub brief: Option<(BriefReader, Result<Brief>)>,
+    /// Which of its `brief_subjects` is chosen.
+    pub brief_cursor: Option<usize>,
     /// A job is reading a long log for the brief.
     pub is_reading_brief: bool,
     /// For the loop to start.
@@ -88,8 +90,8 @@ pub struct Console {
     pub copying: Option<String>,
     /// For the loop to open in the editor.
     pub editing: Option<std::path::PathBuf>,
-    /// For the loop to run with the terminal.
-    pub entering: Option<std::process::Command>,
+    /// For the loop to give the terminal to.
+    pub entering: Option<Place>,
     pub suspending: bool,
     pub quitting: bool,
 }
@@ -164,6 +166,7 @@ impl Console {
             launcher: Default::default(),
             setup: Default::default(),
             brief: None,
+            brief_cursor: None,
             is_reading_brief: false,
             jobs: Vec::new(),
             palette: None,
@@ -206,6 +209,12 @@ impl Console {
     pub fn notices(&self) -> Vec<String> {
         let of_run = self.runs.current().into_iter().flat_map(|run| run.view.notices.iter().cloned());
         self.theme_problems.iter().chain(&self.key_problems).map(Problems::to_string).chain(of_run).collect()
+    }
+
+    /// What the lines of the brief on view lead to, in their order.
+    pub fn brief_subjects(&self) -> Vec<&String> {
+        let sections = self.brief.iter().flat_map(|(_, brief)| brief).flat_map(|brief| &brief.sections);
+        sections.flat_map(|section| &section.entries).filter_map(|entry| entry.subject.as_ref()).collect()
     }
 
     pub fn is_scripted(&self) -> bool {

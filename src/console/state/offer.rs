@@ -40,6 +40,10 @@ impl Console {
                 _ => self.dialog.is_none(),
             },
             Action::StopGates => self.dialog == Some(Dialog::Gates) && self.setup.stdin.is_some(),
+            Action::Edit if self.dialog.is_some() => {
+                matches!(self.dialog, Some(Dialog::Init | Dialog::Gates)) && !self.setup.is_checking()
+            }
+            Action::Review if self.dialog.as_ref().is_some_and(|dialog| *dialog != Dialog::Brief) => false,
             Action::Review => run.is_some_and(|run| run.view.landed().any(|task| task.verdict.is_some())),
             Action::AcceptChange => self.review.change().is_some_and(|change| change.review.is_none()),
             Action::Revert | Action::FollowUp | Action::Redo => {
@@ -50,7 +54,8 @@ impl Console {
             }
             Action::Right if self.dialog == Some(Dialog::Review) => self.review.files.len() > 1,
             Action::PageDown if self.dialog == Some(Dialog::Review) => self.review.text.progress.is_some(),
-            Action::Task | Action::NoteTask | Action::SkipTask => self.open_task().is_some(),
+            Action::Task | Action::SkipTask => self.open_task().is_some(),
+            Action::NoteTask => self.open_task().is_some() && !self.holds_task(),
             Action::RetryTask | Action::Shell | Action::TakeOver => {
                 self.open_task().is_some_and(|task| task.state != TaskState::Pending)
             }
@@ -64,6 +69,8 @@ impl Console {
             Action::UndoEdit => fork.is_some_and(|fork| fork.edit().is_some()),
             Action::Unfold => self.graph.entry.as_ref().is_some_and(|entry| !entry.parts.is_empty()),
             Action::Brief => self.runs.selected.is_some(),
+            Action::NextEntry => !self.brief_subjects().is_empty(),
+            Action::OpenEntry => self.brief.is_some() && self.brief_cursor.is_some(),
             Action::Jump => self.watched_pane().is_some(),
             Action::NextTab if self.watches_panes() => false,
             Action::Notices => !self.notices().is_empty(),

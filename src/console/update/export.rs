@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::console::state::{Console, Pane, Toast};
 use crate::problem::{IoContext, Result};
+use crate::settings::PROJECT_FILE;
 use crate::text::{counted, decode, inert};
 
 /// Terminals drop a sequence past about 100 kB, and this one grows by a third when it is encoded.
@@ -30,7 +31,10 @@ impl Console {
     }
 
     pub(super) fn edit(&mut self) {
-        self.editing = self.file_on_view();
+        self.editing = match self.dialog {
+            Some(_) => Some(self.library.project.join(PROJECT_FILE)),
+            None => self.file_on_view(),
+        };
         self.inbox.disarm();
     }
 }

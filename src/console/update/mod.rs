@@ -99,7 +99,7 @@ impl Console {
             Outcome::Launched(result) => self.launched(result),
             Outcome::Forked(result) => self.forked(result),
             Outcome::Commanded(folder, result) => self.commanded(folder, result),
-            Outcome::Found(program) => self.found(program),
+            Outcome::Found(place) => self.found(place),
             Outcome::DiffRead(subject, patch, took) => self.take_diff(&subject, patch, took),
             Outcome::Decided(run, decision, result) => self.decided(run, decision, result),
             Outcome::Steered(run, has_runner) => self.steered(run, has_runner),
@@ -218,6 +218,7 @@ impl Console {
             (Action::Palette, _) => self.open_palette(),
             (Action::Copy, _) => self.copy(),
             (Action::Edit, _) => self.edit(),
+            (Action::Review, _) => self.open_review(),
             (Action::Init, _) => self.init(),
             (Action::CheckGates, _) => self.check_gates(),
             (Action::StopGates, _) => self.setup.stdin = None,
@@ -245,7 +246,6 @@ impl Console {
             (Action::Fork, _) => self.open_fork(),
             (Action::Steer, _) => self.open_steering(false),
             (Action::Task, _) => self.open_task_dialog(),
-            (Action::Review, _) => self.open_review(),
             (Action::Replan, _) => self.replan(),
             (Action::Unfold, _) => self.act_in_graph(Action::Right),
             (Action::Inbox, _) => self.open_inbox(),
@@ -266,13 +266,15 @@ impl Console {
     }
 
     fn open_dialog(&mut self, dialog: Dialog) {
-        (self.dialog, self.dialog_scroll) = (Some(dialog), 0);
+        (self.dialog, self.dialog_scroll, self.brief_cursor) = (Some(dialog), 0, None);
         self.inbox.disarm();
     }
 
     fn act_in_sheet(&mut self, action: Action) {
         match action {
             Action::Back => self.dialog = None,
+            Action::NextEntry => self.next_in_brief(),
+            Action::OpenEntry => self.open_from_brief(),
             _ => self.dialog_scroll = moved(self.dialog_scroll, dialogs::hidden_rows(self) + 1, action),
         }
     }

@@ -1,16 +1,16 @@
 //! Acting on the selected task, and keeping its change on view while its worker edits.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::console::actions::{Action, key_of};
+use crate::console::actions::Action;
 use crate::console::jobs::Job;
 use crate::console::state::inbox::QuestionId;
 use crate::console::state::preview::Tab;
 use crate::console::state::tasks::{DiffSubject, LiveDiff};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::flows::task::{HAND_BACK, Instruction, live_base};
-use crate::service::tasks::hold;
+use crate::problem::Result;
+use crate::service::tasks::{Place, hold};
 use crate::store::artifacts::{replace_file, sha256};
 use crate::store::fact::TaskState;
 
@@ -47,25 +47,20 @@ impl Console {
     }
 
     /// An operator who has closed the dialog meanwhile is left where they are.
-    pub(super) fn found(&mut self, program: Result<Box<Command>, String>) {
+    pub(super) fn found(&mut self, place: Result<Box<Place>, String>) {
         let Some(Dialog::Task { is_entering: is_entering @ true, .. }) = &mut self.dialog else { return };
         *is_entering = false;
-        match program {
-            Ok(program) => self.entering = Some(*program),
+        match place {
+            Ok(place) => self.entering = Some(*place),
             Err(problem) => self.toast = Some(Toast::Trouble(problem)),
         }
     }
 
     /// The dialog is still open, so that handing back is one key.
-    pub fn entered(&mut self, program: &Command, failure: Option<std::io::Error>) {
+    pub fn entered(&mut self, ran: Result<()>) {
         self.runs.changed(&[]);
         self.live_diff = LiveDiff::default();
-        self.toast = failure.map(|error| {
-            let (name, key) = (program.get_program().display(), key_of(Action::Shell));
-            Toast::Trouble(format!(
-                "cannot run {name}: {error}\n  next: set SHELL, or press {key} for a shell"
-            ))
-        });
+        self.toast = ran.err().map(|problems| Toast::Trouble(problems.to_string()));
     }
 
     pub(super) fn prepare_live_diff(&mut self) {

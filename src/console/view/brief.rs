@@ -19,17 +19,24 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
     };
     let mut rows = plain(&brief.title, theme[Role::Title], width);
     rows.extend(plain(&brief.summary, theme[Role::Muted], width));
+    let mut numbers = 0..;
     for section in &brief.sections {
         rows.extend([Row::default(), theme.span(Role::Heading, section.heading()).into()]);
         for entry in &section.entries {
-            let (glyph, role) = mark(section.topic, entry);
-            rows.extend(marked(theme.span(role, glyph), &entry.headline(), Style::new(), width));
-            let below = [
-                (Role::Muted, entry.detail.clone()),
-                (Role::Accent, entry.evidence.join("  ")),
+            let is_chosen = entry.subject.is_some() && numbers.next() == console.brief_cursor;
+            let (glyph, role) =
+                if is_chosen { (glyphs::ARROW, Role::Accent) } else { mark(section.topic, entry) };
+            let style = if is_chosen { theme[Role::Selection] } else { Style::new() };
+            rows.extend(marked(theme.span(role, glyph), &entry.headline(), style, width));
+            let findings =
+                entry.findings.iter().map(|finding| (Role::Text, format!("{} {finding}", glyphs::BULLET)));
+            // A line that can be opened needs no list of its files.
+            let files = entry.subject.is_none() || section.topic == Topic::Results;
+            let below = [(Role::Muted, entry.detail.clone())].into_iter().chain(findings).chain([
+                (Role::Accent, if files { entry.evidence.join("  ") } else { String::new() }),
                 (Role::Code, entry.command.clone().unwrap_or_default()),
-            ];
-            rows.extend(below.iter().flat_map(|(role, text)| marked(" ".into(), text, theme[*role], width)));
+            ]);
+            rows.extend(below.flat_map(|(role, text)| marked(" ".into(), &text, theme[role], width)));
         }
     }
     rows

@@ -32,6 +32,12 @@ pub fn hidden_rows(console: &Console) -> usize {
     lay_out(console).map_or(0, |(_, rows, area)| rows.len().saturating_sub(usize::from(inside(area).height)))
 }
 
+/// The row of the brief that is marked as chosen.
+pub fn chosen_row(console: &Console) -> usize {
+    let is_chosen = |row: &Row| row.spans.first().is_some_and(|span| span.content == glyphs::ARROW);
+    lay_out(console).and_then(|(_, rows, _)| rows.iter().position(is_chosen)).unwrap_or(0)
+}
+
 fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     let (theme, body, kind) = (&console.theme, console.areas.body, console.dialog.as_ref()?);
     let two_columns = *kind == Dialog::Help && usize::from(body.width) >= 2 * HELP_COLUMN + 4;

@@ -94,5 +94,6 @@ fn outcome(view: &View, task: &Task) -> ((Role, String), String) {
         (TaskState::Gating, _, Some(gate)) => format!("gate {}", gate.id),
         (state, ..) => word(state),
     };
-    ((mark(view, task).1, state), task.detail.clone())
+    let review = view.reviews.get(&task.key).map(|review| format!("your review: {}", word(review.decision)));
+    ((mark(view, task).1, state), review.unwrap_or_else(|| task.detail.clone()))
 }

@@ -74,8 +74,9 @@ impl PlanStates {
         })
     }
 
+    /// An edited plan starts afresh, unless the operator has taken its task over.
     fn open_for(&self, plan: &Plan) -> Option<&OpenPlan> {
-        self.open.get(&plan.file).filter(|open| open.spec_hash == spec_hash(plan))
+        self.open.get(&plan.file).filter(|open| open.spec_hash == spec_hash(plan) || open.progress.is_taken)
     }
 }
 

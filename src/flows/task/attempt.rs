@@ -139,6 +139,12 @@ impl<'a> Attempt<'a> {
             }
             number += 1;
             round = format!("-{number}");
+            // 0.1.0 did not look, and on a replay the worktree has moved on.
+            let is_recorded =
+                |part: &str| self.runner.scope.recorded().has_effect(&self.key(&format!("{part}{round}")));
+            if is_recorded("by-hand") || !is_recorded("commit") {
+                self.keep_edits_since(&candidate.commit, &format!("by-hand{round}")).await?;
+            }
         }
     }
 
@@ -157,9 +163,7 @@ impl<'a> Attempt<'a> {
         }
         self.progress.seen = seen.or(self.progress.seen.take());
         self.progress.by_hand.extend(by_hand);
-        if !conflicts.is_empty() {
-            self.progress.conflicted = conflicts.clone();
-        }
+        self.progress.note_conflicts(&conflicts);
         (self.progress.left, self.progress.has_waited) = (Some(commit.clone()), false);
         self.base = Some(base.clone());
         if self.progress.is_taken {

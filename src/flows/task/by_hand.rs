@@ -74,6 +74,13 @@ impl Attempt<'_> {
         Ok(Some(Edit { from: left.to_owned(), to }))
     }
 
+    /// Makes what has changed in the worktree since `left` part of every later attempt.
+    pub async fn keep_edits_since(&mut self, left: &str, part: &str) -> Result<(), Interrupt> {
+        let edit = self.runner.scope.effect(&self.key(part), async || self.worktree_edit(left).await).await?;
+        self.progress.by_hand.extend(edit);
+        Ok(())
+    }
+
     pub async fn with_edits(
         &self,
         mut merged: Merge,

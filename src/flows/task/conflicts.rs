@@ -52,7 +52,7 @@ impl Attempt<'_> {
         let details = "That is no fault of the work, which has passed its checks.".to_owned();
         let failure = AttemptFailure::without_strike(conflict_cause(&files), details);
         self.progress.conflicts += 1;
-        self.progress.conflicted = files;
+        self.progress.note_conflicts(&files);
         NotLanded::Failed(AttemptFailure { is_strike: self.progress.conflicts > FREE_CONFLICTS, ..failure })
     }
 

@@ -88,18 +88,17 @@ impl Attempt<'_> {
         self.keep_operators_edits().await?;
         match self.commit("-unfinished", base).await {
             Err(NotLanded::Interrupt(interrupt)) => Err(interrupt),
-            _ => Ok(()),
+            _ => self.show("unfinished", TaskState::Working, ""),
         }
     }
 
-    /// Makes them part of every later attempt, if the task was taken over.
+    /// Makes them part of every later attempt, if the task was taken over or has waited.
     async fn keep_operators_edits(&mut self) -> Result<(), Interrupt> {
-        let was_taken = std::mem::take(&mut self.progress.is_taken);
-        let Some(left) = self.progress.left.clone().filter(|_| was_taken) else { return Ok(()) };
-        let edit =
-            self.runner.scope.effect(&self.key("by-hand"), async || self.worktree_edit(&left).await).await?;
-        self.progress.by_hand.extend(edit);
-        Ok(())
+        let was_theirs = std::mem::take(&mut self.progress.is_taken) || self.is_waiting;
+        match self.progress.left.clone().filter(|_| was_theirs) {
+            Some(left) => self.keep_edits_since(&left, "by-hand").await,
+            None => Ok(()),
+        }
     }
 }
 

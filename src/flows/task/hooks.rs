@@ -41,9 +41,13 @@ impl Attempt<'_> {
         if hooks.is_empty() || !self.worktree.is_ready() {
             return Ok(Hooked::default());
         }
-        // The worker's own may have been changed in any way.
-        self.worktree.add_clone(base).await?;
-        let file = self.worktree.top().join(".git/COMMIT_EDITMSG");
+        // A link could lead out of the worktree, also to a file that the sandbox hides.
+        let git_folder = self.worktree.top().join(".git");
+        let (file, is_own) =
+            (git_folder.join("COMMIT_EDITMSG"), || git_folder.is_dir() && !git_folder.is_symlink());
+        if !is_own() {
+            self.worktree.add_clone(base).await?;
+        }
         replace_file(&file, self.proposed_message().await?.as_bytes())?;
         let setting = format!("core.hooksPath={}", folder.display());
         let run = format!("git -c {} hook run", shlex::try_quote(&setting).unwrap_or_default());
@@ -55,16 +59,15 @@ impl Attempt<'_> {
                 }
                 _ => format!("{run} {hook} -- .git/COMMIT_EDITMSG"),
             };
+            // A hook sees the whole change as staged, with whatever the worker has staged itself.
+            let command = format!("git reset --quiet --soft {base} || exit; {command}");
             let workdir = Some(self.worktree.workdir(base));
             let ran = self.runner.scope.command(&format!("{key}/{hook}"), &command, workdir).await?;
             if ran.failure.is_some() {
                 return Ok(Hooked { message: None, refusal: Some((hook.to_owned(), ran)) });
             }
         }
-        // A link could lead to a file that the sandbox hides.
-        let is_own = file.canonicalize().ok()
-            == self.worktree.top().canonicalize().ok().map(|top| top.join(".git/COMMIT_EDITMSG"));
-        if !hooks.contains(&COMMIT_MSG) || !is_own {
+        if !hooks.contains(&COMMIT_MSG) || !is_own() || file.is_symlink() {
             return Ok(Hooked::default());
         }
         let message = decode(&PROMPT.read(&file)?);

@@ -219,7 +219,12 @@ impl Attempt<'_> {
                         .await?;
                     scope.show().notice(format!("This lands once the run goes on: {}", self.task.title))?;
                 }
-                is_stepped = scope.run.pass_pause().await?;
+                let (instructions, own) = (scope.instructions(), [self.task.key.clone()]);
+                tokio::select! {
+                    biased;
+                    () = instructions.until_pending(&own) => {}
+                    passed = scope.run.pass_pause() => is_stepped = passed?,
+                }
             }
             let try_landing = async {
                 let instead = match withdrawn().await? {

@@ -90,15 +90,21 @@ pub struct Progress {
     findings: Vec<String>,
     /// The reasons for which the checks have sent a change back. For each they do so once.
     sent_back: Vec<String>,
-    /// The files of its latest conflict with other work.
+    /// The files that have conflicted with other work.
     conflicted: Vec<String>,
     /// How often a conflict has kept it from landing.
     conflicts: u32,
     /// The operator does the next attempt's work.
-    is_taken: bool,
+    pub is_taken: bool,
 }
 
 impl Progress {
+    fn note_conflicts(&mut self, files: &[String]) {
+        self.conflicted.extend_from_slice(files);
+        self.conflicted.sort();
+        self.conflicted.dedup();
+    }
+
     fn remember(&mut self, findings: impl IntoIterator<Item = String>) {
         for finding in findings {
             if !self.findings.contains(&finding) {

@@ -3,7 +3,7 @@
 use super::attempt::{Attempt, NotLanded, failed};
 use super::candidate::Candidate;
 use super::conflicts::conflict_cause;
-use super::{Landed, Progress, Task, TaskRunner};
+use super::{Instruction, Landed, Progress, Task, TaskRunner};
 use crate::engine::Interrupt;
 use crate::problem::Problem;
 use crate::store::fact::TaskState;
@@ -15,9 +15,9 @@ impl TaskRunner<'_> {
     pub async fn revert(&self, task: &Task, commit: &str, note: Option<&str>) -> Result<String, Interrupt> {
         let scope = self.scope;
         let given_up = |number: u32| format!("{}/given-up-{number}", task.key);
-        let attempts =
-            (0..).find(|number| !scope.recorded().has_effect(&given_up(*number))).unwrap_or_default();
         loop {
+            let attempts =
+                (0..).find(|number| !scope.recorded().has_effect(&given_up(*number))).unwrap_or_default();
             let mut attempt = Attempt::new(self, task, &Progress { attempts, ..Progress::default() });
             let _slot = attempt.worktree.take_slot()?;
             let cause = match Box::pin(attempt.revert(commit, note)).await {
@@ -35,9 +35,13 @@ impl TaskRunner<'_> {
                 }
                 Err(_) => "you ended it".to_owned(),
             };
+            let is_retried = attempt.instruction() == Some(Instruction::Retry);
             scope.instructions().obeyed(&task.key)?;
             scope.questions().withdraw_all()?;
             scope.effect(&given_up(attempts), async || attempt.tidy().await).await?;
+            if is_retried {
+                continue;
+            }
             let next = "the branch is as it was: mend the cause and resume, or give the change a follow-up";
             return Err(Interrupt::failed(
                 "not_reverted",
@@ -54,6 +58,11 @@ impl Attempt<'_> {
         let make = async || {
             let base = repository.tip(&runner.config().branch).await?;
             let merged = repository.reverse(commit, &base).await?;
+            if merged.conflicts.is_empty() && merged.tree == repository.tree_of(&base).await? {
+                let gone =
+                    Problem::new("the branch no longer holds this change", "there is nothing to revert");
+                return Err(Interrupt::failed("not_reverted", gone));
+            }
             let draft = repository.commit(&merged.tree, &base, &self.draft_message()).await?;
             self.worktree.pin("change", &draft).await?;
             let patch = self.key("change.diff");

@@ -110,7 +110,7 @@ impl<'a> TaskRunner<'a> {
         progress.question = None;
         let mut attempt = Attempt::new(self, task, progress);
         // An attempt that was cut short is not replayed, since it would go on from where it was cut.
-        let cut = attempt.key("cut");
+        let cut = cut_key(task, progress);
         if !scope.recorded().has_effect(&cut) {
             let listening = instructions.listen(&task.key);
             let outcome = self.run_attempt(&mut attempt, progress, withdrawn).await;
@@ -132,7 +132,10 @@ impl<'a> TaskRunner<'a> {
         };
         let instruction;
         (instruction, *progress) = scope.effect(&cut, obey).await?;
-        scope.effect(&format!("{cut}/obeyed"), async || instructions.obeyed(&task.key)).await?;
+        // Another may have come meanwhile.
+        let is_latest = attempt.instruction() == Some(instruction);
+        let obeyed = async || if is_latest { instructions.obeyed(&task.key) } else { Ok(()) };
+        scope.effect(&format!("{cut}/obeyed"), obeyed).await?;
         (instruction == Instruction::Skip).then(|| self.skip(task, progress, None)).transpose()
     }
 
@@ -159,11 +162,10 @@ impl<'a> TaskRunner<'a> {
                 }
             }
         }
-        let has_landed = self
-            .scope
-            .recorded()
-            .task(&task.key)
-            .is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
+        // A slot would bring back the worktree's folder, and nothing would remove it again.
+        let recorded = self.scope.recorded();
+        let has_landed = recorded.has_effect(&attempt.key("tidy"))
+            || recorded.task(&task.key).is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
         let _reservation = self.scope.wait_for(self.reserved_files.reserve(&progress.conflicted)).await;
         let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
         // Boxed, or every task that only waits its turn would be as large as one under way.
@@ -185,7 +187,9 @@ impl<'a> TaskRunner<'a> {
         progress.feedback.extend(feedback);
         (progress.attempts, progress.strikes) =
             (progress.attempts + 1, progress.strikes + u32::from(failure.is_strike));
-        if progress.strikes >= STRIKES {
+        // An instruction that overtook the question has withdrawn it, and a replay must not put it again.
+        let was_overtaken = self.scope.recorded().has_effect(&cut_key(task, progress));
+        if progress.strikes >= STRIKES && !was_overtaken {
             let ask = self.strikes_question(task, progress);
             progress.question = Some(ask.key.clone());
             self.scope.questions().peek(ask).await?;
@@ -322,4 +326,9 @@ impl<'a> TaskRunner<'a> {
         };
         self.worktrees.get(&self.scope.run.folder.id(), &format!("{name}{own}"))
     }
+}
+
+/// Under which the next attempt records that an instruction has cut it short.
+fn cut_key(task: &Task, progress: &Progress) -> String {
+    format!("{}/attempt-{}/cut", task.key, progress.attempts + 1)
 }

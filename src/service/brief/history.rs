@@ -10,9 +10,11 @@ use crate::store::event::{Event, FailureKind, Record, Usage};
 use crate::store::fact::{Fact, GateState, Task, TaskState};
 use crate::store::folder::{ACTIVITY, OUTPUT};
 use crate::store::view::{Spend, View, is_under, word};
-use crate::text::{clock, counted, day_and_time};
+use crate::text::{clock, counted, day_and_time, one_line};
 
 const KEPT: usize = 100;
+/// Of one verdict.
+const MOST_FINDINGS: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -39,7 +41,10 @@ impl Latest {
         if self.entries.len() == KEPT {
             self.entries.pop_front();
         }
-        self.entries.push_back((key.to_owned(), Entry { at: Some(at), ..entry }));
+        self.entries.push_back((
+            key.to_owned(),
+            Entry { at: Some(at), subject: entry.subject.clone().or(Some(key.to_owned())), ..entry },
+        ));
         self.total += 1;
     }
 
@@ -126,6 +131,9 @@ impl History {
         let logs =
             |state| task.gates.iter().filter(move |gate| gate.state == state).map(|gate| gate.log.clone());
         let report = task.proof.as_ref().and_then(|proof| proof.report.clone());
+        let remarks = task.verdict.iter().flat_map(|verdict| &verdict.findings);
+        let remarks: Vec<String> =
+            remarks.take(MOST_FINDINGS).map(|finding| one_line(finding, 400)).collect();
         match task.state {
             TaskState::Landed => {
                 let (passed, warned) = (logs(GateState::Passed).count(), logs(GateState::Warned).count());
@@ -148,7 +156,7 @@ impl History {
                 self.landed.push(
                     &task.key,
                     at,
-                    Entry { commit: task.commit.clone(), proof: task.grade(), ..entry },
+                    Entry { commit: task.commit.clone(), proof: task.grade(), findings: remarks, ..entry },
                 );
                 self.failed.mend(&task.key);
             }
@@ -176,7 +184,11 @@ impl History {
                     .chain(logs(GateState::Failed))
                     .chain(task.findings().filter_map(|check| check.log.clone()))
                     .chain(task.diff.clone());
-                self.failed.push(&task.key, at, Entry::new(&what).because(&task.detail).see(evidence));
+                let findings =
+                    task.findings().map(|check| one_line(&check.detail, 400)).chain(remarks).collect();
+                let subject = (task.attempt > 0).then(|| format!("{}/attempt-{}", task.key, task.attempt));
+                let entry = Entry::new(&what).because(&task.detail).see(evidence);
+                self.failed.push(&task.key, at, Entry { findings, subject, ..entry });
             }
             _ => {}
         }

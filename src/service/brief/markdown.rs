@@ -28,6 +28,12 @@ fn item(entry: &Entry) -> String {
     let lines = [
         literal(&entry.headline()),
         literal(&entry.detail),
+        entry
+            .findings
+            .iter()
+            .map(|finding| format!("• {}", literal(finding)))
+            .collect::<Vec<_>>()
+            .join("  \n  "),
         links.join(", "),
         entry.command.as_ref().map_or(String::new(), |command| format!("`{command}`")),
     ];

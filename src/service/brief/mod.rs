@@ -70,6 +70,12 @@ pub struct Entry {
     pub at: Option<Timestamp>,
     pub text: String,
     pub detail: String,
+    /// What the validator and the checks found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<String>,
+    /// The key of the question, task, attempt, step or file that it is about.
+    #[serde(skip)]
+    pub subject: Option<String>,
     /// Files, named from the run folder.
     pub evidence: Vec<String>,
     /// What the operator can type next.
@@ -224,7 +230,9 @@ fn summary(view: &View, history: &History, count: Option<String>) -> String {
 fn needs<'a>(run: &str, view: &View, questions: impl Iterator<Item = &'a Asked>) -> Vec<Entry> {
     let questions = questions.map(|Asked { question, .. }| Entry {
         command: Some(format!("watchdeck answer {run} {} {}", question.id, question.choices.join("|"))),
+        subject: Some(question.key.clone()),
         ..Entry::new(&format!("{} {}", question.id, question.headline()))
+            .because(&question.text.split("\n\n").nth(1).unwrap_or_default().replace("**", ""))
             .see(question.evidence.iter().map(|file| file.name.clone()))
     });
     let was_stopped = view.state == State::Stopped && view.reason == Some(Interrupt::by_operator().reason);
@@ -255,7 +263,10 @@ fn results(view: &View, digest: &Digest) -> Vec<Entry> {
         .progress
         .iter()
         .map(Entry::of_pair)
-        .chain((!files.is_empty()).then(|| Entry::new(heading).see(files)))
+        .chain(
+            (!files.is_empty())
+                .then(|| Entry { subject: files.first().cloned(), ..Entry::new(heading).see(files) }),
+        )
         .collect()
 }
 
