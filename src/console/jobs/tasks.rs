@@ -26,12 +26,7 @@ pub fn instruct(
     }
 }
 
-pub fn enter(
-    project: &Path,
-    folder: RunFolder,
-    task: &str,
-    takes_over: bool,
-) -> Result<Box<Place>, String> {
+pub fn enter(project: &Path, folder: RunFolder, task: &str, takes_over: bool) -> Result<Box<Place>, String> {
     if takes_over {
         itself::run(project, &["task", &folder.path().to_string_lossy(), task, "take"], "")?;
     }

@@ -37,7 +37,8 @@ pub fn outline(view: &View) -> Outline {
     let skipped_tasks = view.tasks.values().filter(|task| task.state == TaskState::Skipped);
     let skipped_titles: HashSet<&String> = skipped_tasks.map(|task| &task.title).collect();
     let has_row = |plan: &Plan| {
-        plan.task.is_some() || plan.held.is_some() && plan.title.as_ref().is_some_and(|title| skipped_titles.contains(title))
+        plan.task.is_some()
+            || plan.held.is_some() && plan.title.as_ref().is_some_and(|title| skipped_titles.contains(title))
     };
     let open = view.plans.values().filter(|plan| !plan.finished && !is_taken(plan) && !has_row(plan));
     let (mut queue, skipped): (Vec<&Plan>, Vec<&Plan>) = open.partition(|plan| plan.held.is_none());

@@ -165,7 +165,9 @@ impl<'a> TaskRunner<'a> {
         // A slot would bring back the worktree's folder, and nothing would remove it again.
         let recorded = self.scope.recorded();
         let has_landed = recorded.has_effect(&attempt.key("tidy"))
-            || recorded.task(&task.key).is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
+            || recorded
+                .task(&task.key)
+                .is_some_and(|task| task.commit.is_some() || task.state == TaskState::Done);
         let _reservation = self.scope.wait_for(self.reserved_files.reserve(&progress.conflicted)).await;
         let _slot = (!has_landed).then(|| attempt.worktree.take_slot()).transpose()?;
         // Boxed, or every task that only waits its turn would be as large as one under way.
