@@ -154,6 +154,13 @@ class Report:
         opened, peak = scale.timeline_mebibytes(self.watchdeck, 10_000)
         verdict = self.verdict(megabytes(peak * 2**20), "≤ 60 MB", peak <= TIMELINE_MEBIBYTES)
         row("Peak memory in the timeline of 10,000 steps", f"{megabytes(opened * 2**20)} before it", *verdict)
+        shown, moved = scale.review_keys(self.watchdeck, 10_000)
+        row(
+            "Key to screen in the review of a 10,000-line diff",
+            f"{milliseconds(shown)} to open",
+            milliseconds(moved),
+            "",
+        )
 
     def repositories(self) -> None:
         heading("Task", "watchdeck", "Beside", "Ratio", "Target")

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -197,6 +198,29 @@ def timeline_mebibytes(watchdeck: Watchdeck, steps: int) -> tuple[float, float]:
             screen.tmux("send-keys", key)
             assert holds_within(PATIENCE, partial(has_moved, screen, before), pause=0.05)
         return opened, console_peak()
+
+
+def review_keys(watchdeck: Watchdeck, lines: int) -> tuple[float, float]:
+    """The seconds until the Review pane shows a diff of so many lines, and the median from one end to the other."""
+    with new_project() as project:
+        # Every other line is replaced, and so has its words compared.
+        rows = lines // 3
+        project.write("table.c", "".join(f"// Row {n}\nint row_{n} = first + {n};\n" for n in range(rows)))
+        set_up_tasks(project)
+        project.script("agent.sh", f"{VERDICT}\nsed -i s/first/second/ table.c; echo Done.")
+        project.run(watchdeck.command("work", "Rename it"))
+        screen = Screen(project)
+        screen.open(watchdeck.command("attach"), "v review")
+
+        def until(key: str, text: str) -> float:
+            began = time.perf_counter()
+            screen.tmux("send-keys", key)
+            screen.wait_for(text)
+            return time.perf_counter() - began
+
+        opened = until("v", "a accept")
+        ends = [("G", f"second + {rows - 1};"), ("g", "first + 0;")] * 15
+        return opened, median(until(key, text) for key, text in ends)
 
 
 def console_peak() -> float:

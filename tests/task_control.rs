@@ -267,3 +267,30 @@ fn retry_keeps_what_the_operator_wrote_while_the_task_waited() {
         assert_eq!([bench.read("mine.txt"), bench.read("made.txt")], ["by hand\n", "2\n"]);
     }
 }
+
+#[test]
+fn a_task_that_is_held_stays_held_when_its_plan_is_edited() {
+    let bench = Bench::with_repository(WORKER, PASSES, "");
+    bench.write("docs/specs/a.md", "---\nstatus: ready\n---\n# A\n");
+    bench.run(&["autodev", "1h", "--continuous", "--detach"]).exits(0);
+    wait_until("it works", || !bench.calls().is_empty());
+    let folder = PathBuf::from(bench.run(&["task", "autodev", "a", "take"]).exits(0).stdout.trim());
+    fs::write(folder.join("mine.txt"), "by hand\n").unwrap();
+    bench.write("docs/specs/a.md", "---\nstatus: ready\n---\n# A\n\nAnd more.\n");
+    bench.run(&["task", "autodev", "a", "hand-back"]).exits(0);
+    bench.wait_for_state("done");
+    assert_eq!((bench.read("mine.txt"), bench.landed().len()), ("by hand\n".to_owned(), 1));
+}
+
+#[test]
+fn the_worktree_of_a_skipped_task_is_cleaned_by_key() {
+    let bench = two_at_work("");
+    bench.run(&["task", RUN, "1", "skip"]).exits(0);
+    wait_for_task(&bench, "skipped");
+    bench.release("go");
+    bench.run(&["resume"]).exits(4);
+    let mut terminal = Terminal::open(&bench, &["attach"]);
+    terminal.wait_for("1 landed");
+    terminal.press("C\r");
+    terminal.wait_for("Removed 1 worktree");
+}

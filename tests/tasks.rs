@@ -262,6 +262,22 @@ fn conflict_markers_never_land_and_the_conflict_itself_uses_up_no_attempt() {
 }
 
 #[test]
+fn markers_from_an_earlier_conflict_are_still_found_after_a_later_one() {
+    let worker = "case $try in 1) echo w > a.txt; echo w > b.txt; await go-a;; 2) await go-b;; *) echo $try > b.txt;; esac";
+    let bench = Bench::with_repository(worker, PASSES, "");
+    bench.run(&[WORK, &["--detach"]].concat()).exits(0);
+    for (name, step) in [("a", "task-1/attempt-1/worker"), ("b", "task-1/attempt-2/worker")] {
+        wait_until(step, || bench.calls().iter().any(|call| call == step));
+        bench.write(&format!("{name}.txt"), "mine\n");
+        bench.git(&["add", &format!("{name}.txt")]);
+        bench.git(&["commit", "--message", "Meanwhile"]);
+        bench.release(&format!("go-{name}"));
+    }
+    bench.run(&["resume"]).exits(3);
+    assert_eq!((bench.landed().len(), bench.read("a.txt")), (0, "mine\n".to_owned()));
+}
+
+#[test]
 fn the_users_uncommitted_work_is_never_touched_and_if_it_is_in_the_way_they_are_asked() {
     for ignored in ["", "greeting.txt"] {
         let bench = Bench::with_repository(

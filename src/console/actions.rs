@@ -57,6 +57,7 @@ pub enum Action {
     Stop,
     Replan,
     Init,
+    Clean,
     CheckGates,
     StopGates,
     History,
@@ -139,7 +140,7 @@ impl Action {
     /// Those that came after the first release. A `keys.yaml` may already use their keys, and then it wins.
     pub fn gives_way(self) -> bool {
         use Action::*;
-        let setting_up = matches!(self, Init | CheckGates | StopGates);
+        let setting_up = matches!(self, Init | Clean | CheckGates | StopGates);
         let tasks = matches!(
             self,
             NoteTarget | NoteNow | Task | NoteTask | SkipTask | RetryTask | Shell | TakeOver | HandBack
@@ -320,6 +321,7 @@ pub const TABLE: Table = &[
     ("Setting up", &[
         bind(A::Init, &["I"], RUN, "", "Write settings for this project"),
         bind(A::CheckGates, &["D"], RUN, "", "Try the gates in a fresh worktree"),
+        bind(A::Clean, &["C"], RUN, "", "Remove the worktrees of ended runs"),
         bind(A::CheckGates, &["D"], &[S::Sheet], "try the gates", ""),
         bind(A::Edit, &["o"], &[S::Sheet], "edit the settings", ""),
         bind(A::StopGates, &["x"], &[S::Sheet], "stop", "Stop trying the gates"),

@@ -111,6 +111,7 @@ pub enum Job {
         pane: String,
     },
     Init,
+    Clean,
     CheckGates(Stdin),
 }
 
@@ -139,6 +140,7 @@ pub enum Outcome {
     Launched(Result<RunFolder, String>),
     Forked(Result<RunFolder, String>),
     Commanded(RunFolder, Result<(), String>),
+    Cleaned(Result<service::Cleaned, String>),
     Found(Result<Box<Place>, String>),
     /// With how long it took.
     DiffRead(DiffSubject, Option<String>, Duration),
@@ -226,6 +228,11 @@ impl Job {
             Self::Decide { run, task, decision, note } => {
                 let flags = [&task, &word(decision), "--detach", &format!("--note={note}")];
                 Outcome::Decided(run.clone(), decision, on_run("review", &run, &flags))
+            }
+            Self::Clean => {
+                let cleaned =
+                    service::Project::at(project.to_owned()).and_then(|project| project.clean(false, None));
+                Outcome::Cleaned(cleaned.map_err(|why| why.to_string()))
             }
             Self::Init => Outcome::Initialized(service::init(project).map_err(|why| why.to_string())),
             Self::CheckGates(stdin) => {

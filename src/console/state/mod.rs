@@ -123,6 +123,7 @@ pub enum Dialog {
     Review,
     Resume(RunFolder),
     Stop(RunFolder),
+    Clean,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -195,7 +196,7 @@ impl Console {
             (Some(Dialog::Review), _) if self.review.deciding.is_some() => Scope::ReviewNote,
             (Some(Dialog::Review), _) => Scope::Review,
             (Some(Dialog::Launcher), _) => Scope::Launcher,
-            (Some(Dialog::Resume(_) | Dialog::Stop(_)), _) => Scope::Confirm,
+            (Some(Dialog::Resume(_) | Dialog::Stop(_) | Dialog::Clean), _) => Scope::Confirm,
             (None, Pane::Runs) if self.runs.filtering => Scope::Filter,
             (None, Pane::Runs) => Scope::Runs,
             (None, Pane::Graph) => Scope::Graph,

@@ -3,12 +3,17 @@
 use crate::console::actions::Action;
 use crate::console::jobs::Job;
 use crate::console::state::{Console, Dialog, Toast};
+use crate::service::Cleaned;
 use crate::store::event::Command;
 use crate::store::folder::RunFolder;
+use crate::text::counted;
 
 impl Console {
     pub(super) fn control(&mut self, action: Action) {
         let dialog = self.dialog.take();
+        if dialog == Some(Dialog::Clean) {
+            return self.jobs.extend((action == Action::Accept).then_some(Job::Clean));
+        }
         let Some((folder, is_live)) = self.runs.current().map(|run| (run.folder.clone(), run.has_runner))
         else {
             return;
@@ -27,6 +32,14 @@ impl Console {
             _ => return,
         };
         self.jobs.push(job);
+    }
+
+    pub(super) fn cleaned(&mut self, result: Result<Cleaned, String>) {
+        self.toast =
+            Some(result.map_or_else(Toast::Trouble, |Cleaned { removed, kept, freed_bytes, .. }| {
+                let (removed, megabytes) = (counted(removed.len(), "worktree"), freed_bytes as f64 / 1e6);
+                Toast::News(format!("Removed {removed}, which freed {megabytes:.1} MB; kept {}", kept.len()))
+            }));
     }
 
     pub(super) fn commanded(&mut self, folder: RunFolder, result: Result<(), String>) {

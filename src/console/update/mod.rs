@@ -99,6 +99,7 @@ impl Console {
             Outcome::Launched(result) => self.launched(result),
             Outcome::Forked(result) => self.forked(result),
             Outcome::Commanded(folder, result) => self.commanded(folder, result),
+            Outcome::Cleaned(result) => self.cleaned(result),
             Outcome::Found(place) => self.found(place),
             Outcome::DiffRead(subject, patch, took) => self.take_diff(&subject, patch, took),
             Outcome::Decided(run, decision, result) => self.decided(run, decision, result),
@@ -233,6 +234,7 @@ impl Console {
             | (Action::Pause | Action::Continue | Action::Step | Action::Resume | Action::Stop, _) => {
                 self.control(action);
             }
+            (Action::Clean, _) => self.open_dialog(Dialog::Clean),
             (Action::Help, _) => self.open_dialog(Dialog::Help),
             (Action::Notices, _) => self.open_dialog(Dialog::Notices),
             (Action::Brief, _) => self.open_dialog(Dialog::Brief),

@@ -66,6 +66,11 @@ fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
             ("Notices", console.notices().iter().flat_map(notice).collect())
         }
         Dialog::Resume(run) => ("Resume this run?", resume(console, run, width)),
+        Dialog::Clean => {
+            let what = "The worktrees of runs that have ended are removed. Work that has not landed stays, on its branch or in its worktree.";
+            let keys = keys(theme, &[(Action::Accept, "remove them"), (Action::Back, "leave them")]);
+            ("Clean up?", [plain(what, Style::new(), width), keys].concat())
+        }
         Dialog::Stop(run) => {
             let what = "Its agents are ended now. Finished steps are kept, and the run can be resumed later.";
             let keys = keys(theme, &[(Action::Accept, "stop"), (Action::Back, "leave it")]);
