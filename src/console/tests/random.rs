@@ -50,7 +50,11 @@ fn mouse(rng: &mut Rng, (width, height): (u16, u16)) -> MouseEvent {
 #[test]
 fn random_input_never_panics_and_only_a_key_answers() {
     let mut chances_to_answer = 0;
-    for seed in 0..4 {
+    for seed in 0..12 {
+        // How often a walk comes to a question changes with the table of keys.
+        if seed >= 4 && chances_to_answer > 20 {
+            break;
+        }
         let (mut rng, mut desk) = (Rng::with_seed(seed), Desk::new());
         let scenes = [flows::looping, flows::river, flows::review, tasks::work, tasks::night];
         let _runs = scenes.map(|scene| scene(&desk, &text(&mut rng)));
