@@ -22,7 +22,8 @@ class Checkout:
 
     @classmethod
     def read(cls, bench: NightBench) -> "Checkout":
-        tops = [path for path in bench.project.iterdir() if path.name not in (".git", "runs")]
+        # Autodev writes its reports into `.agents`.
+        tops = [path for path in bench.project.iterdir() if path.name not in (".git", ".agents", "runs")]
         paths = [path for top in tops for path in (top, *top.rglob("*")) if path.is_symlink() or path.is_file()]
         return cls(
             branch=bench.git("branch", "--show-current").strip(),
