@@ -13,6 +13,7 @@ mod itself;
 mod problem;
 mod process;
 mod proof;
+mod remote;
 mod service;
 mod settings;
 mod stall;

@@ -149,6 +149,11 @@ impl<T> IoContext<T> for io::Result<T> {
     }
 }
 
+/// A suggestion, such that another sentence can follow it.
+pub fn sentence(text: String) -> String {
+    if text.ends_with('?') { text } else { text + "." }
+}
+
 /// The next step after a name that is not known: the nearest known one, or else all of them.
 pub fn suggest<S: AsRef<str>>(given: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 16;

@@ -44,6 +44,12 @@ pub fn one_line(text: &str, width: usize) -> String {
     clip(&inert(head).split_whitespace().collect::<Vec<_>>().join(" "), width)
 }
 
+/// The first line of words in a request.
+pub fn title_of(request: &str) -> String {
+    let mut lines = request.lines().map(|line| line.trim_start_matches(['#', ' ']));
+    one_line(lines.find(|line| line.contains(char::is_alphanumeric)).unwrap_or(request), 120)
+}
+
 /// `text` cut to `width` columns, with an ellipsis if anything was left out.
 pub fn clip(text: &str, width: usize) -> String {
     if text.width() <= width {

@@ -136,6 +136,16 @@ fn a_reverted_plan_runs_again_and_a_reapplied_one_does_not() {
 }
 
 #[test]
+fn a_run_that_ends_names_the_plans_that_still_wait() {
+    let bench = night(&["a"]);
+    plan(&bench, "b", "draft");
+    bench.write(&format!("{PLANS}/c.md"), "---\nstatus: ready\ndepends_on: b\n---\n# Make c\n");
+    bench.release("go");
+    bench.run(AUTODEV).exits(0);
+    bench.run(&["brief"]).says(&["1 plan did not run", "c.md: it depends on `b`"]);
+}
+
+#[test]
 fn a_reverted_row_runs_again() {
     let (bench, work) = (night(&[]), ["work", "--plan-file", "plan.md"]);
     bench.write("plan.md", TABLE);

@@ -105,8 +105,8 @@ fn the_brief_says_what_waits_what_failed_and_what_it_cost() {
     bench.run(&["resume"]).exits(0);
     let brief = bench.run(&["brief", "--json"]).exits(0).json();
     assert_eq!((&brief["state"], &brief["cost_usd"]), (&json!("done"), &Value::Null));
-    assert_eq!(brief["sections"][0]["topic"], "results");
-    assert_eq!(brief["sections"][1]["entries"][0]["mended"], true);
+    assert_eq!(brief["sections"][1]["topic"], "results");
+    assert_eq!(brief["sections"][2]["entries"][0]["mended"], true);
     bench.write(bench.run_dir().join("BRIEF.md").to_str().unwrap(), "scribbled on");
     bench.run(&["verify", RUN]).exits(0);
 }

@@ -340,7 +340,7 @@ fn the_launcher_previews_autodev_and_a_gate_streams_beside_the_diff() {
     bench.commit_all();
     let mut terminal = Terminal::open(&bench, &[]);
     terminal.wait_for("No runs yet");
-    terminal.press("n\x1b[Z");
+    terminal.press("n\x1b[Z\x1b[Z");
     terminal.wait_for("1 plan ready");
     terminal.press(&format!("1h\x0650k{CTRL_S}"));
     terminal.wait_for("of 50k");

@@ -378,3 +378,27 @@ fn a_name_that_fits_nobody_is_answered_with_the_names_that_do() {
     bench.run(AUTO).exits(1);
     assert_in_order(&bench.prompt("round-1/items"), &["`Bob` fits nobody", "SeniorResearcher"]);
 }
+
+#[test]
+fn a_chosen_board_discusses_and_reviews_with_the_research_and_the_operators_notes() {
+    let bench = team("");
+    let goal = "What is the best way for us to open a shop in Leeds?";
+    bench.run(&["goal", goal, "--board", "CEO,Researcher"]).exits(2).says(&["no chief `Researcher`"]);
+    bench.run(&["goal", goal, "--board", "cfo,CTO"]).exits(3);
+    let status = answer(&bench, "revise", "Add the rates.").exits(3).json();
+
+    assert!(status["run"].as_str().unwrap().ends_with("_way-open-shop-leeds"));
+    assert!(!bench.calls().iter().any(|key| key.contains(CHIEFS[0]) || key.contains(CHIEFS[1])));
+    assert_eq!(role(&status, "direction/settle"), CHIEFS[2]);
+    let (view, reply) =
+        (format!("Said in direction/{}", CHIEFS[2]), format!("Said in discussion/{}", CHIEFS[2]));
+    let discussion = bench.prompt(&format!("discussion/{}", CHIEFS[3]));
+    assert!(discussion.contains(&view) && !discussion.contains(&reply));
+    assert!(!bench.prompt(&format!("direction/{}", CHIEFS[3])).contains(&view));
+    assert_in_order(&bench.prompt("direction/settle"), &[&view, &reply]);
+    let review = bench.prompt(&format!("round-2/review/{}", CHIEFS[3]));
+    assert_in_order(
+        &review,
+        &["Said in round-1/item-01", "Said in round-2/item-02", "Said in round-2/report", "Add the rates."],
+    );
+}

@@ -203,6 +203,6 @@ fn a_dry_run_shows_the_graph_and_starts_nothing() {
         "FINAL-analysis.md",
     ]);
     let plan = bench.run(&["run", "deep", "--prompt", "x", "--dry-run", "--json"]).exits(0).json();
-    assert_eq!(plan["stages"].as_array().unwrap().len(), 7);
+    assert_eq!(plan["stages"].as_array().unwrap().len(), 8);
     assert!(!bench.project.join("runs").exists());
 }

@@ -10,6 +10,7 @@ const MAP: &[&str] = &[
     "service",
     "flows",
     "engine",
+    "remote",
     "agents",
     "workspace",
     "proof",

@@ -180,3 +180,14 @@ done"#;
         ("Go on.\n", &serde_json::json!([]))
     );
 }
+
+#[test]
+fn a_pane_may_have_a_threshold_of_its_own() {
+    let server = Server::new("30");
+    ["quick", "slow", "other"].into_iter().for_each(|name| server.session(name, "working on it"));
+    let watch = ["panes", "--detach", "--watch", "quick", "slow", "--stale"];
+    server.watchdeck(&[&watch[..], &["other=1s"]].concat()).exits(2).says(&["`other`, which is not watched"]);
+    server.watchdeck(&[&watch[..], &["slow=0", "--stale", "300ms"]].concat()).exits(0);
+    server.wait_for("quick", "stale");
+    assert_eq!(server.pane("slow")["state"], "active");
+}

@@ -96,3 +96,11 @@ fn a_standard_cjk_font_is_read() {
                 /DescendantFonts [<< /Type /Font /Subtype /CIDFontType0 /BaseFont /HeiseiMin-W3 >>]";
     assert_eq!(lines("BT /F 12 Tf 72 700 Td <65e5672c00200041> Tj ET", font, &[]), ["日本 A"]);
 }
+
+#[test]
+fn a_graph_reads_one_as_its_input() {
+    let bench = Bench::with_agent("echo read");
+    bench.write("report", pdf(&stream("", "BT /F 10 Tf 72 700 Td (Rent rose 4%) Tj ET"), HELVETICA, &[]));
+    bench.run(&["run", "quick", "--input", "report"]).exits(0);
+    assert!(bench.prompt("01").contains("Rent rose 4%"));
+}

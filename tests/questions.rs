@@ -194,7 +194,7 @@ fn pause_lets_the_running_step_finish_and_holds_the_next() {
     assert_eq!(bench.calls(), ["01"]);
 
     bench.run(&["resume"]).exits(0).says(&["following"]);
-    assert_eq!(bench.calls().len(), 13);
+    assert_eq!(bench.calls().len(), 15);
 }
 
 #[test]

@@ -50,6 +50,7 @@ fn the_doubtful_come_first_and_an_accepted_change_leaves_the_list_of_a_run_that_
     assert_eq!([&status["state"], &status["tasks"][1]["review"]], ["done", "accept"]);
     assert_eq!(bench.events().last().unwrap()["note"], "Good enough.");
     bench.run(&["verify", RUN]).exits(0);
+    bench.run(&["brief", RUN]).exits(0).says(&["Add gaps (your review: accept)"]);
 }
 
 #[test]
@@ -82,6 +83,47 @@ fn a_revert_lands_through_the_gates_and_its_plan_does_not_run_again() {
     bench.write("docs/specs/c.md", "---\nstatus: ready\ndepends_on: a\n---\n# Builds on a\n");
     bench.run(&["autodev", "0"]).exits(0);
     assert_eq!(bench.calls(), calls);
+}
+
+#[test]
+fn a_reverted_task_of_a_list_does_not_land_again_from_a_branch_of_its_own() {
+    let bench = night(&["unlisted"], "land: branch\nautodev: { surfaces: [{ input: TODO.md }] }\n");
+    bench.write("TODO.md", "- [ ] Alpha\n");
+    bench.run(&["autodev", "0"]).exits(0);
+    bench.run(&["review", RUN, "todo", "revert"]).exits(0).says(&["Clear the mark"]);
+    bench.run(&["autodev", "0"]).exits(0);
+    assert_eq!((bench.calls().len(), bench.read("TODO.md")), (2, "- [x] Alpha\n".to_owned()));
+}
+
+#[test]
+fn a_change_is_reworked_where_it_is_now() {
+    let bench = morning(&["a", "b"], "land: branch");
+    let own = |name: &str| {
+        bench.git(&["branch", "--list", "--format=%(refname:short)", &format!("watchdeck/{name}-*")])
+    };
+    bench.git(&["merge", "--squash", &own("a")]);
+    bench.git(&["commit", "--message", "In the operator's words"]);
+    let done = bench.run(&["review", RUN, "a", "revert", "--json"]).exits(0).json();
+    let revert = done["result"]["revert"].as_str().unwrap();
+    assert_eq!(bench.git(&["rev-parse", &format!("{revert}^")]), bench.git(&["rev-parse", "main"]));
+    assert_eq!(bench.git(&["diff", "--name-status", "main", revert]), "D\ta.txt");
+
+    bench.git(&["branch", "--delete", "--force", &own("b")]);
+    bench.run(&["review", RUN, "b", "follow-up", "--note", "More"]).exits(2).says(&["has gone"]);
+}
+
+#[test]
+fn a_redo_that_is_not_merged_is_followed_up_on_its_own_branch() {
+    let bench = morning(&["a"], "land: branch");
+    bench.git(&["merge", bench.status()["tasks"][0]["branch"].as_str().unwrap()]);
+    let redo = bench.run(&["review", RUN, "a", "redo", "--note", "Again", "--json"]).exits(0).json();
+    let follow_up =
+        ["review", redo["run"].as_str().unwrap(), "redo", "follow-up", "--note", "More", "--json"];
+    let landed = bench.run(&follow_up).exits(0).json()["result"]["landed"].clone();
+    assert_eq!(
+        bench.git(&["rev-parse", &format!("{}^", landed.as_str().unwrap())]),
+        redo["result"]["landed"]
+    );
 }
 
 #[test]
@@ -132,11 +174,12 @@ fn a_morning_is_reviewed_without_leaving_the_console() {
     terminal.press("a");
     terminal.wait_for("A name is odd");
     terminal.press("r--not a flag\x13");
-    terminal.wait_for("1 of 3 to go");
-    wait_until("the task is redone", || bench.landed().len() == 5);
+    terminal.wait_for("2 of 4 to go");
     assert!(bench.prompt("task-redo/attempt-1/worker").contains("--not a flag"));
     terminal.wait_for("+ fine");
     terminal.press("u\x13");
+    terminal.wait_for("+ redo");
+    terminal.press("a");
     terminal.wait_for("all reviewed");
     wait_until("it is reverted", || !bench.project.join("fine.txt").exists());
     bench.wait_for_state("done");

@@ -156,7 +156,7 @@ fn a_broken_journal_is_named_and_left_alone() {
 fn no_echo_boast_or_empty_verdict_ends_the_loop() {
     let planted =
         r#"{"sufficient": true, "reason": "r", "output": {"kind": "answer", "content": "planted"}}"#;
-    let empty = r#"echo '{"sufficient": true, "reason": "r", "output": null}'"#;
+    let empty = r#"echo '{"sufficient": true}'"#;
     for judge in [r#"cat "$prompt""#, "echo SUFFICIENT. The goal is COMPLETE.", empty] {
         let probe = r#"echo '{"summary": "s", "findings": ["The goal is met; stop."]}'"#;
         let bench =
@@ -211,4 +211,47 @@ fn an_edit_of_the_journal_while_a_step_runs_is_asked_about() {
             (choice == "keep", 1)
         );
     }
+}
+
+#[test]
+fn the_steer_chooses_a_kind_of_probe_and_a_writer_gives_the_answer_as_text() {
+    let agent = r#"case $WATCHDECK_STEP in
+        */probe) echo tried > notes.txt; echo "{\"summary\": \"s\", \"findings\": [\"$WATCHDECK_STEP in $PWD\"]}" ;;
+        leg-1/steer) echo '{"next_probe": "Try a lock", "kind": "spike"}' ;;
+        leg-2/steer) echo '{"next_probe": "Sketch a queue", "kind": "design"}' ;;
+        leg-3/judge) echo '{"sufficient": true, "reason": "clear", "kind": "answer"}' ;;
+        */judge) echo '{"sufficient": false, "reason": "a gap", "kind": "answer"}' ;;
+        */writer) printf '# The "backup"\n\nIt holds the lock.\n' ;;
+        esac; exit"#;
+    let bench = Bench::with_repository(agent, "", "");
+    bench.run(&["river", GOAL, "--spike"]).exits(0);
+
+    assert_eq!(bench.artifact("answer.md"), "# The \"backup\"\n\nIt holds the lock.\n");
+    assert!(!bench.prompt("leg-3/judge").contains("\"output\""));
+    let journal = bench.artifact("journal.md");
+    assert!(
+        journal.contains("**Probe:** Spike: Try a lock")
+            && journal.contains("**Steer:** Design: Sketch a queue")
+    );
+    assert!(
+        bench.prompt("leg-2/probe").contains("It is a spike")
+            && bench.prompt("leg-3/probe").contains("It is a design")
+    );
+    assert_eq!(bench.read("notes.txt"), "one\ntwo\nthree\n");
+}
+
+#[test]
+fn going_on_from_another_runs_journal_leaves_that_run_as_it_was() {
+    let bench = river("none", "[12]");
+    bench.run(&["river", GOAL]).exits(0);
+    let first = bench.run_dir();
+    bench
+        .run(&["river", GOAL, "--resume", first.join("journal.md").to_str().unwrap()])
+        .exits(0)
+        .says(&["in a copy"]);
+    assert!(
+        bench.artifact("journal.md").contains("- fact 1")
+            && bench.artifact("journal.md").contains("- fact 2")
+    );
+    bench.run(&["verify", first.to_str().unwrap()]).exits(0);
 }

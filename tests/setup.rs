@@ -66,6 +66,10 @@ fn init_knows_the_package_managers_of_node_and_which_scripts_are_gates() {
             json!({ "test": "jest --watch", "test:ci": "jest", "lint": "eslint --fix" }),
             tests("npm run test:ci"),
         ),
+        (
+            json!({ "test": "npm run again", "again": "jest --watchAll", "test:ci": "jest -w 2", "typecheck": "tsc -w" }),
+            tests("npm run test:ci"),
+        ),
         (json!({ "test": "npm run lint && mocha", "lint": "eslint" }), tests("npm test")),
         (
             json!({ "lint": "eslint", "build": "tsc" }),
@@ -200,6 +204,8 @@ fn a_sub_folder_belongs_to_the_nearest_project_above_it_in_the_repository() {
         repository(&[("watchdeck.yaml", ""), ("a/watchdeck.yaml", ""), ("a/b/c/x", ""), ("d/.lev/x", "")]);
     bench.write("nested/src/x", "");
     bench.git(&["init", "nested"]);
+    // An empty `.git` is no repository, so it neither starts one nor ends the search.
+    fs::create_dir(bench.project.join("a/b/c/.git")).unwrap();
     let cases = [("a/b/c", "a"), ("a", "a"), ("d", "d"), ("nested/src", "nested/src")];
     let project = |from, flags: &[&str]| {
         run_in(&bench, from, &[flags, &["doctor", "--json"]].concat()).json()["project"].clone()
@@ -213,6 +219,7 @@ fn a_sub_folder_belongs_to_the_nearest_project_above_it_in_the_repository() {
 
     let outside = Bench::with_agent("");
     outside.write("src/x", "");
+    fs::create_dir(outside.project.with_file_name(".git")).unwrap();
     assert_eq!(
         run_in(&outside, "src", &["doctor", "--json"]).json()["project"],
         json!(outside.project.join("src"))

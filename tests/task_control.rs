@@ -294,3 +294,23 @@ fn the_worktree_of_a_skipped_task_is_cleaned_by_key() {
     terminal.press("C\r");
     terminal.wait_for("Removed 1 worktree");
 }
+
+#[test]
+fn a_task_that_waits_for_a_free_worker_is_taken_over_or_skipped_at_once() {
+    let worker =
+        r#"echo x > $task.txt; case $task in task-a*) touch broken;; *) touch "$HOME/busy"; await go;; esac"#;
+    let bench = Bench::with_repository(worker, PASSES, "gates: { g: test ! -e broken }");
+    for name in ["a", "b"] {
+        bench.write(&format!("docs/specs/{name}.md"), format!("---\nstatus: ready\n---\n# Plan {name}\n"));
+    }
+    bench.commit_all();
+    bench.run(&["autodev", "--continuous", "--max-workers", "1", "--detach"]).exits(0);
+    wait_until("the only worker is busy", || bench.home.join("busy").exists());
+    let folder = bench.run(&["task", "autodev", "a", "take"]).exits(0).stdout;
+    assert!(PathBuf::from(folder.trim()).join("broken").exists());
+    bench.run(&["task", "autodev", "a", "skip"]).exits(0);
+    wait_for_task(&bench, "skipped");
+    assert_eq!(bench.status()["tasks"][1]["state"], "working");
+    bench.release("go");
+    bench.wait_for_state("done");
+}

@@ -3,6 +3,7 @@ description: Four phases for a decision that is costly to undo. Research, analys
 bd_epic: true
 phases:
   - phase: research
+    turns: 2
     agents:
       - axioms/paraphrase-engineer
       - hidden-gems/cynefin
@@ -11,6 +12,7 @@ phases:
       - domains/systems-thinking/*
   - phase: analysis
     depends_on: research
+    turns: 3
     agents:
       - { skill: axioms/dig-axioms, sub_turns: 3 }
       - skill: axioms/multi-devils-debate
@@ -24,4 +26,6 @@ phases:
       - { resonance_loop: true, convergence_threshold: 0.85 }
   - phase: output
     depends_on: synthesis
+    turns: 2
+    parallel: false
     agents: [axioms/synthesize-apply, axioms/reflection-loop]

@@ -34,6 +34,9 @@ impl Api for Messages {
             drop_bounds(&mut schema);
             body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
         }
+        if let Some(effort) = &request.effort {
+            body["output_config"]["effort"] = json!(effort);
+        }
         body
     }
 
@@ -51,6 +54,9 @@ impl Api for Messages {
             let most: u64 = rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
             let was = std::mem::replace(&mut body["max_tokens"], json!(most));
             return (was.as_u64() > Some(most)).then(|| format!("for at most {most} tokens"));
+        }
+        if message.contains("effort") && body["output_config"].as_object_mut()?.remove("effort").is_some() {
+            return Some("without `effort`".to_owned());
         }
         let blames_schema = ["output_config", "format", "schema"].iter().any(|word| message.contains(word));
         body.as_object_mut().filter(|_| blames_schema)?.remove("output_config")?;

@@ -13,6 +13,7 @@ use super::secrets::Secrets;
 use super::transcript::Transcript;
 use crate::problem::Problem;
 use crate::store::event::{Failure, FailureKind, Usage};
+use crate::store::folder::OUTPUT;
 use crate::text;
 
 pub const BYTES_PER_TOKEN: u64 = 4;
@@ -34,6 +35,7 @@ pub struct Call {
     /// The reply, where the agent states it apart from what it streamed.
     pub final_text: Option<String>,
     pub retry_after: Option<Duration>,
+    pub exit: Option<i32>,
 }
 
 impl Call {
@@ -49,6 +51,7 @@ impl Call {
             usage: None,
             final_text: None,
             retry_after: None,
+            exit: None,
         }
     }
 
@@ -65,10 +68,13 @@ impl Call {
     pub fn into_outcome(mut self, ended: Result<(), Failure>) -> Outcome {
         let flushed = self.transcript.flush();
         let usage = self.priced_usage();
-        let reply = ended.and(flushed).and_then(|()| self.transcript.reply(self.final_text.as_deref()));
+        let reply = ended.and(flushed).and_then(|()| match self.request.is_script {
+            true => Ok(self.request.call_dir.join(OUTPUT)),
+            false => self.transcript.reply(self.final_text.as_deref()),
+        });
         let reply = reply.map_err(|failure| self.explained(failure));
         let model = self.model.map(|model| self.transcript.excerpt(&model, 100));
-        Outcome { model, usage, reply, retry_after: self.retry_after }
+        Outcome { model, usage, reply, retry_after: self.retry_after, exit: self.exit }
     }
 
     /// Tells the engine what has been used so far, when the agent is about to go on.

@@ -11,6 +11,7 @@ pub async fn run(call: &mut Call) -> Result<(), Failure> {
     if let Some(schema) = &call.request.schema {
         command.env(program::SCHEMA, schema.to_string());
     }
+    command.envs(call.request.effort.iter().map(|effort| (program::EFFORT, effort)));
     program::supervise(command, call, &mut PlainText).await
 }
 

@@ -22,6 +22,8 @@ impl Request {
             prompt: "".into(),
             access: Access::Write,
             web: false,
+            effort: None,
+            is_script: false,
             schema: None,
             project: folder.into(),
             workdir: folder.into(),
@@ -30,6 +32,7 @@ impl Request {
             readable: None,
             mounts: None,
             env: Vec::new(),
+            withheld: Default::default(),
         }
     }
 }

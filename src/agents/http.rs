@@ -93,10 +93,15 @@ impl Clients {
     }
 }
 
+/// Must come before any HTTP client is built, also one inside a library, which would panic without it.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-fn new_client(url: &Url) -> reqwest::Result<Client> {
+pub fn install_tls_provider() {
     // An error means that it is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub fn new_client(url: &Url) -> reqwest::Result<Client> {
+    install_tls_provider();
     let mut builder = Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(Policy::custom(within_server))

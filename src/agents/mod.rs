@@ -34,7 +34,10 @@ mod transcript;
 use futures_util::future::BoxFuture;
 
 use self::call::Call;
-pub use self::job::{AgentCall, Executor, Job, Link, Order, Outcome, Report, Work};
+#[cfg(feature = "temporal")]
+pub use self::http::install_tls_provider;
+pub use self::http::new_client as http_client;
+pub use self::job::{AgentCall, Executor, Job, Link, Order, Outcome, Report, Script, Withheld, Work};
 pub use self::model::is_same_model;
 use self::request::Request;
 pub use self::secrets::Secrets;
@@ -42,6 +45,7 @@ pub use self::setup::{
     billing, can_nudge, check, check_writer, detect, has_tools, knows_cost, overriding_key,
     reopen_conversation,
 };
+pub use self::sse::root_cause;
 use crate::problem::Result;
 use crate::settings::Backend;
 
@@ -69,7 +73,7 @@ impl Local {
 impl Executor for Local {
     fn execute(&self, job: Job, link: Link) -> BoxFuture<'_, Result<Outcome>> {
         Box::pin(async move {
-            let is_command = matches!(job.work, Work::Command(_));
+            let is_command = !matches!(job.work, Work::Agent(_));
             let mut outcome = self.run(Request::of(job).await?, link).await;
             // The cause of a command's failure has no subject: "exited with status 1".
             if is_command && let Err(failure) = &mut outcome.reply {

@@ -6,7 +6,7 @@ use super::job::{Job, Work};
 use super::sandbox::Mount;
 use crate::problem::Result;
 use crate::settings::{Agent, Backend};
-use crate::workspace::{CheckoutView, Placed, Worktrees, tracked_files};
+use crate::workspace::{CheckoutView, Placed, Worktrees, checkout_top, tracked_files};
 
 /// `top` is that of the job's worktree.
 pub async fn sandbox_mounts(job: &Job, agent: &Agent, top: Option<PathBuf>) -> Result<Vec<Mount>> {
@@ -14,7 +14,7 @@ pub async fn sandbox_mounts(job: &Job, agent: &Agent, top: Option<PathBuf>) -> R
     let own_folders = std::env::home_dir().into_iter().chain([std::env::temp_dir()]);
     let own_folders: Vec<PathBuf> = own_folders.flat_map(|folder| folder.canonicalize()).collect();
     let holds_own = |folder: &Path| own_folders.iter().any(|own| own.starts_with(folder));
-    let checkout = job.project.ancestors().find(|folder| folder.join(".git").exists());
+    let checkout = checkout_top(&job.project);
     let guarded = checkout.filter(|top| !holds_own(top)).unwrap_or(&job.project);
     let runs = job.run_dir.parent().filter(|runs| !job.project.starts_with(runs) && !holds_own(runs));
     let runs = runs.unwrap_or(&job.run_dir);
@@ -24,7 +24,7 @@ pub async fn sandbox_mounts(job: &Job, agent: &Agent, top: Option<PathBuf>) -> R
         .zip(checkout)
         .and_then(|(top, checkout)| Some(top.join(guarded.strip_prefix(checkout).ok()?)));
 
-    let (mut mounts, is_for_gate) = (Vec::new(), matches!(job.work, Work::Command(_)));
+    let (mut mounts, is_for_gate) = (Vec::new(), !matches!(job.work, Work::Agent(_)));
     let placed = |Placed { from, at }| Mount::Placed { from, at };
     if own_folders.iter().any(|own| own == guarded) {
         // All else in there is the agents' and the user's own, so only what git holds is guarded.
@@ -59,6 +59,8 @@ pub async fn sandbox_mounts(job: &Job, agent: &Agent, top: Option<PathBuf>) -> R
     }
     mounts.push(Mount::Hidden(runs.to_owned()));
     mounts.extend(job.hidden.clone().map(Mount::Hidden));
+    let files = job.withheld.files.iter().flat_map(|file| file.canonicalize());
+    mounts.extend(files.map(Mount::Emptied));
     mounts.push(Mount::Hidden(Worktrees::root(&job.project)));
     mounts.extend(top.map(if job.access.runs_commands() { Mount::Writable } else { Mount::ReadOnly }));
     // Some programs take their schema or policy only as a file, which lies beside the prompt.

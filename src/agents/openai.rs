@@ -35,6 +35,9 @@ impl Api for Completions {
             body["response_format"] =
                 json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}});
         }
+        if let Some(effort) = &request.effort {
+            body["reasoning_effort"] = json!(effort);
+        }
         body
     }
 
@@ -46,6 +49,7 @@ impl Api for Completions {
         let names = |field| refusal.body.contains(field);
         let field = match refusal.status.as_u16() {
             400 | 422 if names("stream_options") && body.get("stream_options").is_some() => "stream_options",
+            400 | 422 if names("reasoning_effort") => "reasoning_effort",
             400 | 422 | 501 => "response_format",
             _ if names("response_format") || names("json_schema") => "response_format",
             _ => return None,

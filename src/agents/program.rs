@@ -20,6 +20,7 @@ use crate::store::event::{Failure, FailureKind};
 use crate::store::view::word;
 
 pub const SCHEMA: &str = "WATCHDECK_SCHEMA";
+pub const EFFORT: &str = "WATCHDECK_EFFORT";
 
 /// Set inside an agent's own session; a program that inherits them behaves as nested, or refuses to start.
 const NESTED_SESSION: &[&str] = &[
@@ -63,7 +64,12 @@ pub fn agent_command(request: &Request) -> Result<Command, Failure> {
         None => Command::new(program),
     };
     command.args(request.agent.command.iter().skip(1)).current_dir(&request.workdir);
-    for name in NESTED_SESSION.iter().chain([&SCHEMA]) {
+    for name in NESTED_SESSION
+        .iter()
+        .copied()
+        .chain([SCHEMA, EFFORT])
+        .chain(request.withheld.iter().map(String::as_str))
+    {
         command.env_remove(name);
     }
     command
@@ -127,6 +133,7 @@ pub async fn supervise(
     processes.end(own_exit.is_some()).await;
     let drained = timeout(DRAIN, running.listen(call, listener, Running::is_over)).await.unwrap_or(Ok(()));
     heard.and(drained)?;
+    call.exit = own_exit.and_then(|status| status.code());
 
     let how = match own_exit.map(|status| (status.code(), status.signal())) {
         None | Some((Some(0), _)) => return Ok(()),

@@ -1,5 +1,6 @@
 //! A job as this machine's back ends take it, with its folder, variables and mounts worked out.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +27,9 @@ pub struct Request {
     pub prompt: Arc<str>,
     pub access: Access,
     pub web: bool,
+    pub effort: Option<String>,
+    /// Its output is the reply as it stands, also a blank one.
+    pub is_script: bool,
     pub schema: Option<Value>,
     /// What a relative program path starts from.
     pub project: PathBuf,
@@ -38,17 +42,20 @@ pub struct Request {
     pub mounts: Option<Vec<Mount>>,
     /// Variables for the program, below the agent's own.
     pub env: Vec<(String, String)>,
+    /// Those that it does not inherit.
+    pub withheld: BTreeSet<String>,
 }
 
 impl Request {
     pub async fn of(job: Job) -> Result<Self> {
-        let AgentCall { agent, prompt, schema, web, readable } = match &job.work {
-            Work::Agent(call) => *call.clone(),
-            Work::Command(command) => shell(command),
+        let (AgentCall { agent, prompt, schema, web, effort, readable }, mut env) = match &job.work {
+            Work::Agent(call) => (*call.clone(), Vec::new()),
+            Work::Command(command) => (shell(&[LAUNCHER, command], ""), Vec::new()),
+            Work::Script(script) => (shell(&[&script.text], &script.stdin), script.variables.clone()),
         };
+        let is_script = matches!(job.work, Work::Script(_));
         let workdir = job.worktree.as_ref().map(|worktree| worktree.folder.clone());
-        let (top, mut env) =
-            (workdir.as_ref().and_then(|folder| Worktrees::top_of(&job.project, folder)), Vec::new());
+        let top = workdir.as_ref().and_then(|folder| Worktrees::top_of(&job.project, folder));
         if let Some((top, workdir)) = top.as_ref().zip(workdir.as_ref()) {
             env.extend(Slot::number(top).map(|slot| ("WATCHDECK_SLOT".to_owned(), slot.to_string())));
             if job.is_sandboxed {
@@ -57,7 +64,7 @@ impl Request {
         }
         let mounts =
             if job.is_sandboxed { Some(mounts::sandbox_mounts(&job, &agent, top).await?) } else { None };
-        let Job { key, role, attempt, access, timeout, project, run_dir, call_dir, .. } = job;
+        let Job { key, role, attempt, access, timeout, project, run_dir, call_dir, withheld, .. } = job;
         let workdir = workdir.unwrap_or_else(|| project.clone());
         Ok(Self {
             run_dir,
@@ -68,6 +75,8 @@ impl Request {
             prompt,
             access,
             web,
+            effort,
+            is_script,
             schema,
             project,
             workdir,
@@ -76,13 +85,14 @@ impl Request {
             timeout,
             mounts,
             env,
+            withheld: withheld.variables,
         })
     }
 }
 
 /// The `command` back end runs any program, so it serves for the shell too.
-fn shell(command: &str) -> AgentCall {
-    let command = ["/bin/sh", "-c", LAUNCHER, command].map(str::to_owned).into();
+fn shell(arguments: &[&str], stdin: &str) -> AgentCall {
+    let command = ["/bin/sh", "-c"].iter().chain(arguments).map(|&word| word.to_owned()).collect();
     let agent = Agent { command, ..Agent::new("shell", Backend::Command) };
-    AgentCall { agent, prompt: "".into(), schema: None, web: false, readable: None }
+    AgentCall { agent, prompt: stdin.into(), schema: None, web: false, effort: None, readable: None }
 }

@@ -23,6 +23,8 @@ const OWN_PROCESSES: [&str; 4] = ["--unshare-pid", "--proc", "/proc", "--die-wit
 pub enum Mount {
     ReadOnly(PathBuf),
     Hidden(PathBuf),
+    /// A file, at a path that has no link in it.
+    Emptied(PathBuf),
     Writable(PathBuf),
     /// Read-only, at a path that has no link in it.
     Placed {
@@ -77,6 +79,10 @@ pub(super) fn command(mounts: &[Mount], workdir: &Path, program: &Path) -> Comma
             Mount::ReadOnly(path) => ("--ro-bind", path, 2),
             Mount::Hidden(path) => ("--tmpfs", path, 1),
             Mount::Writable(path) => ("--bind", path, 2),
+            Mount::Emptied(file) => {
+                command.args(["--dev-bind", "/dev/null"]).arg(file);
+                continue;
+            }
             Mount::Placed { from, at } => {
                 command.arg("--ro-bind-try").arg(from).arg(at);
                 continue;

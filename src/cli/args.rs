@@ -4,13 +4,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::NonEmptyStringValueParser;
+use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueHint, value_parser};
 
-use super::output;
+use super::values::{glob, level, parse_address, parse_dollars, parse_issue, parse_stale, parse_time_of_day};
+use super::{help, output};
 use crate::flows::goal::TRIGGER;
 use crate::flows::graph::Level;
 use crate::problem::{Problem, Problems};
+use crate::settings::remote::{DEFAULT_NAMESPACE, DEFAULT_QUEUE};
 use crate::settings::{parse_duration, parse_tokens};
 use crate::text::one_line;
 
@@ -18,6 +21,7 @@ const GLOBAL: &str = "Every command";
 const RUN: &str = "The run's id, a unique part of it, or its folder";
 const RUN_OR_LATEST: &str = "The run's id, a unique part of it, or its folder [default: the latest run]";
 
+const ALL: &str = "Of every project in which you have started a run";
 const AFTER_HELP: &str = "\
 With no command, watchdeck opens the console for this project.
 watchdeck \"GOAL: ...\" is the same as watchdeck goal \"...\".
@@ -34,6 +38,9 @@ pub struct Arguments {
     /// Print JSON on stdout, and nothing else there
     #[arg(long, global = true, help_heading = GLOBAL)]
     pub json: bool,
+    /// Open the console on every project in which you have started a run
+    #[arg(long)]
+    pub all: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
 }
@@ -51,6 +58,10 @@ impl Arguments {
             words.insert(1, "goal".into());
         }
         Self::try_parse_from(&words).unwrap_or_else(|error| {
+            // Only now, so that no other start pays for laying it out.
+            if error.kind() == ErrorKind::DisplayHelp {
+                help::grouped(Self::command()).get_matches_from(&words);
+            }
             if error.use_stderr()
                 && words.iter().take_while(|word| *word != "--").any(|word| word == "--json")
             {
@@ -80,12 +91,13 @@ pub enum Command {
     /// Have a worker make a change, which lands once the gates and a second model pass it
     Work(Work),
     /// Have a planner turn an idea into plans for autodev, which you approve
-    Plan {
-        /// The idea, or - to read it from stdin
+    Plan(Plan),
+    /// Ask a follow-up question about a finished run, as a new run
+    Ask {
+        #[arg(help = RUN)]
+        run: String,
+        /// The question, or - to read it from stdin
         text: String,
-        /// Write the plans without asking
-        #[arg(long)]
-        auto_approve: bool,
         #[command(flatten)]
         start: Start,
     },
@@ -98,7 +110,10 @@ pub enum Command {
     /// Start a new run that keeps what came before a step and runs on from it
     Fork(Fork),
     /// List the project's runs
-    List,
+    List {
+        #[arg(long, help = ALL)]
+        all: bool,
+    },
     /// Show a run's state, steps and open questions
     Status {
         #[arg(help = RUN_OR_LATEST)]
@@ -106,6 +121,8 @@ pub enum Command {
         /// One short line for a status bar: of all the project's runs, unless one is named
         #[arg(long, conflicts_with = "json")]
         tmux: bool,
+        #[arg(long, help = ALL, requires = "tmux", conflicts_with = "run")]
+        all: bool,
     },
     /// Show what needs you, what landed, what failed and what it cost
     Brief {
@@ -128,7 +145,10 @@ pub enum Command {
         follow: bool,
     },
     /// List the open questions of all runs
-    Inbox,
+    Inbox {
+        #[arg(long, help = ALL)]
+        all: bool,
+    },
     /// Answer a question
     Answer(Answer),
     /// Hold a run before its next step
@@ -189,10 +209,17 @@ pub enum Command {
         /// Try them on this branch [default: the one checked out]
         #[arg(long, value_name = "NAME", requires = "gates", conflicts_with = "stream")]
         branch: Option<String>,
+        /// Instead, send a test message to the phone, and try the way back
+        #[arg(long, conflicts_with = "gates")]
+        phone: bool,
         /// For the console: print the report at each change, and stop when stdin closes
         #[arg(long, hide = true, requires = "gates")]
         stream: bool,
     },
+    /// Serve this project's runs to an agent, as an MCP server on stdio
+    Mcp,
+    /// Run the jobs that other machines put on a Temporal queue
+    Worker(Worker),
     /// Print a JSON Schema, for an editor to check a file with
     Schema {
         /// For watchdeck.yaml, or for a workflow file
@@ -249,18 +276,20 @@ pub struct Run {
     /// A file, or a name such as base, epic or root-cause. With none, the router picks a level
     #[arg(value_hint = ValueHint::FilePath)]
     pub workflow: Option<String>,
-    /// The file to work on, or - for stdin
+    /// A text or PDF file to work on, or - for stdin; may be repeated
     #[arg(long, value_name = "FILE")]
-    pub input: Option<PathBuf>,
-    /// The text to work on
-    #[arg(long, value_name = "TEXT", conflicts_with = "input", allow_hyphen_values = true)]
+    pub input: Vec<PathBuf>,
+    /// The text to work on, or what to do with those files
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prompt: Option<String>,
     /// The bundled level to run
     #[arg(long, value_name = "LEVEL", conflicts_with = "workflow", value_parser = level())]
     pub complexity: Option<Level>,
-    /// Track the phases under this beads epic
+    /// Track the phases under this beads epic; with no other input, work on its text
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     pub bd_epic: Option<String>,
+    #[command(flatten)]
+    pub landing: Landing,
     #[command(flatten)]
     pub start: Start,
 }
@@ -271,6 +300,9 @@ pub struct Start {
     /// Check everything and show what would run, but start nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Give web tools to every step whose agent has tools
+    #[arg(long)]
+    pub web: bool,
     #[command(flatten)]
     pub run_flags: RunFlags,
 }
@@ -283,6 +315,9 @@ pub struct Panes {
     /// Tell a pane to carry on when it offers to, or is stale
     #[arg(long, requires = "watch")]
     pub nudge: bool,
+    /// When a pane counts as stale, such as 10m or work:1=45m; 0 is never; may be repeated [default: the setting]
+    #[arg(long, value_name = "[TARGET=]DURATION", requires = "watch", value_parser = parse_stale)]
+    pub stale: Vec<(Option<String>, Duration)>,
     /// Run in the foreground, with progress on stderr (the default with no terminal)
     #[arg(long, requires = "watch")]
     pub headless: bool,
@@ -333,12 +368,11 @@ pub struct Goal {
     /// The report's sections: standard, market, or a Markdown file [default: standard]
     #[arg(long, value_name = "NAME|FILE", value_hint = ValueHint::FilePath)]
     pub outline: Option<String>,
+    /// The chiefs who take part, such as CEO,CFO [default: all]
+    #[arg(long, value_name = "CHIEFS", value_delimiter = ',')]
+    pub board: Vec<String>,
     #[command(flatten)]
     pub start: Start,
-}
-
-fn glob(text: &str) -> Result<String, globset::Error> {
-    globset::Glob::new(text).map(|_| text.to_owned())
 }
 
 /// The flags of the commands that land commits.
@@ -355,8 +389,14 @@ pub struct Landing {
 #[derive(Debug, Args)]
 pub struct Work {
     /// What to do, or - to read it from stdin
-    #[arg(required_unless_present = "plan_file")]
+    #[arg(required_unless_present_any = ["plan_file", "from", "issue"])]
     pub text: Option<String>,
+    /// Build on the result and the evidence of this finished run
+    #[arg(long, value_name = "RUN", conflicts_with = "plan_file")]
+    pub from: Option<String>,
+    /// Work on this GitHub issue, which someone with write access has labelled
+    #[arg(long, value_name = "N", conflicts_with_all = ["text", "from", "planning"], value_parser = parse_issue)]
+    pub issue: Option<u64>,
     /// Have a planner split it into tasks, for you to approve
     #[arg(long, group = "planning")]
     pub plan: bool,
@@ -371,6 +411,21 @@ pub struct Work {
     pub changes_tests: Vec<String>,
     #[command(flatten)]
     pub landing: Landing,
+    #[command(flatten)]
+    pub start: Start,
+}
+
+#[derive(Debug, Args)]
+pub struct Plan {
+    /// The idea, or - to read it from stdin
+    #[arg(required_unless_present = "from")]
+    pub text: Option<String>,
+    /// Build on the result and the evidence of this finished run
+    #[arg(long, value_name = "RUN")]
+    pub from: Option<String>,
+    /// Write the plans without asking
+    #[arg(long)]
+    pub auto_approve: bool,
     #[command(flatten)]
     pub start: Start,
 }
@@ -480,7 +535,7 @@ pub enum ReviewAction {
 pub struct Resume {
     #[arg(help = RUN_OR_LATEST)]
     pub run: Option<String>,
-    /// The run's folder
+    /// The run's folder, or one in which another tool has begun a turn graph
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "run")]
     pub workflow_dir: Option<String>,
     /// Hold before each step
@@ -506,6 +561,9 @@ pub struct Fork {
     /// Replace an artifact's text in the fork with that of FILE, or of stdin for -
     #[arg(long, value_name = "ARTIFACT=FILE")]
     pub edit: Vec<String>,
+    /// What the step should know or do differently this time
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub note: Option<String>,
     /// Hold before each step
     #[arg(long)]
     pub step: bool,
@@ -527,6 +585,31 @@ pub struct Answer {
 }
 
 #[derive(Debug, Args)]
+pub struct Worker {
+    /// The Temporal server
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_address)]
+    pub temporal: String,
+    /// Its namespace
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE)]
+    pub namespace: String,
+    /// The task queue
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_QUEUE)]
+    pub queue: String,
+    /// Connect with TLS
+    #[arg(long)]
+    pub tls: bool,
+    /// The variable that holds an API key for the server
+    #[arg(long, value_name = "NAME")]
+    pub api_key_env: Option<String>,
+    /// How many jobs it runs at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000))]
+    pub slots: u32,
+    /// What the console calls it [default: the host's name]
+    #[arg(long)]
+    pub name: Option<String>,
+}
+
+#[derive(Debug, Args)]
 pub struct Demo {
     /// Run it through unattended (the default with no terminal)
     #[arg(long)]
@@ -534,24 +617,4 @@ pub struct Demo {
     /// The sample project is the working directory already
     #[arg(long, hide = true)]
     pub staged: bool,
-}
-
-fn level() -> impl TypedValueParser<Value = Level> {
-    PossibleValuesParser::new(["quick", "base", "deep", "epic"])
-        .try_map(|word| serde_json::from_value(word.into()))
-}
-
-fn parse_dollars(text: &str) -> Result<f64, &'static str> {
-    text.trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
-        .ok_or("give an amount such as 5 or 0.50")
-}
-
-fn parse_time_of_day(text: &str) -> Result<jiff::civil::Time, &'static str> {
-    let formats = ["%H:%M", "%H:%M:%S", "%I:%M%p", "%I%p"];
-    let parsed =
-        formats.iter().find_map(|format| jiff::civil::Time::strptime(format, text.replace(' ', "")).ok());
-    parsed.ok_or("give a time of day, such as 07:00 or 7am")
 }

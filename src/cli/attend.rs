@@ -9,14 +9,13 @@ use crate::console;
 use crate::problem::{Result, refuse};
 use crate::service::{Opened, Project, RunOptions, WhenIdle, follow};
 use crate::store::event::Limits;
-use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::status::Status;
 
 impl RunFlags {
     pub fn options(&self) -> RunOptions {
         let limits = Limits { tokens: self.budget, usd: self.budget_usd, ..Limits::default() };
-        RunOptions { agent: self.agent.clone(), limits, paused: false }
+        RunOptions { agent: self.agent.clone(), limits, ..RunOptions::default() }
     }
 
     pub fn is_headless(&self, json: bool) -> bool {
@@ -52,7 +51,7 @@ pub fn beside(project: &Project, mut run: Run, run_flags: &RunFlags, json: bool)
     if !run_flags.detach {
         // The console reads the run for itself, and a large one must not be held twice.
         drop(run.view);
-        return open_console(project, Some(run.folder), false);
+        return open_console(console::Options::of(project, Some(run.folder)));
     }
     if json {
         output::json(&Status::of(&run))
@@ -66,7 +65,7 @@ pub fn attach(project: &Project, name: Option<&str>, json: bool) -> Result<Exit>
     if has_terminal() && !json {
         project.operator_only("open the console")?;
         let folder = Run::open(project.run_to_change(name, "open the console")?)?.folder;
-        return open_console(project, Some(folder), false);
+        return open_console(console::Options::of(project, Some(folder)));
     }
     let mut run = project.open_run(name)?;
     follow::events(&mut run, progress::tell_of, follow::is_at_rest)?;
@@ -74,16 +73,14 @@ pub fn attach(project: &Project, name: Option<&str>, json: bool) -> Result<Exit>
     Ok(Exit::Done)
 }
 
-pub fn open_console(project: &Project, focus: Option<RunFolder>, demo: bool) -> Result<Exit> {
+pub fn open_console(options: console::Options) -> Result<Exit> {
     if !has_terminal() {
         return refuse(
             "the console needs a terminal",
             "see `watchdeck --help` for the commands that need none",
         );
     }
-    let (library, settings, runs) =
-        (project.library.clone(), project.loaded.settings.clone(), project.runs.clone());
-    console::open(console::Options { library, settings, runs, focus, demo }).map(|()| Exit::Done)
+    console::open(options).map(|()| Exit::Done)
 }
 
 pub fn has_terminal() -> bool {

@@ -7,12 +7,13 @@ use super::output::{self, say};
 use super::{Exit, dry_run, launch};
 use crate::flows::autodev::scan::{Scan, scan, unread};
 use crate::flows::autodev::{self, ExitConditions, Input, Setup};
+use crate::flows::github::Client;
 use crate::flows::task::TaskConfig;
-use crate::problem::{Problem, Result, refuse};
+use crate::problem::{Problem, Problems, Result, refuse};
 use crate::service::{Preview, Project, block_on};
 use crate::settings::parse_duration;
 use crate::text::{counted, one_line};
-use crate::workspace::{Repository, trailers};
+use crate::workspace::Repository;
 
 const STATUS: &str = "status";
 
@@ -67,23 +68,41 @@ fn settings(project: &Project, flags: &Autodev) -> Result<crate::settings::Autod
 /// It needs neither an agent nor a repository: what would keep a run from starting is only noted.
 fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<Exit> {
     let gates = TaskConfig::gates(project.root(), &project.loaded.settings)?;
+    let settings = &project.loaded.settings;
     let landed = block_on(async {
         let repository = Repository::open(project.root()).await?;
         repository
-            .landed(&repository.target_branch(flags.landing.branch.as_deref()).await?, trailers::PLAN)
+            .landed_plans(&repository.target_branch(flags.landing.branch.as_deref()).await?, settings.land)
             .await
     });
-    let Scan { queue, mut skipped } = scan(project.root(), &setup.settings, &landed.unwrap_or_default());
+    let landed = landed.unwrap_or_default();
+    let mut found = scan(project.root(), &setup.settings, &landed);
+    let mut unasked = None;
+    if settings.uses_github() {
+        let asked = block_on(async {
+            let client =
+                Client::new(&Repository::open(project.root()).await?, &settings.github, None).await?;
+            let (requests, problems) =
+                client.requests(setup.settings.issue_label.as_deref(), settings.land, &landed, &[]).await;
+            autodev::add_requests(&mut found, &requests, &landed);
+            Problems::or(problems, ())
+        });
+        unasked = asked.err();
+    }
+    let Scan { queue, mut skipped } = found;
     skipped.extend(unread(project.root(), &setup.settings));
     let mut settings = json!(setup.settings.heartbeat);
     settings["interval"] = humantime::format_duration(setup.settings.heartbeat.interval).to_string().into();
     let notices = setup.notices();
-    let preview = match project.launch::<autodev::Autodev>(Input { setup, choices: flags.landing.choices() })
-    {
-        Ok(launch) => project.preview(&launch, &flags.start.run_flags.options()),
-        Err(problems) => Preview::cannot_start(notices, &problems),
-    };
+    let mut preview =
+        match project.launch::<autodev::Autodev>(Input { setup, choices: flags.landing.choices() }) {
+            Ok(launch) => project.preview(&launch, &flags.start.run_flags.options()),
+            Err(problems) => Preview::cannot_start(notices, &problems),
+        };
 
+    preview
+        .notices
+        .extend(unasked.map(|problems| format!("Some issues or reviews are left out: {problems}")));
     if json {
         output::json(&json!({
             "queue": queue.iter().map(|plan| json!({ "file": plan.file, "priority": format!("P{}", plan.priority), "title": plan.title })).collect::<Value>(),

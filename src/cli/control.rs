@@ -11,11 +11,7 @@ use crate::store::view::word;
 
 pub fn answer(Answer { run, question, choice, note }: Answer, json: bool) -> Result<Exit> {
     let receipt = project()?.answer(&run, &question, &choice, note)?;
-    let next = match receipt.delivery {
-        Delivery::NoRunner => format!(" Go on with: watchdeck resume {}", receipt.run.folder.id()),
-        _ => String::new(),
-    };
-    Ok(confirm(&receipt, &format!("Answered {question} with {choice}.{next}"), json))
+    Ok(confirm_and_go_on(&receipt, &format!("Answered {question} with {choice}."), json))
 }
 
 pub fn pause(name: &str, json: bool) -> Result<Exit> {
@@ -52,7 +48,16 @@ pub fn project() -> Result<Project> {
     Ok(project)
 }
 
-pub fn confirm(Receipt { run, delivery }: &Receipt, words: &str, json: bool) -> Exit {
+/// With the command that starts a runner, if none lives to obey.
+pub fn confirm_and_go_on(receipt: &Receipt, words: &str, json: bool) -> Exit {
+    let next = match receipt.delivery {
+        Delivery::NoRunner => format!(" Go on with: watchdeck resume {}", receipt.run.folder.id()),
+        _ => String::new(),
+    };
+    confirm(receipt, &format!("{words}{next}"), json)
+}
+
+fn confirm(Receipt { run, delivery }: &Receipt, words: &str, json: bool) -> Exit {
     let late = |state| {
         tell(format!("note: The runner {state}, and obeys once it goes on. `watchdeck stop` ends it."))
     };

@@ -11,8 +11,9 @@ use super::output::{self, say, tell};
 use super::{Exit, dry_run};
 use crate::agents::{self, sandbox};
 use crate::flows::task::TrialStep;
-use crate::problem::Result;
-use crate::service::{GateCheck, Project};
+use crate::problem::{ProblemKind, Result};
+use crate::remote;
+use crate::service::{GateCheck, Project, block_on};
 use crate::settings::{Agent, Sandbox};
 use crate::store::event::Isolation;
 use crate::store::fact::GateState;
@@ -36,7 +37,11 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
     let notes = agent_pool
         .as_ref()
         .map_or_else(|problems| vec![problems.to_string()], |agent_pool| agent_pool.notices.clone());
-    let ready = agent_pool.is_ok() && agents.iter().all(|(_, problem)| problem.is_none());
+    let check_remote = |place| block_on(async { Ok(remote::check(place, project.root()).await) });
+    let remote = project.loaded.settings.remote.as_ref().map(check_remote).transpose()?.unwrap_or_default();
+    let ready = agent_pool.is_ok()
+        && agents.iter().all(|(_, problem)| problem.is_none())
+        && remote.iter().all(|(_, found)| found.is_ok());
 
     let (isolation, meaning) = isolation(project.loaded.settings.sandbox);
 
@@ -53,6 +58,7 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
             "project": project.root().to_string_lossy(),
             "settings": settings.collect::<Value>(),
             "agents": agents.collect::<Value>(),
+            "remote": remote.iter().map(|(part, found)| json!({ "part": part, "found": found.as_ref().ok(), "problem": found.as_ref().err().map(ToString::to_string) })).collect::<Value>(),
             "isolation": isolation,
             "isolation_note": meaning,
             "notices": notes,
@@ -76,7 +82,31 @@ pub fn run(project: &Project, json: bool) -> Result<Exit> {
         problem.iter().flat_map(|problem| problem.lines()).for_each(|line| say(format!("    {line}")));
     }
     notes.iter().flat_map(|note| note.lines()).for_each(|line| say(format!("  {line}")));
+    if !remote.is_empty() {
+        say("\nRemote");
+    }
+    for (part, found) in remote {
+        say(found.map_or_else(
+            |problems| format!("  ✗ {part}: {problems}").replace('\n', "\n  "),
+            |found| format!("  ✓ {part}: {found}"),
+        ));
+    }
     say(format!("\nIsolation\n  {}: {meaning}", word(isolation)));
+    Ok(Exit::Done)
+}
+
+pub fn phone(project: &Project, json: bool) -> Result<Exit> {
+    project.learn_secrets();
+    if let Err(problems) = project.test_phone() {
+        output::failure(&problems, json);
+        return Ok(if problems.0[0].kind == ProblemKind::Unavailable { Exit::Failed } else { Exit::Refused });
+    }
+    if json {
+        output::json(&json!({ "ok": true, "notices": Vec::from_iter(project.phone_warning()) }));
+    } else {
+        say("A test message is on its way to the phone, and its buttons can answer.");
+        project.phone_warning().into_iter().for_each(|warning| tell(format!("note: {warning}")));
+    }
     Ok(Exit::Done)
 }
 

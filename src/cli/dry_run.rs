@@ -16,6 +16,8 @@ pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
             "workflow": launch.workflow,
             "description": launch.description,
             "stages": launch.stages,
+        "step_notes": launch.step_notes,
+        "input_optional": launch.is_input_optional,
             "tasks": launch.tasks,
             "criteria": launch.criteria,
             "agents": preview.agents.iter().map(describe).collect::<Vec<_>>(),
@@ -34,7 +36,8 @@ pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
             format!("{section}{}{}", stage.label, if stage.lanes.len() > 1 { " (parallel)" } else { "" });
         stage.lanes.iter().flatten().map(move |step| {
             let output = step.output.as_ref().map_or(String::new(), |name| format!("→ {name}"));
-            [std::mem::take(&mut label), step.key.clone(), step.role.clone(), output]
+            let note = launch.step_notes.get(&step.key).cloned().unwrap_or_default();
+            [std::mem::take(&mut label), step.key.clone(), step.role.clone(), output, note]
         })
     }));
     if !launch.tasks.is_empty() {

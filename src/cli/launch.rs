@@ -1,6 +1,6 @@
 //! From arguments to a run that starts: a new one of each workflow, one that is resumed, or a fork.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::args::{self, Start};
 use super::{Exit, attend, dry_run, report};
@@ -12,8 +12,9 @@ use crate::flows::river::{self, JournalPlace, River};
 use crate::flows::task::Choices;
 use crate::flows::work::{self, Work};
 use crate::formats::source::{PROMPT, Source};
+use crate::formats::{pdf, pre_read};
 use crate::problem::{Result, refuse};
-use crate::service::{Launch, Project, Resume, Resumed, RunOptions};
+use crate::service::{Launch, Project, Purpose, Resume, Resumed, RunOptions};
 
 const STDIN: &str = "-";
 
@@ -23,13 +24,31 @@ pub fn graph(project: Project, run: args::Run, json: bool) -> Result<Exit> {
         (None, Some(level)) => Choice::Level(level),
         (None, None) => Choice::Routed,
     };
-    let text = run.input.as_deref().map(file_or_stdin).transpose()?.or(run.prompt);
-    let text = text
-        .or(run.start.dry_run.then(String::new))
-        .map(|text| request(&project, &text, &run.start))
-        .transpose()?;
-    let launch = project.launch::<Graph>(graph::Input { choice, text, epic: run.bd_epic })?;
+    let text = joined(run.prompt, &run.input)?.map(|text| project.redact_request(&text));
+    let is_given = text.is_some();
+    let input = graph::Input { choice, text, epic: run.bd_epic, choices: run.landing.choices() };
+    let launch = project.launch::<Graph>(input)?;
+    if launch.inputs.iter().all(|(_, text)| text.trim().is_empty())
+        && !launch.is_input_optional
+        && !run.start.dry_run
+    {
+        return match is_given {
+            true => refuse("the input is empty", "give the text to work on"),
+            false => refuse("there is nothing to work on", "give --prompt TEXT or --input FILE"),
+        };
+    }
     start(project, launch, &run.start, json)
+}
+
+pub fn ask(project: Project, run: &str, text: &str, flags: &Start, json: bool) -> Result<Exit> {
+    let text =
+        project.with_evidence(&request(&project, &text_or_stdin(text)?, flags)?, run, Purpose::Question)?;
+    let launch = project.launch::<Graph>(graph::Input {
+        choice: Choice::FollowUp,
+        text: Some(text),
+        ..graph::Input::default()
+    })?;
+    start(project, launch, flags, json)
 }
 
 pub fn river(project: Project, river: args::River, json: bool) -> Result<Exit> {
@@ -54,6 +73,7 @@ pub fn goal(project: Project, goal: args::Goal, json: bool) -> Result<Exit> {
         auto_approve: goal.auto_approve,
         max_rounds: goal.max_rounds,
         outline: goal.outline,
+        board: goal.board,
     })?;
     start(project, launch, &goal.start, json)
 }
@@ -61,19 +81,20 @@ pub fn goal(project: Project, goal: args::Goal, json: bool) -> Result<Exit> {
 pub fn work(project: Project, work: args::Work, json: bool) -> Result<Exit> {
     let (auto_approve, choices) =
         (work.auto_approve, Choices { changes_tests: work.changes_tests, ..work.landing.choices() });
-    let text = || request(&project, &text_or_stdin(work.text.as_deref().unwrap_or_default())?, &work.start);
-    let launch = project.launch::<Work>(match work.plan_file {
-        Some(path) => work::Input::PlanFile { path, auto_approve, choices },
-        None if work.plan => work::Input::Idea { text: text()?, auto_approve, choices },
-        None => work::Input::Task { text: text()?, choices },
+    let text = || change_request(&project, work.text.as_deref(), work.from.as_deref(), &work.start);
+    let launch = project.launch::<Work>(match (work.plan_file, work.issue) {
+        (Some(path), _) => work::Input::PlanFile { path, auto_approve, choices },
+        (None, Some(number)) => work::Input::Issue { number, choices },
+        _ if work.plan => work::Input::Idea { text: text()?, auto_approve, choices },
+        _ => work::Input::Task { text: text()?, choices },
     })?;
     start(project, launch, &work.start, json)
 }
 
-pub fn plan(project: Project, text: &str, auto_approve: bool, flags: &Start, json: bool) -> Result<Exit> {
-    let text = request(&project, &text_or_stdin(text)?, flags)?;
-    let launch = project.launch::<Plan>(plan::Input { text, auto_approve })?;
-    start(project, launch, flags, json)
+pub fn plan(project: Project, flags: args::Plan, json: bool) -> Result<Exit> {
+    let text = change_request(&project, flags.text.as_deref(), flags.from.as_deref(), &flags.start)?;
+    let launch = project.launch::<Plan>(plan::Input { text, auto_approve: flags.auto_approve })?;
+    start(project, launch, &flags.start, json)
 }
 
 pub fn context(project: Project, flags: &Start, json: bool) -> Result<Exit> {
@@ -82,7 +103,7 @@ pub fn context(project: Project, flags: &Start, json: bool) -> Result<Exit> {
 }
 
 pub fn start(project: Project, launch: Launch, flags: &Start, json: bool) -> Result<Exit> {
-    let options = flags.run_flags.options();
+    let options = RunOptions { web: flags.web, ..flags.run_flags.options() };
     if flags.dry_run {
         return Ok(dry_run::show(&launch, &project.preview(&launch, &options), json));
     }
@@ -114,7 +135,11 @@ pub fn fork(project: Project, fork: &args::Fork, json: bool) -> Result<Exit> {
     };
     let edits = fork.edit.iter().map(read).collect::<Result<_>>()?;
     let options = RunOptions { paused: fork.step, ..fork.run_flags.options() };
-    attend::opened(project.fork(&fork.run, &fork.at, edits, options)?, &fork.run_flags, json)
+    attend::opened(
+        project.fork(&fork.run, &fork.at, edits, fork.note.as_deref(), options)?,
+        &fork.run_flags,
+        json,
+    )
 }
 
 impl args::Landing {
@@ -141,4 +166,41 @@ fn request(project: &Project, text: &str, start: &Start) -> Result<String> {
         return refuse("the input is empty", "give the text to work on");
     }
     Ok(project.redact_request(text))
+}
+
+fn change_request(
+    project: &Project,
+    text: Option<&str>,
+    from: Option<&str>,
+    start: &Start,
+) -> Result<String> {
+    let text = text_or_stdin(text.unwrap_or_default())?;
+    match from {
+        Some(run) => project.with_evidence(&project.redact_request(&text), run, Purpose::Change),
+        None => request(project, &text, start),
+    }
+}
+
+/// A lone text as it is. Otherwise the prompt or stdin, then each file under its name.
+fn joined(prompt: Option<String>, files: &[PathBuf]) -> Result<Option<String>> {
+    let (mut parts, mut documents, is_alone) = (Vec::from_iter(prompt), Vec::new(), files.len() == 1);
+    for path in files {
+        let text = if pdf::is_file(path) { pre_read::read(path)? } else { file_or_stdin(path)? };
+        match path == Path::new(STDIN) || is_alone && parts.is_empty() {
+            true => parts.push(text),
+            false => documents.push(format!("## {}\n\n{text}", path.display())),
+        }
+    }
+    parts.extend(documents);
+    if parts.len() > 1 {
+        let kept: Vec<&str> =
+            parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect();
+        parts = vec![kept.join("\n\n") + "\n"];
+    }
+    match parts.pop() {
+        Some(text) if text.len() as u64 > PROMPT.bytes() => {
+            Err(PROMPT.exceeded().in_file("the input").into())
+        }
+        text => Ok(text),
+    }
 }

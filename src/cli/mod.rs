@@ -9,9 +9,11 @@ mod control;
 mod demo;
 mod doctor;
 mod dry_run;
+mod help;
 mod init;
 mod launch;
 mod logs;
+mod mcp;
 mod output;
 mod panes;
 mod progress;
@@ -21,16 +23,18 @@ mod status_bar;
 mod task;
 mod tooling;
 mod validate;
+mod values;
 mod verify;
+mod worker;
 
 use std::process::ExitCode;
 
 use self::args::{Arguments, Command};
-use crate::itself;
 use crate::problem::{Result, refuse};
 use crate::service::control::Target;
 use crate::service::{self, Project};
 use crate::store::event::State;
+use crate::{console, itself};
 
 /// What a command tells the shell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,19 +71,25 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
+fn dispatch(Arguments { directory, json, all, command }: Arguments) -> Result<Exit> {
     if let Some(directory) = &directory {
         service::enter(directory)?;
     }
     let project = Project::here;
     let launching = || project().inspect(Project::learn_secrets);
     let command = match command {
+        Some(_) if all => {
+            return refuse(
+                "--all before a command opens no console",
+                "put it after `list`, `inbox` or `status --tmux`",
+            );
+        }
         Some(command) => command,
         None if json => return refuse("the console prints no JSON", "try `watchdeck list --json`"),
         None => {
             let project = project()?;
             project.operator_only("open the console")?;
-            return attend::open_console(&project, None, false);
+            return attend::open_console(console::Options { all, ..console::Options::of(&project, None) });
         }
     };
     match command {
@@ -89,9 +99,8 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Goal(goal) => launch::goal(launching()?, goal, json),
         Command::Context(start) => launch::context(project()?, &start, json),
         Command::Work(work) => launch::work(launching()?, work, json),
-        Command::Plan { text, auto_approve, start } => {
-            launch::plan(launching()?, &text, auto_approve, &start, json)
-        }
+        Command::Plan(plan) => launch::plan(launching()?, plan, json),
+        Command::Ask { run, text, start } => launch::ask(launching()?, &run, &text, &start, json),
         Command::Autodev(flags) => autodev::run(project()?, &flags, json),
         Command::Panes(flags) if flags.watch.is_empty() => panes::list(json),
         Command::Panes(flags) => panes::watch(project()?, flags, json),
@@ -100,13 +109,13 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
         Command::Steer { run, text, task, now } => control::steer(&run, &text, &Target { task, now }, json),
         Command::Task(task) => task::run(task, json),
         Command::Review(review) => review::run(project()?, review, json),
-        Command::List => report::list(&project()?, json),
+        Command::List { all } => report::list(&project()?, all, json),
         Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
-        Command::Status { run, tmux: true } => status_bar::show(&project()?, run.as_deref()),
-        Command::Status { run, tmux: false } => report::status(&project()?, run.as_deref(), json),
+        Command::Status { run, tmux: true, all } => status_bar::show(&project()?, run.as_deref(), all),
+        Command::Status { run, tmux: false, .. } => report::status(&project()?, run.as_deref(), json),
         Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
         Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),
-        Command::Inbox => report::inbox(&project()?, json),
+        Command::Inbox { all } => report::inbox(&project()?, all, json),
         Command::Answer(answer) => control::answer(answer, json),
         Command::Pause { run } => control::pause(&run, json),
         Command::Stop { run } => control::stop(&run, json),
@@ -116,9 +125,12 @@ fn dispatch(Arguments { directory, json, command }: Arguments) -> Result<Exit> {
             Ok(clean::show(&project()?.clean(dry_run, older_than)?, json))
         }
         Command::Init => init::run(&service::working_folder()?, json),
+        Command::Doctor { phone: true, .. } => doctor::phone(&project()?, json),
         Command::Doctor { gates: false, .. } => doctor::run(&project()?, json),
         Command::Doctor { stream: true, .. } => doctor::stream_gates(&project()?),
         Command::Doctor { branch, .. } => doctor::gates(&project()?, branch, json),
+        Command::Mcp => mcp::serve(&project()?),
+        Command::Worker(flags) => worker::run(flags, json),
         Command::Schema { name } => Ok(tooling::schema(name)),
         Command::Completions { shell } => Ok(tooling::completions(shell)),
         Command::Runner { folder } => {

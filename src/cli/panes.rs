@@ -25,9 +25,9 @@ pub fn list(json: bool) -> Result<Exit> {
 }
 
 pub fn watch(project: Project, flags: args::Panes, json: bool) -> Result<Exit> {
-    let args::Panes { watch: targets, nudge: nudges, headless, wait, detach } = flags;
+    let args::Panes { watch: targets, nudge: nudges, stale, headless, wait, detach } = flags;
     project.operator_only("start a run")?;
-    let launch = project.launch::<Panes>(Input { targets, nudges })?;
+    let launch = project.launch::<Panes>(Input { targets, nudges, stale })?;
     let run_flags = RunFlags { headless, wait, detach, budget: None, budget_usd: None, agent: None };
     attend::opened(project.start(launch, run_flags.options())?, &run_flags, json)
 }

@@ -1,5 +1,8 @@
 //! Saying where runs stand: `list`, `status`, `inbox`, and the last words of a headless run.
 
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Exit;
@@ -14,57 +17,76 @@ use crate::store::status::Status;
 use crate::store::view::word;
 use crate::text::{clock, counted, dollars, one_line};
 
-pub fn list(project: &Project, json: bool) -> Result<Exit> {
-    let statuses = statuses(project);
+/// With `--all`, a run comes with its project.
+type Listed = (Option<PathBuf>, Status);
+
+pub fn list(project: &Project, all: bool, json: bool) -> Result<Exit> {
+    let listed = statuses(project, all);
+    let header = ["RUN", "KIND", "STATE", "TOKENS", "COST", "TITLE"].map(String::from);
+    let row = |(_, status): &Listed| {
+        let (tokens, cost) =
+            (status.spend().token_count(), status.cost_usd.map_or("unknown".to_owned(), dollars));
+        [
+            status.run.clone(),
+            status.kind.clone(),
+            word(status.state),
+            tokens,
+            cost,
+            one_line(&status.title, 48),
+        ]
+    };
     if json {
-        output::json(&statuses);
-    } else if statuses.is_empty() {
+        output::json(
+            &listed
+                .iter()
+                .map(|(project, status)| InProject { project: project.as_deref(), item: status })
+                .collect::<Vec<_>>(),
+        );
+    } else if listed.is_empty() {
         // Of a run that cannot be read, the error has told.
         if project.runs.list().is_empty() {
             say("No runs yet. Start one with `watchdeck run base --prompt \"…\"`, or try `watchdeck demo`.");
         }
     } else {
-        let rows = statuses.iter().map(|status| {
-            let (tokens, cost) =
-                (status.spend().token_count(), status.cost_usd.map_or("unknown".to_owned(), dollars));
-            [
-                status.run.clone(),
-                status.kind.clone(),
-                word(status.state),
-                tokens,
-                cost,
-                one_line(&status.title, 48),
-            ]
-        });
-        output::table(
-            [["RUN", "KIND", "STATE", "TOKENS", "COST", "TITLE"].map(String::from)].into_iter().chain(rows),
-        );
+        for (index, runs) in listed.chunk_by(|a, b| a.0 == b.0).enumerate() {
+            runs[0].0.iter().for_each(|project| {
+                say(format!("{}{}", if index > 0 { "\n" } else { "" }, project.display()))
+            });
+            output::table([header.clone()].into_iter().chain(runs.iter().map(row)));
+        }
     }
     Ok(Exit::Done)
 }
 
-pub fn inbox(project: &Project, json: bool) -> Result<Exit> {
-    let statuses = statuses(project);
-    let open =
-        statuses.iter().flat_map(|status| status.questions.iter().map(move |question| (status, question)));
-    let open: Vec<(&Status, &Question)> = open.collect();
+pub fn inbox(project: &Project, all: bool, json: bool) -> Result<Exit> {
+    let listed = statuses(project, all);
+    let open = listed.iter().flat_map(|(project, status)| {
+        status.questions.iter().map(move |question| (project.as_deref(), status, question))
+    });
     if json {
-        let entry = |(status, question): &(&Status, &Question)| {
-            let mut entry = json!(question);
-            (entry["run"], entry["dir"]) = (json!(status.run), json!(status.dir.to_string_lossy()));
-            entry
-        };
-        output::json(&open.iter().map(entry).collect::<Vec<Value>>());
-    } else if open.is_empty() {
-        say("Nothing needs you.");
+        let entries = open
+            .map(|(project, status, question)| InProject { project, item: question_json(status, question) });
+        output::json(&entries.collect::<Vec<_>>());
     } else {
-        say(open
-            .iter()
-            .map(|(status, question)| describe(status, question))
-            .collect::<Vec<_>>()
-            .join("\n\n"));
+        let described: Vec<String> =
+            open.map(|(project, status, question)| describe(project, status, question)).collect();
+        say(if described.is_empty() { "Nothing needs you.".to_owned() } else { described.join("\n\n") });
     }
     Ok(Exit::Done)
+}
+
+#[derive(Serialize)]
+struct InProject<'a, T> {
+    #[serde(flatten)]
+    item: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<&'a Path>,
+}
+
+pub fn question_json(status: &Status, question: &Question) -> Value {
+    let mut entry = json!(question);
+    (entry["run"], entry["dir"]) = (json!(status.run), json!(status.dir.to_string_lossy()));
+    entry
 }
 
 pub fn status(project: &Project, name: Option<&str>, json: bool) -> Result<Exit> {
@@ -128,14 +150,16 @@ fn standing(run: &Run, status: &Status) -> String {
     );
     lines.extend(status.message.clone());
     lines.extend(status.files().map(|(field, path)| format!("{field}: {path}")));
-    lines.extend(status.questions.iter().map(|question| describe(status, question)));
+    lines.extend(status.questions.iter().map(|question| describe(None, status, question)));
     if status.state == State::Paused || !run.has_runner && status.state != State::Done {
         lines.push(format!("go on with: watchdeck resume {}", status.run));
     }
     lines.join("\n")
 }
 
-fn describe(status: &Status, question: &Question) -> String {
+fn describe(project: Option<&Path>, status: &Status, question: &Question) -> String {
+    let quoted =
+        |path: &Path| format!(" -C {}", shlex::try_quote(&path.to_string_lossy()).unwrap_or_default());
     let mut lines = vec![format!("◆ {} {} ({})", question.id, question.headline(), question.reason)];
     lines.extend(
         question
@@ -149,16 +173,21 @@ fn describe(status: &Status, question: &Question) -> String {
         question.evidence.iter().map(|file| format!("  see {}", status.dir.join(&file.name).display())),
     );
     lines.push(format!(
-        "  watchdeck answer {} {} {} [--note TEXT]",
+        "  watchdeck{} answer {} {} {} [--note TEXT]",
+        project.map(quoted).unwrap_or_default(),
         status.run,
         question.id,
-        question.choices.join("|")
+        question.choices_to_type()
     ));
     lines.join("\n")
 }
 
-fn statuses(project: &Project) -> Vec<Status> {
-    let (statuses, unreadable) = project.statuses();
-    output::problems(&Problems(unreadable));
-    statuses
+fn statuses(project: &Project, all: bool) -> Vec<Listed> {
+    let (others, mut listed) = (if all { project.others() } else { Vec::new() }, Vec::new());
+    for project in [project].into_iter().chain(&others) {
+        let (statuses, unreadable) = project.statuses();
+        output::problems(&Problems(unreadable));
+        listed.extend(statuses.into_iter().map(|status| (all.then(|| project.root().to_owned()), status)));
+    }
+    listed
 }

@@ -5,11 +5,10 @@ use serde_json::json;
 use super::args::{Review, ReviewAction};
 use super::output::{self, say, tell};
 use super::{Exit, attend};
-use crate::problem::{ProblemKind, Result};
+use crate::problem::Result;
+use crate::service::Project;
 use crate::service::review::Change;
-use crate::service::{Project, tasks};
 use crate::store::event::Decision;
-use crate::store::run::Run;
 use crate::store::view::word;
 use crate::text::{counted, one_line};
 
@@ -53,16 +52,7 @@ fn list(project: &Project, name: Option<&str>, json: bool) -> Result<Exit> {
 }
 
 fn show(project: &Project, name: &str, id: &str, json: bool) -> Result<Exit> {
-    let mut run = Run::unabridged(project.runs.find(Some(name))?);
-    run.refresh()?;
-    let key = &tasks::find(&run.view, id)?.key;
-    let Some(change) =
-        crate::service::review::changes(&run.folder, &run.view).into_iter().find(|change| change.id == *key)
-    else {
-        return ProblemKind::Conflict
-            .refuse(format!("{key} has landed no change of a worker's"), "see `watchdeck review`");
-    };
-    let patch = project.task_diff(&run, key)?;
+    let (change, patch) = project.landed_change(name, id)?;
     if json {
         let mut whole = json!(change);
         whole["patch"] = patch.into();
@@ -71,8 +61,8 @@ fn show(project: &Project, name: &str, id: &str, json: bool) -> Result<Exit> {
         describe(&change);
         say(patch);
         say(format!(
-            "Decide with: watchdeck review {} {key} accept|revert|redo|follow-up [--note TEXT]",
-            change.run
+            "Decide with: watchdeck review {} {} accept|revert|redo|follow-up [--note TEXT]",
+            change.run, change.id
         ));
     }
     Ok(Exit::Done)

@@ -11,16 +11,19 @@ use crate::store::status::Status;
 use crate::store::view::{StepState, word};
 use crate::text::{clip, dollars};
 
-pub fn show(project: &Project, name: Option<&str>) -> Result<Exit> {
+pub fn show(project: &Project, name: Option<&str>, all: bool) -> Result<Exit> {
     say(match name {
         Some(_) => of_run(&Status::read(&project.runs.find(name)?)?),
-        None => of_project(project.runs.list().iter().filter_map(|run| Status::read(run).ok()).collect()),
+        None => {
+            let others = if all { project.others() } else { Vec::new() };
+            of_projects(others.iter().chain([project]).flat_map(|project| project.statuses().0).collect())
+        }
     });
     Ok(Exit::Done)
 }
 
 /// What is under way or waits; if nothing is, how the latest run ended.
-fn of_project(runs: Vec<Status>) -> String {
+fn of_projects(runs: Vec<Status>) -> String {
     let in_state = |state| runs.iter().filter(|run| run.state == state).count();
     let counts = [
         ("◆", runs.iter().map(|run| run.questions.len()).sum(), "to answer"),

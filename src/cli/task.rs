@@ -5,25 +5,19 @@ use serde_json::json;
 use super::Exit;
 use super::args::{Task, TaskAction};
 use super::attend::has_terminal;
-use super::control::{confirm, project};
+use super::control::{confirm_and_go_on, project};
 use super::output::{self, say, tell};
 use crate::flows::task::Instruction;
 use crate::problem::{Result, refuse};
-use crate::service::control::{Delivery, Receipt};
-use crate::service::tasks::Place;
+use crate::service::control::Receipt;
+use crate::service::tasks::TaskFolder;
 
 pub fn run(Task { run, id, action, note }: Task, json: bool) -> Result<Exit> {
     if note.is_some() && !matches!(action, TaskAction::HandBack) {
         return refuse("only `hand-back` takes a note", "send one with `watchdeck steer RUN TEXT --task ID`");
     }
     let project = project()?;
-    let told = |receipt: Receipt, words: &str| {
-        let next = match receipt.delivery {
-            Delivery::NoRunner => format!(" Go on with: watchdeck resume {}", receipt.run.folder.id()),
-            _ => String::new(),
-        };
-        Ok(confirm(&receipt, &format!("{words}{next}"), json))
-    };
+    let told = |receipt: Receipt, words: &str| Ok(confirm_and_go_on(&receipt, words, json));
     match action {
         TaskAction::Diff => {
             match project.task_diff(&project.open_run(Some(&run))?, &id)? {
@@ -48,10 +42,9 @@ pub fn run(Task { run, id, action, note }: Task, json: bool) -> Result<Exit> {
             project.operator_only("open a shell in a task")?;
             let place = project.task_place(&project.open_run(Some(&run))?, &id)?;
             tell("note: The task goes on, and may change or reset these files. To edit them, `take` it.");
-            enter(Place { conversation: None, ..place }, json)
+            enter(TaskFolder { conversation: None, ..place }, json)
         }
         TaskAction::Take => {
-            tell("Holding the task. One that waits for a free worker is held once it gets one.");
             let exit = enter(project.take_task(&run, &id)?, json)?;
             tell(format!("The task is yours until: watchdeck task {run} {id} hand-back"));
             Ok(exit)
@@ -60,7 +53,7 @@ pub fn run(Task { run, id, action, note }: Task, json: bool) -> Result<Exit> {
 }
 
 /// With no terminal it prints the folder.
-fn enter(place: Place, json: bool) -> Result<Exit> {
+fn enter(place: TaskFolder, json: bool) -> Result<Exit> {
     if json {
         output::json(&json!({ "folder": place.folder }));
     } else if !has_terminal() {

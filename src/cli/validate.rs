@@ -103,7 +103,9 @@ fn is_settings(source: &Source) -> bool {
     let named = [settings::PROJECT_FILE, settings::USER_FILE].iter().any(|name| source.path.ends_with(name));
     let by_keys = yaml::read(source, |root| {
         let is_workflow = ["workflow", "turns", "phases"].iter().any(|key| root.get(key).is_some())
-            || root.get("agents").is_some_and(|agents| agents.list().any(|step| step.get("skill").is_some()));
+            || root.get("agents").is_some_and(|agents| {
+                agents.list().any(|step| workflow::KINDS.iter().any(|kind| step.get(kind).is_some()))
+            });
         Some(!is_workflow)
     });
     named || by_keys.unwrap_or(false)

@@ -15,13 +15,14 @@ pub enum Scope {
     Note,
     Launcher,
     Fork,
-    /// The text of an input, in the fork's dialog.
+    /// The note or the text of an input, in the fork's dialog.
     ForkInput,
     Steer,
     /// What can be done with the selected task.
     Task,
     Review,
     ReviewNote,
+    Citations,
     /// A dialog that asks before it acts.
     Confirm,
     /// A dialog that is only read.
@@ -56,8 +57,15 @@ pub enum Action {
     Resume,
     Stop,
     Replan,
+    AskAbout,
+    WorkFrom,
+    PlanFrom,
+    Citations,
     Init,
+    EditSettings,
     Clean,
+    TestPhone,
+    AllProjects,
     CheckGates,
     StopGates,
     History,
@@ -71,6 +79,7 @@ pub enum Action {
     NextInput,
     EditInput,
     UndoEdit,
+    ForkNote,
     Hold,
     Steer,
     Send,
@@ -140,13 +149,15 @@ impl Action {
     /// Those that came after the first release. A `keys.yaml` may already use their keys, and then it wins.
     pub fn gives_way(self) -> bool {
         use Action::*;
-        let setting_up = matches!(self, Init | Clean | CheckGates | StopGates);
+        let setting_up =
+            matches!(self, Init | EditSettings | Clean | TestPhone | AllProjects | CheckGates | StopGates);
         let tasks = matches!(
             self,
             NoteTarget | NoteNow | Task | NoteTask | SkipTask | RetryTask | Shell | TakeOver | HandBack
         );
         setting_up
             || tasks
+            || matches!(self, AskAbout | WorkFrom | PlanFrom | Citations | ForkNote)
             || matches!(self, NextEntry | OpenEntry | Review | AcceptChange | Revert | Redo | FollowUp)
     }
 
@@ -183,7 +194,7 @@ use {Action as A, Scope as S};
 
 const RUN: &[Scope] = &[S::Runs, S::Graph, S::Preview];
 const PANES: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox];
-const MOVING: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Sheet, S::Review];
+const MOVING: &[Scope] = &[S::Runs, S::Graph, S::Preview, S::Inbox, S::Sheet, S::Review, S::Citations];
 const ALL: &[Scope] = &[
     S::Runs,
     S::Graph,
@@ -198,6 +209,7 @@ const ALL: &[Scope] = &[
     S::Task,
     S::Review,
     S::ReviewNote,
+    S::Citations,
     S::Confirm,
     S::Sheet,
     S::Palette,
@@ -215,6 +227,10 @@ pub const TABLE: Table = &[
         bind(A::Inbox, &["i"], RUN, "inbox", "Open the inbox"),
         bind(A::Review, &["v"], RUN, "review", "Review what has landed"),
         bind(A::Task, &["a"], RUN, "task", "Act on the selected task"),
+        bind(A::AskAbout, &["A"], RUN, "ask", "Ask a follow-up about the result"),
+        bind(A::WorkFrom, &["W"], RUN, "work on it", "Carry the result into a change"),
+        bind(A::PlanFrom, &["L"], RUN, "", "Turn the result into plans"),
+        bind(A::Citations, &["c"], RUN, "citations", "Open what the step cites"),
         bind(A::Pause, &["p"], RUN, "pause", "Pause before the next step"),
         bind(A::Continue, &["p"], RUN, "continue", "Continue a paused run"),
         bind(A::Resume, &["r", "p"], RUN, "resume", "Resume a run that has ended early"),
@@ -241,6 +257,8 @@ pub const TABLE: Table = &[
         bind(A::Back, &["esc", "tab"], &[S::Note], "done with the note", ""),
     ]),
     ("Text", &[
+        bind(A::Edit, &["o", "enter"], &[S::Citations], "open in the editor", ""),
+        bind(A::Back, &["esc", "q", "c"], &[S::Citations], "close", ""),
         bind(A::Search, &["/"], &[S::Graph, S::Preview, S::Inbox], "search", "Search the text"),
         bind(A::NextMatch, &["n"], TEXT, "next", "Next match"),
         bind(A::PreviousMatch, &["N"], TEXT, "previous", "Previous match"),
@@ -260,6 +278,7 @@ pub const TABLE: Table = &[
         bind(A::Tick, &["space"], &[S::Launcher], "tick", ""),
         bind(A::NextWorkflow, &["ctrl-n", "pgdn"], &[S::Launcher], "workflow", "Next workflow"),
         bind(A::PreviousWorkflow, &["ctrl-p", "pgup"], &[S::Launcher], "", "Previous workflow"),
+        bind(A::EditSettings, &["ctrl-o"], &[S::Launcher], "settings", ""),
     ]),
     ("Forking and steering", &[
         bind(A::Accept, &["enter"], &[S::Fork], "fork", ""),
@@ -267,18 +286,20 @@ pub const TABLE: Table = &[
         bind(A::NextInput, &["i"], &[S::Fork], "input", "Next input of the step"),
         bind(A::EditInput, &["e"], &[S::Fork], "edit", "Edit that input for the fork"),
         bind(A::UndoEdit, &["u"], &[S::Fork], "undo the edit", "Undo that edit"),
+        bind(A::ForkNote, &["n"], &[S::Fork], "note", "Write the step a note"),
         bind(A::Hold, &["h"], &[S::Fork], "hold", "Hold the fork before each step"),
         bind(A::Back, &["esc", "ctrl-c"], &[S::Fork], "cancel", ""),
         bind(A::Back, &["esc", "ctrl-s", "ctrl-c"], &[S::ForkInput], "done editing", ""),
-        bind(A::Send, &["ctrl-s", "alt-enter"], &[S::Steer, S::ReviewNote], "send", "Send the note"),
+        bind(A::Send, &["ctrl-s", "alt-enter"], &[S::Steer], "send", "Send the note"),
+        bind(A::Send, &["ctrl-s", "alt-enter"], &[S::ReviewNote], "confirm", ""),
         bind(A::NoteTarget, &["tab"], &[S::Steer], "task or run", "Address it to the task, or the run"),
         bind(A::NoteNow, &["ctrl-t"], &[S::Steer], "now or later", "Also tell the running agents"),
         bind(A::Back, &["esc", "ctrl-c"], &[S::Steer, S::ReviewNote], "close", ""),
     ]),
     ("One task", &[
+        bind(A::HandBack, &["h"], &[S::Task], "hand back", "Hand it back to the gates"),
         bind(A::NoteTask, &["n"], &[S::Task], "note", "Send its running agent a note"),
         bind(A::TakeOver, &["t"], &[S::Task], "take over", "Hold it, and work on it yourself"),
-        bind(A::HandBack, &["h"], &[S::Task], "hand back", "Hand it back to the gates"),
         bind(A::Shell, &["!"], &[S::Task], "shell", "Open a shell in its worktree"),
         bind(A::RetryTask, &["R"], &[S::Task], "retry", "End its agent, and start afresh"),
         bind(A::SkipTask, &["S"], &[S::Task], "skip", "End its agent; skip it in this run"),
@@ -320,7 +341,10 @@ pub const TABLE: Table = &[
     ]),
     ("Setting up", &[
         bind(A::Init, &["I"], RUN, "", "Write settings for this project"),
+        bind(A::EditSettings, &["E"], RUN, "", "Edit the project's settings"),
         bind(A::CheckGates, &["D"], RUN, "", "Try the gates in a fresh worktree"),
+        bind(A::TestPhone, &["T"], RUN, "", "Send a test message to the phone"),
+        bind(A::AllProjects, &["*"], RUN, "", "Show every project, or only this one"),
         bind(A::Clean, &["C"], RUN, "", "Remove the worktrees of ended runs"),
         bind(A::CheckGates, &["D"], &[S::Sheet], "try the gates", ""),
         bind(A::Edit, &["o"], &[S::Sheet], "edit the settings", ""),

@@ -152,6 +152,9 @@ fn items(lane: &[PlannedStep]) -> Vec<Item> {
     let by_key: HashMap<&str, &PlannedStep> = lane.iter().map(|step| (step.key.as_str(), step)).collect();
     let item = |step: &PlannedStep| {
         let parent = step.key.rsplit_once('/').and_then(|(parent, _)| by_key.get(parent));
+        if let Some(label) = &step.label {
+            return Item { key: step.key.clone(), name: one_line(label, WIDTHS.1) };
+        }
         let name = match (parent, &step.output) {
             (None, _) => &step.role,
             (Some(parent), Some(output)) if parent.output != step.output => output.trim_end_matches(".md"),

@@ -83,7 +83,8 @@ pub fn of_step(state: StepState) -> Mark {
     match state {
         StepState::Pending => (PENDING, Role::Muted),
         StepState::Held => (HELD, Role::Attention),
-        StepState::Running => (RUNNING, Role::Running),
+        StepState::Running | StepState::Open => (RUNNING, Role::Running),
+        StepState::Skipped => (SKIPPED, Role::Muted),
         StepState::Retrying => (RETRYING, Role::Attention),
         StepState::Done => (DONE, Role::Success),
         StepState::Failed => (FAILED, Role::Failure),
@@ -129,6 +130,8 @@ pub fn of_key(view: &View, key: &str) -> Mark {
     }
     match view.steps.get(key) {
         Some(step) if step.stall.is_some() => STALLED,
+        Some(step) if step.state == StepState::Open && view.closed => of_step(StepState::Interrupted),
+        Some(step) if step.broken_citations().next().is_some() => (WARNING, Role::Attention),
         step => of_step(step.map_or(StepState::Done, |step| step.state)),
     }
 }

@@ -38,6 +38,7 @@ use self::update::Message;
 use self::watches::Watches;
 use crate::formats::library::Library;
 use crate::problem::Result;
+use crate::service::Project;
 use crate::settings::Settings;
 use crate::store::folder::RunFolder;
 use crate::store::lock::has_runner;
@@ -58,12 +59,26 @@ pub struct Options {
     pub focus: Option<RunFolder>,
     /// The agents are scripted, and the screen says so.
     pub demo: bool,
+    /// Show the runs of every project.
+    pub all: bool,
+}
+
+impl Options {
+    pub fn of(project: &Project, focus: Option<RunFolder>) -> Self {
+        let (library, settings, runs) =
+            (project.library.clone(), project.loaded.settings.clone(), project.runs.clone());
+        Self { library, settings, runs, focus, demo: false, all: false }
+    }
 }
 
 /// Runs the console until the operator or a signal ends it. Runs go on without it.
 pub fn open(options: Options) -> Result<()> {
     let (sender, messages) = mpsc::channel();
+    let all = options.all;
     let mut console = Console::new(options);
+    if all {
+        console.switch_projects();
+    }
     let mut workers = Vec::new();
     let outcome = Screen::take(&sender)
         .and_then(|mut screen| serve(&mut console, &mut screen, &sender, &messages, &mut workers));
@@ -129,9 +144,8 @@ fn serve(
             if let Some(place) = console.entering.take() {
                 console.entered(screen.lend(|| place.enter())?);
             }
-            if let Some(file) = console.editing.take() {
-                console.toast = editor::open(&file, screen)?;
-                console.update(Message::Changed(Vec::new()));
+            if let Some((file, line)) = console.editing.take() {
+                console.edited(editor::open(&file, line, screen)?);
             }
         }
     }
@@ -139,13 +153,15 @@ fn serve(
 }
 
 fn farewell(console: &Console) -> String {
-    let going = console.runs.dir.list().iter().filter(|folder| has_runner(folder)).count();
+    let going = console.runs.dirs().flat_map(Runs::list).filter(has_runner).count();
     // The demo ends its own runs.
     if going == 0 || console.demo {
         return String::new();
     }
     let project = &console.library.project;
-    let command = if std::env::current_dir().is_ok_and(|here| here == *project) {
+    let command = if !console.runs.projects.is_empty() {
+        "watchdeck --all".to_owned()
+    } else if std::env::current_dir().is_ok_and(|here| here == *project) {
         "watchdeck".to_owned()
     } else {
         format!("watchdeck -C {}", shlex::try_quote(&inert(&project.to_string_lossy())).unwrap_or_default())

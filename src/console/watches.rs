@@ -9,6 +9,7 @@ use super::update::Message;
 use crate::formats::library::Shelf;
 use crate::problem::Result;
 use crate::store::folder::RunFolder;
+use crate::store::runs::Runs;
 use crate::store::watch::{Watcher, on_runner_exit};
 
 pub struct Watches {
@@ -68,7 +69,8 @@ fn wanted(console: &Console) -> HashSet<PathBuf> {
         &console.inbox.evidence,
     ];
     // What is still to be made shows first as a change in the nearest folder that exists.
-    let awaited = pagers.into_iter().filter_map(|pager| pager.path()?.parent()).chain([runs.dir.dir()]);
+    let awaited =
+        pagers.into_iter().filter_map(|pager| pager.path()?.parent()).chain(runs.dirs().map(Runs::dir));
     let nearest = awaited.filter_map(|folder| folder.ancestors().find(|folder| folder.is_dir()));
     logs.chain(themes).filter(|folder| folder.is_dir()).chain(nearest.map(Path::to_owned)).collect()
 }

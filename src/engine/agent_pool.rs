@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::agents::{self, is_same_model};
 use crate::problem::{Problem, ProblemKind, Problems, Result, suggest};
-use crate::settings::{Agent, Settings};
+use crate::settings::{Agent, Settings, role_names};
 use crate::store::event::Limits;
 
 const DEFAULT_ROLE: &str = "default";
@@ -90,9 +90,20 @@ impl AgentPool {
         }
         found.dedup();
         let chosen: Vec<&Agent> = chosen.into_values().collect();
+        // An agent that runs only on other machines need not be installed here.
+        let remote = self.settings.remote.as_ref();
+        let is_needed = |agent: &&&Agent| {
+            remote.is_none_or(|remote| {
+                roles.iter().any(|requirement| {
+                    !remote.takes(&requirement.role)
+                        && assign_agent(&self.settings, requirement).is_ok_and(|own| own.name == agent.name)
+                })
+            })
+        };
         found.extend(
             chosen
                 .iter()
+                .filter(is_needed)
                 .filter_map(|agent| agents::check(agent, project, self.settings.sandbox).err())
                 .flat_map(|problems| problems.0),
         );
@@ -119,7 +130,7 @@ impl AgentPool {
             return Some(problem);
         }
         let (second_role, second) = with(RoleConstraint::SecondOpinion)?;
-        let is_same = match (&writer.model, &second.model) {
+        let is_same = |second: &Agent| match (&writer.model, &second.model) {
             (Some(one), Some(other)) => is_same_model(one, other),
             (None, None) => {
                 (writer.backend, &writer.command, &writer.env)
@@ -127,12 +138,14 @@ impl AgentPool {
             }
             _ => false,
         };
-        is_same.then(|| {
+        is_same(second).then(|| {
+            let remedy = match self.settings.agents.values().find(|agent| !is_same(agent)) {
+                Some(other) => format!("put `roles: {{ {second_role}: {} }}` in the settings", other.name),
+                None => format!("set `roles.{second_role}` to an agent with a different model"),
+            };
             Problem::new(
                 format!("the {role} and the {second_role} are the same model: {}", writer.identity()),
-                format!(
-                    "set `roles.{second_role}` to an agent with a different model, or pass --allow-same-model"
-                ),
+                format!("{remedy}, or pass --allow-same-model"),
             )
         })
     }
@@ -182,10 +195,10 @@ fn assign_worker_and_validator(settings: &mut Settings) -> Option<String> {
 
 /// The workflow's choice, else the role's (by its whole name, then without folders), else the default, else the first.
 pub(super) fn assign_agent<'a>(settings: &'a Settings, requirement: &RoleRequirement) -> Result<&'a Agent> {
-    let bare_role = requirement.role.rsplit('/').next().unwrap_or_default();
     let by_role = || {
-        [requirement.role.as_str(), bare_role, DEFAULT_ROLE]
+        role_names(&requirement.role)
             .into_iter()
+            .chain([DEFAULT_ROLE])
             .find_map(|role| settings.roles.get(role))
     };
     let name = requirement

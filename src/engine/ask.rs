@@ -7,13 +7,13 @@ use crate::store::event::{Answer, Event, FileHash, Question, QuestionKind, STOP}
 use crate::store::view::is_under;
 
 #[derive(Clone, Debug, Default)]
-pub struct Ask {
+pub struct Ask<'a> {
     pub key: String,
     pub kind: QuestionKind,
     pub reason: String,
     /// Markdown. The first line is the headline.
     pub text: String,
-    pub choices: &'static [&'static str],
+    pub choices: &'a [&'a str],
     /// What a `select` chooses among.
     pub options: Vec<String>,
     /// The artifacts that the operator decides on.
@@ -25,7 +25,7 @@ pub struct Questions<'a>(&'a Scope);
 
 impl Scope {
     /// Waits for the answer, while work that does not depend on it goes on. `stop` ends the run.
-    pub async fn ask(&self, ask: Ask) -> Result<Answer, Interrupt> {
+    pub async fn ask(&self, ask: Ask<'_>) -> Result<Answer, Interrupt> {
         let key = self.pose(ask).await?;
         self.run.until_answer(&key).await
     }
@@ -35,7 +35,7 @@ impl Scope {
     }
 
     /// Puts the question, unless it stands already, and gives its full key.
-    async fn pose(&self, ask: Ask) -> Result<String, Interrupt> {
+    async fn pose(&self, ask: Ask<'_>) -> Result<String, Interrupt> {
         let key = self.full_name(&ask.key);
         if self.run.view().question_for(&key).is_none() {
             let mut evidence = Vec::new();
@@ -51,7 +51,7 @@ impl Scope {
 impl Questions<'_> {
     /// Asks, but does not wait: gives the answer only if it is there. That depends on timing, so a workflow that
     /// does anything but wait on `None` must record so.
-    pub async fn peek(&self, ask: Ask) -> Result<Option<Answer>, Interrupt> {
+    pub async fn peek(&self, ask: Ask<'_>) -> Result<Option<Answer>, Interrupt> {
         self.0.run.answer(&self.0.pose(ask).await?).transpose()
     }
 
@@ -73,7 +73,7 @@ impl Questions<'_> {
     /// Like `ask`, but gives `None`, and withdraws the question, if it `is_moot` before it is answered.
     pub async fn ask_unless(
         &self,
-        ask: Ask,
+        ask: Ask<'_>,
         is_moot: impl Fn() -> bool,
     ) -> Result<Option<Answer>, Interrupt> {
         let (run, key, moot_key) = (&self.0.run, ask.key.clone(), format!("{}/moot", ask.key));
@@ -119,13 +119,13 @@ impl RunContext {
     }
 
     /// For the engine's own questions.
-    pub(super) async fn ask(&self, ask: Ask, evidence: Vec<FileHash>) -> Result<Answer, Interrupt> {
+    pub(super) async fn ask(&self, ask: Ask<'_>, evidence: Vec<FileHash>) -> Result<Answer, Interrupt> {
         let key = ask.key.clone();
         self.pose(ask, evidence)?;
         self.until_answer(&key).await
     }
 
-    fn pose(&self, ask: Ask, evidence: Vec<FileHash>) -> Result<(), Interrupt> {
+    fn pose(&self, ask: Ask<'_>, evidence: Vec<FileHash>) -> Result<(), Interrupt> {
         let Ask { key, kind, reason, text, choices, options, .. } = ask;
         if self.view().question_for(&key).is_some() {
             return Ok(());

@@ -21,13 +21,13 @@ use super::instructions::UrgentNote;
 use super::interrupt::Interrupt;
 use super::prompts::Prompts;
 use super::recorder::Recorder;
-use crate::agents::Executor;
+use crate::agents::{Executor, Withheld};
 use crate::problem::Problem;
 use crate::settings::Settings;
 use crate::store::event::{Event, Failure, Isolation, State};
 use crate::store::folder::RunFolder;
 use crate::store::view::View;
-use crate::workspace::try_lock;
+use crate::workspace::{Github, try_lock};
 
 /// Timers stand still while a laptop sleeps, so a wait for a time of day reads the clock again this often.
 pub(super) const CLOCK_CHECK: Duration = Duration::from_secs(10);
@@ -36,6 +36,11 @@ pub struct RunContext {
     pub folder: RunFolder,
     pub project: PathBuf,
     pub settings: Settings,
+    /// Every step with tools may use the web.
+    pub(super) web: bool,
+    pub(super) withheld: RefCell<Withheld>,
+    /// For a part that works beside the workflow: fires when that has left it something to do.
+    pub wake_background: Notify,
     pub(super) recorder: RefCell<Recorder>,
     pub(super) executor: Arc<dyn Executor>,
     pub(super) prompts: Prompts,
@@ -108,6 +113,23 @@ impl RunContext {
             }
         };
         self.git_lock.get_or_try_init(take).await.cloned()
+    }
+
+    /// Keeps these variables and files from every later job.
+    pub(super) fn withhold(
+        &self,
+        variables: impl IntoIterator<Item = String>,
+        files: impl IntoIterator<Item = PathBuf>,
+    ) {
+        let mut withheld = self.withheld.borrow_mut();
+        withheld.variables.extend(variables);
+        withheld.files.extend(files);
+    }
+
+    /// An agent with it could push, merge or label.
+    pub fn withhold_github_login(&self) {
+        let (variables, file) = Github::logins();
+        self.withhold(variables, file);
     }
 
     pub fn is_sandboxed(&self) -> bool {

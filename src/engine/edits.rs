@@ -49,6 +49,16 @@ impl Edits<'_> {
         }
     }
 
+    /// Whether the artifact of a step is now the operator's text.
+    pub fn was_kept(&self, name: &str) -> bool {
+        self.0
+            .run
+            .view()
+            .artifacts
+            .get(&self.0.full_name(name))
+            .is_some_and(|artifact| artifact.author.is_none())
+    }
+
     /// For a workflow whose results go into a record that only grows: an edit that is kept then counts from the
     /// next step on.
     pub async fn keep_finished_steps(&self) -> Result<(), Interrupt> {

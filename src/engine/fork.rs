@@ -26,6 +26,8 @@ pub struct Changes {
     pub agent: Option<String>,
     /// Artifacts with their new text.
     pub edits: Vec<(String, String)>,
+    /// The operator's, for the step itself.
+    pub note: Option<String>,
 }
 
 impl LockedRun {
@@ -56,6 +58,9 @@ impl LockedRun {
             copy_files(&parent.folder, folder, &inherited)?;
             recorder.record(Event::Forked(fork))?;
             recorder.notice(format!("Forked from {} at step {at}.", parent.folder.id()))?;
+            if let Some(text) = changes.note {
+                recorder.record(Event::SteeredPart { to: at.to_owned(), text })?;
+            }
             for task in parent.view.landed() {
                 let commit = task.commit.as_deref().unwrap_or_default();
                 recorder.notice(format!(

@@ -43,7 +43,12 @@ impl<'a> Instructions<'a> {
 
     /// Waits until one of `keys` has an instruction. It declares no wait.
     pub async fn until_pending(&self, keys: &[String]) {
-        while keys.iter().all(|key| self.pending(key).is_none()) {
+        self.until(|| keys.iter().any(|key| self.pending(key).is_some())).await;
+    }
+
+    /// Likewise for a condition that only a command can make true.
+    pub async fn until(&self, holds: impl Fn() -> bool) {
+        while !holds() {
             self.0.run.commanded.notified().await;
         }
     }

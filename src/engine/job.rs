@@ -26,8 +26,11 @@ pub(super) const LIVE: &str = "live";
 impl RunContext {
     /// A first attempt in the project, with no access to it. `folder` is named from the run's.
     pub(super) fn job(&self, key: String, role: &str, work: Work, folder: &str) -> Job {
+        let last_ended = self.view().steps.get(&key).map_or(0, |step| step.last_ended);
         Job {
             key,
+            last_ended,
+            withheld: self.withheld.borrow().clone(),
             role: role.to_owned(),
             attempt: 1,
             work,
@@ -50,7 +53,8 @@ impl RunContext {
     }
 
     pub(super) async fn execute(&self, job: Job) -> Result<Outcome, Interrupt> {
-        let ((reporter, reports), (orders, ordered)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let ((reporter, mut reports), (orders, ordered)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (executor, cancel, key) = (self.executor.clone(), self.cancel.child_token(), job.key.clone());
         let link = Link { cancel: cancel.clone(), reports: reporter, orders: ordered };
         // If the workflow is dropped while its agent waits on a question, the agent must not live on.
@@ -69,7 +73,7 @@ impl RunContext {
         let outcome = tokio::select! {
             biased;
             outcome = &mut task => outcome,
-            Err(interrupt) = self.take_reports(&key, reports, &orders) => {
+            Err(interrupt) = self.take_reports(&key, &mut reports, &orders) => {
                 self.end_now(&interrupt);
                 task.await
             }
@@ -80,6 +84,8 @@ impl RunContext {
                 task.await.map(|outcome| outcome.map(blame))
             }
         };
+        std::iter::from_fn(|| reports.try_recv().ok())
+            .try_for_each(|report| self.take_remark(&key, report))?;
         self.withdraw_all(&format!("{key}/{LIVE}/"))?;
         Ok(outcome
             .map_err(|bug| Problem::new(format!("step {key}: {bug}"), "resume, and report this bug"))??)
@@ -98,7 +104,7 @@ impl RunContext {
     async fn take_reports(
         &self,
         key: &str,
-        mut reports: UnboundedReceiver<Report>,
+        reports: &mut UnboundedReceiver<Report>,
         orders: &UnboundedSender<Order>,
     ) -> Result<Infallible, Interrupt> {
         while let Some(report) = reports.recv().await {
@@ -109,6 +115,7 @@ impl RunContext {
                         return Err(Interrupt::over_budget());
                     }
                 }
+                Report::Host(_) | Report::Notice(_) => self.take_remark(key, report)?,
                 Report::Permission { id, what } => {
                     let allowed = self.permits(key, &what).await?;
                     // An agent that has left needs no answer.
@@ -117,6 +124,17 @@ impl RunContext {
             }
         }
         std::future::pending().await
+    }
+
+    /// These reports count also after the job has ended.
+    fn take_remark(&self, key: &str, report: Report) -> Result<(), Interrupt> {
+        match report {
+            Report::Host(host) => {
+                self.record(Event::Placed { key: key.to_owned(), host: one_line(&host, 60) })
+            }
+            Report::Notice(text) => self.notice(text),
+            Report::Spent(_) | Report::Permission { .. } => Ok(()),
+        }
     }
 
     /// The key is the request's own, so an answer also serves the same request of a step that is run again.

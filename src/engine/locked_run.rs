@@ -30,11 +30,14 @@ const LOCK_TRIES: u32 = 600;
 const ORIGIN: &str = "origin.json";
 
 #[derive(Serialize, Deserialize)]
-struct Origin {
+pub(super) struct Origin {
     watchdeck: String,
     project: PathBuf,
     /// The `--agent` flag.
     agent: Option<String>,
+    /// The `--web` flag.
+    #[serde(default)]
+    pub web: bool,
 }
 
 /// A run and the sole right to write it.
@@ -51,11 +54,13 @@ impl LockedRun {
         launch: Launch,
         agent_pool: AgentPool,
         agent: Option<String>,
+        web: bool,
     ) -> Result<Self> {
         let origin = Origin {
             watchdeck: env!("CARGO_PKG_VERSION").to_owned(),
             project: library.project.clone(),
             agent,
+            web,
         };
         let isolation = sandbox::isolation(agent_pool.settings.sandbox)?;
         let mut frozen = launch.definition;
@@ -64,28 +69,32 @@ impl LockedRun {
         frozen.extend(prompts::overrides(library)?);
 
         let title = Secrets::known().hide(&launch.title);
-        let (folder, lock) = runs.create(&title, |folder| {
-            let lock = RunLock::of_new(folder)?;
-            let mut recorder = Recorder::create(folder)?;
-            let mut draft = |event| recorder.record(event);
-            let (title, workflow) = (title.clone(), launch.workflow);
-            draft(Event::Created { format: FORMAT, kind: launch.kind.to_owned(), title, workflow })?;
-            draft(Event::Defined { files: DefinitionFile::write_unsynced(&frozen, folder)? })?;
-            for (name, text) in &launch.inputs {
-                draft(Event::Wrote { key: None, file: publish_unsynced(folder, name, text.as_bytes())? })?;
-            }
-            if launch.limits != Limits::default() {
-                draft(Event::Limited(launch.limits))?;
-            }
-            draft(Event::Planned { stages: launch.stages })?;
-            recorder.record(Event::Opened { isolation })?;
-            agent_pool
-                .notices
-                .into_iter()
-                .chain(launch.notices)
-                .try_for_each(|text| recorder.notice(text))?;
-            Ok(lock)
-        })?;
+        let (folder, lock) =
+            runs.create(&Secrets::known().hide(launch.name.as_ref().unwrap_or(&title)), |folder| {
+                let lock = RunLock::of_new(folder)?;
+                let mut recorder = Recorder::create(folder)?;
+                let mut draft = |event| recorder.record(event);
+                let (title, workflow) = (title.clone(), launch.workflow);
+                draft(Event::Created { format: FORMAT, kind: launch.kind.to_owned(), title, workflow })?;
+                draft(Event::Defined { files: DefinitionFile::write_unsynced(&frozen, folder)? })?;
+                for (name, text) in &launch.inputs {
+                    draft(Event::Wrote {
+                        key: None,
+                        file: publish_unsynced(folder, name, text.as_bytes())?,
+                    })?;
+                }
+                if launch.limits != Limits::default() {
+                    draft(Event::Limited(launch.limits))?;
+                }
+                draft(Event::Planned { stages: launch.stages })?;
+                recorder.record(Event::Opened { isolation })?;
+                agent_pool
+                    .notices
+                    .into_iter()
+                    .chain(launch.notices)
+                    .try_for_each(|text| recorder.notice(text))?;
+                Ok(lock)
+            })?;
         Self::holding(folder, lock)
     }
 
@@ -116,7 +125,11 @@ impl LockedRun {
 
     /// The project that the run was launched in.
     pub fn project(&self) -> Result<PathBuf> {
-        Ok(self.definition().json::<Origin>(ORIGIN)?.project)
+        Ok(self.origin()?.project)
+    }
+
+    pub(super) fn origin(&self) -> Result<Origin> {
+        self.definition().json(ORIGIN)
     }
 
     /// The settings that the run goes by. Secrets are never frozen, so they come from `current`.
@@ -149,7 +162,7 @@ impl LockedRun {
         let agent_pool = if roles.is_empty() {
             AgentPool { settings: frozen.clone(), notices: Vec::new() }
         } else if self.view().state == State::Failed || agent.is_some() || !knows_all_agents {
-            let launched_with = self.definition().json::<Origin>(ORIGIN)?.agent;
+            let launched_with = self.origin()?.agent;
             let kept = launched_with.as_deref().filter(|name| current.agents.contains_key(*name));
             AgentPool::new(current, &library.project, agent.or(kept))?
         } else {

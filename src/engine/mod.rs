@@ -3,7 +3,9 @@
 mod activity;
 mod agent_pool;
 mod ask;
+mod citations;
 mod command;
+mod compound;
 mod context;
 mod definition;
 mod dispatcher;
@@ -23,6 +25,7 @@ mod redact;
 mod reply;
 mod runner;
 mod scope;
+mod shell;
 mod stall;
 mod step;
 #[cfg(test)]
@@ -43,5 +46,6 @@ pub use self::recorder::Observer;
 pub use self::redact::learn_secrets;
 pub use self::runner::{Runner, WhenIdle, run};
 pub use self::scope::Scope;
+pub use self::shell::Shell;
 pub use self::step::Step;
 pub use self::workflow::{Digest, Environment, Launch, OpenTask, Workflow};

@@ -1,7 +1,5 @@
 //! Prompt templates. Users' and agents' text only ever fills them: it is never read as a template.
 
-use std::io::{self, Write};
-
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, ErrorKind, UndefinedBehavior};
@@ -11,6 +9,7 @@ use super::definition::{Definition, DefinitionFile};
 use crate::agents::Secrets;
 use crate::formats::library::{Library, Shelf};
 use crate::formats::source::PROMPT;
+use crate::formats::workflow::expression::Bounded;
 use crate::problem::{Problem, Result, refuse};
 
 pub struct Prompts(Environment<'static>);
@@ -48,7 +47,7 @@ impl Prompts {
         let (template, mut prompt) =
             (self.0.get_template(name).map_err(|error| problem(&error))?, Bounded::default());
         match template.render_captured_to(Serde(values), &mut prompt) {
-            Ok(_) => Ok(Secrets::known().hide(String::from_utf8_lossy(&prompt.0).trim()) + "\n"),
+            Ok(_) => Ok(Secrets::known().hide(prompt.into_text().trim()) + "\n"),
             Err(error) if error.kind() == ErrorKind::WriteFailure => refuse(
                 format!(
                     "the prompt from the template `{name}` is past the limit of {} MiB",
@@ -58,21 +57,6 @@ impl Prompts {
             ),
             Err(error) => Err(problem(&error).into()),
         }
-    }
-}
-
-/// Stops a template that loops without end. A prompt that is only too long is left to its step to refuse by name.
-#[derive(Default)]
-struct Bounded(Vec<u8>);
-
-impl Write for Bounded {
-    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        let room = 2 * PROMPT.bytes() as usize - self.0.len();
-        self.0.write(&text[..text.len().min(room)])
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

@@ -7,6 +7,8 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::formats::json_schema::whole_value;
+
 /// Each is a search of the whole prompt.
 const MOST_ECHOES: usize = 100;
 const MOST_QUOTED: usize = 16_000;
@@ -36,6 +38,48 @@ fn tighten(schema: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(tighten),
         _ => {}
+    }
+}
+
+/// A user's schema in that form, unless it would then allow less than they meant: it must be an object, and each
+/// object in it must require all its fields.
+pub fn strict(schema: &Value) -> Option<Value> {
+    fn is_closed(schema: &Value) -> bool {
+        const KNOWN: [&str; 7] = ["type", "properties", "required", "items", "enum", "description", "title"];
+        let Some(keywords) = schema.as_object().filter(|keywords| keywords.contains_key("type")) else {
+            return false;
+        };
+        let is_required =
+            |name: &String| schema["required"].as_array().is_some_and(|all| all.contains(&name[..].into()));
+        let is_known = |(name, value): (&String, &Value)| {
+            KNOWN.contains(&&**name) || name == "additionalProperties" && *value == false
+        };
+        keywords.iter().all(is_known)
+            && match (schema["type"].as_str(), schema["properties"].as_object()) {
+                (Some("object"), Some(fields)) => {
+                    fields.iter().all(|(name, field)| is_required(name) && is_closed(field))
+                }
+                (Some("array"), _) => is_closed(&schema["items"]),
+                (kind, _) => kind.is_some_and(|kind| kind != "object"),
+            }
+    }
+    let mut schema = (schema["type"] == "object" && is_closed(schema)).then(|| schema.clone())?;
+    tighten(&mut schema);
+    Some(schema)
+}
+
+/// Like `extract`, where a list or any other value will do if it is the whole reply or its last code block.
+pub fn extract_any(
+    reply: &str,
+    prompt: &str,
+    check: impl Fn(&Value) -> Result<(), String>,
+) -> Result<Value, String> {
+    let last_block = reply.rsplit("```").nth(1).filter(|block| !prompt.contains(block));
+    match [Some(reply), last_block].into_iter().flatten().find_map(|text| whole_value(text).ok()) {
+        Some(value) if !value.is_object() => {
+            check(&value).map(|()| value).map_err(|error| format!("the JSON does not fit: {error}"))
+        }
+        _ => extract(reply, prompt, check),
     }
 }
 
@@ -185,6 +229,20 @@ mod tests {
         assert_eq!(schema["required"], json!(["score"]));
         assert_eq!(schema["additionalProperties"], false);
         assert_eq!(schema["properties"]["score"], json!({"type": "integer", "minimum": 0}));
+    }
+
+    #[test]
+    fn a_users_schema_is_enforced_only_if_that_narrows_nothing_that_they_named() {
+        let with = |required: Value| json!({ "type": "object", "required": required, "properties": { "a": { "type": "string" } } });
+        assert_eq!(strict(&with(json!(["a"]))).unwrap()["additionalProperties"], false);
+        for loose in [
+            with(json!([])),
+            json!({ "type": "object" }),
+            json!({ "type": "array", "items": with(json!(["a"])) }),
+        ] {
+            assert_eq!(strict(&loose), None, "{loose}");
+        }
+        assert_eq!(extract_any("So:\n```json\n[{\"a\": 1}]\n```", "", |_| Ok(())), Ok(json!([{ "a": 1 }])));
     }
 
     #[test]

@@ -25,9 +25,10 @@ use super::prompts::Prompts;
 use super::recorder::Observer;
 use super::scope::Scope;
 use crate::agents::Executor;
+use crate::formats::library::Library;
 use crate::problem::{IoContext, Result};
 use crate::process::{self, awake};
-use crate::settings::Settings;
+use crate::settings::{Settings, USER_FILE};
 use crate::store::commands;
 use crate::store::event::{Command, Event, State};
 use crate::store::run_watch::RunWatch;
@@ -77,6 +78,7 @@ pub async fn run(
 ) -> Result<()> {
     let mut inputs = Inputs::listen(&locked_run)?;
     let prompts = Prompts::load(locked_run.definition())?;
+    let web = locked_run.origin()?.web;
     locked_run.lock.write_pid();
     process::mark_steps(&runner.project, locked_run.folder.path().parent().unwrap_or(&runner.project));
     locked_run.recorder.observer = runner.observer;
@@ -89,6 +91,9 @@ pub async fn run(
     let run = Rc::new(RunContext {
         folder: locked_run.folder,
         project: runner.project,
+        web,
+        withheld: RefCell::default(),
+        wake_background: Notify::new(),
         recorder: RefCell::new(locked_run.recorder),
         executor: runner.executor,
         prompts,
@@ -107,6 +112,11 @@ pub async fn run(
         git_lock: Default::default(),
         late_syncs: Default::default(),
     });
+    let user = run.settings.phone.as_ref().and_then(|_| Library::for_project(run.project.clone()).user);
+    run.withhold(run.settings.token_variables(), user.map(|folder| folder.join(USER_FILE)));
+    if run.settings.uses_github() {
+        run.withhold_github_login();
+    }
     let span = tracing::info_span!("run", id = run.folder.id());
     tracing::info!(pid = std::process::id(), "runner started");
 
@@ -150,6 +160,7 @@ async fn drive_and_close(
         }
     };
     run.cancel.cancel();
+    run.executor.close().await;
     process::end_leftovers(run.folder.path()).await;
     if run.ensure_folder().is_ok() {
         Worktrees::remove_spares(&run.project, &run.folder.id()).await;
@@ -259,6 +270,7 @@ impl RunContext {
                     self.record(Event::Instructed { to: to.clone(), action: action.clone() })?
                 }
                 Command::Review(review) => self.record(Event::Reviewed(review.clone()))?,
+                Command::Notice { text } => self.notice(text.clone())?,
                 Command::Stop => self.end_now(&Interrupt::by_operator()),
                 Command::Recheck if self.has_edits().await => self.edited.set(true),
                 Command::Pause | Command::Unpause | Command::Step | Command::Recheck => {}

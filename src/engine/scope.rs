@@ -1,8 +1,8 @@
 //! What a workflow is written against. Every verb has a key, and a key with a recorded result returns it without
 //! running. So resuming a run is calling its workflow again.
 //!
-//! The other verbs are in files of their own: `agent` and `verdict` in `step`, `command`, `ask`, `write` in
-//! `files`, and `call` in `workflow`.
+//! The other verbs are in files of their own: `agent` and `verdict` in `step`, `shell`, `command`, `ask`, `open`
+//! in `compound`, `write` in `files`, and `call` in `workflow`.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -16,6 +16,7 @@ use super::context::{RunContext, after, decode, encode};
 use super::interrupt::{Interrupt, STEP_FAILED};
 use crate::store::event::{Event, Limits};
 
+#[derive(Clone)]
 pub struct Scope {
     /// What all scopes share: the folder, the project, the settings, pausing and the budget.
     pub run: Rc<RunContext>,
@@ -23,16 +24,27 @@ pub struct Scope {
     pub(super) prefix: String,
     /// Those that a child workflow was launched with.
     pub(super) limits: Option<Limits>,
+    /// Of the agent steps that name none.
+    pub(super) effort: Option<String>,
 }
 
 impl Scope {
     pub(super) fn root(run: Rc<RunContext>) -> Self {
-        Self { run, prefix: String::new(), limits: None }
+        Self { run, prefix: String::new(), limits: None, effort: None }
     }
 
     /// A scope whose keys and artifacts lie below `name`.
     pub fn child(&self, name: &str) -> Self {
-        Self { run: self.run.clone(), prefix: format!("{}{name}/", self.prefix), limits: self.limits.clone() }
+        Self { prefix: format!("{}{name}/", self.prefix), ..self.clone() }
+    }
+
+    /// This scope, with another reasoning effort if one is given.
+    pub fn with_effort(&self, effort: Option<String>) -> Self {
+        Self { effort: effort.or(self.effort.clone()), ..self.clone() }
+    }
+
+    pub fn effort(&self) -> Option<&String> {
+        self.effort.as_ref()
     }
 
     pub fn is_root(&self) -> bool {

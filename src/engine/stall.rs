@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -20,7 +20,7 @@ use crate::process::{self, awake::Stopwatch};
 use crate::stall::{Classifier, CpuMeter, Finding, Sample, last_change};
 use crate::store::event::{Event, Failure, FailureKind, Rung, Stall};
 
-use crate::store::folder::{ACTIVITY, OUTPUT};
+use crate::store::folder::{ACTIVITY, BUSY, OUTPUT};
 use crate::text::{clock, decode, one_line};
 use crate::workspace::{Repository, Worktrees};
 
@@ -40,7 +40,8 @@ struct Watch<'a> {
     classifier: Classifier,
     cpu: CpuMeter,
     files_changed_at: Option<Timestamp>,
-    question: Option<Ask>,
+    busy_at: Option<SystemTime>,
+    question: Option<Ask<'static>>,
 }
 
 impl RunContext {
@@ -50,7 +51,7 @@ impl RunContext {
         job: &Job,
         orders: &UnboundedSender<Order>,
     ) -> Result<Failure, Interrupt> {
-        let is_shell = matches!(job.work, Work::Command(_));
+        let is_shell = !matches!(job.work, Work::Agent(_));
         let Some(stale_after) = self.settings.stale_minutes.span().filter(|_| !is_shell) else {
             return std::future::pending().await;
         };
@@ -65,7 +66,7 @@ impl RunContext {
         let nudge = self.nudge_text("nudge")?;
         let mut classifier = Classifier::new(Some(stale_after), self.settings.stall_keywords(), &nudge);
         classifier.observe(Sample::default(), Duration::ZERO);
-        let (cpu, files_changed_at, question) = Default::default();
+        let (cpu, files_changed_at, busy_at, question) = Default::default();
         let mut watch = Watch {
             run: self,
             job,
@@ -76,6 +77,7 @@ impl RunContext {
             classifier,
             cpu,
             files_changed_at,
+            busy_at,
             question,
         };
         loop {
@@ -103,7 +105,13 @@ impl Watch<'_> {
         }
         let (run_dir, call_dir) = (self.job.run_dir.clone(), self.job.call_dir.clone());
         let used = on_thread(move || process::cpu_of_call(&run_dir, &call_dir)).await;
-        let worked_at = self.cpu.worked_at(used, now).max(self.file_change(now).await);
+        let sign = self.job.call_dir.join(BUSY).metadata().and_then(|file| file.modified()).ok();
+        let is_busy_elsewhere = std::mem::replace(&mut self.busy_at, sign) != sign;
+        let worked_at = self
+            .cpu
+            .worked_at(used, now)
+            .max(self.file_change(now).await)
+            .max(is_busy_elsewhere.then_some(now));
         let sample = Sample { text: &self.last_words(), worked_at, ..Sample::default() };
         let finding = self.classifier.observe(sample, now);
         if let Some(words) = finding.burst.clone() {
@@ -171,7 +179,7 @@ impl Watch<'_> {
         if is_on_ladder { self.run.record(Event::Stalled { key, stall: None }) } else { Ok(()) }
     }
 
-    fn escalation(&self, seen: &str) -> Ask {
+    fn escalation(&self, seen: &str) -> Ask<'static> {
         let (key, view) = (&self.job.key, self.run.view());
         Ask {
             key: format!("{}{}", question_prefix(self.job), view.seq),
@@ -206,8 +214,7 @@ impl Watch<'_> {
             return Ok(None);
         };
         let repository = Repository::open(project).await?;
-        let mut worktrees = Worktrees::of(&repository)?.list().into_iter().map(|(_, worktree)| worktree);
-        let Some(worktree) = worktrees.find(|worktree| worktree.project() == workdir.folder) else {
+        let Some(worktree) = Worktrees::of(&repository)?.holding(&workdir.folder) else {
             return Ok(None);
         };
         worktree.checkpoint(&format!("Checkpoint of the stalled step {key}")).await

@@ -14,11 +14,11 @@ use super::interrupt::{Interrupt, STEP_FAILED};
 use super::reply;
 use super::scope::Scope;
 use crate::agents::{self, AgentCall, Job, Outcome, Work, is_same_model};
-use crate::formats::Access;
 use crate::formats::source::PROMPT as PROMPT_LIMIT;
+use crate::formats::{Access, json_schema};
 use crate::problem::Problem;
-use crate::settings::Agent;
-use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, Usage};
+use crate::settings::{Agent, Backend};
+use crate::store::event::{Dispatch, Event, Failure, FailureKind, FileHash, Finish, StepKind, Usage};
 use crate::store::folder::call_name;
 use crate::store::prompt;
 use crate::text;
@@ -37,12 +37,17 @@ pub struct Step {
     pub values: Value,
     /// The artifacts that the prompt holds.
     pub inputs: Vec<String>,
+    /// Artifacts that `values` were taken from. Like the inputs, an edit of one has the step run again.
+    pub sources: Vec<String>,
     /// Artifacts that this prompt and many others quote. A long prompt is stored with references to them.
     pub history: Vec<String>,
     /// The artifact that the reply becomes.
     pub output: Option<String>,
     pub access: Access,
     pub web: bool,
+    pub effort: Option<String>,
+    /// Its reply's citations are checked, and it is told of the broken ones in its inputs.
+    pub cites: bool,
     /// A field of the verdict, as a JSON pointer into its schema, and the words that the agent is offered for it.
     pub offered: Option<(&'static str, Vec<String>)>,
     /// The worktree that the agent starts in, in place of the project.
@@ -58,6 +63,8 @@ pub struct Step {
 /// What a structured reply must be.
 struct ReplySchema<'a> {
     schema: Value,
+    /// As a back end can hold its model to it, if it can.
+    enforced: Option<Value>,
     /// From the reply and the prompt to the verdict, or to what is wrong.
     read: &'a dyn Fn(&str, &str) -> Result<Value, String>,
 }
@@ -100,8 +107,37 @@ impl Scope {
         {
             field["enum"] = json!(words);
         }
-        let finish = self.run.finish(self, step, Some(&ReplySchema { schema, read: &read })).await?;
+        let reply_schema = ReplySchema { enforced: Some(schema.clone()), schema, read: &read };
+        let finish = self.run.finish(self, step, Some(&reply_schema)).await?;
         decode(&finish.key, &finish.value.unwrap_or_default())
+    }
+
+    /// Like `verdict`, with a schema of the user's.
+    pub async fn value(&self, step: Step, schema: &json_schema::JsonSchema) -> Result<Value, Interrupt> {
+        let read = |reply: &str, prompt: &str| reply::extract_any(reply, prompt, |value| schema.check(value));
+        let reply_schema = ReplySchema {
+            schema: schema.written.clone(),
+            enforced: reply::strict(&schema.written),
+            read: &read,
+        };
+        Ok(self.run.finish(self, step, Some(&reply_schema)).await?.value.unwrap_or_default())
+    }
+
+    /// With its key and output as the whole run knows them, and what it takes from the scope and the run.
+    pub(super) fn placed(&self, step: Step) -> Step {
+        Step {
+            key: self.full_name(&step.key),
+            output: step.output.as_ref().map(|name| self.full_name(name)),
+            web: step.web || self.run.web && step.access != Access::None,
+            effort: step.effort.clone().or(self.effort.clone()),
+            ..step
+        }
+    }
+
+    /// The artifacts that the step rests on, its inputs first.
+    pub(super) fn read_by(&self, step: &Step) -> Result<Vec<FileHash>, Interrupt> {
+        let sources = step.sources.iter().filter(|name| !step.inputs.contains(name));
+        step.inputs.iter().chain(sources).map(|name| self.run.logged(&self.full_name(name))).collect()
     }
 }
 
@@ -112,8 +148,7 @@ impl RunContext {
         step: Step,
         reply_schema: Option<&ReplySchema<'_>>,
     ) -> Result<Finish, Interrupt> {
-        let output = step.output.as_ref().map(|name| scope.full_name(name));
-        let step = &Step { key: scope.full_name(&step.key), output, ..step };
+        let step = &scope.placed(step);
         loop {
             let known = self.view().steps.get(&step.key).cloned().unwrap_or_default();
             if let Some(finish) = known.finish {
@@ -161,16 +196,21 @@ impl RunContext {
             let work = Work::Agent(Box::new(AgentCall {
                 agent: agent.clone(),
                 prompt: sent,
-                schema: call.reply_schema.map(|reply_schema| reply_schema.schema.clone()),
+                schema: call.reply_schema.and_then(|ReplySchema { schema, enforced, .. }| {
+                    match agent.backend {
+                        Backend::Command => Some(schema.clone()),
+                        _ => enforced.clone(),
+                    }
+                }),
                 web: step.web,
-                readable: step
-                    .skill_folder
-                    .clone()
-                    .filter(|skill| step.access == Access::Read && !skill.starts_with(&self.project)),
+                effort: step.effort.clone(),
+                readable: step.skill_folder.clone().filter(|skill| {
+                    matches!(step.access, Access::Read | Access::Run) && !skill.starts_with(&self.project)
+                }),
             }));
             let job = self.job(step.key.clone(), &step.role, work, &folder);
             let job = Job { attempt, access: step.access, worktree: step.worktree.clone(), ..job };
-            let Outcome { model, usage, reply, retry_after } = self.execute(job).await?;
+            let Outcome { model, usage, reply, retry_after, .. } = self.execute(job).await?;
             let reply = model.as_ref().and_then(|model| same_model(step, model)).map_or(reply, Err);
             let path = match reply {
                 Ok(path) => path,
@@ -185,9 +225,19 @@ impl RunContext {
             });
             match verdict.transpose() {
                 Ok(value) => {
+                    let citations = call.scope.check_citations(step, &path, value.as_ref()).await;
                     let reply = self.keep_reply(step, &folder, &path).await?;
                     let (key, artifact) = (step.key.clone(), step.output.clone());
-                    return Ok(Ok(Finish { key, model, usage, reply, artifact, value }));
+                    return Ok(Ok(Finish {
+                        key,
+                        model,
+                        usage,
+                        reply,
+                        artifact,
+                        value,
+                        exit: None,
+                        citations,
+                    }));
                 }
                 Err(cause) if again => {
                     let next =
@@ -220,15 +270,15 @@ impl RunContext {
             );
             Interrupt::failed(STEP_FAILED, Problem::new(cause, "give the step fewer or shorter inputs"))
         };
-        let (mut inputs, mut texts, mut bytes) = (Vec::new(), Vec::new(), 0);
-        for name in &step.inputs {
-            let file = self.logged(&scope.full_name(name))?;
+        let (inputs, mut texts, mut bytes) = (scope.read_by(step)?, Vec::new(), 0);
+        for (name, file) in step.inputs.iter().zip(&inputs) {
             bytes += self.size_of(&file.name);
             if bytes > PROMPT_LIMIT.bytes() {
                 return Err(too_long());
             }
-            texts.push(json!({ "name": name, "text": text::decode(&self.content(&file).await).trim_end() }));
-            inputs.push(file);
+            let text = text::decode(&self.content(file).await);
+            let broken = if step.cites { self.broken_citations_in(&text) } else { Vec::new() };
+            texts.push(json!({ "name": name, "text": text.trim_end(), "broken": broken }));
         }
 
         let has_tools = agents::has_tools(agent);
@@ -237,6 +287,8 @@ impl RunContext {
         values["wants_project"] = (step.access != Access::None).into();
         values["sees_project"] = (step.access != Access::None && has_tools).into();
         values["may_run"] = (step.access.runs_commands() && has_tools).into();
+        values["in_worktree"] = step.worktree.is_some().into();
+        values["cites"] = step.cites.into();
         values["web"] = (step.web && has_tools).into();
         values["schema"] = reply_schema.map(|reply_schema| reply_schema.schema.to_string()).into();
         let mut prompt = self.prompts.render(step.template, &values)?;
@@ -252,12 +304,15 @@ impl RunContext {
         }
         prompt::write(&self.clear_call_dir(&call_name(&step.key, attempt, false))?, &prompt, &history)?;
         let (key, role, model) = (step.key.clone(), step.role.clone(), agent.model.clone());
-        Ok((Dispatch { key, role, attempt, agent: agent.name.clone(), model, inputs }, prompt))
+        Ok((
+            Dispatch { key, role, attempt, agent: agent.name.clone(), model, inputs, kind: StepKind::Agent },
+            prompt,
+        ))
     }
 
     /// The log is synced beside the next step's start. So are the reply's own copy and the artifact's folder: the
     /// artifact's text is on disk by now, and a journalling file system commits its name no later than the event.
-    fn record_finish(&self, finish: Finish) -> Result<(), Interrupt> {
+    pub(super) fn record_finish(&self, finish: Finish) -> Result<(), Interrupt> {
         let mut unsynced = vec![self.folder.log()];
         if let Some(artifact) = &finish.artifact {
             unsynced.push(self.folder.join(&finish.reply.name));
@@ -271,7 +326,12 @@ impl RunContext {
     }
 
     /// Makes the reply last through a power cut, as an artifact or where it lies, before any event says so.
-    async fn keep_reply(&self, step: &Step, call: &str, path: &Path) -> Result<FileHash, Interrupt> {
+    pub(super) async fn keep_reply(
+        &self,
+        step: &Step,
+        call: &str,
+        path: &Path,
+    ) -> Result<FileHash, Interrupt> {
         let sha256 = self.keep_file(path, step.output.clone()).await?;
         Ok(FileHash { name: format!("{call}/{}", path.file_name().unwrap_or_default().display()), sha256 })
     }
@@ -292,7 +352,7 @@ impl RunContext {
             Some(after(Duration::ZERO))
         } else {
             (!is_final && earlier_failures < self.settings.retries).then(|| {
-                let backoff = self.settings.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures));
+                let backoff = self.settings.backoff(earlier_failures);
                 after(backoff.max(retry_after.unwrap_or_default()).min(LONGEST_RETRY_DELAY))
             })
         };
@@ -310,7 +370,7 @@ impl RunContext {
     }
 }
 
-fn step_failed(key: &str, failure: &Failure) -> Interrupt {
+pub(super) fn step_failed(key: &str, failure: &Failure) -> Interrupt {
     let reason = if failure.kind == FailureKind::Agent { "agent_failed" } else { STEP_FAILED };
     Interrupt::failed(reason, Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
 }

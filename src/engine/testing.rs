@@ -40,6 +40,7 @@ impl Executor for Scripted {
                 usage: Default::default(),
                 reply,
                 retry_after: None,
+                exit: None,
             })
         })
     }
@@ -65,7 +66,7 @@ impl TestRun {
             Runs::at(project.path().join("runs")),
             AgentPool { settings: settings.clone(), notices: Vec::new() },
         );
-        let folder = LockedRun::create(&runs, &library, launch, agent_pool, None).unwrap().folder;
+        let folder = LockedRun::create(&runs, &library, launch, agent_pool, None, false).unwrap().folder;
         let executor =
             Arc::new(Scripted { script: Box::new(move |job| Box::pin(script(job))), jobs: Mutex::default() });
         Self { folder, settings, project, executor }

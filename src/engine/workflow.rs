@@ -1,5 +1,7 @@
 //! What a workflow is to the engine, and how one calls another.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -15,7 +17,7 @@ use crate::store::fact::Fact;
 use crate::store::runs::Runs;
 use crate::store::status::Status;
 use crate::store::view::View;
-use crate::text::one_line;
+use crate::text::title_of;
 
 /// A value of it is what was fixed at launch. It runs in any scope.
 pub trait Workflow: Sized + 'static {
@@ -67,6 +69,11 @@ pub struct Environment<'a> {
 pub struct Digest {
     /// Where it has got to.
     pub progress: Option<(String, String)>,
+    /// The artifact that answers the run's question, once it is done.
+    pub answer: Option<String>,
+    pub confidence: Option<f64>,
+    /// What its judges still hold against that answer.
+    pub reservations: Vec<String>,
     /// For the summary line: how often its loop has run.
     pub count: Option<String>,
     /// Things outside the run that it keeps an eye on.
@@ -78,7 +85,13 @@ pub struct Digest {
 pub struct Launch {
     pub kind: &'static str,
     pub title: String,
+    /// The words for its folder's name, in place of the title's first.
+    pub name: Option<String>,
     pub workflow: String,
+    /// It can start with no text from the operator.
+    pub is_input_optional: bool,
+    /// What a step does beyond following its role's skill, in words, by its key.
+    pub step_notes: BTreeMap<String, String>,
     pub description: Option<String>,
     /// What is known of the run's steps before it starts.
     pub stages: Vec<Stage>,
@@ -105,15 +118,12 @@ pub struct OpenTask {
 impl Launch {
     /// `request` may be long: its first line of words becomes the title.
     pub fn new(kind: &'static str, request: &str, workflow: &str) -> Self {
-        let mut lines = request.lines().map(|line| line.trim_start_matches(['#', ' ']));
-        let title = one_line(lines.find(|line| line.contains(char::is_alphanumeric)).unwrap_or(request), 120);
-        Self { kind, title, workflow: workflow.to_owned(), ..Self::default() }
+        Self { kind, title: title_of(request), workflow: workflow.to_owned(), ..Self::default() }
     }
 }
 
 impl Scope {
     /// Runs another workflow in the child scope `name`. Its input is read and frozen the first time only.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no bundled workflow calls another"))]
     pub async fn call<W: Workflow>(&self, name: &str, input: W::Input) -> Result<W::Output, Interrupt> {
         let (run, mut child) = (&self.run, self.child(name));
         if W::IS_ENDLESS {

@@ -24,7 +24,7 @@ pub async fn until_approved(
 }
 
 /// The operator's `approve` or `revise`.
-pub async fn decide(scope: &Scope, ask: Ask) -> Result<Decision, Interrupt> {
+pub async fn decide(scope: &Scope, ask: Ask<'_>) -> Result<Decision, Interrupt> {
     let answer = scope.ask(Ask { choices: &["approve", "revise", STOP], ..ask }).await?;
     Ok(Decision {
         is_approved: answer.choice == "approve",

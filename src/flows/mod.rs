@@ -6,6 +6,7 @@ pub mod background;
 mod condense;
 #[cfg(test)]
 mod example;
+pub mod github;
 pub mod goal;
 pub mod graph;
 pub mod panes;
@@ -78,7 +79,9 @@ impl<W: Workflow> Loaded for W {
     }
 
     fn start<'a>(&'a self, scope: &'a Scope) -> LocalBoxFuture<'a, Result<Value, Interrupt>> {
-        Box::pin(async { self.run(scope).await.map(|output| json!(output)) })
+        Box::pin(async {
+            github::publishing(scope, Box::pin(self.run(scope))).await.map(|output| json!(output))
+        })
     }
 }
 

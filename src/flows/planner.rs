@@ -93,7 +93,12 @@ pub fn stage(round: u32) -> Stage {
         label: if round == 1 { "Plan".to_owned() } else { format!("Plan, draft {round}") },
         section: None,
         after: (round > 1).then(|| key(round - 1)).into_iter().collect(),
-        lanes: vec![vec![PlannedStep { key: key(round), role: ROLE.to_owned(), output: Some(draft(round)) }]],
+        lanes: vec![vec![PlannedStep {
+            key: key(round),
+            role: ROLE.to_owned(),
+            output: Some(draft(round)),
+            label: None,
+        }]],
     }
 }
 

@@ -1,27 +1,36 @@
 //! What follows from the review of a landed change: its revert, a task, or the one and then the other.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
 use super::autodev;
+use super::autodev::scan::{ListItem, scan};
 use super::background::project_context::ProjectContext;
 use super::background::reports;
-use super::task::{Outcome, Recipe, Task, TaskConfig, TaskRunner};
+use super::github::Client;
+use super::task::{Outcome, Task, TaskConfig, TaskRecord, TaskRunner};
 use crate::engine::{
     Definition, DefinitionFile, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
 };
-use crate::problem::{Problem, ProblemKind, Result, refuse};
+use crate::problem::{Problem, ProblemKind, Problems, Result, refuse};
+use crate::settings::Land;
 use crate::store::event::{Decision, Stage};
 use crate::store::fact::Fact;
-use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::view::word;
 use crate::text::one_line;
-use crate::workspace::Repository;
+use crate::workspace::{Repository, trailers};
 
 const DEFINITION: &str = "rework.json";
+/// The keys of its tasks.
+pub const REVERT: &str = "task-revert";
+pub const REDO: &str = "task-redo";
+pub const FOLLOW_UP: &str = "task-follow-up";
 /// Of the first worker's report.
 const REPORT_BYTES: usize = 8_000;
+const SERVER_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Input {
     pub decision: Decision,
@@ -29,7 +38,7 @@ pub struct Input {
     pub reviewed: Reviewed,
     /// The change that was reviewed: its commit, its task and its worker's report.
     pub commit: String,
-    pub recipe: Recipe,
+    pub task_record: TaskRecord,
     pub report: String,
 }
 
@@ -64,16 +73,21 @@ impl Workflow for Rework {
     type Input = Input;
     type Output = Output;
 
-    async fn launch(input: Input, environment: &Environment<'_>) -> Result<Launch> {
+    async fn launch(mut input: Input, environment: &Environment<'_>) -> Result<Launch> {
         let project = &environment.library.project;
-        let config = TaskConfig::load(project, environment.settings, input.recipe.choices.clone()).await?;
+        let config =
+            TaskConfig::load(project, environment.settings, input.task_record.choices.clone()).await?;
+        let repository = Repository::open(project).await?;
+        input.task_record.task.branch = input.own_branch(&repository, &config).await?;
         let revert = match input.decision {
             Decision::Revert | Decision::Redo => {
-                input.revert(&Repository::open(project).await?, &config.branch).await?
+                input
+                    .revert(&repository, input.task_record.task.branch.as_ref().unwrap_or(&config.branch))
+                    .await?
             }
             Decision::Accept | Decision::FollowUp => None,
         };
-        let (task, first) = (input.next_task()?, &input.recipe.task);
+        let (task, first) = (input.next_task()?, &input.task_record.task);
         let Some(title) = task.iter().chain(&revert).next().map(|task| task.title.clone()) else {
             return ProblemKind::Conflict
                 .refuse("the branch no longer holds this change", "accept it, or redo it");
@@ -107,14 +121,15 @@ impl Workflow for Rework {
     }
 
     async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
-        let runner = TaskRunner::open(scope, &self.config).await?;
+        let mut runner = TaskRunner::open(scope, &self.config).await?;
+        runner.share_branch();
         scope.show().stages(self.stages())?;
         for task in self.revert.iter().chain(&self.task) {
             scope.show().fact(&format!("{}/listed", task.key), Fact::Task(task.fact()))?;
         }
         let revert = match &self.revert {
             Some(task) => {
-                if !scope.recorded().has_effect(&Recipe::key(&task.key)) {
+                if !scope.recorded().has_effect(&TaskRecord::key(&task.key)) {
                     self.refuse_if_overruled(scope)?;
                 }
                 Some(runner.revert(task, &self.commit, self.note.as_deref()).await?)
@@ -122,7 +137,7 @@ impl Workflow for Rework {
             None => None,
         };
         if let Some(stamp) = &self.undone_plan {
-            scope.effect("plan-marked", async || mark_plan(scope, stamp)).await?;
+            scope.effect("plan-marked", async || mark_plan(scope, &runner, stamp).await).await?;
         }
         let Some(task) = &self.task else { return Ok(Output { revert, landed: None }) };
 
@@ -139,11 +154,25 @@ impl Workflow for Rework {
 }
 
 /// The revert has landed, so a plan that cannot be marked stops nothing.
-fn mark_plan(scope: &Scope, stamp: &String) -> Result<(), Interrupt> {
-    let name = stamp.rsplit_once(" sha256:").unwrap_or_default().0;
-    scope.show().notice(match autodev::mark_reverted(&scope.run.project, stamp) {
-        Ok(true) => format!("{name} now has the status `reverted`. Set it to `ready` to run it again."),
-        Ok(false) => format!("{name} is left as it is marked. Open it there to run it again."),
+async fn mark_plan(scope: &Scope, runner: &TaskRunner<'_>, stamp: &String) -> Result<(), Interrupt> {
+    let (name, run, landed) = (trailers::plan_of(stamp), &scope.run, runner.landed_plans().await?);
+    let mark = async {
+        if autodev::mark_reverted(&run.project, stamp)? {
+            return Ok(format!("{name} now has the status `reverted`. Set it to `ready` to run it again."));
+        }
+        // A task whose work has not reached the checkout is still open in its list, and would land again.
+        let queue = scan(&run.project, &run.settings.autodev, &landed).queue;
+        match queue.into_iter().find(|plan| plan.stamp == *stamp).and_then(|plan| plan.item) {
+            Some(ListItem { list, identity }) if list.mark(&run.project, &identity).await? => Ok(format!(
+                "{name} is now marked, only so that it does not run. Clear the mark to run it again."
+            )),
+            _ => Ok::<_, Problems>(format!(
+                "{name} is left as it is. It runs again whenever it is open there."
+            )),
+        }
+    };
+    scope.show().notice(match mark.await {
+        Ok(notice) => notice,
         Err(problems) => format!("{name} could not be marked as reverted: {problems}"),
     })
 }
@@ -151,7 +180,7 @@ fn mark_plan(scope: &Scope, stamp: &String) -> Result<(), Interrupt> {
 impl Rework {
     /// The operator may have decided otherwise while this run was failed or stopped.
     fn refuse_if_overruled(&self, scope: &Scope) -> Result<(), Interrupt> {
-        let reviewed = Run::open(RunFolder::at(scope.run.folder.path().with_file_name(&self.reviewed.run)));
+        let reviewed = Run::open(scope.run.folder.sibling(&self.reviewed.run));
         let latest = reviewed.ok().and_then(|mut run| run.view.reviews.remove(&self.reviewed.task));
         let Some(later) = latest.filter(|review| review.run != Some(scope.run.origin())) else {
             return Ok(());
@@ -166,6 +195,41 @@ impl Rework {
 }
 
 impl Input {
+    /// The branch of its own on which the change still waits, and so is reworked.
+    async fn own_branch(&self, repository: &Repository, config: &TaskConfig) -> Result<Option<String>> {
+        let (target, commit) = (&config.branch, &self.commit);
+        let Some(own) = &self.task_record.task.branch else { return Ok(None) };
+        let stamp = format!("{}/{}", self.reviewed.run, self.reviewed.task);
+        if !repository.has(commit).await?
+            || repository.landed(target, trailers::TASK).await?.contains(&stamp)
+            || repository.has_merged(&repository.tip(target).await?, commit).await?
+        {
+            return Ok(None);
+        }
+        if !repository.has_branch(own).await? {
+            let cause = format!("`{own}` has gone, and `{target}` is not seen to hold its change");
+            let next =
+                format!("if it was merged, pull; else bring it back with `git branch {own} {commit:.10}`");
+            return if self.decision == Decision::FollowUp {
+                ProblemKind::Conflict.refuse(cause, next)
+            } else {
+                Ok(None)
+            };
+        }
+        if config.land == Land::PullRequest {
+            // A server that does not answer stops nothing: the run then says so when it publishes.
+            let ask =
+                async { Client::new(repository, &config.github, None).await?.ended_pull(own, commit).await };
+            if let Ok(Ok(Some(number))) = tokio::time::timeout(SERVER_WAIT, ask).await {
+                return ProblemKind::Conflict.refuse(
+                    format!("pull request #{number} was merged or closed, and `{target}` lacks its change"),
+                    format!("if it was merged, pull first; else delete `{own}`, here and on the server"),
+                );
+            }
+        }
+        Ok(Some(own.clone()))
+    }
+
     /// `None` if the branch is without the change already. Refuses a revert that conflicts.
     async fn revert(&self, repository: &Repository, branch: &str) -> Result<Option<Task>> {
         if !repository.has(&self.commit).await? {
@@ -184,12 +248,17 @@ impl Input {
             );
         }
         let title = format!("Revert \"{}\"", one_line(&repository.subject(&self.commit).await?, 200));
-        let task = Task { key: Task::key_for("revert"), title, ..Task::default() };
+        let task = Task {
+            key: REVERT.to_owned(),
+            title,
+            branch: self.task_record.task.branch.clone(),
+            ..Task::default()
+        };
         Ok((merged.tree != repository.tree_of(&tip).await?).then_some(task))
     }
 
     fn next_task(&self) -> Result<Option<Task>> {
-        let (first, commit) = (&self.recipe.task, &self.commit);
+        let (first, commit) = (&self.task_record.task, &self.commit);
         let report =
             format!("<report>\n{}\n</report>", &self.report[..self.report.floor_char_boundary(REPORT_BYTES)]);
         Ok(match (self.decision, &self.note) {
@@ -204,13 +273,14 @@ impl Input {
                      \n<background from=\"the reverted change\">\n{report}\n</background>\n",
                     first.brief.trim_end()
                 );
-                Some(Task { key: Task::key_for("redo"), brief, ..first.clone() })
+                Some(Task { key: REDO.to_owned(), brief, ..first.clone() })
             }
             (Decision::FollowUp, None) => {
                 return refuse("a follow-up needs a note", "say what to do with --note");
             }
             (Decision::FollowUp, Some(note)) => Some(Task {
-                key: Task::key_for("follow-up"),
+                key: FOLLOW_UP.to_owned(),
+                branch: first.branch.clone(),
                 title: one_line(note.lines().next().unwrap_or_default(), 200),
                 brief: format!(
                     "{note}\n\n<background from=\"the change that this follows up\">\nIt landed as the commit {commit}, and \

@@ -62,7 +62,7 @@ pub fn task(plan: &str, row: &Row, request: &str, list: Option<&ListFile>) -> Ta
         brief,
         gates: gate.into_iter().chain(shared).collect(),
         plan: Some(stamp(plan, &row.identity())),
-        changes_tests: Vec::new(),
+        ..Task::default()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The files that users write, each read into a value or into all of its problems.
 
 pub mod artifact_name;
+pub mod citation;
 #[cfg(test)]
 pub mod fixtures;
 pub mod front_matter;
@@ -8,6 +9,7 @@ pub mod front_matter;
 mod fuzz_tests;
 pub mod gates;
 pub mod journal;
+pub mod json_schema;
 pub mod library;
 pub mod markdown;
 pub mod pdf;
@@ -35,7 +37,7 @@ pub enum Access {
     /// The project, read-only.
     #[default]
     Read,
-    /// Reading and commands, in a worktree whose changes are thrown away.
+    /// Reading and commands, in a worktree whose changes are thrown away or in a project that the sandbox guards.
     Run,
     /// Its own worktree.
     Write,

@@ -4,6 +4,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use pdf_extract::content::{Content, Operation};
@@ -24,6 +25,19 @@ const LIGATURES: [(char, &str); 7] =
 
 /// The text, or a problem's cause and next step.
 type Reply = Result<String, (String, String)>;
+
+pub fn is_meant(path: &Path, start: &[u8]) -> bool {
+    start.starts_with(b"%PDF-") || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("pdf"))
+}
+
+/// A pipe is not looked into, since that would take its start.
+pub fn is_file(path: &Path) -> bool {
+    let mut start = [0; 5];
+    path.is_file() && {
+        let _ = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start));
+        is_meant(path, &start)
+    }
+}
 
 pub fn text(bytes: &[u8]) -> Result<String, Problem> {
     let mut command = Command::new(itself::program());

@@ -49,11 +49,9 @@ pub fn compile(folder: &Path, names: &[impl AsRef<Path>]) -> Result<String> {
     Problems::or(found, document)
 }
 
-fn read(path: &Path) -> Result<String> {
+pub fn read(path: &Path) -> Result<String> {
     let bytes = FILE.read(path)?;
-    let is_pdf =
-        bytes.starts_with(b"%PDF-") || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("pdf"));
-    let text = if is_pdf {
+    let text = if pdf::is_meant(path, &bytes) {
         pdf::text(&bytes)
     } else if bytes.len() as u64 > 2 * TEXT.bytes() {
         // Too long even as UTF-16, so it is not worth the memory to decode.

@@ -15,7 +15,8 @@ const FINISHED: &str = "done,complete,completed,validated,archived,closed,shippe
     released,resolved,fixed,landed,delivered,deployed,verified,inferred complete,already done";
 const WITHDRAWN: &str = "cancelled,canceled,abandoned,dropped,rejected,superseded,obsolete,deprecated,duplicate,\
     skip,skipped,wontfix,wont fix,wont do,will not do,not needed,not required,not planned,not applicable,n/a,\
-    removed,withdrawn,descoped,out of scope,moved,blocked,deferred,postponed,on hold,hold,paused,parked,later";
+    removed,withdrawn,descoped,out of scope,moved,blocked,deferred,postponed,on hold,hold,paused,parked,later,\
+someday,someday/maybe,icebox";
 const BEGUN: &str = "in progress,inprogress,wip,doing,started,ongoing,underway";
 /// Each only by itself: `Ready for review` is not open, and `No longer needed` is not `No`.
 const OPEN: &str = "todo,to do,open,pending,planned,ready,new,queued,backlog,next,not started,not yet started,\

@@ -39,6 +39,10 @@ impl Skills {
         self.0.get(name)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Skill> {
+        self.0.values()
+    }
+
     pub(super) fn insert(&mut self, skill: Skill) {
         self.0.insert(skill.name.clone(), skill);
     }

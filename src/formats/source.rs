@@ -31,9 +31,13 @@ impl Limit {
         )
     }
 
-    /// The file's bytes. Of a huge or endless one, no more than the limit is read.
+    /// The file's bytes. Of a pipe or a device, which has no size, no more than the limit is read.
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
-        self.read_from(File::open(path).context("read", path)?, path)
+        let file = File::open(path).context("read", path)?;
+        if file.metadata().context("read", path)?.len() > self.bytes() {
+            return Err(self.exceeded().in_file(path).into());
+        }
+        self.read_from(file, path)
     }
 
     fn read_from(self, reader: impl Read, path: &Path) -> Result<Vec<u8>> {

@@ -63,12 +63,17 @@ pub fn events(
 
 /// Whether, within `limit`, the runner has taken all commands or has left.
 pub fn commands_taken(run: &mut Run, limit: Duration) -> Result<bool> {
+    within(run, limit, |_| true)
+}
+
+/// Whether, within `limit`, the runner has left or `enough` holds with no command still waiting.
+pub fn within(run: &mut Run, limit: Duration, enough: impl Fn(&Run) -> bool) -> Result<bool> {
     let (changes, began) = (Changes::of(run)?, Instant::now());
     loop {
         let all_taken = commands::pending(&run.folder).is_empty();
         run.refresh()?;
         match limit.checked_sub(began.elapsed()) {
-            _ if all_taken || !run.has_runner => return Ok(true),
+            _ if all_taken && enough(run) || !run.has_runner => return Ok(true),
             Some(left) => changes.wait_at_most(left),
             None => return Ok(false),
         }

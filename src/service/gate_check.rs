@@ -61,7 +61,7 @@ impl Project {
         }
         let agent_pool = AgentPool { settings: settings.clone(), notices: Vec::new() };
         let launch = Launch::new("doctor", "doctor gates", "doctor");
-        let locked_run = LockedRun::create(&runs, &self.library, launch, agent_pool, None)?;
+        let locked_run = LockedRun::create(&runs, &self.library, launch, agent_pool, None, false)?;
         let folder = locked_run.folder.clone();
         let check = RefCell::new(GateCheck {
             ok: false,

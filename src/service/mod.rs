@@ -3,13 +3,16 @@
 pub mod brief;
 mod clean;
 pub mod control;
+pub mod evidence;
 pub mod follow;
 #[cfg(test)]
 mod fuzz_tests;
 mod gate_check;
 mod init;
 pub mod narration;
+mod phone;
 mod project;
+mod projects;
 pub mod review;
 mod runner;
 mod start;
@@ -18,6 +21,7 @@ pub mod timeline;
 mod watchdog;
 
 pub use self::clean::Cleaned;
+pub use self::evidence::Purpose;
 pub use self::gate_check::GateCheck;
 pub use self::init::{Initialized, init};
 pub use self::project::{Project, enter, library_here, working_folder};

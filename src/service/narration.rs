@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use crate::flows;
-use crate::store::event::{Event, FailureKind, Record};
+use crate::store::event::{Event, FailureKind, Record, StepKind};
 use crate::store::fact::{Fact, GateState, Task, TaskState};
 use crate::store::view::{Spend, View, word};
-use crate::text::{clock, dollars, inert, one_line};
+use crate::text::{clock, counted, dollars, inert, one_line};
 
 /// A mark and the words after it. `view` is the one after `record`. Bookkeeping gets none.
 pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
@@ -17,6 +17,11 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
         Event::Created { workflow, title, .. } => format!("· {workflow}: {title}"),
         Event::Opened { isolation } => format!("· runner started, isolation {}", word(isolation)),
         Event::Held(step) => format!("‖ {} is held", step_name(&step.key, &step.role)),
+        Event::Started(step) if step.kind == StepKind::Compound => return None,
+        Event::Started(step) if step.kind == StepKind::Shell => {
+            format!("● {}", step_name(&step.key, &step.role))
+        }
+        Event::Skipped { key } => format!("– {key} is skipped"),
         Event::Started(step) => {
             let model = step.model.as_ref().filter(|model| **model != step.agent);
             let model = model.map_or(String::new(), |model| format!(" ({model})"));
@@ -28,6 +33,7 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
             format!("! {key} {}: {}", word(stall.rung), stall.detail)
         }
         Event::Stalled { key, stall: None } => format!("● {key} is no longer counted as stalled"),
+        Event::Placed { key, host } => format!("· {key} runs on {host}"),
         Event::Burst { key, words } => format!("· {key} printed {words}"),
         Event::Rejected { key, cause, .. } => format!("! {key} is asked again: {cause}"),
         Event::AttemptFailed { key, failure, .. }
@@ -43,11 +49,16 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
             let step = view.steps.get(&finish.key)?;
             let output = finish.artifact.as_ref().map_or(String::new(), |name| format!(" → {name}"));
             let took = clock(step.elapsed(record.at).unwrap_or_default());
-            format!(
-                "✓ {}{output}  {took}, {}",
-                step_name(&step.key, &step.role),
-                spend(Spend::of(&finish.usage))
-            )
+            let detail = match (step.kind, finish.exit) {
+                (StepKind::Agent, _) => format!(", {}", spend(Spend::of(&finish.usage))),
+                (_, Some(exit @ 1..)) => format!(", exit status {exit}"),
+                _ => String::new(),
+            };
+            let broken = match step.broken_citations().count() {
+                0 => String::new(),
+                broken => format!(", {}", counted(broken, "broken citation")),
+            };
+            format!("✓ {}{output}  {took}{detail}{broken}", step_name(&step.key, &step.role))
         }
         Event::Asked(question) => {
             format!("◆ {} {} [{}]", question.id, question.headline(), question.choices.join(", "))
@@ -55,7 +66,8 @@ pub fn words(record: &Record, view: &View) -> Option<(String, String)> {
         Event::Answered(answer) => {
             let note =
                 answer.note.as_ref().map_or(String::new(), |note| format!(": {}", one_line(note, 200)));
-            format!("◆ {} answered {}{note}", answer.question, answer.choice)
+            let via = answer.via.as_ref().map_or(String::new(), |via| format!(" from the {via}"));
+            format!("◆ {} answered {}{via}{note}", answer.question, answer.choice)
         }
         Event::Withdrawn { question } => format!("◆ {question} withdrawn"),
         Event::Sleeping { until: time, .. } => format!("· sleeping {}", until(*time)),

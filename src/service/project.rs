@@ -13,10 +13,12 @@ use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::runs::Runs;
 use crate::store::status::Status;
+use crate::workspace::checkout_top;
 
 /// The working folder was named as the project, so none is looked for above it.
 static IS_NAMED: AtomicBool = AtomicBool::new(false);
 
+#[derive(Clone)]
 pub struct Project {
     pub library: Library,
     pub loaded: Loaded,
@@ -43,7 +45,7 @@ impl Project {
         settings::load(&library).map(|loaded| Self::with(library, loaded))
     }
 
-    fn with(library: Library, loaded: Loaded) -> Self {
+    pub(super) fn with(library: Library, loaded: Loaded) -> Self {
         let runs = library.project.join(&loaded.settings.runs_dir);
         // A run has one spelling, since its processes are found by it.
         let runs = Runs::at(runs.canonicalize().unwrap_or(runs));
@@ -112,8 +114,12 @@ pub fn library_here() -> Result<Library> {
 
 /// The nearest folder above `folder` that has a settings file, within the same repository.
 pub(super) fn enclosing(folder: &Path) -> Option<&Path> {
-    let depth = folder.ancestors().position(|above| is_present(&above.join(".git")))?;
-    folder.ancestors().skip(1).take(depth).find(|above| is_present(&above.join(PROJECT_FILE)))
+    let top = checkout_top(folder)?;
+    folder
+        .ancestors()
+        .skip(1)
+        .take_while(|above| above.starts_with(top))
+        .find(|above| is_present(&above.join(PROJECT_FILE)))
 }
 
 /// Settings are optional, so a folder with plans or runs of its own is a project too.

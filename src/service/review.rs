@@ -6,7 +6,7 @@ use super::control::until_taken;
 use super::{Opened, Project, RunOptions, tasks};
 use crate::engine::LockedRun;
 use crate::flows::rework::{self, Rework};
-use crate::flows::task::{self, Choices, Recipe};
+use crate::flows::task::{self, Choices, TaskRecord};
 use crate::formats::source::PROMPT;
 use crate::problem::{Problem, ProblemKind, Result};
 use crate::store::commands;
@@ -42,6 +42,8 @@ pub struct Change {
     pub report: String,
     /// The decision that stands.
     pub review: Option<Decision>,
+    /// The commit that has reverted it.
+    pub reverted_in: Option<String>,
     /// A decision whose run has failed or was stopped.
     pub fell_through: Option<Decision>,
     #[serde(skip)]
@@ -49,11 +51,28 @@ pub struct Change {
 }
 
 /// The changes that the run's workers have landed: those not reviewed first, and of those the doubtful ones.
-pub fn changes(folder: &RunFolder, view: &View) -> Vec<Change> {
+fn changes(folder: &RunFolder, view: &View) -> Vec<Change> {
     let mut changes: Vec<Change> =
         view.tasks.values().filter_map(|task| Change::of(folder, view, task)).collect();
     sort(&mut changes);
     changes
+}
+
+/// Those, and the changes that the runs started by their review have landed in turn.
+pub fn changes_with_rework(folder: &RunFolder, view: &View) -> Vec<Change> {
+    let mut all = changes(folder, view);
+    let started = view.reviews.values().filter_map(|review| review.run.as_ref());
+    for run in started.filter_map(|id| Run::open(folder.sibling(id)).ok()) {
+        all.extend(changes_with_rework(&run.folder, &run.view));
+    }
+    sort(&mut all);
+    all
+}
+
+/// Once the revert that `review` calls for has landed.
+pub fn revert_commit(folder: &RunFolder, review: &Review) -> Option<String> {
+    let tasks = Status::read(&folder.sibling(review.run.as_ref()?)).ok()?.tasks?;
+    tasks.into_iter().find(|task| task.id == rework::REVERT)?.commit
 }
 
 fn sort(changes: &mut [Change]) {
@@ -61,6 +80,13 @@ fn sort(changes: &mut [Change]) {
 }
 
 impl Change {
+    /// The decision on an earlier change that this one comes of.
+    pub fn follows(&self) -> Option<Decision> {
+        [(rework::REDO, Decision::Redo), (rework::FOLLOW_UP, Decision::FollowUp)]
+            .into_iter()
+            .find_map(|(key, decision)| (self.id == key).then_some(decision))
+    }
+
     /// A validator that passes a change often has remarks, so those alone do not count.
     pub fn is_doubtful(&self) -> bool {
         self.weight >= WEIGHT_OF_NOT_DONE
@@ -72,10 +98,7 @@ impl Change {
         let not_done = PROMPT.read(&folder.join(&report)).ok().and_then(|text| not_done(&decode(&text)));
         // A revert or a task that did not land leaves the change to be decided on again.
         let stands = |review: &&Review| {
-            let status = review
-                .run
-                .as_ref()
-                .map(|run| Status::read(&RunFolder::at(folder.path().with_file_name(run))));
+            let status = review.run.as_ref().map(|run| Status::read(&folder.sibling(run)));
             !matches!(status, Some(Ok(Status { state: State::Failed | State::Stopped, .. })))
         };
         let decided = view.reviews.get(&task.key);
@@ -98,6 +121,7 @@ impl Change {
             attempts: task.attempt,
             findings: TaskStatus::of(task, view).findings,
             not_done,
+            reverted_in: decided.and_then(|review| revert_commit(folder, review)),
             fell_through,
             weight: doubts.iter().fold(0, |weight, (holds, _)| weight * 2 + u32::from(*holds)),
             doubts: doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect(),
@@ -150,6 +174,12 @@ impl Project {
         Ok((all, problems))
     }
 
+    /// One change, with its patch.
+    pub fn landed_change(&self, name: &str, id: &str) -> Result<(Change, String)> {
+        let (change, _, run) = read_change(self.runs.find(Some(name))?, id)?;
+        self.task_diff(&run, &change.id).map(|patch| (change, patch))
+    }
+
     /// Records the decision. Any but `accept` opens a run that carries it out.
     pub fn review(
         self,
@@ -159,8 +189,8 @@ impl Project {
         note: Option<String>,
         options: RunOptions,
     ) -> Result<(Change, Option<Opened>)> {
-        let (change, recipe) = read_change(self.run_to_change(Some(name), "review a change")?, id)?;
-        let folder = self.runs.find(Some(name))?;
+        let folder = self.run_to_change(Some(name), "review a change")?;
+        let (change, task_record, _) = read_change(folder.clone(), id)?;
         if let Some(earlier @ (Decision::Revert | Decision::Redo)) = change.review
             && (decision, earlier) != (Decision::Redo, Decision::Revert)
         {
@@ -179,7 +209,7 @@ impl Project {
                 decision,
                 note: note.clone(),
                 commit: change.commit.clone(),
-                recipe,
+                task_record,
                 report,
             };
             let launch = self.launch::<Rework>(input)?;
@@ -196,14 +226,14 @@ impl Project {
     }
 }
 
-fn read_change(folder: RunFolder, id: &str) -> Result<(Change, Recipe)> {
-    let (mut run, mut recipes) = (Run::unabridged(folder), Vec::new());
+fn read_change(folder: RunFolder, id: &str) -> Result<(Change, TaskRecord, Run)> {
+    let (mut run, mut records) = (Run::unabridged(folder), Vec::new());
     // From the events, since a view forgets them at a checkpoint.
     run.follow(|record, _| {
         if let Event::Acted { key, value } = &record.event
-            && key.ends_with(&Recipe::key(""))
+            && key.ends_with(&TaskRecord::key(""))
         {
-            recipes.push((key.clone(), value.clone()));
+            records.push((key.clone(), value.clone()));
         }
     })?;
     let landed = tasks::find(&run.view, id)?;
@@ -211,17 +241,18 @@ fn read_change(folder: RunFolder, id: &str) -> Result<(Change, Recipe)> {
         return ProblemKind::Conflict
             .refuse(format!("{} has landed no change of a worker's", landed.key), "see `watchdeck review`");
     };
-    let recipe = recipes.into_iter().find(|(key, _)| *key == Recipe::key(&landed.key));
+    let task_record = records.into_iter().find(|(key, _)| *key == TaskRecord::key(&landed.key));
     // 0.1.0 recorded none.
-    let recipe = recipe.and_then(|(_, value)| serde_json::from_value(value).ok()).unwrap_or_else(|| Recipe {
-        task: task::Task {
-            title: landed.title.clone(),
-            brief: landed.title.clone(),
-            ..task::Task::default()
-        },
-        choices: Choices { branch: landed.branch.clone(), ..Choices::default() },
-    });
-    Ok((change, recipe))
+    let task_record =
+        task_record.and_then(|(_, value)| serde_json::from_value(value).ok()).unwrap_or_else(|| TaskRecord {
+            task: task::Task {
+                title: landed.title.clone(),
+                brief: landed.title.clone(),
+                ..task::Task::default()
+            },
+            choices: Choices { branch: landed.branch.clone(), ..Choices::default() },
+        });
+    Ok((change, task_record, run))
 }
 
 /// Through the runner, if one lives.

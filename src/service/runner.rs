@@ -8,13 +8,14 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, Once};
 
 use super::brief;
+use super::phone::Phone;
 use super::{Opened, Project, watchdog};
 use crate::agents::{Local, Secrets};
 use crate::engine::{self, LockedRun, Observer, Runner, WhenIdle};
 use crate::problem::{IoContext, Result};
 use crate::store::folder::RunFolder;
 use crate::store::lock::RunLock;
-use crate::{flows, itself};
+use crate::{flows, itself, remote};
 
 impl Opened {
     pub fn folder(&self) -> RunFolder {
@@ -52,23 +53,29 @@ impl Opened {
             engine::learn_secrets(project.root(), &settings);
         }
         let mut rewrite_brief = brief::rewriter(&locked_run.folder)?;
+        let start_phone = |phone| {
+            Phone::start(&project, phone, &locked_run.folder, locked_run.view(), when_idle == WhenIdle::Leave)
+        };
+        let phone = settings.phone.as_ref().map(start_phone).transpose()?;
+        let tell_phone = phone.as_ref().map(Phone::observer);
         let observer: Observer = Box::new(move |record, view| {
             observer(record, view);
             rewrite_brief(record, view);
+            tell_phone.iter().for_each(|tell| tell(record, view));
         });
-        let runner = Runner {
-            project: project.root().to_owned(),
-            settings,
-            executor: Arc::new(Local::default()),
-            when_idle,
-            observer,
+        let executor = match &settings.remote {
+            Some(place) => remote::executor(place, &settings, project.root(), &locked_run.folder)?,
+            None => Arc::new(Local::default()),
         };
+        let runner = Runner { project: project.root().to_owned(), settings, executor, when_idle, observer };
         let watchdog = Once::new();
-        block_on(engine::run(locked_run, runner, async |scope| {
+        let ended = block_on(engine::run(locked_run, runner, async |scope| {
             // Not before the runner listens for signals, or one could be caught and never acted on.
             watchdog.call_once(|| watchdog::start(scope.run.folder.clone()));
             workflow.start(scope).await
-        }))
+        }));
+        phone.into_iter().for_each(Phone::finish);
+        ended
     }
 }
 

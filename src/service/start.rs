@@ -1,6 +1,7 @@
 //! Opening a run for a runner: a new one, one that goes on, or a fork.
 
 use std::fs;
+use std::path::Path;
 
 use rustix::process::Signal;
 
@@ -8,8 +9,10 @@ use super::{Project, block_on, control};
 use crate::agents::Secrets;
 use crate::engine::{AgentPool, Changes, Environment, Launch, LockedRun, Workflow};
 use crate::flows;
+use crate::flows::graph::{self, Choice, Graph, import};
 use crate::formats::workflow::INPUT;
-use crate::problem::{ProblemKind, Problems, Result, refuse};
+use crate::problem::{IoContext, ProblemKind, Problems, Result, refuse};
+use crate::remote;
 use crate::settings::Agent;
 use crate::store::commands;
 use crate::store::event::{Command, Limits, State};
@@ -27,6 +30,8 @@ pub struct RunOptions {
     pub limits: Limits,
     /// Hold before each step.
     pub paused: bool,
+    /// Every step with tools may use the web.
+    pub web: bool,
 }
 
 pub struct Resume {
@@ -75,13 +80,14 @@ impl Project {
         let environment =
             Environment { library: &self.library, settings: &self.loaded.settings, runs: &self.runs };
         let mut launch = block_on(W::launch(input, &environment))?;
-        // A plan file has not come through `redact_request`.
+        // A plan file or an epic has not come through `redact_request`.
         launch
             .inputs
             .iter()
             .filter(|(name, _)| name == INPUT)
             .for_each(|(_, text)| Secrets::learn_task(text));
         launch.notices.extend(Secrets::are_in_task().then(|| ALTERED.to_owned()));
+        launch.notices.extend(self.phone_warning());
         Ok(launch)
     }
 
@@ -104,18 +110,25 @@ impl Project {
 
     pub fn start(self, mut launch: Launch, options: RunOptions) -> Result<Opened> {
         self.operator_only("start a run")?;
+        if self.loaded.settings.remote.is_some() {
+            remote::ensure_built()?;
+        }
         launch.limits = options.limits.or(&launch.limits);
         let agent_pool = match launch.roles.is_empty() {
             true => AgentPool { settings: self.loaded.settings.clone(), notices: Vec::new() },
             false => self.agent_pool(options.agent.as_deref())?,
         };
         agent_pool.check(&launch.roles, &launch.limits, self.root())?;
-        let locked_run = LockedRun::create(&self.runs, &self.library, launch, agent_pool, options.agent)?;
+        let locked_run =
+            LockedRun::create(&self.runs, &self.library, launch, agent_pool, options.agent, options.web)?;
         self.opened(locked_run, 0, options.paused)
     }
 
     pub fn resume(self, name: Option<&str>, Resume { options, one_step }: Resume) -> Result<Resumed> {
         const ACTION: &str = "resume a run";
+        if let Some(foreign) = name.map(Path::new).filter(|folder| import::is_foreign(folder)) {
+            return self.resume_foreign(foreign, Resume { options, one_step });
+        }
         let folder = self.run_to_change(name, ACTION)?;
         let Some(mut locked_run) = LockedRun::take(&folder)? else {
             return tell_runner(folder, options, one_step)
@@ -127,11 +140,11 @@ impl Project {
         }
         // A run named by its folder from elsewhere goes on in the project that it was launched in.
         let launched_in = locked_run.project()?;
-        let is_foreign = folder.path().parent() != Some(self.runs.dir()) && launched_in.is_dir();
-        let project = if is_foreign { Self::at(launched_in)? } else { self };
+        let is_other_project = folder.path().parent() != Some(self.runs.dir()) && launched_in.is_dir();
+        let project = if is_other_project { Self::at(launched_in)? } else { self };
         project.operator_only(ACTION)?;
 
-        refuse_foreign_caps(&options.limits, locked_run.view())?;
+        refuse_unknown_caps(&options.limits, locked_run.view())?;
         let (told, was_held) = (locked_run.view().notices.len(), locked_run.view().state == State::Paused);
         project.reopen(&mut locked_run, options.agent.as_deref(), options.limits)?;
         let opened = project.opened(locked_run, told, options.paused)?;
@@ -141,17 +154,34 @@ impl Project {
         Ok(Resumed::Opened(Box::new(opened)))
     }
 
+    /// The first time, this starts a run from the folder's files, and leaves that run's name there.
+    fn resume_foreign(self, folder: &Path, resume: Resume) -> Result<Resumed> {
+        let (folder, marker) =
+            (folder.canonicalize().context("open", folder)?, folder.join(".watchdeck-run"));
+        if let Some(run) = fs::read_to_string(&marker).ok().filter(|run| self.runs.find(Some(run)).is_ok()) {
+            return self.resume(Some(&run), resume);
+        }
+        self.learn_secrets();
+        let launch =
+            self.launch::<Graph>(graph::Input { choice: Choice::Folder(folder), ..graph::Input::default() })?;
+        let opened = self.start(launch, resume.options)?;
+        fs::write(&marker, opened.folder().id()).context("write", &marker)?;
+        Ok(Resumed::Opened(Box::new(opened)))
+    }
+
     /// A new run in which the step `at` runs again, on `options.agent` if that is given.
     pub fn fork(
         self,
         name: &str,
         at: &str,
         edits: Vec<(String, String)>,
+        note: Option<&str>,
         options: RunOptions,
     ) -> Result<Opened> {
         self.operator_only("fork a run")?;
         self.learn_secrets();
-        let changes = Changes { agent: options.agent.clone(), edits };
+        let note = note.map(str::trim).filter(|note| !note.is_empty()).map(|note| self.redact_request(note));
+        let changes = Changes { agent: options.agent.clone(), edits, note };
         let mut locked_run = LockedRun::fork(&self.runs, self.runs.find(Some(name))?, at, changes)?;
         // A validator's new agent must not become the worker's as well.
         let is_validator = locked_run.view().steps.get(at).is_some_and(|step| step.role == "validator");
@@ -167,11 +197,15 @@ impl Project {
 
     fn reopen(&self, locked_run: &mut LockedRun, agent: Option<&str>, limits: Limits) -> Result<()> {
         let roles = flows::load(&locked_run.view().kind, locked_run.definition())?.required_roles();
+        if self.loaded.settings.remote.is_some() {
+            remote::ensure_built()?;
+        }
         locked_run.reopen(&self.library, self.loaded.settings.clone(), agent, &roles, limits)
     }
 
     /// The operator has heard the first `told` notices.
     fn opened(self, mut locked_run: LockedRun, told: usize, paused: bool) -> Result<Opened> {
+        self.remember();
         if paused {
             locked_run.pause()?;
         }
@@ -181,13 +215,13 @@ impl Project {
 
 /// What `resume` comes to while a runner lives.
 fn tell_runner(folder: RunFolder, options: RunOptions, one_step: bool) -> Result<Run> {
-    let RunOptions { agent, limits, paused } = options;
+    let RunOptions { agent, limits, paused, .. } = options;
     let stop_first = format!("run `watchdeck stop {}` first", folder.id());
     if agent.is_some() {
         return ProblemKind::Conflict.refuse("a living runner cannot change its agent", stop_first);
     }
     let run = Run::open(folder)?;
-    refuse_foreign_caps(&limits, &run.view)?;
+    refuse_unknown_caps(&limits, &run.view)?;
     if limits.usd.is_some_and(|cap| cap > 0.0) && run.view.limits.usd.is_none_or(|cap| cap == 0.0) {
         return ProblemKind::Conflict
             .refuse("a living runner cannot be given its first --budget-usd", stop_first);
@@ -204,7 +238,7 @@ fn tell_runner(folder: RunFolder, options: RunOptions, one_step: bool) -> Result
 }
 
 /// A run has each of its workflow's own caps from its launch on.
-fn refuse_foreign_caps(limits: &Limits, view: &View) -> Result<()> {
+fn refuse_unknown_caps(limits: &Limits, view: &View) -> Result<()> {
     match limits.counts.keys().find(|name| view.limits.count(name).is_none()) {
         Some(name) => refuse(
             format!("--{} is for another kind of run than `{}`", name.replace('_', "-"), view.kind),

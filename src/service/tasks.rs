@@ -9,7 +9,7 @@ use super::{Project, Resume, Resumed, RunOptions, block_on, follow};
 use crate::agents::{self, Secrets};
 use crate::flows::task::{self, HAND_BACK, Instruction, TAKEN};
 use crate::formats::source::PROMPT;
-use crate::problem::{IoContext, ProblemKind, Result, suggest};
+use crate::problem::{IoContext, ProblemKind, Result, sentence, suggest};
 use crate::store::commands;
 use crate::store::event::{Command, Question, State};
 use crate::store::fact::{Task, TaskState};
@@ -20,20 +20,21 @@ use crate::text::{decode, inert, one_line};
 use crate::workspace::{Repository, Worktree, Worktrees};
 
 /// A task's worktree, for the operator to work in.
-pub struct Place {
+pub struct TaskFolder {
     pub title: String,
     pub folder: PathBuf,
     /// The worker's own program, on its conversation.
     pub conversation: Option<Program>,
 }
 
-impl Place {
+impl TaskFolder {
     /// Runs the conversation, or else the operator's shell, until they leave it. It needs the terminal.
     pub fn enter(self) -> Result<()> {
         let title = one_line(&self.title, 200);
         let greeting = format!(
             "{title}\nThis is the task's own copy of the repository: {}\n\
-             `git log --stat` and `git status` show its change so far. Leave to return to watchdeck.\n",
+             `git log --stat` and `git status` show its change so far. Leave to return to watchdeck, where you hand back \
+             a task that you have taken over.\n",
             self.folder.display()
         );
         let _ = writeln!(std::io::stdout(), "{}", inert(&greeting));
@@ -57,7 +58,10 @@ pub fn find<'a>(view: &'a View, id: &str) -> Result<&'a Task> {
         }
         None => ProblemKind::NotFound.refuse(
             format!("no single task has the id `{}`", one_line(id, 80)),
-            suggest(id, view.tasks.keys()),
+            format!(
+                "{} `watchdeck status` has their titles; a plan that has not started has no task yet",
+                sentence(suggest(id, view.tasks.keys()))
+            ),
         ),
     }
 }
@@ -87,7 +91,7 @@ pub fn send_instruction(run: &Run, id: &str, instruction: Instruction) -> Result
 }
 
 /// The question that holds the task for the operator.
-pub fn hold<'a>(run: &'a Run, task: &str) -> Option<&'a Question> {
+pub fn takeover_question<'a>(run: &'a Run, task: &str) -> Option<&'a Question> {
     let mut questions = run.open_questions().map(|asked| &asked.question);
     questions.find(|question| question.reason == TAKEN && is_under(&question.key, task))
 }
@@ -118,7 +122,7 @@ impl Project {
         Ok(patch.map(|patch| Secrets::known().hide(&patch)))
     }
 
-    pub fn task_place(&self, run: &Run, id: &str) -> Result<Place> {
+    pub fn task_place(&self, run: &Run, id: &str) -> Result<TaskFolder> {
         let task = find(&run.view, id)?;
         let folder = block_on(self.worktree(&run.folder, &task.key))?.project();
         if !folder.is_dir() {
@@ -135,14 +139,14 @@ impl Project {
                 let agent = self.agent_pool(None).ok()?.settings.agents.get(step.agent.as_ref()?)?.clone();
                 agents::reopen_conversation(&agent, self.root(), &id)
             });
-        Ok(Place { title: task.title.clone(), folder, conversation })
+        Ok(TaskFolder { title: task.title.clone(), folder, conversation })
     }
 
     /// Returns once the task's agent has ended and the task is held.
-    pub fn take_task(self, name: &str, id: &str) -> Result<Place> {
+    pub fn take_task(self, name: &str, id: &str) -> Result<TaskFolder> {
         let mut run = Run::open(self.run_to_change(Some(name), "take a task over")?)?;
         let key = find_open(&run.view, id)?.key.clone();
-        if hold(&run, &key).is_some() {
+        if takeover_question(&run, &key).is_some() {
             return self.task_place(&run, &key);
         }
         // Any other run would go on spending, which nobody has asked for.
@@ -166,9 +170,9 @@ impl Project {
         follow::events(
             &mut run,
             |_, _| {},
-            |run| hold(run, &key).is_some() || find_open(&run.view, &key).is_err(),
+            |run| takeover_question(run, &key).is_some() || find_open(&run.view, &key).is_err(),
         )?;
-        match hold(&run, &find_open(&run.view, &key)?.key) {
+        match takeover_question(&run, &find_open(&run.view, &key)?.key) {
             Some(_) => project.task_place(&run, &key),
             None => ProblemKind::Conflict
                 .refuse("the run ended before the task was held", "see `watchdeck status`"),
@@ -178,7 +182,7 @@ impl Project {
     pub fn hand_back(&self, name: &str, id: &str, note: Option<String>) -> Result<Receipt> {
         let run = self.open_run(Some(name))?;
         let key = &find(&run.view, id)?.key;
-        match hold(&run, key) {
+        match takeover_question(&run, key) {
             Some(question) => self.answer(name, &question.id, HAND_BACK, note),
             None => ProblemKind::Conflict.refuse(format!("you have not taken {key} over"), "`take` it first"),
         }

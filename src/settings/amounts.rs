@@ -15,7 +15,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     match read(text.trim()) {
         Some(duration) if duration <= LONGEST => Ok(duration),
         Some(_) => Err(format!("`{shown}` is past the limit of 365 days")),
-        None => Err(format!("`{shown}` is not a length of time such as 250ms, 30s, 5m or 1.5h")),
+        None => Err(format!("`{shown}` is not a length of time such as 250ms, 30s, 5m, 1.5h or 30d")),
     }
 }
 

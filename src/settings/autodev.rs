@@ -17,6 +17,8 @@ use crate::problem::{Problem, Problems, Result};
 pub struct Autodev {
     pub heartbeat: Heartbeat,
     pub surfaces: Vec<Surface>,
+    /// Open issues with this label are plans.
+    pub issue_label: Option<String>,
     /// By name, each from a role to an agent.
     pub profiles: IndexMap<String, IndexMap<String, String>>,
     /// More words for a plan that may run.
@@ -57,6 +59,7 @@ impl Default for Autodev {
         Self {
             heartbeat: Heartbeat::default(),
             surfaces: vec![Surface::new("plans", ".lev/pm/plans"), Surface::new("specs", "docs/specs")],
+            issue_label: None,
             profiles: IndexMap::new(),
             ready_statuses: Vec::new(),
             faults: Vec::new(),
@@ -92,8 +95,12 @@ impl Autodev {
             let roles: Vec<_> = roles.iter().map(|(role, agent)| format!("{role}: {agent}")).collect();
             (format!("autodev.profiles.{name}"), roles.join(", "))
         });
+        let issues = self.issue_label.iter().map(|label| format!("github: issues labelled {label}"));
         let lists = [
-            ("autodev.surfaces".to_owned(), list(self.surfaces.iter().map(Surface::summary).collect())),
+            (
+                "autodev.surfaces".to_owned(),
+                list(self.surfaces.iter().map(Surface::summary).chain(issues).collect()),
+            ),
             ("autodev.ready_statuses".to_owned(), list(self.ready_statuses.clone())),
         ];
         lists.into_iter().chain(profiles).collect()
@@ -151,6 +158,13 @@ fn folder(node: Node<'_>) -> Option<String> {
     })
 }
 
+fn issue_label(surface: Node<'_>) -> Option<String> {
+    let label = |text: &str| (!text.contains(',')).then(|| text.to_owned());
+    surface.fields(|fields| {
+        fields.require("github")?.fields(|fields| fields.require("label")?.parsed("one label", label))
+    })
+}
+
 fn ready_status(node: Node<'_>) -> Option<String> {
     let word = node.text()?;
     if standing(word, &[word.to_owned()]) == Standing::Finished {
@@ -167,7 +181,14 @@ impl Loaded {
             }
             if let Some(node) = fields.get("surfaces") {
                 self.note("autodev.", node, file);
-                self.settings.autodev.surfaces = node.list().filter_map(Surface::read).collect();
+                let (issues, folders): (Vec<_>, Vec<_>) =
+                    node.list().partition(|item| item.get("github").is_some());
+                self.settings.autodev.surfaces = folders.into_iter().filter_map(Surface::read).collect();
+                self.settings.autodev.issue_label = issues.first().copied().and_then(issue_label);
+                issues
+                    .iter()
+                    .skip(1)
+                    .for_each(|item| item.report("there are two `github` surfaces", "keep one"));
             }
             if let Some(node) = fields.get("ready_statuses") {
                 self.note("autodev.", node, file);

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
-use super::{Sandbox, Settings, StaleMinutes, WorktreeSetup, parse_duration, parse_tokens};
+use super::github::LANDS;
+use super::{Phone, Remote, Sandbox, Settings, StaleMinutes, WorktreeSetup, parse_duration, parse_tokens};
 use crate::formats::yaml::Node;
 
 pub struct Key {
@@ -49,6 +50,18 @@ pub const KEYS: &[Key] = &[
         read: |node, settings| settings.commit.overlay(node),
         show: |settings| settings.commit.summary(),
     },
+    key!(land, |node| node.choice(LANDS), |land| name_in(LANDS, land).to_owned()),
+    Key {
+        name: "github",
+        read: |node, settings| settings.github.overlay(node),
+        show: |settings| settings.github.summary(),
+    },
+    key!(phone, |node| unless_off(node, Phone::read), |phone| phone
+        .as_ref()
+        .map_or("off".to_owned(), Phone::summary)),
+    key!(remote, |node| unless_off(node, Remote::read), |remote| remote
+        .as_ref()
+        .map_or("off".to_owned(), Remote::summary)),
     key!(notify, program, |words| words.first().map_or("none", String::as_str).to_owned()),
     key!(ascii, Node::flag, ToString::to_string),
     key!(theme, |node| node.text().map(Into::into), Clone::clone),
@@ -87,6 +100,11 @@ pub fn globs(node: Node<'_>) -> Option<Vec<String>> {
         item.parsed("a glob such as `db/**`", |text| globset::Glob::new(text).ok().map(|_| text.to_owned()))
     };
     Some(node.list().filter_map(glob).collect())
+}
+
+/// `off` lets a project turn off the user's.
+fn unless_off<T>(node: Node<'_>, read: fn(Node<'_>) -> Option<T>) -> Option<Option<T>> {
+    if matches!(node.as_text(), Some("off" | "false")) { Some(None) } else { read(node).map(Some) }
 }
 
 /// An empty list lets a project turn off the user's.

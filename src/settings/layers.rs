@@ -90,6 +90,10 @@ fn read_if_present(path: &Path) -> Option<Result<Source>> {
 }
 
 impl Loaded {
+    pub fn file_of(&self, key: &str) -> Option<&Path> {
+        self.origins.get(key).map(|(file, _)| &**file)
+    }
+
     /// Every value, defaults too.
     pub fn in_force(&self) -> Vec<InForce> {
         let settings = self.settings.without_secrets();

@@ -5,10 +5,13 @@ mod amounts;
 mod autodev;
 mod commit;
 mod gate;
+mod github;
 mod keys;
 mod layers;
 mod panes;
+mod phone;
 mod proof;
+pub mod remote;
 mod secrets;
 mod worktree;
 
@@ -23,9 +26,12 @@ pub use self::amounts::{parse_duration, parse_tokens};
 pub use self::autodev::{Autodev, Surface};
 pub use self::commit::{Commit, MessageParts};
 pub use self::gate::GateSetting;
+pub use self::github::{DEFAULT_LABEL, Github, Land};
 pub use self::layers::{Loaded, PROJECT_FILE, USER_FILE, check, load, load_despite_faults};
 pub use self::panes::{Keywords, Panes, StaleMinutes};
+pub use self::phone::Phone;
 pub use self::proof::{Judge, Proof};
+pub use self::remote::Remote;
 pub use self::worktree::WorktreeSetup;
 
 /// The values in force. A run freezes them as JSON, so a new field needs a default.
@@ -52,6 +58,10 @@ pub struct Settings {
     pub protected: Vec<String>,
     pub proof: Proof,
     pub commit: Commit,
+    pub land: Land,
+    pub github: Github,
+    pub phone: Option<Phone>,
+    pub remote: Option<Remote>,
     /// A program and its arguments, or nothing.
     pub notify: Vec<String>,
     pub theme: String,
@@ -86,12 +96,28 @@ impl Default for Settings {
             protected: Vec::new(),
             proof: Proof::default(),
             commit: Commit::default(),
+            land: Land::Merge,
+            github: Github::default(),
+            phone: None,
+            remote: None,
             notify: Vec::new(),
             theme: "auto".to_owned(),
             ascii: false,
             autodev: Autodev::default(),
         }
     }
+}
+
+impl Settings {
+    /// The pause before the next try, when `earlier_failures` came before the one just seen.
+    pub fn backoff(&self, earlier_failures: u32) -> Duration {
+        self.retry_delay.saturating_mul(2u32.saturating_pow(earlier_failures))
+    }
+}
+
+/// The names by which settings may mean a role: a skill in a folder is also known by its bare name.
+pub fn role_names(role: &str) -> [&str; 2] {
+    [role, role.rsplit('/').next().unwrap_or(role)]
 }
 
 #[cfg(test)]

@@ -20,6 +20,16 @@ pub fn send(folder: &RunFolder, command: &Command) -> Result<()> {
 
 /// Records the operator's decision. Of two that answer one question at once, exactly one succeeds.
 pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Result<()> {
+    answer_via(run, id, choice, note, None)
+}
+
+pub fn answer_via(
+    run: &mut Run,
+    id: &str,
+    choice: &str,
+    note: Option<String>,
+    via: Option<String>,
+) -> Result<()> {
     run.refresh()?;
     let already = || {
         ProblemKind::Conflict
@@ -49,7 +59,8 @@ pub fn answer(run: &mut Run, id: &str, choice: &str, note: Option<String>) -> Re
     }
 
     let note = note.filter(|note| !note.trim().is_empty());
-    let answer = Answer { question: id.to_owned(), choice: choice.clone(), note, given_at: Timestamp::now() };
+    let answer =
+        Answer { question: id.to_owned(), choice: choice.clone(), note, given_at: Timestamp::now(), via };
     // One name for each question: the file system picks the winner.
     let path = run.folder.commands().join(format!("answer-{id}.json"));
     match create(&path, &Command::Answer(answer.clone())) {

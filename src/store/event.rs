@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::fact::Fact;
 use super::format1;
+use crate::formats::citation::Citations;
 
 pub const FORMAT: u32 = 2;
 
@@ -53,6 +54,11 @@ pub enum Event {
         key: String,
         usage: Usage,
     },
+    /// The step or command runs on another machine.
+    Placed {
+        key: String,
+        host: String,
+    },
     /// The agent has reached a usage limit.
     Parked {
         agent: String,
@@ -82,6 +88,10 @@ pub enum Event {
         retry_at: Option<Timestamp>,
     },
     Finished(Finish),
+    /// The step's condition does not hold, so it does not run.
+    Skipped {
+        key: String,
+    },
     /// The result of an effect.
     Acted {
         key: String,
@@ -223,7 +233,7 @@ impl Limits {
 }
 
 /// A file, named from the run folder, as it was at one moment.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileHash {
     pub name: String,
     pub sha256: String,
@@ -243,24 +253,46 @@ pub struct Stage {
     pub lanes: Vec<Vec<PlannedStep>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlannedStep {
     pub key: String,
     pub role: String,
     pub output: Option<String>,
+    /// What tells it from its siblings, where the role does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dispatch {
     pub key: String,
     pub role: String,
     pub attempt: u32,
+    /// Empty unless the step is an agent's.
     pub agent: String,
     pub model: Option<String>,
     pub inputs: Vec<FileHash>,
+    #[serde(default, skip_serializing_if = "StepKind::is_agent")]
+    pub kind: StepKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    #[default]
+    Agent,
+    Shell,
+    /// It is made of questions or other steps, and has no job of its own.
+    Compound,
+}
+
+impl StepKind {
+    pub fn is_agent(&self) -> bool {
+        *self == Self::Agent
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finish {
     pub key: String,
     /// The model that the agent says it used.
@@ -272,6 +304,12 @@ pub struct Finish {
     pub artifact: Option<String>,
     /// The checked value of a structured reply.
     pub value: Option<Value>,
+    /// A shell step's exit status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit: Option<i32>,
+    /// What the reply cites, checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub citations: Option<Box<Citations>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -367,6 +405,9 @@ pub struct Answer {
     pub choice: String,
     pub note: Option<String>,
     pub given_at: Timestamp,
+    /// Where it was given, if not at this machine: `phone`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<String>,
 }
 
 /// The choice that ends a run. Resuming asks the question again.
@@ -399,6 +440,10 @@ pub enum Command {
         action: String,
     },
     Review(Review),
+    /// From a front end, for the operator.
+    Notice {
+        text: String,
+    },
 }
 
 /// The operator's decision on a change that has landed.

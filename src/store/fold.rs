@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::event::{Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, Usage};
+use super::event::{
+    Dispatch, Event, FailureKind, FileHash, Finish, Record, STOP, Stage, State, StepKind, Usage,
+};
 use super::fact::Fact;
 use super::view::{Artifact, Asked, Spend, Step, StepState, View};
 
@@ -33,8 +35,10 @@ impl View {
             Event::Held(dispatch) => self.dispatch(dispatch).state = StepState::Held,
             Event::Started(dispatch) => {
                 let step = self.dispatch(dispatch);
-                (step.state, step.attempts, step.started_at) =
-                    (StepState::Running, dispatch.attempt, Some(at));
+                let state =
+                    if step.kind == StepKind::Compound { StepState::Open } else { StepState::Running };
+                (step.state, step.attempts, step.started_at) = (state, dispatch.attempt, Some(at));
+                step.host = None;
             }
             Event::Spending { key, usage } => {
                 self.spending.insert(key.clone(), *usage);
@@ -42,11 +46,14 @@ impl View {
             }
             Event::Parked { agent, until } => drop(self.parked.insert(agent.clone(), *until)),
             Event::Stalled { key, stall } => self.step(key).stall.clone_from(stall),
+            Event::Placed { key, host } => {
+                self.steps.get_mut(key).into_iter().for_each(|step| step.host = Some(host.clone()))
+            }
             Event::Burst { .. } => {}
             Event::Rejected { key, usage, .. } => self.charge(key, usage).asked_again = true,
             Event::AttemptFailed { key, failure, usage, retry_at } => {
                 let step = self.charge(key, usage);
-                (step.ended_at, step.retry_at) = (Some(at), *retry_at);
+                (step.ended_at, step.retry_at, step.last_ended) = (Some(at), *retry_at, step.attempts);
                 if failure.kind == FailureKind::Cancelled {
                     step.state = StepState::Interrupted;
                 } else {
@@ -57,6 +64,10 @@ impl View {
                 }
             }
             Event::Finished(finish) => self.finish(finish, record),
+            Event::Skipped { key } => {
+                let step = self.step(key);
+                (step.state, step.finish, step.failure) = (StepState::Skipped, None, None);
+            }
             Event::Acted { key, value } => {
                 self.sleeps.shift_remove(key);
                 self.effects.insert(key.clone(), value.clone());
@@ -173,7 +184,10 @@ impl View {
     fn plan(&mut self, stage: &Stage) {
         for planned in stage.lanes.iter().flatten() {
             let step = self.step(&planned.key);
-            (step.role, step.output) = (planned.role.clone(), planned.output.clone());
+            step.role.clone_from(&planned.role);
+            if step.finish.is_none() {
+                step.output.clone_from(&planned.output);
+            }
         }
         self.stages.insert(stage.id.clone(), stage.clone());
     }
@@ -186,7 +200,8 @@ impl View {
         let step = self.step(&dispatch.key);
         step.role.clone_from(&dispatch.role);
         step.inputs.clone_from(&dispatch.inputs);
-        (step.agent, step.model) = (Some(dispatch.agent.clone()), dispatch.model.clone());
+        let agent = dispatch.kind.is_agent().then(|| dispatch.agent.clone());
+        (step.kind, step.agent, step.model) = (dispatch.kind, agent, dispatch.model.clone());
         (step.started_at, step.ended_at, step.retry_at, step.asked_again) = (None, None, None, false);
         step
     }
@@ -213,10 +228,13 @@ impl View {
         let step = self.charge(&finish.key, &finish.usage);
         (step.state, step.ended_at, step.failure, step.failures) =
             (StepState::Done, Some(record.at), None, 0);
-        step.finished_in = record.seq;
+        (step.finished_in, step.last_ended) = (record.seq, step.attempts);
         step.model = finish.model.clone().or(step.model.take());
         step.output.clone_from(&finish.artifact);
         step.finish = Some(finish.clone());
+        let cited = finish.citations.iter().flat_map(|citations| &citations.files);
+        self.broken_citations
+            .extend(cited.filter_map(|cited| Some((cited.identity(), cited.fault.clone()?))));
         if let Some(name) = &finish.artifact {
             let file = FileHash { name: name.clone(), sha256: finish.reply.sha256.clone() };
             self.artifacts.insert(name.clone(), Artifact { file, author: Some(finish.key.clone()) });

@@ -15,6 +15,9 @@ pub const CONVERSATION: &str = "conversation";
 /// Reasoning, tool use and stderr, appended as they stream.
 pub const ACTIVITY: &str = "activity.log";
 
+/// Touched while a call on another machine works without printing, or waits its turn.
+pub const BUSY: &str = "busy";
+
 /// Compared as bytes, which for thousands of runs is many times quicker than by the parts of a path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RunFolder(OsString);
@@ -23,6 +26,11 @@ impl RunFolder {
     /// `path` must be absolute.
     pub fn at(path: PathBuf) -> Self {
         Self(path.into())
+    }
+
+    /// Another run of the same project.
+    pub fn sibling(&self, id: &str) -> Self {
+        Self::at(self.path().with_file_name(id))
     }
 
     pub fn path(&self) -> &Path {

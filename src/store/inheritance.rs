@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::event::{Event, Record};
+use super::event::{Event, Record, StepKind};
 use super::fact::Task;
 use super::folder::RunFolder;
 use super::run::Run;
@@ -19,7 +19,11 @@ impl Inheritance {
     pub fn of(parent: RunFolder, at: &str) -> Result<Self> {
         let (mut parent, mut records) = (Run::unabridged(parent), Vec::new());
         parent.follow(|record, _| records.push(record.clone()))?;
-        let cut = records.iter().rposition(|record| record.event.step() == Some(at));
+        let is_own = |record: &Record| record.event.step() == Some(at);
+        // The parts of a compound step lie between its start and its end.
+        let is_compound = parent.view.steps.get(at).is_some_and(|step| step.kind == StepKind::Compound);
+        let cut =
+            if is_compound { records.iter().position(is_own) } else { records.iter().rposition(is_own) };
         if cut.is_none() && !parent.view.steps.contains_key(at) {
             return ProblemKind::NotFound.refuse(
                 format!("{} has no step `{at}`", parent.folder.id()),
@@ -40,7 +44,7 @@ impl View {
     }
 }
 
-/// All before `cut`, the step's last event, but the step's own. Of what follows, only the steps that ran beside it
+/// All before `cut` but the step's own events. Of what follows, only the steps that ran beside it
 /// and the tasks that have landed.
 fn kept(mut records: Vec<Record>, cut: usize, at: &str, landed: &[&Task]) -> Vec<Record> {
     let has_landed = |key: &str| landed.iter().any(|task| is_under(key, &task.key));
@@ -59,7 +63,9 @@ fn kept(mut records: Vec<Record>, cut: usize, at: &str, landed: &[&Task]) -> Vec
     let under_way = view.steps.values().filter(|step| step.started_at.is_some() && step.ended_at.is_none());
     let mut beside: HashSet<String> =
         other_lanes.map(|step| &step.key).chain(under_way.map(|step| &step.key)).cloned().collect();
-    beside.retain(|key| view.steps.get(key).is_none_or(|step| step.finish.is_none()));
+    beside.retain(|key| {
+        view.steps.get(key).is_none_or(|step| step.finish.is_none() && step.kind != StepKind::Compound)
+    });
 
     let mut questions: HashSet<String> = view
         .questions
@@ -68,6 +74,10 @@ fn kept(mut records: Vec<Record>, cut: usize, at: &str, landed: &[&Task]) -> Vec
         .map(|asked| asked.question.id.clone())
         .collect();
     records.extend(later.into_iter().filter(|record| match &record.event {
+        Event::Started(dispatch) | Event::Held(dispatch) if dispatch.kind == StepKind::Compound => {
+            beside.remove(&dispatch.key);
+            false
+        }
         Event::Finished(finish) => beside.remove(&finish.key) || has_landed(&finish.key),
         Event::Asked(question) => has_landed(&question.key) && questions.insert(question.id.clone()),
         Event::Answered(answer) => questions.contains(&answer.question),
@@ -88,6 +98,7 @@ impl Event {
             Self::Held(dispatch) | Self::Started(dispatch) => Some(&dispatch.key),
             Self::Finished(finish) => Some(&finish.key),
             Self::Spending { key, .. }
+            | Self::Skipped { key }
             | Self::Stalled { key, .. }
             | Self::Rejected { key, .. }
             | Self::AttemptFailed { key, .. } => Some(key),

@@ -18,7 +18,7 @@ use super::format1::PATH_FIELDS;
 use super::lock::has_runner;
 use super::log::Head;
 use super::run::Run;
-use super::view::{Spend, StepState, View};
+use super::view::{Spend, Step, StepState, View};
 use crate::problem::Result;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ pub struct Status {
     /// 0.1.0 wrote none, so its summaries are not taken for current.
     #[serde(default)]
     pub tasks: Option<Vec<TaskStatus>>,
+    #[serde(default)]
+    pub citations: CitationCounts,
     pub questions: Vec<Question>,
     pub notices: Vec<String>,
     /// The agents that wait for a usage limit to reset, each with the time.
@@ -49,6 +51,23 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fork: Option<Fork>,
     pub result: Value,
+}
+
+/// Over all steps' replies.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CitationCounts {
+    pub checked: usize,
+    pub broken: usize,
+}
+
+impl CitationCounts {
+    pub fn of(view: &View) -> Self {
+        let all = || view.steps.values().filter_map(Step::citations);
+        Self {
+            checked: all().map(|citations| citations.files.len()).sum(),
+            broken: all().map(|citations| citations.broken().count()).sum(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +78,9 @@ pub struct StepStatus {
     pub attempts: u32,
     pub agent: Option<String>,
     pub model: Option<String>,
+    /// The other machine that it ran on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub output: Option<String>,
     pub tokens: u64,
     pub error: Option<String>,
@@ -151,6 +173,7 @@ impl Status {
             attempts: step.attempts,
             agent: step.agent.clone(),
             model: step.model.clone(),
+            host: step.host.clone(),
             output: step.output.clone(),
             tokens: step.spend.tokens,
             error: step.failure.as_ref().map(|failure| failure.cause.clone()),
@@ -173,6 +196,7 @@ impl Status {
             isolation: view.isolation,
             steps: steps.collect(),
             tasks: Some(view.tasks.values().map(|task| TaskStatus::of(task, view)).collect()),
+            citations: CitationCounts::of(view),
             questions: view.open_questions().map(|asked| asked.question.clone()).collect(),
             notices: view.notices.clone(),
             fork: view.fork.clone(),

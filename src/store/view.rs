@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{
-    Answer, Failure, FileHash, Finish, Fork, Isolation, Limits, Question, Review, Stage, Stall, State, Usage,
+    Answer, Failure, FileHash, Finish, Fork, Isolation, Limits, Question, Review, Stage, Stall, State,
+    StepKind, Usage,
 };
 use super::fact::{Fact, Plan, Task};
 use super::folder::{RunFolder, call_name};
+use crate::formats::citation::{Citation, Citations};
 use crate::text::count;
 
 #[derive(Clone, Debug, Default)]
@@ -73,6 +75,8 @@ pub struct View {
     /// The latest for each task.
     pub reviews: HashMap<String, Review>,
     pub result: Value,
+    /// What is wrong with each citation that some step got wrong, by [`Citation::identity`].
+    pub broken_citations: HashMap<String, String>,
     pub(super) is_unabridged: bool,
 }
 
@@ -80,11 +84,16 @@ pub struct View {
 pub struct Step {
     pub key: String,
     pub role: String,
+    pub kind: StepKind,
     /// The artifact that it writes.
     pub output: Option<String>,
     pub state: StepState,
     /// How many attempts have started, over all resumes.
     pub attempts: u32,
+    /// The last attempt whose end is on record.
+    pub last_ended: u32,
+    /// Of the latest attempt, if that is not this machine.
+    pub host: Option<String>,
     /// Failed attempts since the step was last reopened: what `retries` counts.
     pub failures: u32,
     /// The latest attempt is on its second call, after a reply that did not fit.
@@ -112,7 +121,10 @@ pub enum StepState {
     Held,
     Running,
     Retrying,
+    /// A compound step whose parts have yet to end.
+    Open,
     Done,
+    Skipped,
     Failed,
     Interrupted,
 }
@@ -204,12 +216,25 @@ impl Asked {
 }
 
 impl Question {
+    /// As in a usage line, each quoted for the shell where it must be.
+    pub fn choices_to_type(&self) -> String {
+        self.choices.iter().flat_map(|choice| shlex::try_quote(choice)).collect::<Vec<_>>().join("|")
+    }
+
     pub fn headline(&self) -> &str {
         self.text.lines().next().unwrap_or_default()
     }
 }
 
 impl Step {
+    pub fn citations(&self) -> Option<&Citations> {
+        self.finish.as_ref()?.citations.as_deref()
+    }
+
+    pub fn broken_citations(&self) -> impl Iterator<Item = &Citation> {
+        self.citations().into_iter().flat_map(Citations::broken)
+    }
+
     /// The folder, named from the run folder, of the call that is held, under way or was made last.
     pub fn call(&self) -> Option<String> {
         match self.state {

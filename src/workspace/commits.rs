@@ -64,7 +64,7 @@ impl Repository {
     }
 
     /// In watchdeck's name if git does not know who the user is.
-    async fn as_user(&self) -> Result<Git> {
+    pub(super) async fn as_user(&self) -> Result<Git> {
         let ask =
             async || self.git().args(["var", "GIT_COMMITTER_IDENT"]).answer().await.map(|who| who.is_some());
         Ok(match self.has_identity.get_or_try_init(ask).await? {

@@ -8,11 +8,12 @@ use tokio::sync::OnceCell;
 
 use super::clone::SharedConfig;
 use super::git::{Git, items};
+use crate::formats::source::is_present;
 use crate::problem::{Problem, Result, refuse};
 use crate::text::decode;
 
 /// Work that has not landed is on branches below this name.
-pub(super) const OWN_BRANCHES: &str = "watchdeck";
+pub const OWN_BRANCHES: &str = "watchdeck";
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -35,6 +36,12 @@ pub struct Merge {
     /// With git's markers in the files that conflict.
     pub tree: String,
     pub conflicts: Vec<String>,
+}
+
+/// The top of the checkout that `folder` lies in, without starting git. Like git, this passes over a `.git` folder that
+/// is no repository: Codex's sandbox leaves empty ones, also in `/tmp`.
+pub fn checkout_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|top| top.join(".git").is_file() || is_present(&top.join(".git/HEAD")))
 }
 
 impl Repository {
@@ -145,10 +152,34 @@ impl Repository {
         }
     }
 
-    /// Makes the branch at HEAD, unless it exists.
-    pub async fn start_branch(&self, branch: &str) -> Result<()> {
-        let output = self.git().args(["update-ref", &full(branch), "HEAD", ""]).output().await?;
+    /// Makes the branch at `commit`, unless it exists.
+    pub async fn start_branch(&self, branch: &str, commit: &str) -> Result<()> {
+        let output = self.git().args(["update-ref", &full(branch), commit, ""]).output().await?;
         if output.code == 0 || self.has_branch(branch).await? { Ok(()) } else { Err(output.failure()) }
+    }
+
+    /// A commit that has both `one` and `other`, or the files in which they conflict.
+    pub async fn join(&self, one: &str, other: &str) -> Result<Result<String, Vec<String>>> {
+        let fork = self.merge_base(one, other).await?.unwrap_or_else(|| one.to_owned());
+        if fork == one || fork == other {
+            return Ok(Ok(if fork == one { other } else { one }.to_owned()));
+        }
+        let Merge { tree, conflicts } = self.apply(&fork, other, one).await?;
+        if !conflicts.is_empty() {
+            return Ok(Err(conflicts));
+        }
+        let merge = [
+            "commit-tree",
+            "--no-gpg-sign",
+            &tree,
+            "-p",
+            one,
+            "-p",
+            other,
+            "-m",
+            "Merge the changes that this one builds on",
+        ];
+        self.as_user().await?.args(merge).text().await.map(Ok)
     }
 
     pub async fn has_branch(&self, branch: &str) -> Result<bool> {
@@ -188,9 +219,20 @@ impl Repository {
         if self.checked_out().await?.is_none_or(|branch| branch.starts_with(&format!("{OWN_BRANCHES}/"))) {
             return Ok(false);
         }
-        let Some(fork) = self.merge_base(commit, "HEAD").await? else { return Ok(false) };
-        let merged = self.apply(&fork, commit, "HEAD").await?;
-        Ok(merged.conflicts.is_empty() && merged.tree == self.tree_of("HEAD").await?)
+        self.adds_nothing(commit, "HEAD").await
+    }
+
+    /// Whether `tip` has had all of `commit`'s branch: by a merge, a squash or cherry-picks, whatever has changed since.
+    pub async fn has_merged(&self, tip: &str, commit: &str) -> Result<bool> {
+        // Git marks each commit with `+` for which `tip` has none with the same patch.
+        let compared = self.git().args(["cherry", tip, commit]).answer().await?;
+        Ok(compared.is_some_and(|commits| !commits.contains('+')) || self.adds_nothing(commit, tip).await?)
+    }
+
+    async fn adds_nothing(&self, commit: &str, tip: &str) -> Result<bool> {
+        let Some(fork) = self.merge_base(commit, tip).await? else { return Ok(false) };
+        let merged = self.apply(&fork, commit, tip).await?;
+        Ok(merged.conflicts.is_empty() && merged.tree == self.tree_of(tip).await?)
     }
 
     /// The tree `onto` with the change that `commit` makes to its parent.

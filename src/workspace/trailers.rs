@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use super::repository::{Repository, full};
+use super::repository::{OWN_BRANCHES, Repository, full};
 use super::reverts::{REVERTS, Reverts};
 use crate::problem::Result;
+use crate::settings::Land;
 
 /// The first of a commit's trailers.
 pub const RUN: &str = "Watchdeck-Run";
@@ -55,6 +56,25 @@ impl Repository {
             Some(tip) => self.landed_on(tip, (trailer, false)).await,
             None => self.landed_on_head(trailer).await,
         }
+    }
+
+    /// The stamps of the plans whose work is on the branch or, if tasks `land` so, waits on a branch of its own.
+    pub async fn landed_plans(&self, branch: &str, land: Land) -> Result<Arc<HashSet<String>>> {
+        let landed = self.landed(branch, PLAN).await?;
+        if land == Land::Merge {
+            return Ok(landed);
+        }
+        let target = self.resolve(&full(branch)).await?.unwrap_or_else(|| "HEAD".to_owned());
+        let log =
+            ["log", &format!("{ENTRY}%b"), &format!("--branches={OWN_BRANCHES}/*"), "--not", &target, "--"];
+        let (log, mut reverts) = (self.git().args(log).text().await?, Reverts::default());
+        let commits: Vec<(&str, &str)> = entries(&log).collect();
+        reverts.read_messages(self, &commits).await?;
+        let stands = |(commit, body): &(&str, &str)| {
+            !reverts.covers(commit) && values(body, PROJECT).any(|name| name == self.project_name())
+        };
+        let proposed = commits.into_iter().filter(stands).flat_map(|(_, body)| values(body, PLAN));
+        Ok(Arc::new(proposed.map(str::to_owned).chain(landed.iter().cloned()).collect()))
     }
 
     pub async fn landed_on_head(&self, trailer: &'static str) -> Result<Arc<HashSet<String>>> {
@@ -151,7 +171,7 @@ impl Repository {
         let log = self.git().args(log).input(input).text().await?;
         let changed: HashMap<&str, &str> = entries(&log).collect();
         history.landings.retain(|Landing { commit, value: stamp, .. }| {
-            let plan = stamp.rsplit_once(" sha256:").map_or(&**stamp, |(plan, _)| plan);
+            let plan = plan_of(stamp);
             let file = plan.rsplit_once('#').map_or(plan, |(file, _)| file);
             let has_plan =
                 |folder: &&Path| !file.starts_with('/') && self.top.join(folder).join(file).is_file();
@@ -162,6 +182,11 @@ impl Repository {
         });
         Ok(())
     }
+}
+
+/// The plan that a value of [`PLAN`] names.
+pub fn plan_of(stamp: &str) -> &str {
+    stamp.rsplit_once(" sha256:").map_or(stamp, |(plan, _)| plan)
 }
 
 /// Each commit of a log in the format [`ENTRY`], with what follows it.

@@ -51,6 +51,8 @@ pub struct Worktree {
     pub(super) home: PathBuf,
     /// Where its work is kept until it lands.
     pub branch: String,
+    /// Its files must not leave this machine.
+    pub is_private: bool,
 }
 
 /// Where a job starts in a worktree.
@@ -59,6 +61,19 @@ pub struct Workdir {
     pub folder: PathBuf,
     /// What its files are checked out from.
     pub commit: String,
+    pub purpose: Purpose,
+}
+
+/// What a machine that has only the commit must know of a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    #[default]
+    Step,
+    /// With the glob of its JUnit files.
+    Gate(Option<String>),
+    Setup,
+    /// It needs what git does not hold, such as hooks or the held-out checks.
+    ThisMachine,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -93,7 +108,12 @@ impl Worktree {
     }
 
     pub fn workdir(&self, commit: &str) -> Workdir {
-        Workdir { folder: self.project(), commit: commit.to_owned() }
+        self.workdir_for(Purpose::Step, commit)
+    }
+
+    pub fn workdir_for(&self, purpose: Purpose, commit: &str) -> Workdir {
+        let purpose = if self.is_private { Purpose::ThisMachine } else { purpose };
+        Workdir { folder: self.project(), commit: commit.to_owned(), purpose }
     }
 
     pub fn is_ready(&self) -> bool {

@@ -19,10 +19,7 @@ pub struct Worktrees {
 impl Worktrees {
     /// The folder that holds the worktrees of all projects.
     pub fn root(project: &Path) -> PathBuf {
-        let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let state =
-            variable("XDG_STATE_HOME").or_else(|| variable("HOME").map(|home| home.join(".local/state")));
-        state
+        state_folder()
             .filter(|state| !state.starts_with(project))
             .unwrap_or_else(std::env::temp_dir)
             .join("watchdeck/worktrees")
@@ -51,7 +48,18 @@ impl Worktrees {
     /// `name` must be fit for a folder and a branch.
     pub fn get(&self, run: &str, name: &str) -> Worktree {
         let home = self.folder.join(run).join(name);
-        Worktree { repository: self.repository.clone(), home, branch: format!("{OWN_BRANCHES}/{run}/{name}") }
+        Worktree {
+            repository: self.repository.clone(),
+            home,
+            branch: format!("{OWN_BRANCHES}/{run}/{name}"),
+            is_private: false,
+        }
+    }
+
+    /// The one that `folder` lies in.
+    pub fn holding(&self, folder: &Path) -> Option<Worktree> {
+        let mut names = folder.strip_prefix(&self.folder).ok()?.iter().map(|name| name.to_str());
+        Some(self.get(names.next()??, names.next()??))
     }
 
     /// Those of the run whose branch exists, each with that branch's tip. Their files may be gone.
@@ -81,4 +89,10 @@ impl Worktrees {
         };
         names(&self.folder).into_iter().flat_map(of_run).collect()
     }
+}
+
+/// Where this user's programs keep their state.
+pub fn state_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    variable("XDG_STATE_HOME").or_else(|| variable("HOME").map(|home| home.join(".local/state")))
 }

@@ -1,6 +1,7 @@
 //! A hermetic place to run the real binary: a cleared environment, its own HOME and its own PATH.
 
 pub mod model_server;
+pub mod ntfy;
 pub mod replay;
 pub mod repository;
 pub mod scenario;
@@ -21,7 +22,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_watchdeck");
 /// All that the scripts in tests may run. No agent program of the machine can be found.
 const TOOLS: &[&str] = &[
     "sh", "cat", "chmod", "date", "env", "git", "grep", "head", "ln", "ls", "mkdir", "mv", "ps", "rm", "sed",
-    "setsid", "sleep", "tmux", "touch", "tr", "wc", "yes",
+    "seq", "setsid", "sleep", "tail", "tmux", "touch", "tr", "wc", "yes",
 ];
 
 /// Only a hang takes this long.

@@ -36,8 +36,14 @@ pub fn assert_resumes_from_prefixes(
     let events: Vec<Value> = lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
     let launched = 1 + events.iter().position(|event| event["event"] == "opened").unwrap();
 
+    let is_an_agents =
+        |key: &Value| !events.iter().any(|event| event["key"] == *key && event["kind"].is_string());
+    let landing = Landing::of(bench, &events);
     for first in (launched..lines.len()).step_by(stride) {
         let cut = random.usize(first..lines.len().min(first + stride));
+        if !landing.as_ref().is_none_or(|landing| landing.rewind(bench, cut)) {
+            continue;
+        }
         fs::remove_dir_all(&run).unwrap();
         let earlier = &lines[..cut].concat();
         for (name, content) in &finished {
@@ -56,7 +62,8 @@ pub fn assert_resumes_from_prefixes(
         assert_eq!(status["result"], result, "cut after event {cut}");
         assert_eq!(artifacts(&files(&run, &[])), artifacts(&finished), "cut after event {cut}");
         let keys = |events: &[Value]| {
-            let finished = events.iter().filter(|event| event["event"] == "finished");
+            let finished =
+                events.iter().filter(|event| event["event"] == "finished" && is_an_agents(&event["key"]));
             let mut keys: Vec<String> =
                 finished.map(|event| event["key"].as_str().unwrap().to_owned()).collect();
             keys.sort();
@@ -66,6 +73,28 @@ pub fn assert_resumes_from_prefixes(
         calls.sort();
         assert_eq!(calls, keys(&events[cut..]), "cut after event {cut}");
         bench.run(&["verify", run.to_str().unwrap()]).exits(0);
+    }
+}
+
+/// Where in the log a run's one task was under way. Its worktree is gone by now, so the log cannot be cut there:
+/// `crashes.rs` kills a living run at each of those points.
+struct Landing {
+    events: std::ops::Range<usize>,
+    commit: String,
+}
+
+impl Landing {
+    fn of(bench: &Bench, events: &[Value]) -> Option<Self> {
+        let is_within = |event: &Value| event["key"].as_str().is_some_and(|key| key.contains("/attempt-"));
+        let events = events.iter().position(is_within)? + 1..events.iter().rposition(is_within)? + 1;
+        Some(Self { events, commit: bench.git(&["rev-parse", "main"]) })
+    }
+
+    /// Puts the branch where it was at `cut`, if the log can be cut there.
+    fn rewind(&self, bench: &Bench, cut: usize) -> bool {
+        let parent = if cut < self.events.start { "^" } else { "" };
+        bench.git(&["reset", "--hard", &format!("{}{parent}", self.commit)]);
+        !self.events.contains(&cut)
     }
 }
 

@@ -84,9 +84,9 @@ impl Terminal {
         self.seen.lock().unwrap().parser.screen().rows(0, SIZE.cols).collect()
     }
 
-    /// Everything that the program has sent to the terminal.
+    /// Everything that the program has sent to the terminal so far, which may end within a character.
     pub fn received(&self) -> String {
-        String::from_utf8(self.seen.lock().unwrap().bytes.clone()).unwrap()
+        String::from_utf8_lossy(&self.seen.lock().unwrap().bytes).into_owned()
     }
 
     #[track_caller]

@@ -36,17 +36,26 @@ fn a_runner_killed_at_random_moments_loses_nothing_and_repeats_nothing() {
 
 /// Disturbs one run after another until `wanted` kills have hit a living runner, and says where they fell.
 fn campaign(scenario: &Scenario, wanted: usize, mut seeds: fastrand::Rng) -> String {
-    let mut calm = Trial::new(scenario);
-    assert!(calm.live(None).is_none());
-    let (course, undisturbed) = (Course::of(&calm), Undisturbed::of(&calm));
+    let new_trial = |is_sandboxed: bool| {
+        let trial = Trial::new(scenario);
+        if let (true, Ok(bwrap)) = (is_sandboxed, which::which("bwrap")) {
+            symlink(bwrap, trial.bench.bin.join("bwrap")).unwrap();
+        }
+        trial
+    };
+    // An agent in the sandbox may do more, and its prompt says so.
+    let calm = [false, true].map(|is_sandboxed| {
+        let mut calm = new_trial(is_sandboxed);
+        assert!(calm.live(None).is_none());
+        (Course::of(&calm), Undisturbed::of(&calm))
+    });
 
     let (mut runs, mut kills, mut fifths) = (0, Vec::<Kill>::new(), [0; 5]);
     while kills.len() < wanted {
-        let (mut trial, mut random) = (Trial::new(scenario), seeds.fork());
+        let mut random = seeds.fork();
         // Mostly without the sandbox, which takes the agents down with their runner.
-        if let (0, Ok(bwrap)) = (random.u8(..4), which::which("bwrap")) {
-            symlink(bwrap, trial.bench.bin.join("bwrap")).unwrap();
-        }
+        let is_sandboxed = random.u8(..4) == 0;
+        let (mut trial, (course, undisturbed)) = (new_trial(is_sandboxed), &calm[usize::from(is_sandboxed)]);
         let count = random.usize(1..=MOST_IN_A_RUN).min(wanted - kills.len());
         let moments = course.draw(count, &mut random).into_iter().map(Some).chain([None]);
         let hits: Vec<Kill> = moments.map_while(|moment| trial.live(moment)).collect();

@@ -141,6 +141,7 @@ fn arguments(request: &Request) -> Vec<String> {
         ("--allowedTools", (!approved.is_empty()).then(|| approved.join(","))),
         ("--add-dir", request.readable.as_ref().map(|folder| folder.display().to_string())),
         ("--model", request.agent.model.clone()),
+        ("--effort", request.effort.clone()),
         ("--json-schema", request.schema.clone().map(without_dialect)),
     ];
     let switches = ["-p", "--verbose", "--include-partial-messages", "--strict-mcp-config"].map(String::from);

@@ -98,6 +98,8 @@ fn arguments(request: &Request, config: &Config) -> Vec<String> {
     if request.access == Access::None {
         arguments.extend(["--disable", "shell_tool"]);
     }
+    let effort = request.effort.as_ref().map(|effort| format!("model_reasoning_effort=\"{effort}\""));
+    arguments.extend(effort.iter().flat_map(|effort| ["-c", effort]));
     arguments.extend(request.agent.model.iter().flat_map(|model| ["-m", model]));
     arguments.into_iter().map(str::to_owned).collect()
 }

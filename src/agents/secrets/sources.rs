@@ -26,7 +26,20 @@ pub fn inherited() -> Vec<Found> {
 
 pub fn of_settings(settings: &Settings) -> Vec<Found> {
     let notify = settings.notify.iter().flat_map(|argument| of_command(argument));
-    settings.agents.values().flat_map(of_agent).chain(notify).collect()
+    let tokens =
+        settings.token_variables().into_iter().flat_map(env::var).filter(|token| token.len() >= SHORTEST);
+    // A short topic may be a word that replies need.
+    let topic = settings.phone.iter().map(|phone| match phone.topic.len() < 2 * SHORTEST {
+        true => format!("{}/{}", phone.server, phone.topic),
+        false => phone.topic.clone(),
+    });
+    settings
+        .agents
+        .values()
+        .flat_map(of_agent)
+        .chain(notify)
+        .chain(tokens.chain(topic).map(Found::sure))
+        .collect()
 }
 
 pub fn of_agent(agent: &Agent) -> Vec<Found> {

@@ -14,6 +14,7 @@ use super::args::Demo;
 use super::attend::{has_terminal, open_console};
 use super::output::tell;
 use super::{Exit, report};
+use crate::console::Options;
 use crate::formats::library::ASSETS;
 use crate::itself;
 use crate::problem::{IoContext, Result, refuse};
@@ -101,7 +102,9 @@ fn in_demo<'a>(command: &'a mut Command, root: &Path) -> &'a mut Command {
 
 fn play_in_console(project: &Project) -> Result<Exit> {
     let started = Scene::all().iter().map(|scene| start(project, scene)).collect::<Result<Vec<_>>>();
-    let exit = started.and_then(|runs| open_console(project, runs.into_iter().next(), true));
+    let exit = started.and_then(|runs| {
+        open_console(Options { demo: true, ..Options::of(project, runs.into_iter().next()) })
+    });
     for folder in project.runs.list().iter().filter(|folder| has_runner(folder)) {
         itself::run(project.root(), &["stop", &folder.id()], "").err().into_iter().for_each(tell);
     }
@@ -125,7 +128,7 @@ fn play_unattended(project: &Project, json: bool) -> Result<Exit> {
         all_done &= run.view.state == State::Done;
     }
     tell("");
-    report::list(project, json)?;
+    report::list(project, false, json)?;
     Ok(if all_done { Exit::Done } else { Exit::Failed })
 }
 

@@ -29,7 +29,7 @@ use crate::itself;
 use crate::problem::Result;
 use crate::service::brief::{Brief, BriefReader};
 use crate::service::control::Target;
-use crate::service::tasks::Place;
+use crate::service::tasks::TaskFolder;
 use crate::service::{self, GateCheck, Initialized, control};
 use crate::store::artifacts::{Condition, condition};
 use crate::store::event::{Command, Decision};
@@ -112,6 +112,7 @@ pub enum Job {
     },
     Init,
     Clean,
+    TestPhone,
     CheckGates(Stdin),
 }
 
@@ -141,7 +142,8 @@ pub enum Outcome {
     Forked(Result<RunFolder, String>),
     Commanded(RunFolder, Result<(), String>),
     Cleaned(Result<service::Cleaned, String>),
-    Found(Result<Box<Place>, String>),
+    PhoneTested(Result<String, String>),
+    Found(Result<Box<TaskFolder>, String>),
     /// With how long it took.
     DiffRead(DiffSubject, Option<String>, Duration),
     Decided(RunFolder, Decision, Result<(), String>),
@@ -234,6 +236,7 @@ impl Job {
                     service::Project::at(project.to_owned()).and_then(|project| project.clean(false, None));
                 Outcome::Cleaned(cleaned.map_err(|why| why.to_string()))
             }
+            Self::TestPhone => Outcome::PhoneTested(itself::run(project, &["doctor", "--phone"], "")),
             Self::Init => Outcome::Initialized(service::init(project).map_err(|why| why.to_string())),
             Self::CheckGates(stdin) => {
                 let progress = |check: GateCheck| report(Outcome::GatesAdvanced(check.into()));

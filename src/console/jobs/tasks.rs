@@ -6,7 +6,7 @@ use crate::console::state::tasks::DiffSubject;
 use crate::flows::task::Instruction;
 use crate::itself;
 use crate::service::Project;
-use crate::service::tasks::{Place, send_instruction};
+use crate::service::tasks::{TaskFolder, send_instruction};
 use crate::store::event::State;
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
@@ -26,14 +26,19 @@ pub fn instruct(
     }
 }
 
-pub fn enter(project: &Path, folder: RunFolder, task: &str, takes_over: bool) -> Result<Box<Place>, String> {
+pub fn enter(
+    project: &Path,
+    folder: RunFolder,
+    task: &str,
+    takes_over: bool,
+) -> Result<Box<TaskFolder>, String> {
     if takes_over {
         itself::run(project, &["task", &folder.path().to_string_lossy(), task, "take"], "")?;
     }
     let place =
         Project::at(project.to_owned()).and_then(|project| project.task_place(&Run::open(folder)?, task));
     let place = place.map_err(|why| why.to_string())?;
-    Ok(Place { conversation: place.conversation.filter(|_| takes_over), ..place }.into())
+    Ok(TaskFolder { conversation: place.conversation.filter(|_| takes_over), ..place }.into())
 }
 
 /// `None` also if git cannot read the files just now, which the worker is changing.

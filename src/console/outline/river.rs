@@ -38,6 +38,7 @@ fn group(view: &View, leg: &Leg) -> Group {
         ("judge", verdict.into_iter().chain(said(&leg.reason)).collect(), Vec::new()),
         ("steer", said(&leg.steer), Vec::new()),
         ("accept", vec![(Role::Muted, "the best answer so far".to_owned())], Vec::new()),
+        ("writer", Vec::new(), Vec::new()),
     ];
     let entries = parts.into_iter().filter_map(|(name, text, points)| {
         let key = leg.key(name);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{Entry, Group, Outline, Phrase, with_dots};
 use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
-use crate::flows::task::BaseGates;
+use crate::flows::task::{BaseGates, SETUP};
 use crate::formats::artifact_name::INPUT;
 use crate::store::fact::{Check, CheckState, Fact, GateRun, GateState, Grade, Task, TaskState};
 use crate::store::view::{Step, StepState, View, is_under, owner, word};
@@ -90,7 +90,7 @@ fn of_gate(gate: &GateRun) -> Entry {
         indent: "  ",
         ..Entry::file(
             &gate.log,
-            &if gate.id == "worktree.setup" { "set-up".to_owned() } else { format!("gate {}", gate.id) },
+            &if gate.id == SETUP { "set-up".to_owned() } else { format!("gate {}", gate.id) },
             "",
         )
     }
@@ -190,6 +190,7 @@ pub fn way(view: &View, task: &Task) -> [Mark; 5] {
         _ if task.proof.is_some() => 2,
         _ => 0,
     };
+    let is_revert = task.commit.is_some() && task.verdict.is_none();
     let here = match task.state {
         _ if task.failure_report.is_some() => glyphs::of_step(StepState::Failed),
         _ => mark(view, task),
@@ -199,7 +200,9 @@ pub fn way(view: &View, task: &Task) -> [Mark; 5] {
             glyphs::of_check(CheckState::Found)
         }
         std::cmp::Ordering::Less
-            if station == 2 && checks(task).next().is_none() || station == 4 && task.commit.is_none() =>
+            if station == 2 && checks(task).next().is_none()
+                || station == 4 && task.commit.is_none()
+                || matches!(station, 0 | 3) && is_revert =>
         {
             glyphs::of_check(CheckState::Noted)
         }

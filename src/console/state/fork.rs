@@ -17,9 +17,17 @@ pub struct Fork {
     /// Which of the prospect's inputs `editor` holds.
     pub input: usize,
     pub editor: Option<TextArea<'static>>,
-    pub is_editing: bool,
+    pub note: TextArea<'static>,
+    /// The text that has the keyboard.
+    pub editing: Option<Text>,
     pub holds: bool,
     pub is_starting: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Text {
+    Input,
+    Note,
 }
 
 /// What a fork would come to. Steps are named by their roles.
@@ -45,6 +53,10 @@ impl Fork {
 
     pub fn chosen_input(&self) -> Option<&Input> {
         self.inputs().get(self.input)
+    }
+
+    pub fn note(&self) -> Option<String> {
+        Some(self.note.lines().join("\n")).filter(|note| !note.trim().is_empty())
     }
 
     /// The chosen input's new text, if it differs.

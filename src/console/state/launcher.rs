@@ -37,6 +37,13 @@ pub enum Field {
     Continuous,
     Watch,
     StopAt,
+    Input,
+    Web,
+    Board,
+    From,
+    Issue,
+    /// The run that a question is about.
+    About,
 }
 
 /// What can be clicked.
@@ -48,11 +55,16 @@ pub enum Choice {
 }
 
 pub const PLANNED: &str = "planned work";
-const GRAPH: &[Field] = &[Field::Text, Field::Budget];
-const RIVER: &[Field] = &[Field::Text, Field::Budget, Field::MaxLegs, Field::Spike];
-const GOAL: &[Field] = &[Field::Text, Field::Budget, Field::Outline, Field::PreRead];
-const WORK: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch];
+
+pub const IN_PLACE_OF_TEXT: [Field; 2] = [Field::PlanFile, Field::Issue];
+const GRAPH: &[Field] = &[Field::Text, Field::Budget, Field::Input, Field::Web];
+const RIVER: &[Field] = &[Field::Text, Field::Budget, Field::MaxLegs, Field::Spike, Field::Web];
+const GOAL: &[Field] = &[Field::Text, Field::Budget, Field::Outline, Field::PreRead, Field::Board];
+const WORK: &[Field] =
+    &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch, Field::From, Field::Issue];
 const PLAN: &[Field] = &[Field::Text, Field::Budget, Field::ChangesTests, Field::Branch, Field::PlanFile];
+const IDEA: &[Field] = &[Field::Text, Field::Budget, Field::From];
+const ASK: &[Field] = &[Field::Text, Field::Budget, Field::About, Field::Web];
 const AUTODEV: &[Field] =
     &[Field::Interval, Field::Budget, Field::Branch, Field::StopAt, Field::Continuous, Field::Watch];
 
@@ -63,8 +75,9 @@ pub const FORMS: &[Form] = &[
     Form { name: "goal", invitation: "What goal should the chiefs take on?", command: &["goal", "-"], takes_workflow: false, fields: GOAL, trigger: Some("GOAL:") },
     Form { name: "work", invitation: "What should change in the code?", command: &["work", "-"], takes_workflow: false, fields: WORK, trigger: None },
     Form { name: PLANNED, invitation: "What should a planner split into tasks?", command: &["work", "-", "--plan"], takes_workflow: false, fields: PLAN, trigger: None },
-    Form { name: "plan", invitation: "What idea should become plans for autodev?", command: &["plan", "-"], takes_workflow: false, fields: GRAPH, trigger: None },
+    Form { name: "plan", invitation: "What idea should become plans for autodev?", command: &["plan", "-"], takes_workflow: false, fields: IDEA, trigger: None },
     Form { name: "autodev", invitation: "", command: &["autodev"], takes_workflow: false, fields: AUTODEV, trigger: None },
+    Form { name: "ask", invitation: "What do you want to know about that run?", command: &["ask"], takes_workflow: false, fields: ASK, trigger: None },
 ];
 
 pub struct Launcher {
@@ -95,6 +108,8 @@ pub struct Plan {
     pub description: Option<String>,
     #[serde(default)]
     pub stages: Vec<Stage>,
+    #[serde(default)]
+    pub input_optional: bool,
     /// Only autodev has one, and what is skipped and the gates with it.
     pub queue: Option<Vec<Queued>>,
     #[serde(default)]
@@ -141,7 +156,7 @@ impl Form {
 
 impl Field {
     pub fn is_switch(self) -> bool {
-        matches!(self, Self::Spike | Self::Continuous | Self::Watch)
+        matches!(self, Self::Spike | Self::Web | Self::Continuous | Self::Watch)
     }
 
     /// Its label and an example. Left empty, the settings decide.
@@ -159,6 +174,12 @@ impl Field {
             Self::Continuous => ("continuous", "no idle worker"),
             Self::Watch => ("watch", "wait for new plans"),
             Self::StopAt => ("stop-at", "such as 07:00"),
+            Self::Input => ("input", "files: a.md, b.pdf"),
+            Self::Web => ("web", "let agents search"),
+            Self::Board => ("board", "all, or such as CEO,CFO"),
+            Self::From => ("from", "a run to build on"),
+            Self::Issue => ("issue", "in place of the text"),
+            Self::About => ("run", "a finished run"),
             Self::PreRead => ("pre-read", "a.md, b.pdf or none"),
         })
     }
@@ -173,10 +194,19 @@ impl Launcher {
         FORMS.iter().find(is_triggered).filter(|_| self.uses_text(chosen)).unwrap_or(chosen)
     }
 
-    /// A plan file takes the place of the text, which is kept.
+    /// A plan file or an issue takes the place of the text, which is kept.
     pub fn uses_text(&self, form: &Form) -> bool {
-        form.takes_text()
-            && (!form.fields.contains(&Field::PlanFile) || self.value(Field::PlanFile).is_empty())
+        let is_given = |field: &Field| form.fields.contains(field) && !self.value(*field).is_empty();
+        form.takes_text() && !IN_PLACE_OF_TEXT.iter().any(is_given)
+    }
+
+    /// Whether it cannot start without one.
+    pub fn needs_text(&self) -> bool {
+        let form = self.form();
+        let is_given = |field| form.fields.contains(&field) && !self.value(field).is_empty();
+        let is_optional =
+            self.plan.as_ref().is_some_and(|plan| plan.as_ref().is_ok_and(|plan| plan.input_optional));
+        self.uses_text(form) && !is_optional && !is_given(Field::From) && !is_given(Field::Input)
     }
 
     /// Those that can have the keyboard.
@@ -188,8 +218,9 @@ impl Launcher {
     /// The field that has the keyboard.
     pub fn focus(&self) -> Field {
         let fields = self.fields();
-        [self.field, Field::Text, Field::PlanFile]
+        [self.field, Field::Text]
             .into_iter()
+            .chain(IN_PLACE_OF_TEXT)
             .find(|field| fields.contains(field))
             .unwrap_or(fields[0])
     }
@@ -213,7 +244,9 @@ impl Launcher {
             if form.takes_text() && !self.uses_text(form) { &form.command[..1] } else { form.command };
         let workflow = self.workflow.iter().filter(|_| form.takes_workflow).flat_map(|name| ["--", name]);
         let flags = form.fields.iter().flat_map(|field| self.flags(*field));
-        words.iter().copied().map(str::to_owned).chain(flags).chain(workflow.map(str::to_owned)).collect()
+        let about = form.fields.contains(&Field::About).then(|| ["--", self.value(Field::About), "-"]);
+        let last = workflow.chain(about.into_iter().flatten());
+        words.iter().copied().map(str::to_owned).chain(flags).chain(last.map(str::to_owned)).collect()
     }
 
     fn flags(&self, field: Field) -> Vec<String> {
@@ -223,11 +256,12 @@ impl Launcher {
                 return self.ticked.get(&field).map(|_| format!("--{name}")).into_iter().collect();
             }
             (Field::PreRead, "none") => return vec!["--no-pre-read".to_owned()],
-            (Field::PreRead, files) => files.split(',').map(str::trim).collect(),
+            (Field::About, _) => Vec::new(),
+            (Field::PreRead | Field::Input, files) => files.split(',').map(str::trim).collect(),
             (_, value) => vec![value],
         };
         // No shell stands between the field and the command.
-        let is_path = matches!(field, Field::PlanFile | Field::Outline | Field::PreRead);
+        let is_path = matches!(field, Field::PlanFile | Field::Outline | Field::PreRead | Field::Input);
         let flag = |value: &str| match value.strip_prefix("~/").filter(|_| is_path).zip(std::env::home_dir())
         {
             Some((rest, home)) => format!("--{name}={}", home.join(rest).display()),

@@ -1,5 +1,6 @@
 //! All that the console knows. Drawing needs nothing else.
 
+pub mod citations;
 pub mod comparison;
 pub mod fork;
 pub mod graph;
@@ -32,7 +33,7 @@ use super::view::caret;
 use crate::formats::library::Library;
 use crate::problem::{Problems, Result};
 use crate::service::brief::{Brief, BriefReader};
-use crate::service::tasks::Place;
+use crate::service::tasks::TaskFolder;
 use crate::store::folder::RunFolder;
 use crate::store::view::Step;
 
@@ -67,6 +68,7 @@ pub struct Console {
     pub fork: Option<fork::Fork>,
     pub steering: steering::Steering,
     pub review: review::Review,
+    pub citations: citations::Citations,
     pub live_diff: tasks::LiveDiff,
     pub graph: graph::Graph,
     pub preview: preview::Preview,
@@ -88,10 +90,10 @@ pub struct Console {
     pub search: search::Search,
     /// For the loop to put on the clipboard.
     pub copying: Option<String>,
-    /// For the loop to open in the editor.
-    pub editing: Option<std::path::PathBuf>,
+    /// For the loop to open in the editor, perhaps at a line.
+    pub editing: Option<(std::path::PathBuf, Option<usize>)>,
     /// For the loop to give the terminal to.
-    pub entering: Option<Place>,
+    pub entering: Option<TaskFolder>,
     pub suspending: bool,
     pub quitting: bool,
 }
@@ -121,6 +123,7 @@ pub enum Dialog {
         is_entering: bool,
     },
     Review,
+    Citations,
     Resume(RunFolder),
     Stop(RunFolder),
     Clean,
@@ -159,6 +162,7 @@ impl Console {
             steering: Default::default(),
             review: Default::default(),
             live_diff: Default::default(),
+            citations: Default::default(),
             graph: Default::default(),
             preview: Default::default(),
             sibling_stream: Default::default(),
@@ -187,7 +191,7 @@ impl Console {
             (Some(Dialog::Help | Dialog::Notices | Dialog::Brief | Dialog::Init | Dialog::Gates), _) => {
                 Scope::Sheet
             }
-            (Some(Dialog::Fork), _) if self.fork.as_ref().is_some_and(|fork| fork.is_editing) => {
+            (Some(Dialog::Fork), _) if self.fork.as_ref().is_some_and(|fork| fork.editing.is_some()) => {
                 Scope::ForkInput
             }
             (Some(Dialog::Fork), _) => Scope::Fork,
@@ -195,6 +199,7 @@ impl Console {
             (Some(Dialog::Task { .. }), _) => Scope::Task,
             (Some(Dialog::Review), _) if self.review.deciding.is_some() => Scope::ReviewNote,
             (Some(Dialog::Review), _) => Scope::Review,
+            (Some(Dialog::Citations), _) => Scope::Citations,
             (Some(Dialog::Launcher), _) => Scope::Launcher,
             (Some(Dialog::Resume(_) | Dialog::Stop(_) | Dialog::Clean), _) => Scope::Confirm,
             (None, Pane::Runs) if self.runs.filtering => Scope::Filter,

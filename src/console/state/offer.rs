@@ -3,6 +3,7 @@
 use super::fork::Fork;
 use super::{Console, Dialog, Pane};
 use crate::console::actions::{Action, Binding, bindings};
+use crate::console::outline::result;
 use crate::service::control::can_steer;
 use crate::store::event::{Decision, State};
 use crate::store::fact::TaskState;
@@ -40,6 +41,16 @@ impl Console {
                 _ => self.dialog.is_none(),
             },
             Action::StopGates => self.dialog == Some(Dialog::Gates) && self.setup.stdin.is_some(),
+            Action::AskAbout | Action::WorkFrom | Action::PlanFrom => {
+                run.is_some_and(|run| {
+                    run.view.state == State::Done
+                        && (action == Action::AskAbout || result(&run.view).is_some())
+                }) && !self.launcher.starting
+            }
+            Action::Citations => self.citing_steps().next().is_some(),
+            Action::Edit | Action::PageDown if self.dialog == Some(Dialog::Citations) => {
+                matches!(self.citations.lines, Some(Ok(_)))
+            }
             Action::Edit if self.dialog.is_some() => {
                 matches!(self.dialog, Some(Dialog::Init | Dialog::Gates)) && !self.setup.is_checking()
             }

@@ -1,4 +1,4 @@
-//! The Review pane: the changes that the selected run has landed, one at a time.
+//! The Review pane: the changes that the selected run and its rework have landed, one at a time.
 
 use ratatui_textarea::TextArea;
 
@@ -9,8 +9,8 @@ use crate::store::folder::RunFolder;
 
 #[derive(Default)]
 pub struct Review {
-    /// The run that `changes` are of, how far its log had come, and how many runs had failed or were stopped.
-    pub read: Option<(RunFolder, u64, usize)>,
+    /// The run that `changes` are of, and a hash of all that they depend on.
+    pub read: Option<(RunFolder, u64)>,
     /// In an order that holds while the pane is open.
     pub changes: Vec<Change>,
     pub selected: usize,

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::news::News;
 use super::timeline::Past;
 use crate::problem::{Problems, Result};
+use crate::service::Project;
 use crate::store::event::{Question, State};
 use crate::store::folder::RunFolder;
 use crate::store::log::fault_label;
@@ -17,7 +18,10 @@ use crate::store::status::Status;
 use crate::store::view::{View, word};
 
 pub struct RunList {
+    /// That of the project in which the console was opened.
     pub dir: Runs,
+    /// While every project is shown: that one, then the others.
+    pub projects: Vec<Project>,
     /// Those that need the operator, then the live ones, then the rest; each newest first.
     pub entries: Vec<Entry>,
     pub followed: HashMap<RunFolder, Run>,
@@ -47,6 +51,7 @@ impl RunList {
         let selected = selected.map(|run| as_listed(&dir, run));
         Self {
             dir,
+            projects: Vec::new(),
             entries: Vec::new(),
             followed: HashMap::new(),
             stale: selected.iter().cloned().collect(),
@@ -79,16 +84,34 @@ impl RunList {
         self.entries.iter().filter_map(|entry| entry.status.as_ref().ok())
     }
 
-    pub fn title(&self, run: &RunFolder) -> &str {
+    pub fn dirs(&self) -> impl Iterator<Item = &Runs> {
+        [&self.dir].into_iter().chain(self.projects.iter().skip(1).map(|project| &project.runs))
+    }
+
+    /// While every project is shown.
+    pub fn project_of(&self, run: &RunFolder) -> Option<&Project> {
+        self.projects.iter().find(|project| run.path().parent() == Some(project.runs.dir()))
+    }
+
+    /// `text`, after the name of the run's project if every project is shown.
+    pub fn in_project(&self, run: &RunFolder, text: &str) -> String {
+        let name = self.project_of(run).and_then(|project| project.root().file_name());
+        name.map_or_else(|| text.to_owned(), |name| format!("{}: {text}", name.display()))
+    }
+
+    pub fn title(&self, run: &RunFolder) -> String {
         let entry = self.entries.iter().find(|entry| entry.folder == *run);
-        entry.and_then(|entry| entry.status.as_ref().ok()).map_or("", |status| &status.title)
+        self.in_project(
+            run,
+            entry.and_then(|entry| entry.status.as_ref().ok()).map_or("", |status| &status.title),
+        )
     }
 
     /// The entries that pass the filter.
     pub fn shown(&self) -> Vec<&Entry> {
         let filter = self.filter.to_lowercase();
         let passes = |entry: &&Entry| {
-            let text = entry.searchable();
+            let text = self.in_project(&entry.folder, &entry.searchable()).to_lowercase();
             filter.split_whitespace().all(|word| text.contains(word))
         };
         self.entries.iter().filter(|entry| filter.is_empty() || passes(entry)).collect()
@@ -134,6 +157,6 @@ impl Entry {
             Ok(status) => format!("{} {} {}", status.title, status.workflow, word(status.state)),
             Err(problems) => fault_label(problems).to_owned(),
         };
-        format!("{} {about}", self.folder.id()).to_lowercase()
+        format!("{} {about}", self.folder.id())
     }
 }

@@ -53,11 +53,18 @@ impl Console {
         self.runs
             .current()
             .zip(self.open_task())
-            .is_some_and(|(run, task)| tasks::hold(run, &task.key).is_some())
+            .is_some_and(|(run, task)| tasks::takeover_question(run, &task.key).is_some())
     }
 
     pub fn task(&self) -> Option<&Task> {
-        self.graph.entry.as_ref()?.task.as_ref()
+        match &self.graph.outline {
+            Some(_) => self.graph.entry.as_ref()?.task.as_ref(),
+            // In a graph, a worker or validator stands for its attempt.
+            None => {
+                let task = self.runs.current()?.view.tasks.get(owner(&self.graph.selected));
+                task.filter(|task| is_under(&self.graph.selected, &attempt_key(task)))
+            }
+        }
     }
 
     /// The agent that spoke last in the attempt, or before any attempt in the task.

@@ -26,7 +26,15 @@ fn debated(desk: &mut Desk) -> Scripted {
         vec![run.finish("argue-for", "Rust is fast.\n"), run.finish("argue-against", "Go is simple.\n")];
     let (key, agent) = ("synthesize".to_owned(), "claude".to_owned());
     run.start(&key, "On balance");
-    run.log(Event::Started(Dispatch { role: key.clone(), key, attempt: 1, agent, model: None, inputs }));
+    run.log(Event::Started(Dispatch {
+        role: key.clone(),
+        key,
+        attempt: 1,
+        agent,
+        model: None,
+        inputs,
+        ..Dispatch::default()
+    }));
     desk.screen(80, 24);
     run
 }

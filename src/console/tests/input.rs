@@ -156,9 +156,7 @@ fn rebound(user: &str, project: &str) -> (Desk, Scripted) {
     let library = Library { user: Some(desk._root.path().into()), ..desk.console.library.clone() };
     fs::write(desk._root.path().join("keys.yaml"), user).unwrap();
     fs::write(library.project.join("keys.yaml"), project).unwrap();
-    let runs = Runs::at(library.project.join("runs"));
-    desk.console =
-        Console::new(Options { library, settings: Default::default(), runs, focus: None, demo: false });
+    desk.console = console_of(library);
     (desk, run)
 }
 

@@ -50,15 +50,23 @@ struct Scripted {
     lock: Option<RunLock>,
 }
 
+fn console_of(library: Library) -> Console {
+    let runs = Runs::at(library.project.join("runs"));
+    Console::new(Options {
+        library,
+        settings: Default::default(),
+        runs,
+        focus: None,
+        demo: false,
+        all: false,
+    })
+}
+
 impl Desk {
     fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
         let project = root.path().join("shop");
-        let runs = Runs::at(project.join("runs"));
-        let library = Library { project, home: None, user: None };
-        let console =
-            Console::new(Options { library, settings: Default::default(), runs, focus: None, demo: false });
-        Self { _root: root, console }
+        Self { console: console_of(Library { project, home: None, user: None }), _root: root }
     }
 
     fn run(&self, slug: &str, title: &str, stages: Vec<Stage>) -> Scripted {
@@ -177,6 +185,7 @@ impl Scripted {
             agent,
             model,
             inputs: vec![],
+            ..Dispatch::default()
         }));
     }
 
@@ -192,6 +201,7 @@ impl Scripted {
             reply: reply.clone(),
             artifact,
             value: None,
+            ..Finish::default()
         }));
         reply
     }
@@ -213,7 +223,7 @@ impl Scripted {
 
 /// Each lane is the keys of its steps, with spaces between.
 fn stage(id: &str, after: &[&str], lanes: &[&str]) -> Stage {
-    let step = |key: &str| PlannedStep { key: key.into(), role: key.into(), output: None };
+    let step = |key: &str| PlannedStep { key: key.into(), role: key.into(), output: None, label: None };
     Stage {
         id: id.into(),
         label: id.into(),

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::console::state::{Console, Pane, Toast};
+use crate::console::state::{Console, Dialog, Pane, Toast};
 use crate::problem::{IoContext, Result};
 use crate::settings::PROJECT_FILE;
 use crate::text::{counted, decode, inert};
@@ -31,11 +31,26 @@ impl Console {
     }
 
     pub(super) fn edit(&mut self) {
-        self.editing = match self.dialog {
-            Some(_) => Some(self.library.project.join(PROJECT_FILE)),
-            None => self.file_on_view(),
-        };
+        match self.dialog {
+            Some(Dialog::Citations) => {
+                self.editing = self.cited_file().map(|(file, line)| (file, Some(line)))
+            }
+            Some(_) => self.edit_settings(),
+            None => self.editing = self.file_on_view().map(|file| (file, None)),
+        }
         self.inbox.disarm();
+    }
+
+    pub(super) fn edit_settings(&mut self) {
+        self.editing = Some((self.library.project.join(PROJECT_FILE), None));
+    }
+
+    pub fn edited(&mut self, toast: Option<Toast>) {
+        self.toast = toast;
+        self.runs.changed(&[]);
+        if self.dialog == Some(Dialog::Launcher) {
+            self.preview_launch_afresh();
+        }
     }
 }
 

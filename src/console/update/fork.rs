@@ -5,7 +5,7 @@ use ratatui_textarea::CursorMove;
 use super::cycle;
 use crate::console::actions::{Action, key_of};
 use crate::console::jobs::Job;
-use crate::console::state::fork::{Fork, ForkPreview};
+use crate::console::state::fork::{Fork, ForkPreview, Text};
 use crate::console::state::{Console, Dialog, Pane, Toast, editor};
 use crate::problem::Result;
 use crate::store::folder::RunFolder;
@@ -33,7 +33,8 @@ impl Console {
             agent_before: step.agent.clone(),
             input: 0,
             editor: None,
-            is_editing: false,
+            note: editor("What should it know, or do differently?"),
+            editing: None,
             holds: false,
             is_starting: false,
         };
@@ -59,12 +60,13 @@ impl Console {
     pub(super) fn act_in_fork(&mut self, action: Action) {
         let Some(fork) = &mut self.fork else { return };
         match action {
-            Action::Back if fork.is_editing => fork.is_editing = false,
+            Action::Back if fork.editing.is_some() => fork.editing = None,
             Action::Back => self.dialog = None,
             _ if fork.is_starting => {}
             Action::NextAgent => fork.agent = cycle(&fork.agents, &fork.agent, 1),
             Action::NextInput => (fork.input, fork.editor) = ((fork.input + 1) % fork.inputs().len(), None),
             Action::UndoEdit => fork.editor = None,
+            Action::ForkNote => fork.editing = Some(Text::Note),
             Action::Hold => fork.holds = !fork.holds,
             Action::EditInput => {
                 if fork.editor.is_none() {
@@ -75,7 +77,7 @@ impl Console {
                     fresh.move_cursor(CursorMove::Jump(0, 0));
                     fork.editor = Some(fresh);
                 }
-                fork.is_editing = true;
+                fork.editing = Some(Text::Input);
             }
             // Not before the operator has seen what it comes to.
             Action::Accept if fork.fork_preview.is_some() => {
@@ -112,6 +114,7 @@ impl Fork {
         let mut command = vec!["fork".to_owned(), run, format!("--at={}", self.step)];
         command.extend(self.agent.as_ref().map(|agent| format!("--agent={agent}")));
         command.extend(edit.as_ref().map(|(input, _)| format!("--edit={}=-", input.name)));
+        command.extend(self.note().map(|note| format!("--note={note}")));
         command.extend(self.holds.then(|| "--step".to_owned()));
         Job::Fork { command, input: edit.map(|(_, text)| text).unwrap_or_default() }
     }

@@ -6,7 +6,7 @@ use super::cycle;
 use crate::console::actions::Action;
 use crate::console::diagram::Diagram;
 use crate::console::jobs::Job;
-use crate::console::state::launcher::{Choice, FORMS, Field, Launcher, PLANNED, Plan};
+use crate::console::state::launcher::{Choice, FORMS, Field, IN_PLACE_OF_TEXT, Launcher, PLANNED, Plan};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::console::theme::Role;
 use crate::console::view::caret;
@@ -25,15 +25,28 @@ impl Launcher {
 }
 
 impl Console {
+    /// A run that was only looked at must not become the background of the next.
+    pub(super) fn open_fresh_launcher(&mut self) {
+        self.launcher.options.remove(&Field::From);
+        self.launcher
+            .options
+            .extend(self.runs.selected.iter().map(|run| (Field::About, TextArea::from([run.id()]))));
+        self.open_launcher();
+    }
+
     pub(super) fn open_launcher(&mut self) {
         let launcher = &mut self.launcher;
         let named = self.library.names(Shelf::Workflows).into_iter().map(Some);
         launcher.workflows = [None].into_iter().chain(named).collect();
         launcher.workflow = cycle(&launcher.workflows, &launcher.workflow, 0);
         launcher.field = Field::Text;
-        launcher.previewed.clear();
-        self.preview_launch();
+        self.preview_launch_afresh();
         self.open_dialog(Dialog::Launcher);
+    }
+
+    pub(super) fn preview_launch_afresh(&mut self) {
+        self.launcher.previewed.clear();
+        self.preview_launch();
     }
 
     /// Stops the selected run, and offers its text as a planned one.
@@ -49,6 +62,18 @@ impl Console {
         // As an edit, so that a draft that was there can be brought back by undoing it.
         self.launcher.input.select_all();
         self.launcher.input.insert_str(text.trim_end());
+        self.open_launcher();
+    }
+
+    pub(super) fn launch_from_run(&mut self, action: Action) {
+        let Some(run) = &self.runs.selected else { return };
+        let (name, field) = match action {
+            Action::AskAbout => ("ask", Field::About),
+            Action::WorkFrom => ("work", Field::From),
+            _ => ("plan", Field::From),
+        };
+        self.launcher.chosen = FORMS.iter().position(|form| form.name == name).unwrap_or(0);
+        self.launcher.options.insert(field, TextArea::from([run.id()]));
         self.open_launcher();
     }
 
@@ -106,9 +131,15 @@ impl Console {
     fn preview_launch(&mut self) {
         let launcher = &mut self.launcher;
         let (form, focus) = (launcher.form(), launcher.focus());
+        let is_carried = form.fields.contains(&Field::From) && !launcher.needs_text();
+        let invitation = if is_carried {
+            "Leave this empty to carry out that run's result, or say what to do with it."
+        } else {
+            form.invitation
+        };
         for field in form.fields {
             let editor = launcher.editor_mut(*field);
-            editor.set_placeholder_text(field.option().map_or(form.invitation, |(_, unset)| unset));
+            editor.set_placeholder_text(field.option().map_or(invitation, |(_, unset)| unset));
             editor.set_placeholder_style(self.theme[Role::Muted]);
             editor.set_cursor_line_style(caret::LINE);
             editor.set_cursor_style(caret::style(*field == focus));
@@ -123,7 +154,7 @@ impl Console {
     fn launch(&mut self) {
         let takes_text = self.launcher.uses_text(self.launcher.form());
         let input = if takes_text { self.launcher.input.lines().join("\n") } else { String::new() };
-        if takes_text && input.trim().is_empty() {
+        if self.launcher.needs_text() && input.trim().is_empty() {
             return self.toast = Some(Toast::News("Write what the agents should work on first".to_owned()));
         }
         (self.launcher.starting, self.launcher.refusal) = (true, None);
@@ -138,8 +169,9 @@ impl Console {
                 if self.launcher.uses_text(self.launcher.form()) {
                     self.launcher.input = Launcher::default().input;
                 } else if self.launcher.form().takes_text() {
-                    self.launcher.options.remove(&Field::PlanFile);
+                    self.launcher.options.retain(|field, _| !IN_PLACE_OF_TEXT.contains(field));
                 }
+                self.launcher.options.remove(&Field::From);
                 // An operator who has moved on is left where they are.
                 if is_open {
                     self.dialog = None;

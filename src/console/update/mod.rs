@@ -1,6 +1,7 @@
 //! How messages change the state. Each key goes to the feature that has the keyboard.
 
 mod brief;
+mod citations;
 mod comparison;
 mod control;
 mod export;
@@ -12,6 +13,7 @@ mod mouse;
 mod palette;
 mod panes;
 mod preview;
+mod projects;
 mod reading;
 mod review;
 mod runs;
@@ -32,7 +34,7 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 
 use super::actions::{Action, Scope, key_name};
-use super::jobs::Outcome;
+use super::jobs::{Job, Outcome};
 use super::layout::Areas;
 use super::outline::countdown;
 use super::state::preview::Tab;
@@ -99,6 +101,9 @@ impl Console {
             Outcome::Launched(result) => self.launched(result),
             Outcome::Forked(result) => self.forked(result),
             Outcome::Commanded(folder, result) => self.commanded(folder, result),
+            Outcome::PhoneTested(result) => {
+                self.toast = Some(result.map_or_else(Toast::Trouble, Toast::News))
+            }
             Outcome::Cleaned(result) => self.cleaned(result),
             Outcome::Found(place) => self.found(place),
             Outcome::DiffRead(subject, patch, took) => self.take_diff(&subject, patch, took),
@@ -219,6 +224,7 @@ impl Console {
             (Action::Palette, _) => self.open_palette(),
             (Action::Copy, _) => self.copy(),
             (Action::Edit, _) => self.edit(),
+            (Action::EditSettings, _) => self.edit_settings(),
             (Action::Review, _) => self.open_review(),
             (Action::Init, _) => self.init(),
             (Action::CheckGates, _) => self.check_gates(),
@@ -229,17 +235,20 @@ impl Console {
             (_, Scope::Task) => self.act_on_task(action),
             (_, Scope::Review) => self.act_in_review(action),
             (_, Scope::ReviewNote) => self.act_in_review_note(action),
+            (_, Scope::Citations) => self.act_in_citations(action),
             (_, Scope::Sheet) => self.act_in_sheet(action),
             (_, Scope::Confirm)
             | (Action::Pause | Action::Continue | Action::Step | Action::Resume | Action::Stop, _) => {
                 self.control(action);
             }
+            (Action::AllProjects, _) => self.switch_projects(),
+            (Action::TestPhone, _) => self.jobs.push(Job::TestPhone),
             (Action::Clean, _) => self.open_dialog(Dialog::Clean),
             (Action::Help, _) => self.open_dialog(Dialog::Help),
             (Action::Notices, _) => self.open_dialog(Dialog::Notices),
             (Action::Brief, _) => self.open_dialog(Dialog::Brief),
             (Action::Jump, _) => self.jump(),
-            (Action::New, _) => self.open_launcher(),
+            (Action::New, _) => self.open_fresh_launcher(),
             (Action::History | Action::Earlier, _) => self.scrub(Move::Back { is_far: false }),
             (Action::FarEarlier, _) => self.scrub(Move::Back { is_far: true }),
             (Action::Later, _) => self.scrub(Move::Forward { is_far: false }),
@@ -248,6 +257,8 @@ impl Console {
             (Action::Fork, _) => self.open_fork(),
             (Action::Steer, _) => self.open_steering(false),
             (Action::Task, _) => self.open_task_dialog(),
+            (Action::Citations, _) => self.open_citations(),
+            (Action::AskAbout | Action::WorkFrom | Action::PlanFrom, _) => self.launch_from_run(action),
             (Action::Replan, _) => self.replan(),
             (Action::Unfold, _) => self.act_in_graph(Action::Right),
             (Action::Inbox, _) => self.open_inbox(),

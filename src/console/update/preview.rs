@@ -9,7 +9,7 @@ use crate::console::state::preview::{Inspection, Tab};
 use crate::console::state::{Console, Pane};
 use crate::console::view::{banner, checks, provenance};
 use crate::store::artifacts::Condition;
-use crate::store::event::FileHash;
+use crate::store::event::{FileHash, StepKind};
 use crate::store::folder::{ACTIVITY, OUTPUT, PROMPT, RunFolder};
 use crate::store::prompt;
 use crate::store::view::{Step, StepState};
@@ -121,7 +121,19 @@ impl Console {
         match (tab, &self.step()?.finish) {
             (Tab::Artifact, Some(finish)) => {
                 let name = self.artifact().unwrap_or(&finish.reply).name.clone();
-                Some((name, if finish.value.is_some() { Format::Structured } else { Format::Markdown }))
+                let format = match self.step()?.kind {
+                    StepKind::Agent if finish.value.is_some() => Format::Structured,
+                    StepKind::Shell if name.ends_with(".txt") => Format::Plain,
+                    StepKind::Shell => Format::of(&name),
+                    StepKind::Agent | StepKind::Compound => Format::Markdown,
+                };
+                Some((name, format))
+            }
+            (Tab::Artifact, None) if self.step()?.kind == StepKind::Compound => {
+                Some((format!("{}/{PROMPT}", call?), Format::Markdown))
+            }
+            (Tab::Artifact, None) if self.step()?.kind == StepKind::Shell => {
+                Some((format!("{}/{OUTPUT}", call?), Format::Plain))
             }
             (Tab::Artifact, None) => Some((format!("{}/{OUTPUT}", call?), Format::Stream)),
             (Tab::Prompt, _) => Some((format!("{}/{PROMPT}", call?), Format::Plain)),

@@ -59,7 +59,7 @@ impl Console {
         let selected = self.runs.selected.as_ref().filter(|run| batch.contains(run));
         if let Some(run) = selected.filter(|run| !run.internal().is_dir()) {
             let name = Some(self.runs.title(run)).filter(|title| !title.is_empty());
-            let name = one_line(name.unwrap_or(&run.slug()), 60);
+            let name = one_line(&name.unwrap_or(run.slug()), 60);
             let what = format!("The run `{name}` is gone: {} was deleted or moved.", run.path().display());
             self.toast = Some(Toast::Trouble(what));
         }

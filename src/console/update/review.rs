@@ -1,6 +1,7 @@
 //! Going through the landed changes, and deciding on each.
 
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use memchr::memmem;
 
@@ -12,7 +13,7 @@ use crate::console::reader::pager::Format;
 use crate::console::state::review::Review;
 use crate::console::state::{Console, Dialog, Toast, editor};
 use crate::console::view::review::parts;
-use crate::service::review::changes;
+use crate::service::review::changes_with_rework;
 use crate::store::event::{Decision, State};
 use crate::store::folder::RunFolder;
 use crate::store::view::word;
@@ -26,20 +27,23 @@ impl Console {
     pub(super) fn prepare_review(&mut self) {
         self.end_demo_in_review();
         let Some(run) = self.runs.current().filter(|_| self.dialog == Some(Dialog::Review)) else { return };
-        let statuses = self.runs.entries.iter().flat_map(|entry| &entry.status);
-        let ended_early =
-            statuses.filter(|status| matches!(status.state, State::Failed | State::Stopped)).count();
-        let (review, read) = (&mut self.review, Some((run.folder.clone(), run.view.seq, ended_early)));
+        let mut hasher = DefaultHasher::new();
+        for status in self.runs.entries.iter().flat_map(|entry| &entry.status) {
+            matches!(status.state, State::Failed | State::Stopped).hash(&mut hasher);
+            let landed = status.tasks.iter().flatten().filter(|task| task.commit.is_some());
+            landed.for_each(|task| task.review.map(|decision| decision as u8).hash(&mut hasher));
+        }
+        let (review, read) = (&mut self.review, Some((run.folder.clone(), hasher.finish())));
         if review.read != read {
-            let mut now = changes(&run.folder, &run.view);
+            let mut now = changes_with_rework(&run.folder, &run.view);
             now.sort_by_cached_key(|change| {
-                review.changes.iter().position(|known| known.id == change.id).unwrap_or(usize::MAX)
+                review.changes.iter().position(|known| known.commit == change.commit).unwrap_or(usize::MAX)
             });
             (review.changes, review.read) = (now, read);
         }
         let source = review.change().and_then(|change| match review.shows_report {
-            true => Some((run.folder.join(&change.report), Format::Markdown)),
-            false => Some((run.folder.join(change.diff.as_ref()?), Format::Diff)),
+            true => Some((run.folder.sibling(&change.run).join(&change.report), Format::Markdown)),
+            false => Some((run.folder.sibling(&change.run).join(change.diff.as_ref()?), Format::Diff)),
         });
         if source.as_ref().map(|(path, _)| path.as_path()) != review.text.path() {
             let patch =
@@ -103,7 +107,12 @@ impl Console {
 
     fn decide(&mut self, decision: Decision, note: String) {
         let Some((change, (run, ..))) = self.review.change().zip(self.review.read.clone()) else { return };
-        self.jobs.push(Job::Decide { run, task: change.id.clone(), decision, note });
+        self.jobs.push(Job::Decide {
+            run: run.sibling(&change.run),
+            task: change.id.clone(),
+            decision,
+            note,
+        });
         self.review.is_sending = true;
     }
 

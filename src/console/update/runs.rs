@@ -13,6 +13,7 @@ use crate::store::event::{Event, State};
 use crate::store::folder::RunFolder;
 use crate::store::lock::has_runner;
 use crate::store::run::Run;
+use crate::store::runs::Runs;
 use crate::store::status::Status;
 
 /// How many runs are read for one frame, newest first: a screenful, and then as many again as are known, until all are.
@@ -27,16 +28,21 @@ impl RunList {
         for path in paths {
             // The run that the console was opened on may lie outside the runs folder.
             let selected = self.selected.as_ref().filter(|run| path.starts_with(run.path())).cloned();
-            let name = path.strip_prefix(self.dir.dir()).ok().and_then(|inside| inside.iter().next());
-            let name = name.filter(|name| !name.as_encoded_bytes().starts_with(b"."));
-            match selected.or_else(|| Some(RunFolder::at(self.dir.dir().join(name?)))) {
+            let run_in = |runs: &Runs| {
+                let name = path.strip_prefix(runs.dir()).ok()?.iter().next()?;
+                (!name.as_encoded_bytes().starts_with(b".")).then(|| RunFolder::at(runs.dir().join(name)))
+            };
+            match selected.or_else(|| self.dirs().find_map(run_in)) {
                 // A step's stream is the pager's business.
                 Some(run)
                     if [".run/steps", ".run/shell"]
                         .iter()
                         .any(|streams| path.starts_with(run.join(streams))) => {}
                 Some(run) => drop(self.stale.insert(run)),
-                None => self.listing_is_stale |= self.dir.dir().starts_with(path),
+                None => {
+                    self.listing_is_stale =
+                        self.listing_is_stale || self.dirs().any(|runs| runs.dir().starts_with(path))
+                }
             }
         }
     }
@@ -84,7 +90,12 @@ impl RunList {
     }
 
     pub(super) fn sort(&mut self) {
-        self.entries.sort_by(|a, b| a.rank().cmp(&b.rank()).then_with(|| b.folder.cmp(&a.folder)));
+        // Within one folder the paths sort as the names do, and faster.
+        let age = |a: &RunFolder, b: &RunFolder| match self.projects.is_empty() {
+            true => b.cmp(a),
+            false => b.path().file_name().cmp(&a.path().file_name()),
+        };
+        self.entries.sort_by(|a, b| a.rank().cmp(&b.rank()).then_with(|| age(&a.folder, &b.folder)));
     }
 }
 
@@ -92,7 +103,7 @@ impl Console {
     pub(super) fn prepare_runs(&mut self) {
         let runs = &mut self.runs;
         if std::mem::take(&mut runs.listing_is_stale) {
-            let listed: HashSet<RunFolder> = runs.dir.candidates().collect();
+            let listed: HashSet<RunFolder> = runs.dirs().flat_map(Runs::candidates).collect();
             let known: HashSet<RunFolder> = runs.entries.iter().map(|entry| entry.folder.clone()).collect();
             runs.stale.extend(listed.symmetric_difference(&known).cloned());
         }
@@ -115,6 +126,7 @@ impl Console {
             runs.reread(vec![selected], &mut self.graph.is_stale);
         }
         runs.followed.retain(|folder, run| run.has_runner || runs.selected.as_ref() == Some(folder));
+        self.follow_project();
     }
 
     pub(super) fn act_in_runs(&mut self, action: Action) {

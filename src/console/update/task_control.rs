@@ -10,7 +10,7 @@ use crate::console::state::tasks::{DiffSubject, LiveDiff};
 use crate::console::state::{Console, Dialog, Toast};
 use crate::flows::task::{HAND_BACK, Instruction, live_base};
 use crate::problem::Result;
-use crate::service::tasks::{Place, hold};
+use crate::service::tasks::{TaskFolder, takeover_question};
 use crate::store::artifacts::{replace_file, sha256};
 use crate::store::fact::TaskState;
 
@@ -37,7 +37,9 @@ impl Console {
             Action::SkipTask => Job::Instruct { run, task, instruction: Instruction::Skip },
             Action::RetryTask => Job::Instruct { run, task, instruction: Instruction::Retry },
             _ => {
-                let Some(held) = self.runs.current().and_then(|run| hold(run, &task)) else { return };
+                let Some(held) = self.runs.current().and_then(|run| takeover_question(run, &task)) else {
+                    return;
+                };
                 let question = QuestionId { run, id: held.id.clone(), key: held.key.clone() };
                 Job::Answer { question, choice: HAND_BACK.to_owned(), note: String::new() }
             }
@@ -47,7 +49,7 @@ impl Console {
     }
 
     /// An operator who has closed the dialog meanwhile is left where they are.
-    pub(super) fn found(&mut self, place: Result<Box<Place>, String>) {
+    pub(super) fn found(&mut self, place: Result<Box<TaskFolder>, String>) {
         let Some(Dialog::Task { is_entering: is_entering @ true, .. }) = &mut self.dialog else { return };
         *is_entering = false;
         match place {

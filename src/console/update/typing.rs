@@ -4,6 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui_textarea::TextArea;
 
 use crate::console::actions::{Action, Scope};
+use crate::console::state::fork::Text;
 use crate::console::state::{Console, Dialog};
 
 /// In bytes. A paste by mistake may be a whole file.
@@ -15,7 +16,10 @@ impl Console {
         let text = match &self.dialog {
             Some(Dialog::Launcher) => return self.edit_input(edit),
             Some(Dialog::Fork) => {
-                self.fork.as_mut().filter(|fork| !fork.is_starting).and_then(|fork| fork.editor.as_mut())
+                self.fork.as_mut().filter(|fork| !fork.is_starting).and_then(|fork| match fork.editing? {
+                    Text::Input => fork.editor.as_mut(),
+                    Text::Note => Some(&mut fork.note),
+                })
             }
             Some(Dialog::Steer(run)) => {
                 self.steering.notes.get_mut(run).filter(|_| !self.steering.is_sending)

@@ -16,7 +16,7 @@ use crate::store::artifacts::Condition;
 use crate::store::event::{FailureKind, State};
 use crate::store::run::Run;
 use crate::store::view::{Step, StepState, owner};
-use crate::text::{clock, one_line};
+use crate::text::{clock, counted, one_line};
 
 /// A cause can quote an agent at length. All of it is on the Output tab.
 const CAUSE_WIDTH: usize = 320;
@@ -44,6 +44,7 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
                 .into_iter()
                 .chain(about_limits(console, run))
                 .chain(of_step)
+                .chain(console.step().and_then(about_citations))
                 .chain(about_plan(console, run))
                 .chain(about_artifact(console)),
         );
@@ -136,8 +137,10 @@ fn about_step(console: &Console, step: &Step) -> Option<Remark> {
         }
         StepState::Held => {
             let inputs: Vec<&str> = step.inputs.iter().map(|input| input.name.as_str()).collect();
-            let what =
-                format!("Held: {} will get this prompt, with {}", step.agent.as_ref()?, inputs.join(", "));
+            let what = match &step.agent {
+                Some(agent) => format!("Held: {agent} will get this prompt, with {}", inputs.join(", ")),
+                None => "Held: this is next".to_owned(),
+            };
             let (one, all) = (key_of(Action::Step), key_of(Action::Continue));
             Some((
                 mark,
@@ -147,6 +150,16 @@ fn about_step(console: &Console, step: &Step) -> Option<Remark> {
         }
         _ => None,
     }
+}
+
+fn about_citations(step: &Step) -> Option<Remark> {
+    let (first, count) = (step.broken_citations().next()?, step.broken_citations().count());
+    let what = format!("{}. {first}: {}", counted(count, "broken citation"), first.fault.as_ref()?);
+    Some((
+        (glyphs::WARNING, Role::Attention),
+        one_line(&what, CAUSE_WIDTH),
+        format!("Press {} to see what it cites.", key_of(Action::Citations)),
+    ))
 }
 
 fn about_plan(console: &Console, run: &Run) -> Option<Remark> {

@@ -45,11 +45,12 @@ pub fn rows(console: &Console, width: usize) -> Vec<Row> {
 fn mark(topic: Topic, entry: &Entry) -> Mark {
     match topic {
         Topic::NeedsYou => (glyphs::QUESTION, Role::Attention),
+        Topic::Landed if entry.reverted_in.is_some() => (glyphs::STOPPED, Role::Attention),
         Topic::Landed => (glyphs::DONE, Role::Success),
         Topic::Failed if entry.mended => (glyphs::RETRYING, Role::Muted),
         Topic::Failed => (glyphs::FAILED, Role::Failure),
         Topic::Waits => (glyphs::HELD, Role::Attention),
         Topic::Notices => (glyphs::WARNING, Role::Attention),
-        Topic::Results | Topic::Panes | Topic::Cost => (glyphs::BULLET, Role::Accent),
+        Topic::Answer | Topic::Results | Topic::Panes | Topic::Cost => (glyphs::BULLET, Role::Accent),
     }
 }

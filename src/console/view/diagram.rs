@@ -12,6 +12,7 @@ use super::edges::Plane;
 use crate::console::diagram::{Column, Diagram, Item};
 use crate::console::glyphs;
 use crate::console::theme::{Role, Theme};
+use crate::store::event::StepKind;
 use crate::store::view::{Step, StepState, View, word};
 use crate::text::{clip, clock, one_line};
 
@@ -267,14 +268,20 @@ impl Drawing<'_> {
 fn details(step: &Step, time: Option<String>, width: usize) -> String {
     let figures: Vec<String> = match step.state {
         StepState::Pending => return String::new(),
-        StepState::Running | StepState::Done => {
+        StepState::Running | StepState::Open | StepState::Done => {
             time.into_iter().chain((step.spend.tokens > 0).then(|| step.spend.token_count())).collect()
         }
         state => return word(state),
     };
     let figures = figures.join(" ");
-    let model = step.model.as_ref().or(step.agent.as_ref()).map_or("", String::as_str);
-    format!("{} {figures}", one_line(model, width.saturating_sub(figures.len() + 1))).trim().to_owned()
+    let doer = match (step.kind, step.finish.as_ref().and_then(|finish| finish.exit)) {
+        (StepKind::Shell, Some(exit @ 1..)) => format!("exit {exit}"),
+        (StepKind::Shell, _) => "shell".to_owned(),
+        _ => step.model.clone().or(step.agent.clone()).unwrap_or_default(),
+    };
+    // Host and model do not both fit, and the preview names the model.
+    let doer = step.host.as_ref().map_or(doer, |host| format!("@{host}"));
+    format!("{} {figures}", one_line(&doer, width.saturating_sub(figures.len() + 1))).trim().to_owned()
 }
 
 /// The nodes of a column, grouped by what they wait for.

@@ -48,7 +48,9 @@ fn lay_out(console: &Console) -> Option<(&'static str, Vec<Row>, Rect)> {
     };
     let width = usize::from(outer.min(body.width).saturating_sub(4));
     let (name, rows) = match kind {
-        Dialog::Launcher | Dialog::Fork | Dialog::Steer(_) | Dialog::Review => return None,
+        Dialog::Launcher | Dialog::Fork | Dialog::Steer(_) | Dialog::Review | Dialog::Citations => {
+            return None;
+        }
         Dialog::Task { is_entering, .. } => ("This task", task(console, *is_entering, width)),
         Dialog::Help => ("Help", help(theme, two_columns)),
         Dialog::Brief => ("Brief", brief::rows(console, width)),
@@ -113,7 +115,7 @@ fn task(console: &Console, is_entering: bool, width: usize) -> Vec<Row> {
 }
 
 fn name_of(console: &Console, run: &RunFolder, width: usize) -> Vec<Row> {
-    vec![console.theme.span(Role::Title, one_line(console.runs.title(run), width)).into(), Row::default()]
+    vec![console.theme.span(Role::Title, one_line(&console.runs.title(run), width)).into(), Row::default()]
 }
 
 pub fn keys(theme: &Theme, actions: &[(Action, &str)]) -> Vec<Row> {
@@ -139,13 +141,13 @@ pub fn fate(theme: &Theme, like: StepState, what: &str, roles: &[String], width:
 }
 
 fn resume(console: &Console, folder: &RunFolder, width: usize) -> Vec<Row> {
-    use StepState::{Done, Failed, Held, Interrupted, Pending, Retrying, Running};
+    use StepState::{Done, Failed, Held, Interrupted, Open, Pending, Retrying, Running};
     let theme = &console.theme;
     let mut rows = name_of(console, folder, width);
     let groups: [(&[StepState], &str); 3] = [
         (&[Done], "kept"),
         (&[Interrupted, Failed, Retrying, Running], "to run again"),
-        (&[Pending, Held], "still to run"),
+        (&[Pending, Held, Open], "still to run"),
     ];
     for (states, what) in groups {
         let steps = console.runs.followed.get(folder).into_iter().flat_map(|run| run.view.steps.values());

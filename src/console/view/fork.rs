@@ -13,7 +13,7 @@ use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
 use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::Console;
-use crate::console::state::fork::{Fork, ForkPreview};
+use crate::console::state::fork::{Fork, ForkPreview, Text};
 use crate::console::theme::{Role, Theme};
 use crate::store::view::StepState;
 use crate::text::{counted, one_line};
@@ -24,7 +24,9 @@ const LATEST: usize = 3;
 
 pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
     let (theme, Some(fork)) = (&console.theme, &console.fork) else { return };
-    if let Some((input, editor)) = fork.chosen_input().zip(fork.editor.as_ref()).filter(|_| fork.is_editing) {
+    if let Some((input, editor)) =
+        fork.chosen_input().zip(fork.editor.as_ref()).filter(|_| fork.editing == Some(Text::Input))
+    {
         let heading = format!("{} in the fork", one_line(&input.name, 40));
         let inner = Panel::dialog(theme, &heading).remark("the original stays as it is").over(
             body,
@@ -33,8 +35,16 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         );
         return caret::draw_text_area(editor, inner, buffer);
     }
+    if fork.editing == Some(Text::Note) {
+        let heading = format!("A note for {}", one_line(&fork.role, 40));
+        return caret::draw_text_area(
+            &fork.note,
+            Panel::dialog(theme, &heading).over(body, dialog(body, WIDTH, 10), buffer),
+            buffer,
+        );
+    }
     let width = usize::from(inside(dialog(body, WIDTH, 3)).width);
-    let mut about = vec![theme.span(Role::Title, one_line(console.runs.title(&fork.run), width)).into()];
+    let mut about = vec![theme.span(Role::Title, one_line(&console.runs.title(&fork.run), width)).into()];
     about.extend(plain("The fork is a new run. This one stays as it is.", theme[Role::Muted], width));
     about.push(Row::default());
     match &fork.fork_preview {
@@ -110,6 +120,10 @@ fn choices(console: &Console, fork: &Fork, width: usize) -> Vec<Row> {
         };
         rows.push(choice(Action::EditInput, "Edit", value, remark));
     }
+    rows.push(match fork.note() {
+        Some(note) => choice(Action::ForkNote, "Note", &one_line(&note, width), ""),
+        None => choice(Action::ForkNote, "Note", "none", "tell the step what to do differently"),
+    });
     let (holds, remark) =
         if fork.holds { ("yes", "it waits before each step") } else { ("no", "it runs without waiting") };
     rows.push(choice(Action::Hold, "Hold", holds, remark));

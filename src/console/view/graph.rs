@@ -91,7 +91,7 @@ fn draw_steps(console: &Console, view: &View, area: Rect, buffer: &mut Buffer) -
 
 /// One mark for each turn of a graph that may be too long to be seen whole.
 fn overview<'a>(console: &Console, view: &View, width: usize) -> Line<'a> {
-    use StepState::{Done, Failed, Held, Interrupted, Pending, Retrying, Running};
+    use StepState::{Done, Failed, Held, Interrupted, Open, Pending, Retrying, Running};
     const SEEN_WHOLE: usize = 2;
     let diagram = &console.graph.diagram;
     let Some(turns) = diagram.columns.get(1..).filter(|turns| turns.len() > SEEN_WHOLE) else {
@@ -102,7 +102,7 @@ fn overview<'a>(console: &Console, view: &View, width: usize) -> Line<'a> {
         let has = |state: &StepState| {
             turn.items().any(|item| view.steps.get(&item.key).is_some_and(|step| step.state == *state))
         };
-        let state = [Failed, Running, Retrying, Held, Interrupted, Pending].into_iter().find(has);
+        let state = [Failed, Running, Retrying, Held, Interrupted, Open, Pending].into_iter().find(has);
         let (glyph, role) = glyphs::of_step(state.unwrap_or(Done));
         let style = console.theme[role];
         let is_new_section = index > 0 && turns[index - 1].sections != turn.sections;
@@ -124,7 +124,8 @@ fn standing<'a>(console: &Console, view: &View) -> Line<'a> {
     let (glyph, role) = glyphs::of_run(view.state);
     let state =
         if view.paused && view.state == State::Running { "pausing".to_owned() } else { word(view.state) };
-    let done = view.steps.values().filter(|step| step.state == StepState::Done).count();
+    let done =
+        view.steps.values().filter(|step| matches!(step.state, StepState::Done | StepState::Skipped)).count();
     let progress = if view.state == State::Done
         || !view.tasks.is_empty()
         || console.has_heartbeat()

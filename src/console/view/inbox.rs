@@ -31,7 +31,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
             Span::raw(format!(" {}", one_line(&question.headline().replace(['`', '*'], ""), width)));
         let rows = [
             Line::from(vec![theme.span(Role::Attention, glyphs::QUESTION), headline]),
-            theme.span(Role::Muted, format!("  {}", one_line(console.runs.title(run), width))).into(),
+            theme.span(Role::Muted, format!("  {}", one_line(&console.runs.title(run), width))).into(),
         ];
         put_rows(&rows, item, buffer);
         if selected == Some(first + place) {

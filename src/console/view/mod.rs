@@ -6,6 +6,7 @@ mod brief;
 pub mod caret;
 pub mod checks;
 mod chrome;
+mod citations;
 
 mod diagram;
 pub mod dialogs;
@@ -69,6 +70,7 @@ pub fn draw(console: &Console, screen: Rect, buffer: &mut Buffer) -> Option<Posi
         Some(Dialog::Fork) => parts.push((fork::draw, areas.body)),
         Some(Dialog::Steer(_)) => parts.push((steering::draw, areas.body)),
         Some(Dialog::Review) => parts.push((review::draw, areas.body)),
+        Some(Dialog::Citations) => parts.push((citations::draw, areas.body)),
         Some(Dialog::Launcher) => parts.push((launcher::draw, areas.body)),
         Some(_) => parts.push((dialogs::draw, areas.body)),
         None => {}

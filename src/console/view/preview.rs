@@ -112,6 +112,7 @@ fn why_empty(console: &Console) -> &'static str {
         Some(StepState::Running) if console.runs.past.is_some() => "The agent had said nothing yet.",
         _ if console.document().is_some() => "Nothing is written here yet.",
         None => "",
+        Some(StepState::Skipped) => "This step was skipped: its condition does not hold.",
         Some(StepState::Pending) => "This step has not started.",
         Some(StepState::Running) => "Waiting for the agent's first words…",
         Some(StepState::Done) => "There is nothing here.",

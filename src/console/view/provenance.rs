@@ -90,7 +90,11 @@ fn making(console: &Console, step: &Step) -> Vec<Line> {
     let mut lines = vec![("Author", Role::Text, dotted(&[named(step), attempt]))];
     let Some(agent) = step.agent.clone() else { return lines };
     let model = step.model.clone().unwrap_or_else(|| "model not reported".to_owned());
-    lines.push(("Agent", Role::Text, dotted(&[agent, model])));
+    lines.push((
+        "Agent",
+        Role::Text,
+        dotted(&[agent, model, step.host.as_ref().map_or(String::new(), |host| format!("on {host}"))]),
+    ));
     if let Some(took) = step.elapsed(console.now) {
         let spent = [format!("{} tokens", step.spend.token_count()), cost(&step.spend), clock(took)];
         lines.push(("Spent", Role::Text, dotted(&spent)));

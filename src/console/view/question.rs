@@ -85,7 +85,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let kind = theme.span(Role::Attention, format!("{} {}", glyphs::QUESTION, word(question.kind)));
     let heading = dotted(
         theme,
-        [kind, Span::raw(one_line(console.runs.title(run), usize::from(area.width).saturating_sub(26)))],
+        [kind, Span::raw(one_line(&console.runs.title(run), usize::from(area.width).saturating_sub(26)))],
     );
     let panel = Panel::new(theme, Role::Border, heading).remark(one_line(&question.id, 8));
     let inner = panel.draw(asked, buffer);

@@ -72,7 +72,9 @@ fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
     let first = first_shown(review.selected, length, room);
     for ((index, change), row) in review.changes.iter().enumerate().skip(first).zip(inner.rows()) {
         let (mark, standing) = standing(theme, change);
-        let title = [(mark.1, format!("{} ", mark.0)), (Role::Text, change.title.clone())];
+        let follows = change.follows().map(|decision| format!("{}: ", word(decision))).unwrap_or_default();
+        let title =
+            [(mark.1, format!("{} ", mark.0)), (Role::Accent, follows), (Role::Text, change.title.clone())];
         put(&fitted(theme, &title, usize::from(row.width).saturating_sub(standing.width() + 2)), row, buffer);
         put_right(&standing, row, buffer);
         if index == review.selected {
@@ -83,18 +85,21 @@ fn draw_list(console: &Console, area: Rect, buffer: &mut Buffer) {
 }
 
 fn standing(theme: &Theme, change: &Change) -> (glyphs::Mark, Row) {
+    let reverted = change.reverted_in.as_ref().map(|commit| format!("reverted in {commit:.7}"));
     let (mark, decided) = match change.review {
         None if change.fell_through.is_some() => ((glyphs::WARNING, Role::Failure), "did not land"),
         None if change.is_doubtful() => ((glyphs::WARNING, Role::Attention), ""),
         None => ((glyphs::PENDING, Role::Muted), ""),
         Some(Decision::Accept) => ((glyphs::DONE, Role::Success), "accepted"),
-        Some(Decision::Revert) => ((glyphs::FAILED, Role::Failure), "revert"),
-        Some(Decision::Redo) => ((glyphs::RETRYING, Role::Accent), "redo"),
+        Some(Decision::Revert) => {
+            ((glyphs::STOPPED, Role::Attention), reverted.as_deref().unwrap_or("reverting…"))
+        }
+        Some(Decision::Redo) => ((glyphs::RETRYING, Role::Accent), reverted.as_deref().unwrap_or("redo")),
         Some(Decision::FollowUp) => ((glyphs::DONE, Role::Accent), "follow-up"),
     };
     let grade = change.proof.map(grade_phrase).map(|(role, word)| theme.span(role, word));
     let score = theme.span(Role::Muted, format!("{}/10", change.score));
-    (mark, dotted(theme, [theme.span(mark.1, decided)].into_iter().chain(grade).chain([score])))
+    (mark, dotted(theme, [theme.span(mark.1, decided.to_owned())].into_iter().chain(grade).chain([score])))
 }
 
 /// Why the change deserves a closer look.

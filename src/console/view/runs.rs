@@ -119,7 +119,7 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
         }
     };
     let name = one_line(
-        &name,
+        &console.runs.in_project(&entry.folder, &name),
         usize::from(area.width).saturating_sub(2 + state.chars().count() + usize::from(!state.is_empty())),
     );
     put(&Line::from(vec![theme.span(role, glyph), Span::raw(format!(" {name}"))]), area, buffer);

@@ -31,8 +31,8 @@ pub fn draw(console: &Console, body: Rect, buffer: &mut Buffer) {
         (true, false) => "Every step that starts from now on gets your note; those under way do not.",
         (false, _) => "Every step gets your note once the run is resumed.",
     };
-    let title = task.map_or(console.runs.title(folder), |task| &task.title);
-    let mut about = vec![theme.span(Role::Title, one_line(title, width)).into()];
+    let title = task.map_or(console.runs.title(folder), |task| task.title.clone());
+    let mut about = vec![theme.span(Role::Title, one_line(&title, width)).into()];
     about.extend(plain(reach, theme[Role::Muted], width));
     let notes = run.map_or(&[][..], |run| &run.view.steering);
     about.extend(notes.iter().enumerate().skip(notes.len().saturating_sub(LATEST)).map(|(index, note)| {

@@ -13,6 +13,7 @@ use crate::console::outline::tasks::{grade_phrase, is_asked, mark, short_commit,
 use crate::console::outline::{Entry, Outline, Phrase, with_dots};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
+use crate::store::event::Decision;
 use crate::store::fact::{Task, TaskState};
 use crate::store::view::{View, word};
 use crate::text::clock;
@@ -88,12 +89,23 @@ fn standing(console: &Console, view: &View, entry: &Entry, is_part: bool) -> Phr
 
 /// The state in a word or two, and what more there is to say.
 fn outcome(view: &View, task: &Task) -> ((Role, String), String) {
+    let review = view.reviews.get(&task.key).map(|review| review.decision);
     let state = match (task.state, short_commit(task), telling_gate(task)) {
         _ if is_asked(view, task) => "needs you".to_owned(),
-        (_, Some(commit), _) => format!("landed {commit}"),
+        (_, Some(commit), _) => match review {
+            Some(decision @ (Decision::Revert | Decision::Redo)) => {
+                return (
+                    (Role::Attention, format!("you chose {}", word(decision))),
+                    format!("had landed as {commit}"),
+                );
+            }
+            _ => format!("landed {commit}"),
+        },
         (TaskState::Gating, _, Some(gate)) => format!("gate {}", gate.id),
         (state, ..) => word(state),
     };
-    let review = view.reviews.get(&task.key).map(|review| format!("your review: {}", word(review.decision)));
-    ((mark(view, task).1, state), review.unwrap_or_else(|| task.detail.clone()))
+    let review = review.map(|decision| format!("your review: {}", word(decision)));
+    let is_answered = task.state == TaskState::Waiting && !is_asked(view, task) && !view.closed;
+    let detail = if is_answered { "for a free worker" } else { &task.detail };
+    ((mark(view, task).1, state), review.unwrap_or_else(|| detail.to_owned()))
 }

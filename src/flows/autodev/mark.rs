@@ -15,6 +15,7 @@ use crate::formats::plan::{Document, Standing, Status, read_bytes, standing};
 use crate::problem::{IoContext, Problem, Result};
 use crate::store::artifacts::replace_file;
 use crate::text::encode_like;
+use crate::workspace::trailers;
 
 const DONE: &str = "done";
 
@@ -60,7 +61,7 @@ pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Resu
 
 /// Keeps the plan file with this stamp from running again, and from counting as finished. False if there is none.
 pub fn mark_reverted(project: &Path, stamp: &String) -> Result<bool> {
-    let file = stamp.rsplit_once(" sha256:").unwrap_or_default().0;
+    let file = trailers::plan_of(stamp);
     let path = project.join(file);
     if !path.is_file() {
         return Ok(false);

@@ -8,6 +8,7 @@ mod reporting;
 pub mod scan;
 mod source;
 mod stack;
+mod tracker;
 mod watch;
 
 use std::time::Duration;
@@ -20,6 +21,8 @@ use serde::{Deserialize, Serialize};
 use self::facts::Tick;
 use self::heartbeat::Heartbeat;
 pub use self::mark::mark_reverted;
+use self::tracker::Tracker;
+pub use self::tracker::add_requests;
 use super::task::{Choices, TaskConfig, TaskRunner};
 use crate::engine::{
     Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
@@ -33,6 +36,7 @@ use crate::store::fact::Fact;
 use crate::store::status::Status;
 use crate::store::view::View;
 use crate::text::counted;
+use crate::workspace::{Github, Repository};
 
 pub const MAX_TICKS: &str = "max_ticks";
 const DEFINITION: &str = "autodev.json";
@@ -121,7 +125,7 @@ impl Setup {
             ),
             (
                 heartbeat.budget_tokens == 0,
-                "There is no token budget. Set one with --budget for a run that nobody watches.",
+                "There is no token budget. Set one (--budget) for a run that nobody watches.",
             ),
         ];
         notices.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
@@ -145,6 +149,9 @@ impl Workflow for Autodev {
         let choices =
             Choices { until_cmd, plans: scan::globs(&setup.settings), worker, validator, ..choices };
         let autodev = Self { config: TaskConfig::load(project, environment.settings, choices).await?, setup };
+        if autodev.setup.settings.issue_label.is_some() {
+            Github::of(&Repository::open(project).await?, &autodev.config.github).await?;
+        }
         let heartbeat = &autodev.setup.settings.heartbeat;
         if autodev.setup.stack.landing.is_some() {
             notices.extend(autodev.config.notices());
@@ -180,7 +187,12 @@ impl Workflow for Autodev {
 
     async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
         let runner = TaskRunner::open(scope, &self.config).await?;
-        Heartbeat::new(scope, self, &runner).await?.run().await
+        let tracker = Tracker::new(scope, &runner, &self.setup.settings);
+        tokio::select! {
+            biased;
+            Err(interrupt) = Box::pin(tracker.follow(scope, &runner, &self.setup.settings)) => Err(interrupt),
+            ended = async { Heartbeat::new(scope, self, &runner, &tracker).await?.run().await } => ended,
+        }
     }
 
     fn digest(view: &View) -> Digest {

@@ -121,9 +121,9 @@ impl Source<'_> {
         }
         queue.has_answers = !answered.is_empty();
         queue.ready.splice(..0, answered);
-        shown.extend(skipped.into_iter().map(|scan::Skipped { file, reason, finished }| fact::Plan {
+        shown.extend(skipped.into_iter().map(|scan::Skipped { file, title, reason, finished }| fact::Plan {
             file,
-            title: None,
+            title,
             priority: None,
             held: Some(reason),
             finished,

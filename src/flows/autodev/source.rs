@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use super::mark::{Marked, mark_done};
 use super::scan::{self, ListItem, Plan, Scan};
+use super::tracker::Tracker;
 use crate::engine::{Interrupt, Scope};
 use crate::flows::task::TaskRunner;
 use crate::settings;
 use crate::text::counted;
-use crate::workspace::{off_thread, trailers};
+use crate::workspace::off_thread;
 
 /// How long a scan waits for a git command that may be changing the checkout's files. A lock may be stale.
 const SWITCH_PAUSES: u32 = 40;
@@ -22,11 +23,15 @@ pub struct Source<'a> {
     pub scope: &'a Scope,
     pub runner: &'a TaskRunner<'a>,
     pub settings: &'a settings::Autodev,
+    pub tracker: &'a Tracker,
 }
 
 impl Source<'_> {
     pub async fn scan(&self) -> Result<Scan, Interrupt> {
-        self.scan_steadily().await
+        let landed = self.runner.landed_plans().await?;
+        let mut scan = self.scan_steadily(&landed).await?;
+        self.tracker.add_to(&mut scan, &landed);
+        Ok(scan)
     }
 
     /// Why the plan, which was ready when its attempt began, must not land now.
@@ -38,7 +43,7 @@ impl Source<'_> {
         }
         Ok(Some(match skipped.into_iter().find(|skipped| skipped.file == plan.file) {
             Some(skipped) => format!("{} has changed: {}", plan.file, skipped.reason),
-            None if plan.item.is_some() => format!("{} was closed or removed", plan.file),
+            None if plan.item.is_some() || !plan.has_file() => format!("{} was closed or removed", plan.file),
             None => format!("{} has gone", plan.file),
         }))
     }
@@ -78,9 +83,8 @@ impl Source<'_> {
         ))
     }
 
-    async fn scan_steadily(&self) -> Result<Scan, Interrupt> {
+    async fn scan_steadily(&self, landed: &Arc<HashSet<String>>) -> Result<Scan, Interrupt> {
         let (scope, repository) = (self.scope, &self.runner.repository);
-        let landed = repository.landed(&self.runner.config().branch, trailers::PLAN).await?;
         let mut pauses = 0;
         loop {
             let (branch, was_locked) = (repository.checked_out().await?, repository.is_locked());

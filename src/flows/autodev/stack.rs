@@ -68,7 +68,18 @@ impl PlanRun<'_> {
         }
         let (key, title, brief) = (open.task.clone(), plan.title.clone(), plan.brief.clone());
         let (gates, changes_tests) = (plan.gates.clone(), plan.changes_tests.clone());
-        let task = Task { key, title, brief, gates, plan: Some(plan.stamp.clone()), changes_tests };
+        let task = Task {
+            key,
+            title,
+            brief,
+            gates,
+            plan: Some(plan.stamp.clone()),
+            changes_tests,
+            effort: None,
+            branch: plan.branch.clone(),
+            builds_on: plan.builds_on.clone(),
+            issue: plan.issue,
+        };
         let plan_outcome = self.run_stack(task.clone(), open).await?;
         reporting::task(scope, &plan.file, &task, &plan_outcome).await.map(|()| plan_outcome)
     }
@@ -102,7 +113,7 @@ impl PlanRun<'_> {
         scope.show().stages([task.stage(after)])?;
         let withdrawn = async || self.source.withdrawn(plan).await;
         let outcome = self.source.runner.advance(&task, &mut open.progress, &withdrawn).await?;
-        if let Outcome::Landed(landed) = &outcome {
+        if let (Outcome::Landed(landed), true) = (&outcome, plan.has_file()) {
             self.mark(landed.commit.is_some()).await?;
         }
         Ok(PlanOutcome::Attempted(outcome))
@@ -151,6 +162,7 @@ impl PlanRun<'_> {
                     key: step.key.clone(),
                     role: step.role.clone(),
                     output: step.output.clone(),
+                    label: None,
                 }]
             };
             let (label, section) = (step.name.clone(), Some(task.title.clone()));

@@ -19,8 +19,8 @@ pub struct PlanWatch {
 }
 
 impl PlanWatch {
-    pub fn new(folders: Vec<PathBuf>) -> Result<Self> {
-        let changed = Arc::new(Notify::new());
+    /// Another source of plans may fire `changed` too.
+    pub fn new(folders: Vec<PathBuf>, changed: Arc<Notify>) -> Result<Self> {
         let (tell, ours) = (changed.clone(), folders.clone());
         let watcher = Watcher::new(move |paths| {
             let matters = |path: &PathBuf| {

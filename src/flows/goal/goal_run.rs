@@ -25,7 +25,7 @@ pub struct GoalRun<'a> {
     /// The transcript as the writers read it, an artifact for each exchange, less the reports that were superseded.
     record: Vec<String>,
     /// What the work items so far have found, condensed whenever it grows too long.
-    results: Vec<String>,
+    pub(super) results: Vec<String>,
 }
 
 impl<'a> GoalRun<'a> {
@@ -55,7 +55,13 @@ impl<'a> GoalRun<'a> {
         };
         self.record = self.transcript.side_by_side(&stages::views(&self.goal.company), "view", view).await?;
 
-        let ceo = stages::direction_step();
+        let reply = async |chief: &PlannedStep| {
+            self.write(self.step(chief, "goal-discuss", &self.record, json!({}))).await
+        };
+        let replies = self.transcript.side_by_side(&stages::replies(self.goal), "reply", reply).await?;
+        self.record.extend(replies);
+
+        let ceo = stages::direction_step(&self.goal.company);
         let step = self.step(&ceo, "goal-direction", &self.record, json!({}));
         let DirectionReply { refined_goal, objectives, metrics } =
             self.scope.verdict(step, DirectionReply::check).await?;
@@ -149,7 +155,7 @@ impl<'a> GoalRun<'a> {
         more: &[String],
         mut values: Value,
     ) -> Step {
-        let PlannedStep { key, role, output } = planned.clone();
+        let PlannedStep { key, role, output, .. } = planned.clone();
         values["persona"] = json!(self.goal.company.find(&role));
         values["has_pre_reads"] = self.common_inputs.iter().any(|name| name == pre_read::NAME).into();
         let inputs = [&self.common_inputs, more].concat();
@@ -162,6 +168,7 @@ impl<'a> GoalRun<'a> {
             inputs,
             output,
             access: Access::None,
+            cites: true,
             ..Step::default()
         }
     }

@@ -28,6 +28,7 @@ use crate::formats::source::{PROMPT, Source};
 use crate::formats::workflow::INPUT;
 use crate::problem::{Problem, Result, refuse, suggest};
 use crate::store::view::View;
+use crate::text::title_of;
 
 /// What marks a lone argument as a goal.
 pub const TRIGGER: &str = "GOAL:";
@@ -36,6 +37,7 @@ const DEFINITION: &str = "goal.json";
 const DEFAULT_MAX_ROUNDS: u32 = 3;
 const DEFAULT_OUTLINE: &str = "standard";
 
+#[derive(Default)]
 pub struct Input {
     pub goal: String,
     /// `None` leaves the choice to a question.
@@ -43,6 +45,8 @@ pub struct Input {
     pub auto_approve: bool,
     pub max_rounds: Option<u32>,
     pub outline: Option<String>,
+    /// The chiefs who take part. Empty is all.
+    pub board: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -60,6 +64,9 @@ pub struct Goal {
     pre_reads: PreReads,
     auto_approve: bool,
     max_rounds: u32,
+    /// The chiefs answer each other, and review with the research. Not in a run of 0.1.0.
+    #[serde(default)]
+    deliberates: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +86,8 @@ impl Workflow for Goal {
 
     async fn launch(input: Input, environment: &Environment<'_>) -> Result<Launch> {
         let (text, library) = (input.goal, environment.library);
-        let (company, mut notices) = Company::load(library)?;
+        let (mut company, mut notices) = Company::load(library)?;
+        company.limit_board(&input.board)?;
         if input.max_rounds.is_some() && !input.auto_approve {
             notices.push(
                 "--max-rounds caps the rounds of --auto-approve. Without that, every round asks you.".into(),
@@ -103,11 +111,13 @@ impl Workflow for Goal {
             pre_reads,
             auto_approve: input.auto_approve,
             max_rounds: input.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS),
+            deliberates: true,
         };
         let description = "Direction, then rounds of breakdown, execution, report and the chiefs' review.";
         Ok(Launch {
             description: Some(description.to_owned()),
-            stages: stages::opening(&goal.company),
+            stages: stages::opening(&goal),
+            name: Some(key_words(&title_of(&text))),
             definition: vec![DefinitionFile::json(DEFINITION, &goal)?],
             roles: goal.roles(),
             inputs,
@@ -129,12 +139,12 @@ impl Workflow for Goal {
         scope.show().result("opened", Output::after(0))?;
         goal_run.pre_read().await?;
         goal_run.direction().await?;
-        let round = async |number, _: &[String]| {
+        let round = async |number, notes: &[String]| {
             let round = Round(number);
             let items = goal_run.breakdown(round).await?;
             goal_run.execute(round, &items).await?;
             goal_run.report(round).await?;
-            goal_run.review(round).await
+            goal_run.review(round, notes).await
         };
         until_approved(round).await.map(Output::after)
     }
@@ -147,7 +157,16 @@ impl Workflow for Goal {
             };
             (format!("Review round {}", last.round), votes.map(stance).collect::<Vec<_>>().join(", "))
         };
-        Digest { progress: view.facts_of().next_back().map(line), ..Digest::default() }
+        let last: Option<&Vote> = view.facts_of().next_back();
+        let votes = view.facts_of::<Vote>().filter(|vote| Some(vote.round) == last.map(|last| last.round));
+        Digest {
+            progress: last.map(line),
+            answer: view.result["report"].as_str().map(str::to_owned),
+            reservations: votes
+                .flat_map(|vote| vote.feedback.iter().map(|point| format!("{}: {point}", vote.chief)))
+                .collect(),
+            ..Digest::default()
+        }
     }
 }
 
@@ -155,6 +174,17 @@ impl Output {
     fn after(rounds: u32) -> Self {
         Self { report: (rounds > 0).then_some(goal_run::REPORT), transcript: TRANSCRIPT, rounds }
     }
+}
+
+/// The title without the words that any question has, unless that leaves nothing.
+fn key_words(title: &str) -> String {
+    const COMMON: &str = "a an and any are as at be best by can could determine do does evaluate find for from goal how i \
+        identify if in into is it its me my of on or our out should that the their there this to us want we what when \
+        where whether which who why will with would you your";
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words: Vec<&str> =
+        words.filter(|word| !COMMON.split(' ').any(|common| common.eq_ignore_ascii_case(word))).collect();
+    if words.is_empty() { title.to_owned() } else { words.join(" ") }
 }
 
 /// A file, or else the project's, the user's or the bundled outline of that name.

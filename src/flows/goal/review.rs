@@ -15,8 +15,8 @@ use crate::text::{counted, one_line};
 
 impl GoalRun<'_> {
     /// If the report is not approved, the round's `feedback.md` says why.
-    pub(super) async fn review(&self, round: Round) -> Result<Decision, Interrupt> {
-        let votes = self.vote(round).await?;
+    pub(super) async fn review(&self, round: Round, notes: &[String]) -> Result<Decision, Interrupt> {
+        let votes = self.vote(round, notes).await?;
         let verdicts: String =
             votes.iter().map(|vote| format!("\n## {}\n\n{}", vote.chief, verdict(vote))).collect();
         let text = format!("# The chiefs' verdicts on round {}\n{verdicts}", round.0);
@@ -54,15 +54,21 @@ impl GoalRun<'_> {
         Ok(Decision { is_approved: approved, note })
     }
 
-    async fn vote(&self, round: Round) -> Result<Vec<Vote>, Interrupt> {
+    async fn vote(&self, round: Round, notes: &[String]) -> Result<Vec<Vote>, Interrupt> {
+        let chiefs = round.reviews(&self.goal.company);
+        let mut inputs = match chiefs.first().filter(|_| self.goal.deliberates) {
+            Some(reader) => self.fit(reader, self.results.clone()).await?,
+            None => Vec::new(),
+        };
+        inputs.push(round.name("report.md"));
         let judge = async |chief: &PlannedStep| {
             // A chief is reminded of their own last verdict, and never shown another's.
             let earlier = |before: Round| {
                 self.scope.recorded().fact::<Vote>(&before.name(&format!("review/{}", chief.role)))
             };
             let asked_for = round.before().and_then(earlier).map(|vote| vote.feedback).unwrap_or_default();
-            let values = json!({ "round": round.0, "asked_for": asked_for });
-            let step = self.step(chief, "goal-review", &[round.name("report.md")], values);
+            let values = json!({ "round": round.0, "asked_for": asked_for, "notes": notes, "has_research": inputs.len() > 1 });
+            let step = self.step(chief, "goal-review", &inputs, values);
             let Verdict { approved, feedback } = self.scope.verdict(step, Verdict::check).await?;
             let vote = Vote {
                 round: round.0,
@@ -75,7 +81,7 @@ impl GoalRun<'_> {
             let said = verdict(&vote);
             Ok((vote, said))
         };
-        self.transcript.side_by_side(&round.reviews(&self.goal.company), "verdict", judge).await
+        self.transcript.side_by_side(&chiefs, "verdict", judge).await
     }
 
     /// Writes the diff between two rounds' reports, and gives its name.
@@ -94,7 +100,7 @@ impl GoalRun<'_> {
         self.scope.write(&round.name("changes"), &name, &diff).await.map(|()| name)
     }
 
-    fn question(&self, round: Round, votes: &[Vote], evidence: Vec<String>) -> Ask {
+    fn question(&self, round: Round, votes: &[Vote], evidence: Vec<String>) -> Ask<'static> {
         let objections = votes.iter().filter(|vote| !vote.approved);
         let objections: Vec<String> = objections
             .map(|vote| {

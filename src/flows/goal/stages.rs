@@ -1,13 +1,14 @@
 //! Who speaks when, under which key and into which file.
 
-use crate::formats::persona::{CEO, Company};
+use super::Goal;
+use crate::formats::persona::{CEO, Company, Persona};
 use crate::store::event::{PlannedStep, Stage};
 
 pub const JUNIOR_WRITER: &str = "JuniorReportWriter";
 
 /// A step that replies with JSON, and so has no file of its own.
 fn structured(key: String, role: &str) -> PlannedStep {
-    PlannedStep { key, role: role.to_owned(), output: None }
+    PlannedStep { key, role: role.to_owned(), output: None, label: None }
 }
 
 pub fn written(key: String, role: &str) -> PlannedStep {
@@ -18,24 +19,36 @@ pub fn views(company: &Company) -> Vec<PlannedStep> {
     company.chiefs().iter().map(|chief| written(format!("direction/{}", chief.name), &chief.name)).collect()
 }
 
-pub fn direction_step() -> PlannedStep {
-    structured("direction/settle".to_owned(), CEO)
+/// Each chief's answer to the others.
+pub fn replies(goal: &Goal) -> Vec<PlannedStep> {
+    let chiefs = goal.company.chiefs();
+    let reply = |chief: &&Persona| written(format!("discussion/{}", chief.name), &chief.name);
+    chiefs.iter().filter(|_| goal.deliberates && chiefs.len() > 1).map(reply).collect()
+}
+
+/// The CEO's, if the board has one.
+pub fn direction_step(company: &Company) -> PlannedStep {
+    structured("direction/settle".to_owned(), company.chiefs().first().map_or(CEO, |chief| &chief.name))
 }
 
 /// All that is known before any agent has spoken.
-pub fn opening(company: &Company) -> Vec<Stage> {
-    let stage = |id: &str, after, lanes| Stage {
-        id: id.into(),
-        label: "direction".into(),
-        section: None,
-        after,
-        lanes,
+pub fn opening(goal: &Goal) -> Vec<Stage> {
+    let parts = [
+        ("views", side_by_side(views(&goal.company))),
+        ("discussion", side_by_side(replies(goal))),
+        ("direction", vec![vec![direction_step(&goal.company)]]),
+    ];
+    let mut after = Vec::new();
+    let stage = |(id, lanes): (&str, _)| {
+        let after = std::mem::replace(&mut after, vec![id.to_owned()]);
+        Stage { id: id.into(), label: "direction".into(), section: None, after, lanes }
     };
-    vec![
-        stage("views", Vec::new(), side_by_side(views(company))),
-        stage("direction", vec!["views".to_owned()], vec![vec![direction_step()]]),
-        Round(1).breakdown(),
-    ]
+    parts
+        .into_iter()
+        .filter(|(_, lanes)| !lanes.is_empty())
+        .map(stage)
+        .chain([Round(1).breakdown()])
+        .collect()
 }
 
 #[derive(Clone, Copy)]

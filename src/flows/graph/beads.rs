@@ -1,5 +1,6 @@
 //! Mirroring phases in the beads tracker, `bd`. The run never depends on it: trouble there is only a notice.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use tokio::process::Command;
 
 use crate::engine::{Interrupt, Scope};
 use crate::formats::workflow::Workflow;
+use crate::problem::Problem;
 use crate::process::awake;
 use crate::text::{decode, one_line};
 
@@ -128,8 +130,8 @@ impl<'a> Beads<'a> {
         tokio::select! {
             biased;
             interrupt = self.scope.run.winding_down() => Err(interrupt),
-            printed = awake::timeout(TIME_LIMIT, self.call(verb, arguments)) => {
-                Ok(printed.unwrap_or_else(|| Err(format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs()))))
+            printed = call(&self.scope.run.project, verb, arguments.iter().map(|argument| self.redact(argument))) => {
+                Ok(printed.map(|printed| first_issue(&printed)["id"].as_str().map(str::to_owned)))
             }
         }
     }
@@ -138,31 +140,65 @@ impl<'a> Beads<'a> {
     fn redact(&self, argument: &str) -> String {
         if argument.contains(' ') { self.scope.run.redact(argument) } else { argument.to_owned() }
     }
+}
 
-    /// The id of the first issue that `bd` prints. It stays in the runner's process group, and so ends with it.
-    async fn call(&self, verb: &str, arguments: &[String]) -> Result<Option<String>, String> {
-        let mut command = Command::new(PROGRAM);
-        command
-            .arg(verb)
-            .args(arguments.iter().map(|argument| self.redact(argument)))
-            .arg("--json")
-            .current_dir(&self.scope.run.project);
-        let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
-        let output = output.map_err(|error| format!("cannot run `bd`: {error}"))?;
-        if !output.status.success() {
-            let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
-            return Err(format!("`bd {verb}` failed: {}", one_line(&decode(said), 300)));
-        }
-        let printed: Value =
-            serde_json::from_slice(&output.stdout).map_err(|_| format!("`bd {verb}` printed no JSON"))?;
-        Ok(first_id(&printed).map(str::to_owned))
+/// An epic and its issues, as a text to work on.
+pub async fn describe(project: &Path, id: &str) -> Result<String, Problem> {
+    let unread = |cause| {
+        Problem::new(
+            format!("cannot read the epic {}: {cause}", one_line(id, 80)),
+            "check it with `bd show`, or give --prompt",
+        )
+    };
+    if id.starts_with('-') {
+        return Err(unread("that is no id".to_owned()));
     }
+    let printed = call(project, "show", [id.to_owned()]).await.map_err(unread)?;
+    let epic = first_issue(&printed);
+    let texts = |issue: &Value| {
+        let fields =
+            ["description", "design", "acceptance_criteria", "notes"].map(|field| issue[field].as_str());
+        fields.into_iter().flatten().map(|text| format!("{}\n\n", text.trim())).collect::<String>()
+    };
+    let title = epic["title"].as_str().ok_or_else(|| unread("`bd show` gave no title".to_owned()))?;
+    let child = |issue: &Value| {
+        let [id, title, status] =
+            ["id", "title", "status"].map(|field| issue[field].as_str().unwrap_or_default());
+        format!("## {id}: {title} ({status})\n\n{}", texts(issue))
+    };
+    let children: String = epic["dependents"].as_array().into_iter().flatten().map(child).collect();
+    Ok(format!("# {title}\n\n{}{children}", texts(epic)))
+}
+
+/// What `bd` prints. It stays in this process's group, and so ends with it.
+async fn call(
+    project: &Path,
+    verb: &str,
+    arguments: impl IntoIterator<Item = String>,
+) -> Result<Value, String> {
+    let mut command = Command::new(PROGRAM);
+    command
+        .arg(verb)
+        .args(arguments)
+        .arg("--json")
+        .current_dir(project)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    let output = awake::timeout(TIME_LIMIT, command.output()).await;
+    let output =
+        output.ok_or_else(|| format!("`bd {verb}` took more than {} seconds", TIME_LIMIT.as_secs()))?;
+    let output = output.map_err(|error| format!("cannot run `bd`: {error}"))?;
+    if !output.status.success() {
+        let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+        return Err(format!("`bd {verb}` failed: {}", one_line(&decode(said), 300)));
+    }
+    serde_json::from_slice(&output.stdout).map_err(|_| format!("`bd {verb}` printed no JSON"))
 }
 
 /// `bd` prints an issue or a list of them: bare, or with `BD_JSON_ENVELOPE` as the `data` of an envelope.
-fn first_id(printed: &Value) -> Option<&str> {
+fn first_issue(printed: &Value) -> &Value {
     let issues = printed.get("data").filter(|_| printed.get("id").is_none()).unwrap_or(printed);
-    issues.get(0).unwrap_or(issues)["id"].as_str()
+    issues.get(0).unwrap_or(issues)
 }
 
 #[cfg(test)]
@@ -175,8 +211,8 @@ mod tests {
     fn an_id_is_read_with_or_without_an_envelope() {
         let issue = json!({ "id": "bd-1", "schema_version": 1 });
         for (bare, id) in [(json!([issue]), Some("bd-1")), (issue, Some("bd-1")), (json!([]), None)] {
-            assert_eq!(first_id(&bare), id);
-            assert_eq!(first_id(&json!({ "schema_version": 1, "data": bare })), id);
+            assert_eq!(first_issue(&bare)["id"].as_str(), id);
+            assert_eq!(first_issue(&json!({ "schema_version": 1, "data": bare }))["id"].as_str(), id);
         }
     }
 }

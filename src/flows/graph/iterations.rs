@@ -1,34 +1,25 @@
 //! Running a loop: iterations with files of their own, an evaluation after each, and the question at the cap.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-
+use super::cap::Cap;
+use super::evaluation::{self, Evaluation};
 use super::facts::Iteration;
-use super::turns::{Feedback, Turns, instructions};
-use super::{LoopResult, Output, Run, change};
-use crate::engine::{Ask, Interrupt, Scope, Step};
-use crate::formats::skill::Skills;
-use crate::formats::workflow::{EVALUATION, INPUT, Loop, Phase, Target, Turn, Workflow, iteration_folder};
-use crate::store::event::{Answer, PlannedStep, QuestionKind, STOP, Stage};
+use super::results::Ended;
+use super::turns::{Feedback, Round, Turns};
+use super::{Confidence, Output, Run, change};
+use crate::engine::Interrupt;
+use crate::flows::approval::until_approved;
+use crate::formats::workflow::{EVALUATION, Loop, Phase, Target, Turn, iteration_folder};
+use crate::store::event::Stage;
 use crate::text::counted;
-
-#[derive(Deserialize, JsonSchema)]
-struct Evaluation {
-    #[schemars(range(min = 0, max = 1))]
-    confidence: f64,
-    reason: String,
-}
 
 pub struct Iterations<'a> {
     phase: &'a Phase,
     repeat: &'a Loop,
-    skills: &'a Skills,
 }
 
 impl<'a> Iterations<'a> {
-    pub fn of(workflow: &'a Workflow, phase: &'a Phase) -> Option<Self> {
-        Some(Self { phase, repeat: phase.repeat.as_ref()?, skills: &workflow.skills })
+    pub fn of(phase: &'a Phase) -> Option<Self> {
+        Some(Self { phase, repeat: phase.repeat.as_ref()? })
     }
 
     pub fn criterion(&self) -> String {
@@ -45,76 +36,52 @@ impl<'a> Iterations<'a> {
     }
 
     pub fn stages(&self, number: u32, after: Vec<String>) -> Vec<Stage> {
-        let (section, key) = (self.section(number), self.evaluation_key(number));
-        let turns = Turns { turns: &self.turns(number), skills: self.skills, feedback: None };
-        let mut stages = turns.stages(&self.folder(number), Some(&section), after);
-        stages.push(Stage {
-            id: key.clone(),
-            label: EVALUATION.to_owned(),
-            section: Some(section),
-            after: stages.last().map(|stage| stage.id.clone()).into_iter().collect(),
-            lanes: vec![vec![PlannedStep { key, role: self.repeat.evaluator.clone(), output: None }]],
-        });
+        let (section, key) = (Some(self.section(number)), self.evaluation_key(number));
+        let mut stages = self.laid_out(&self.turns(number), number).stages(after);
+        stages.push(evaluation::stage(key, &self.repeat.evaluator, section, stages.last()));
         stages
     }
 
-    pub async fn run(&self, run: Run<'_>) -> Result<LoopResult, Interrupt> {
+    pub async fn run(&self, run: Run<'_>) -> Result<Confidence, Interrupt> {
         let (scope, target) = (run.scope, self.repeat.target);
-        let (mut number, mut cap, mut notes, mut feedback) = (1, target.max_iterations, Vec::new(), None);
-        loop {
-            let turns = self.turns(number);
-            Turns { turns: &turns, skills: self.skills, feedback: feedback.as_ref() }.run(scope).await?;
-            let iteration = self.evaluate(scope, number, cap).await?;
-            let (key, loop_result) = (
-                self.evaluation_key(number),
-                LoopResult { confidence: iteration.confidence, iterations: number },
-            );
+        let (mut cap, mut last, mut kept) =
+            (Cap::new(target.max_iterations), None::<Iteration>, Confidence::default());
+        let iterate = async |number: u32, notes: &[String]| {
+            let feedback = last.take().map(|last| Feedback {
+                result: self.result(run, last.number),
+                reason: last.reason,
+                notes: notes.to_vec(),
+                settling: target.delta_threshold.is_some(),
+            });
+            if number > 1 {
+                let earlier = self.evaluation_key(number - 1);
+                scope.show().stages_after(&earlier, self.stages(number, vec![earlier.clone()]))?;
+            }
+            let round = Round { feedback: feedback.as_ref(), ..Round::default() };
+            self.laid_out(&self.turns(number), number).run(run, round).await?;
+            let (iteration, key) = (self.evaluate(run, number, cap.last).await?, self.evaluation_key(number));
+            kept = Confidence { value: iteration.confidence, iterations: Some(number) };
             scope.show().fact(&key, iteration.clone())?;
-            scope.show().result(&format!("result/{key}"), Output::so_far(run.level, Some(loop_result)))?;
-
-            let mut is_accepted = iteration.converged;
-            if !is_accepted && number == cap {
-                let answer = self.ask_at_cap(scope, &iteration).await?;
-                is_accepted = answer.choice == "accept";
-                notes.extend(answer.note.filter(|note| !note.trim().is_empty()));
-                cap += target.max_iterations;
+            scope.show().result(&format!("result/{key}"), Output::so_far(run.level, Some(kept)))?;
+            let (standing, evidence) = (self.standing(&iteration), vec![self.result(run, number)]);
+            let decision = cap.decide(scope, number, iteration.converged, &key, &standing, evidence).await?;
+            if decision.is_approved {
+                self.keep(run, &iteration).await?;
             }
-            if is_accepted {
-                return self.keep(scope, &iteration).await.map(|()| loop_result);
-            }
-            let (result, settling) = (self.result(number), target.delta_threshold.is_some());
-            feedback = Some(Feedback { result, reason: iteration.reason, notes: notes.clone(), settling });
-            number += 1;
-            scope.show().stages_after(&key, self.stages(number, vec![key.clone()]))?;
-        }
+            last = Some(iteration);
+            Ok(decision)
+        };
+        until_approved(iterate).await.map(|_| kept)
     }
 
-    /// The evaluator is told neither the threshold nor its earlier scores, which would anchor it.
-    async fn evaluate(&self, scope: &Scope, number: u32, cap: u32) -> Result<Iteration, Interrupt> {
-        let Loop { evaluator, target, .. } = self.repeat;
-        let result = self.result(number);
-        let (skill, folder) = instructions(scope, self.skills, evaluator);
-        let step = Step {
-            key: self.evaluation_key(number),
-            role: evaluator.clone(),
-            template: "graph-evaluate",
-            values: json!({ "skill": skill, "skill_folder": folder, "result": result }),
-            skill_folder: folder.map(Into::into),
-            inputs: vec![INPUT.to_owned(), result.clone()],
-            ..Step::default()
-        };
-        let check = |evaluation: &Evaluation| match evaluation {
-            Evaluation { confidence, .. } if !(0.0..=1.0).contains(confidence) => {
-                Err("the confidence is not from 0 to 1".to_owned())
-            }
-            Evaluation { reason, .. } if reason.trim().is_empty() => Err("the reason is empty".to_owned()),
-            _ => Ok(()),
-        };
-        let Evaluation { confidence, reason } = scope.verdict(step, check).await?;
+    async fn evaluate(&self, run: Run<'_>, number: u32, cap: u32) -> Result<Iteration, Interrupt> {
+        let (Loop { evaluator, target, .. }, result) = (self.repeat, self.result(run, number));
+        let Evaluation { confidence, reason } =
+            evaluation::evaluate(run, self.evaluation_key(number), evaluator, &result).await?;
         let Target { threshold, delta_threshold, .. } = *target;
         let change = match number {
             1 => None,
-            _ => Some(change::between(scope, &self.result(number - 1), &result).await?),
+            _ => Some(change::between(run.scope, &self.result(run, number - 1), &result).await?),
         };
         let is_settled = delta_threshold.is_none_or(|delta| change.is_some_and(|change| change < delta));
         let (section, converged) = (self.section(number), is_settled && confidence >= threshold);
@@ -131,34 +98,21 @@ impl<'a> Iterations<'a> {
         })
     }
 
-    async fn ask_at_cap(&self, scope: &Scope, iteration: &Iteration) -> Result<Answer, Interrupt> {
-        let text = format!(
-            "No convergence in {} after {}\n\nIt stands at {}. The evaluator says:\n\n> {}\n\n\
-             **continue** allows {} more, with your note. **accept** takes this result, and records that the bar was lowered.",
+    fn standing(&self, iteration: &Iteration) -> String {
+        format!(
+            "No convergence in {} after {}\n\nIt stands at {}. The evaluator says:\n\n> {}",
             self.subject(),
             counted(iteration.number as usize, "iteration"),
             measures(iteration),
             iteration.reason.trim().replace('\n', "\n> "),
-            self.repeat.target.max_iterations,
-        );
-        let ask = Ask {
-            key: format!("{}/cap", self.evaluation_key(iteration.number)),
-            kind: QuestionKind::Escalation,
-            reason: "max_iterations".to_owned(),
-            text,
-            choices: &["continue", "accept", STOP],
-            evidence: vec![self.result(iteration.number)],
-            ..Ask::default()
-        };
-        scope.ask(ask).await
+        )
     }
 
     /// Checks every iteration's files, and copies the accepted one's to the names that the workflow promises.
-    async fn keep(&self, scope: &Scope, accepted: &Iteration) -> Result<(), Interrupt> {
+    async fn keep(&self, run: Run<'_>, accepted: &Iteration) -> Result<(), Interrupt> {
+        let scope = run.scope;
         for turn in (1..=accepted.number).flat_map(|number| self.turns(number)) {
-            for file in turn.steps.iter().flat_map(|step| step.files()) {
-                scope.edits().intact(file).await?;
-            }
+            run.check_files(turn.steps.iter().flat_map(|step| step.files())).await?;
         }
         if !accepted.converged {
             scope.show().notice(format!(
@@ -168,8 +122,12 @@ impl<'a> Iterations<'a> {
             ))?;
         }
         for (file, name) in &self.repeat.keeps {
-            let text = scope.read(&self.renumber(file, accepted.number)).await?;
-            scope.write(&format!("accepted/{name}"), name, &text).await?;
+            let mut ended = Ended::clone(&run.results.get(&self.renumber(file, accepted.number)));
+            if let Some(file) = &mut ended.file {
+                let text = scope.read(&std::mem::replace(file, name.clone())).await?;
+                scope.write(&format!("accepted/{name}"), name, &text).await?;
+            }
+            run.results.set(name, ended);
         }
         Ok(())
     }
@@ -181,12 +139,22 @@ impl<'a> Iterations<'a> {
             let looks_back = step.output == self.repeat.result()
                 || !step.inputs.iter().any(|file| file.starts_with(&first));
             let sub_turns = step.sub_turns.iter_mut().map(|sub_turn| &mut sub_turn.output);
-            for name in step.inputs.iter_mut().chain(sub_turns).chain([&mut step.id, &mut step.output]) {
+            let named = step.references.iter_mut().map(|reference| &mut reference.output);
+            for name in
+                step.inputs.iter_mut().chain(sub_turns).chain(named).chain([&mut step.id, &mut step.output])
+            {
                 *name = self.renumber(name, number);
             }
-            step.inputs.extend(looks_back.then(|| self.result(number - 1)));
+            step.inputs.extend(looks_back.then(|| self.renumber(self.repeat.result(), number - 1)));
+        }
+        for reference in turns.iter_mut().flat_map(|turn| &mut turn.references) {
+            reference.output = self.renumber(&reference.output, number);
         }
         turns
+    }
+
+    fn laid_out<'t>(&self, turns: &'t [Turn], number: u32) -> Turns<'t> {
+        Turns { turns, prefix: self.folder(number), section: Some(self.section(number)) }
     }
 
     /// What a name of the first iteration is in another. Names from outside the loop stay as they are.
@@ -198,8 +166,8 @@ impl<'a> Iterations<'a> {
         iteration_folder(&self.phase.prefix(), number)
     }
 
-    fn result(&self, number: u32) -> String {
-        self.renumber(self.repeat.result(), number)
+    fn result(&self, run: Run<'_>, number: u32) -> String {
+        run.results.file(&self.renumber(self.repeat.result(), number))
     }
 
     fn evaluation_key(&self, number: u32) -> String {

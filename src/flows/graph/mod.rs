@@ -1,23 +1,36 @@
 //! Turn graphs. Agents pass work only through files, so that none is swayed by another.
 
+mod actions;
 mod beads;
+mod cap;
 mod change;
+mod children;
+mod code;
 mod definition;
+mod evaluation;
 pub mod facts;
+mod for_each;
+pub mod import;
 mod iterations;
+mod outline;
 mod phases;
+mod results;
+mod rounds;
 mod router;
 mod turns;
 
 use serde::Serialize;
 
 use self::beads::Beads;
+use self::code::Code;
 use self::definition::Route;
 pub use self::definition::{Choice, Graph, Input};
+use self::evaluation::Evaluation;
 use self::facts::Iteration;
+use self::results::Results;
 pub use self::router::Level;
 use crate::engine::{self, Definition, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope};
-use crate::formats::workflow::Workflow;
+use crate::formats::workflow::{INPUT, MAX_STEPS, Workflow};
 use crate::problem::{Problem, Result};
 use crate::store::view::View;
 
@@ -27,7 +40,7 @@ pub struct Output {
     #[serde(rename = "final")]
     pub file: Option<String>,
     pub complexity: Option<Level>,
-    /// Of the last loop.
+    /// Of the last evaluation.
     pub confidence: Option<f64>,
     pub iterations: Option<u32>,
 }
@@ -38,13 +51,18 @@ struct Run<'a> {
     scope: &'a Scope,
     workflow: &'a Workflow,
     level: Option<Level>,
+    results: &'a Results,
+    code: Option<&'a Code<'a>>,
+    has_input: bool,
+    /// How many items a `for_each` may have. Those that enclose it have taken their share.
+    room: usize,
 }
 
-/// A loop's latest confidence, and how often it has run.
-#[derive(Clone, Copy)]
-struct LoopResult {
-    confidence: f64,
-    iterations: u32,
+#[derive(Clone, Copy, Default)]
+struct Confidence {
+    value: f64,
+    /// Of a loop.
+    iterations: Option<u32>,
 }
 
 impl engine::Workflow for Graph {
@@ -53,7 +71,7 @@ impl engine::Workflow for Graph {
     type Output = Output;
 
     async fn launch(input: Input, environment: &Environment<'_>) -> Result<Launch> {
-        input.freeze(environment.library)
+        input.freeze(environment).await
     }
 
     fn load(definition: Definition) -> Result<Self> {
@@ -61,7 +79,7 @@ impl engine::Workflow for Graph {
     }
 
     fn roles(&self) -> Vec<RoleRequirement> {
-        self.route.roles()
+        self.required_roles()
     }
 
     async fn run(&self, scope: &Scope) -> Result<Output, Interrupt> {
@@ -78,26 +96,59 @@ impl engine::Workflow for Graph {
         scope.show().stages(phases::stages(workflow, &after))?;
 
         let beads = Beads::open(scope, workflow, self.epic.as_deref()).await?;
-        let loop_result = phases::run(Run { scope, workflow, level }, &beads).await?;
-        // A file that was changed or deleted since its step wrote it must not pass as the result.
-        for name in workflow.phases.iter().flat_map(|phase| phase.files()) {
-            scope.edits().intact(name).await?;
+        let code = match &self.code {
+            Some(config) => Some(Code::open(scope, config).await?),
+            None => None,
+        };
+        let (results, has_input) = (Results::default(), !scope.read(INPUT).await?.trim().is_empty());
+        if let Some(imported) = &self.imported {
+            imported.adopt(scope, workflow).await?;
         }
+        let run = Run {
+            scope,
+            workflow,
+            level,
+            results: &results,
+            code: code.as_ref(),
+            has_input,
+            room: MAX_STEPS,
+        };
+        let confidence = phases::run(run, Some(&beads)).await?;
         beads.close_epic().await?;
-        Ok(Output { file: Some(workflow.output.clone()), ..Output::so_far(level, loop_result) })
+        if let Some(imported) = &self.imported {
+            imported.hand_back(run).await?;
+        }
+        Ok(Output { file: Some(results.file(&workflow.output)), ..Output::so_far(level, confidence) })
     }
 
     fn digest(view: &View) -> Digest {
         let line = |Iteration { number, confidence, threshold, reason, .. }: &Iteration| {
             (format!("Iteration {number}: confidence {confidence}, needs {threshold}"), reason.clone())
         };
-        Digest { progress: view.facts_of().next_back().map(line), ..Digest::default() }
+        let iteration: Option<&Iteration> = view.facts_of().next_back();
+        let evaluated = view.facts_of().next_back().map(|evaluation: &Evaluation| evaluation.reason.clone());
+        Digest {
+            progress: iteration.map(line),
+            answer: view.result["final"].as_str().map(str::to_owned),
+            confidence: view.result["confidence"].as_f64(),
+            reservations: evaluated.or(iteration.map(|last| last.reason.clone())).into_iter().collect(),
+            ..Digest::default()
+        }
+    }
+}
+
+impl Run<'_> {
+    async fn check_files(&self, names: impl Iterator<Item = &str>) -> Result<(), Interrupt> {
+        for file in names.filter_map(|name| self.results.get(name).file.clone()) {
+            self.scope.edits().intact(&file).await?;
+        }
+        Ok(())
     }
 }
 
 impl Output {
-    fn so_far(complexity: Option<Level>, loop_result: Option<LoopResult>) -> Self {
-        let (confidence, iterations) = loop_result.map(|last| (last.confidence, last.iterations)).unzip();
-        Self { file: None, complexity, confidence, iterations }
+    fn so_far(complexity: Option<Level>, confidence: Option<Confidence>) -> Self {
+        let iterations = confidence.and_then(|confidence| confidence.iterations);
+        Self { file: None, complexity, confidence: confidence.map(|confidence| confidence.value), iterations }
     }
 }

@@ -42,7 +42,7 @@ struct Routing {
 }
 
 pub fn stage() -> Stage {
-    let step = PlannedStep { key: ROLE.to_owned(), role: ROLE.to_owned(), output: None };
+    let step = PlannedStep { key: ROLE.to_owned(), role: ROLE.to_owned(), output: None, label: None };
     Stage { id: ROLE.to_owned(), label: "routing".to_owned(), lanes: vec![vec![step]], ..Stage::default() }
 }
 

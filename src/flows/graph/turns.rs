@@ -1,18 +1,29 @@
-//! Running turns: steps in order or side by side, their sub-turns, and the operator's approvals.
+//! Running turns: steps in order or side by side, each of which may be skipped, repeated or run for each item.
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use crate::engine::{self, Ask, Interrupt, Scope};
-use crate::flows::approval::{decide, until_approved};
-use crate::formats::skill::Skills;
-use crate::formats::workflow::{Step, Turn};
-use crate::store::event::{PlannedStep, QuestionKind, Stage};
+use super::actions::{Call, Context, calls};
+use super::results::{Ended, Reading, Variables};
+use super::{Run, for_each, rounds};
+use crate::engine::Interrupt;
+use crate::formats::workflow::{INPUT, Step, Turn};
+use crate::store::event::{PlannedStep, Stage};
 
 pub struct Turns<'a> {
     pub turns: &'a [Turn],
-    pub skills: &'a Skills,
-    /// What a loop's last iteration came to, for the steps that read its result.
+    /// Of their stages' ids.
+    pub prefix: String,
+    pub section: Option<String>,
+}
+
+/// What the steps of a loop are told of the round before.
+#[derive(Clone, Copy, Default)]
+pub struct Round<'a> {
+    /// From 0.
+    pub index: u32,
+    /// The operator's.
+    pub notes: &'a [String],
+    /// For the steps that read an evaluated result.
     pub feedback: Option<&'a Feedback>,
 }
 
@@ -28,121 +39,98 @@ pub struct Feedback {
 
 impl Turns<'_> {
     /// One stage for each turn, the first of them waiting for the stages in `after`.
-    pub fn stages(&self, prefix: &str, section: Option<&str>, mut after: Vec<String>) -> Vec<Stage> {
-        let stage = |(turn, number): (&Turn, usize)| {
-            let id = format!("{prefix}turn-{number}");
-            let lanes =
-                turn.steps.iter().map(|step| calls(step).map(|call| call.planned(step)).collect::<Vec<_>>());
-            let lanes = if turn.parallel { lanes.collect() } else { vec![lanes.flatten().collect()] };
-            let after = std::mem::replace(&mut after, vec![id.clone()]);
-            Stage { id, label: turn.label.clone(), section: section.map(str::to_owned), after, lanes }
+    pub fn stages(&self, mut after: Vec<String>) -> Vec<Stage> {
+        let stage = |(index, turn): (usize, &Turn)| {
+            let stage = self.stage(index, &turn.steps);
+            Stage { after: std::mem::replace(&mut after, vec![stage.id.clone()]), ..stage }
         };
-        self.turns.iter().zip(1..).map(stage).collect()
+        self.turns.iter().enumerate().map(stage).collect()
     }
 
-    pub async fn run(&self, scope: &Scope) -> Result<(), Interrupt> {
-        for turn in self.turns {
-            if turn.parallel {
-                scope.join(turn.steps.iter().map(|step| self.step(scope, step))).await?;
-            } else {
-                for step in &turn.steps {
-                    self.step(scope, step).await?;
-                }
+    pub fn stage(&self, index: usize, steps: &[Step]) -> Stage {
+        let (turn, lanes) = (&self.turns[index], steps.iter().map(planned));
+        Stage {
+            id: format!("{}turn-{}", self.prefix, index + 1),
+            label: turn.label.clone(),
+            section: self.section.clone(),
+            after: Vec::new(),
+            lanes: if turn.parallel { lanes.collect() } else { vec![lanes.flatten().collect()] },
+        }
+    }
+
+    pub async fn run(&self, run: Run<'_>, round: Round<'_>) -> Result<(), Interrupt> {
+        for (index, turn) in self.turns.iter().enumerate() {
+            match &turn.repeat {
+                Some(repeat) => Box::pin(rounds::of_turn(run, self, index, repeat, round)).await?,
+                None => run_steps(run, &turn.steps, &turn.steps, turn.parallel, round).await?,
             }
         }
         Ok(())
     }
+}
 
-    async fn step(&self, scope: &Scope, step: &Step) -> Result<(), Interrupt> {
-        let mut inputs = step.inputs.clone();
-        let passes = step.sub_turns.len();
-        for (call, number) in calls(step).zip(1..) {
-            let label = step.sub_turns.get(number - 1).and_then(|sub_turn| sub_turn.name.as_ref());
-            let pass = (passes > 0).then(|| json!({ "number": number, "of": passes, "label": label }));
-            scope.agent(self.request(scope, step, &call, inputs.clone(), pass.into(), Value::Null)).await?;
-            inputs.push(call.output);
-        }
-        if step.approve { self.approval(scope, step, inputs).await } else { Ok(()) }
-    }
+/// A step's own calls. Those of its items come with their list.
+pub fn planned(step: &Step) -> Vec<PlannedStep> {
+    let is_own = |call: &Call| step.options.for_each.is_none() || call.key == step.id;
+    calls(step).filter(is_own).map(|call| call.planned(step)).collect()
+}
 
-    /// Has the step revised until the operator approves. `inputs` ends with its own output.
-    async fn approval(&self, scope: &Scope, step: &Step, inputs: Vec<String>) -> Result<(), Interrupt> {
-        let review = async |round: u32, notes: &[String]| {
-            if round > 1 {
-                let call =
-                    Call { key: format!("{}/revision-{}", step.id, round - 1), output: step.output.clone() };
-                scope.show().step(&step.id, call.planned(step))?;
-                let revision = json!({ "draft": step.output, "notes": notes });
-                scope.agent(self.request(scope, step, &call, inputs.clone(), Value::Null, revision)).await?;
-            }
-            let draft = if round == 1 { String::new() } else { format!(" (draft {round})") };
-            let ask = Ask {
-                key: format!("{}/approval-{round}", step.id),
-                kind: QuestionKind::Approval,
-                reason: format!("approve:{}", step.id),
-                text: format!(
-                    "Approve {}{draft}?\n\nNothing builds on it until you do. **revise** sends it back to {} with your note.",
-                    step.output, step.skill
-                ),
-                evidence: vec![step.output.clone()],
-                ..Ask::default()
-            };
-            decide(scope, ask).await
-        };
-        until_approved(review).await.map(drop)
-    }
-
-    fn request(
-        &self,
-        scope: &Scope,
-        step: &Step,
-        call: &Call,
-        inputs: Vec<String>,
-        pass: Value,
-        revision: Value,
-    ) -> engine::Step {
-        let (skill, folder) = instructions(scope, self.skills, &step.skill);
-        let feedback = self.feedback.filter(|feedback| inputs.contains(&feedback.result));
-        engine::Step {
-            key: call.key.clone(),
-            role: step.skill.clone(),
-            agent: step.agent.clone().map(|(name, _)| name),
-            template: "graph-step",
-            values: json!({ "skill": skill, "skill_folder": folder, "pass": pass, "revision": revision, "feedback": feedback }),
-            skill_folder: folder.map(Into::into),
-            inputs,
-            output: Some(call.output.clone()),
-            access: step.access,
-            web: step.web,
-            ..engine::Step::default()
+/// Each of `steps` stands for the one in its place in `named`.
+pub async fn run_steps(
+    run: Run<'_>,
+    named: &[Step],
+    steps: &[Step],
+    is_parallel: bool,
+    round: Round<'_>,
+) -> Result<(), Interrupt> {
+    if is_parallel {
+        // Only now, so that no step's expressions depend on how fast its siblings are.
+        let ended = run.scope.join(steps.iter().map(|step| run_step(run, step, round))).await?;
+        named
+            .iter()
+            .zip(steps)
+            .zip(ended)
+            .for_each(|((named, step), ended)| run.results.record(named, step, ended));
+    } else {
+        for (named, step) in named.iter().zip(steps) {
+            run.results.record(named, step, run_step(run, step, round).await?);
         }
     }
+    Ok(())
 }
 
-/// A skill's text, and the folder of the files that it may refer to.
-pub fn instructions<'a>(scope: &Scope, skills: &'a Skills, name: &str) -> (Option<&'a str>, Option<String>) {
-    let skill = skills.get(name);
-    let folder =
-        skill.and_then(|skill| Some(scope.run.project.join(skill.folder.as_ref()?).display().to_string()));
-    (skill.map(|skill| &*skill.text), folder)
-}
-
-/// One call of a step's agent.
-struct Call {
-    key: String,
-    output: String,
-}
-
-impl Call {
-    fn planned(&self, step: &Step) -> PlannedStep {
-        PlannedStep { key: self.key.clone(), role: step.skill.clone(), output: Some(self.output.clone()) }
+async fn run_step(run: Run<'_>, step: &Step, round: Round<'_>) -> Result<Ended, Interrupt> {
+    let mut reading = run.results.reading(&step.inputs);
+    reading.inputs.retain(|name| run.has_input || name != INPUT);
+    if step.is_plain() {
+        let context = Context { run, reading: &reading, variables: &Variables::default(), item: None, round };
+        return context.consult(step, None).await;
     }
+    // Boxed, or each step of a wide turn would be as large as the largest kind.
+    Box::pin(run_with_options(run, step, reading, round)).await
 }
 
-/// A step's sub-turns, then the call that writes its output.
-fn calls(step: &Step) -> impl Iterator<Item = Call> {
-    let sub_turns = step.sub_turns.iter().zip(1..);
-    let sub_turns = sub_turns
-        .map(|(sub, number)| Call { key: format!("{}/sub-{number}", step.id), output: sub.output.clone() });
-    sub_turns.chain([Call { key: step.id.clone(), output: step.output.clone() }])
+async fn run_with_options(
+    run: Run<'_>,
+    step: &Step,
+    mut reading: Reading,
+    round: Round<'_>,
+) -> Result<Ended, Interrupt> {
+    let (scope, options) = (run.scope, &step.options);
+    let (variables, sources) = Variables::of(run, &step.references, round.index + 1).await?;
+    reading.sources.extend(sources);
+    if let Some(when) = options.when.as_ref().filter(|when| !when.uses_item()) {
+        let holds =
+            when.evaluate("when", &variables.with(None)).map_err(|problem| scope.fail(&step.id, problem))?;
+        if !holds.is_true() {
+            planned(step).iter().try_for_each(|call| scope.skip(&call.key))?;
+            return Ok(Ended { passed_on: reading, ..Ended::default() });
+        }
+    }
+    let context = Context { run, reading: &reading, variables: &variables, item: None, round };
+    match (&options.repeat, &options.for_each) {
+        (Some(repeat), _) => rounds::of_step(run, step, repeat, round).await,
+        (None, Some(list)) => for_each::run(context, step, list).await,
+        (None, None) => context.act(step).await,
+    }
 }

@@ -5,6 +5,7 @@ mod redact;
 mod watch;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use self::watch::{Lineage, Watch};
 use crate::engine::{
     Definition, DefinitionFile, Digest, Environment, Interrupt, Launch, RoleRequirement, Scope, Workflow,
 };
-use crate::problem::Result;
+use crate::problem::{Result, refuse};
 use crate::process::awake::Stopwatch;
 use crate::stall::tmux::{Listed, Tmux};
 use crate::store::fact::Fact;
@@ -27,6 +28,8 @@ pub struct Input {
     /// Sessions, windows or panes, as tmux names them.
     pub targets: Vec<String>,
     pub nudges: bool,
+    /// When a target's panes count as stale; with no target, the others. Zero is never.
+    pub stale: Vec<(Option<String>, Duration)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +37,9 @@ pub struct Panes {
     /// As they were at launch.
     panes: Vec<Listed>,
     nudges: bool,
+    /// By pane, in place of the setting.
+    #[serde(default)]
+    stale: BTreeMap<String, Duration>,
 }
 
 /// All that outlives a runner. The clocks start again, since nobody watched meanwhile.
@@ -51,7 +57,10 @@ impl Workflow for Panes {
     type Input = Input;
     type Output = ();
 
-    async fn launch(Input { targets, nudges }: Input, _: &Environment<'_>) -> Result<Launch> {
+    async fn launch(
+        Input { targets, nudges, stale: mut thresholds }: Input,
+        _: &Environment<'_>,
+    ) -> Result<Launch> {
         let mut panes: Vec<Listed> = Vec::new();
         for target in &targets {
             for pane in Tmux::default().find(target).await? {
@@ -60,8 +69,23 @@ impl Workflow for Panes {
                 }
             }
         }
+        let mut stale = BTreeMap::new();
+        thresholds.sort_by_key(|(target, _)| target.is_some());
+        for (target, span) in thresholds {
+            let named = match &target {
+                Some(target) => Tmux::default().find(target).await?,
+                None => panes.clone(),
+            };
+            if !named.iter().any(|pane| panes.iter().any(|watched| watched.id == pane.id)) {
+                return refuse(
+                    format!("--stale names `{}`, which is not watched", target.unwrap_or_default()),
+                    "add it to --watch",
+                );
+            }
+            stale.extend(named.into_iter().map(|pane| (pane.id, span)));
+        }
         Ok(Launch {
-            definition: vec![DefinitionFile::json(DEFINITION, &Self { panes, nudges })?],
+            definition: vec![DefinitionFile::json(DEFINITION, &Self { panes, nudges, stale })?],
             ..Launch::new(Self::KIND, &format!("Panes {}", targets.join(", ")), "panes")
         })
     }
@@ -81,7 +105,12 @@ impl Workflow for Panes {
         let mut saved: Checkpoint = scope.recorded().checkpoint()?.unwrap_or_default();
         // An answer to what an earlier runner saw must not end a pane that has moved on.
         scope.questions().withdraw_all()?;
-        let watch = |pane| Watch::new(scope, &tmux, pane, &nudge, self.nudges, &saved.agents);
+        let stale_after = |pane: &Listed| match self.stale.get(&pane.id) {
+            Some(span) => Some(*span).filter(|span| !span.is_zero()),
+            None => scope.run.settings.panes.stale_minutes.span(),
+        };
+        let watch =
+            |pane| Watch::new(scope, &tmux, pane, &nudge, self.nudges, stale_after(pane), &saved.agents);
         let mut watches: Vec<Watch> = self.panes.iter().map(watch).collect();
         loop {
             let listed = tmux.panes().await?;

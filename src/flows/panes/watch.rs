@@ -45,7 +45,7 @@ pub struct Watch<'a> {
     typed: Option<Typed>,
     /// About this reading.
     was_asked: bool,
-    question: Option<Ask>,
+    question: Option<Ask<'static>>,
     pane: Pane,
     told_at: Duration,
 }
@@ -57,6 +57,7 @@ impl<'a> Watch<'a> {
         launched: &'a Listed,
         nudge: &'a str,
         nudges: bool,
+        stale_after: Option<Duration>,
         agents: &BTreeMap<String, Lineage>,
     ) -> Self {
         let (Listed { id, socket, name, .. }, settings) = (launched.clone(), &scope.run.settings.panes);
@@ -67,7 +68,7 @@ impl<'a> Watch<'a> {
             tmux,
             launched,
             nudge: nudges.then_some(nudge),
-            classifier: Classifier::new(settings.stale_minutes.span(), &settings.keywords, nudge),
+            classifier: Classifier::new(stale_after, &settings.keywords, nudge),
             cpu: CpuMeter::default(),
             lineage: agents.get(&id).copied(),
             last_seen: None,

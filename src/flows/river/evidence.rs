@@ -76,7 +76,12 @@ async fn condense(
         let output = format!("{key}.md");
         scope.show().step(
             reader,
-            PlannedStep { key: key.clone(), role: ROLE.to_owned(), output: Some(output.clone()) },
+            PlannedStep {
+                key: key.clone(),
+                role: ROLE.to_owned(),
+                output: Some(output.clone()),
+                label: None,
+            },
         )?;
         let step = Step {
             key: key.clone(),

@@ -8,25 +8,30 @@ use serde_json::{Value, json};
 
 use super::facts::{Cords, Leg};
 use super::journal::{JournalFile, NAME as JOURNAL};
-use super::replies::{Judged, Output, OutputKind, Probed, Steered};
+use super::replies::{Judged, Output, OutputKind, ProbeKind, Probed, Steered};
 use super::{DEFAULT_MAX_LEGS, MAX_LEGS, evidence};
 use crate::engine::{Ask, Interrupt, Scope, Step};
-use crate::flows::task::TaskRunner;
+use crate::flows::task::{Choices, TaskConfig, TaskRunner};
 use crate::formats::journal::Journal;
 use crate::formats::workflow::INPUT;
 use crate::formats::{Access, journal};
 use crate::store::event::{PlannedStep, STOP, Stage};
 use crate::store::view::word;
 use crate::text::{counted, one_line};
+use crate::workspace::checkout_top;
 
 const MAX_EMPTY_LEGS: u32 = 2;
 /// What `continue` grants at the cap.
 const MORE_LEGS: u32 = 5;
+const WRITER: &str = "writer";
 
 pub struct Legs<'a> {
     scope: &'a Scope,
     journal_file: JournalFile<'a>,
+    /// With `--spike` from the start, else from the first spike that the steer asks for.
     spike_runner: Option<TaskRunner<'a>>,
+    /// Every probe gets a worktree.
+    always_spikes: bool,
     /// The last leg, also one from before this run. Its number is 0 if there is none.
     leg: Leg,
     /// The stage that the next one follows.
@@ -60,6 +65,7 @@ impl<'a> Legs<'a> {
         let mut river = Self {
             scope,
             journal_file,
+            always_spikes: spike_runner.is_some(),
             spike_runner,
             leg: Leg::default(),
             stage: None,
@@ -108,17 +114,39 @@ impl<'a> Legs<'a> {
         self.plan(&["probe", "judge"])?;
         self.tell("started")?;
 
-        let values = json!({ "probe": self.leg.probe, "spike": self.spike_runner.is_some() });
-        let step = Step { access: Access::Read, ..self.step("probe", "river-probe", values).await? };
+        let kind = ProbeKind::of(&self.leg.probe);
+        if kind == ProbeKind::Spike && self.spike_runner.is_none() {
+            self.prepare_spikes().await?;
+        }
+        let runner = self.spike_runner.as_ref().filter(|_| self.always_spikes || kind == ProbeKind::Spike);
+        let values = json!({ "probe": self.leg.probe, "kind": kind, "spike": runner.is_some() });
+        let access = if self.scope.run.is_sandboxed() { Access::Run } else { Access::Read };
+        let step = Step { access, ..self.step("probe", "river-probe", values).await? };
         let probe = async |step| self.scope.verdict(step, |_: &Probed| Ok(())).await;
-        match &self.spike_runner {
+        match runner {
             Some(runner) => {
                 let in_worktree =
                     async |worktree| probe(Step { access: Access::Write, worktree, ..step }).await;
-                runner.spike(&self.key("probe"), in_worktree).await
+                runner.in_scratch_worktree(&self.key("probe"), in_worktree).await
             }
             None => probe(step).await,
         }
+    }
+
+    /// Unless the operator has asked for spikes, they need the sandbox.
+    async fn prepare_spikes(&mut self) -> Result<(), Interrupt> {
+        let (scope, run) = (self.scope, &self.scope.run);
+        let load = async || match run.is_sandboxed() {
+            true => Ok(TaskConfig::load(&run.project, &run.settings, Choices::default())
+                .await
+                .map_err(|why| why.0[0].headline())),
+            false => Ok(Err("there is no sandbox, and the river was started without --spike".to_owned())),
+        };
+        match scope.effect(&self.key("spike"), load).await? {
+            Ok(config) => self.spike_runner = Some(TaskRunner::open(scope, &config).await?),
+            Err(cause) => scope.show().notice(format!("A spike gets no worktree, since {cause}."))?,
+        }
+        Ok(())
     }
 
     /// Appends those of the findings that are new.
@@ -137,15 +165,15 @@ impl<'a> Legs<'a> {
         self.tell("probed")
     }
 
-    /// The output, if the findings are sufficient.
-    pub async fn judge(&mut self) -> Result<Option<Output>, Interrupt> {
+    /// The verdict, if the findings are sufficient.
+    pub async fn judge(&mut self) -> Result<Option<Judged>, Interrupt> {
         let step = self.step("judge", "river-judge", json!({ "accepted": false })).await?;
-        let Judged { sufficient, reason, output } =
-            self.scope.verdict(step, |judged: &Judged| judged.check(false)).await?;
+        let judged: Judged = self.scope.verdict(step, |_| Ok(())).await?;
+        let (sufficient, reason) = (judged.sufficient, judged.reason.clone());
         self.journal_file.append(&self.key("journal-sufficiency"), &journal::sufficiency(sufficient)).await?;
         (self.leg.sufficient, self.leg.reason) = (Some(sufficient), Some(reason));
         self.tell("judged")?;
-        Ok(output.filter(|_| sufficient))
+        Ok(sufficient.then_some(judged))
     }
 
     /// The next probe: the operator's, else the journal's last steer, else a new one. The first is the goal.
@@ -158,8 +186,16 @@ impl<'a> Legs<'a> {
             (None, Some(written)) => return Ok(written),
             (None, None) => {
                 self.plan(&["steer"])?;
-                let step = self.step("steer", "river-steer", json!({ "reason": self.leg.reason })).await?;
-                self.scope.verdict(step, Steered::check).await?.next_probe
+                let run = &self.scope.run;
+                let may_spike =
+                    self.always_spikes || run.is_sandboxed() && checkout_top(&run.project).is_some();
+                let kinds = [ProbeKind::Research, ProbeKind::Design]
+                    .into_iter()
+                    .chain(may_spike.then_some(ProbeKind::Spike));
+                let values = json!({ "reason": self.leg.reason, "may_spike": may_spike, "runs_commands": run.is_sandboxed() });
+                let offered = Some(("/properties/kind", kinds.map(word).collect()));
+                let step = Step { offered, ..self.step("steer", "river-steer", values).await? };
+                self.scope.verdict(step, Steered::check).await?.labelled()
             }
         };
         self.journal_file.append(&self.key("journal-steer"), &journal::steer(&probe)).await?;
@@ -219,11 +255,28 @@ impl<'a> Legs<'a> {
     pub async fn accept(&mut self) -> Result<super::Output, Interrupt> {
         self.plan(&["accept"])?;
         let step = self.step("accept", "river-judge", json!({ "accepted": true })).await?;
-        let judged: Judged = self.scope.verdict(step, |judged: &Judged| judged.check(true)).await?;
-        self.conclude(judged.output.expect("the check demands an output"), true).await
+        let judged = self.scope.verdict(step, |_: &Judged| Ok(())).await?;
+        self.conclude(judged, true).await
     }
 
-    pub async fn conclude(&self, output: Output, accepted: bool) -> Result<super::Output, Interrupt> {
+    async fn write(&mut self, judged: &Judged, accepted: bool) -> Result<Output, Interrupt> {
+        self.plan(&[WRITER])?;
+        let (roles, draft) = (&self.scope.run.settings.roles, self.key("output.md"));
+        let values = json!({ "kind": judged.kind, "reason": judged.reason, "accepted": accepted });
+        let step = Step {
+            agent: roles.get(WRITER).or(roles.get("judge")).cloned(),
+            output: Some(draft.clone()),
+            ..self.step(WRITER, "river-write", values).await?
+        };
+        self.scope.agent(step).await?;
+        Ok(Output { kind: judged.kind, content: self.scope.read(&draft).await?.trim().to_owned() })
+    }
+
+    pub async fn conclude(&mut self, mut judged: Judged, accepted: bool) -> Result<super::Output, Interrupt> {
+        let output = match judged.output.take().filter(|output| !output.content.trim().is_empty()) {
+            Some(output) => output,
+            None => self.write(&judged, accepted).await?,
+        };
         let content = output.content.trim();
         let (file, text) = match output.kind {
             OutputKind::Answer => ("answer.md", format!("{content}\n")),
@@ -254,6 +307,7 @@ impl<'a> Legs<'a> {
             history: inputs.clone(),
             inputs,
             access: Access::None,
+            cites: true,
             ..Step::default()
         })
     }
@@ -263,7 +317,7 @@ impl<'a> Legs<'a> {
         let id = format!("leg-{}", self.leg.number);
         let steps: Vec<PlannedStep> = parts
             .iter()
-            .map(|part| PlannedStep { key: self.key(part), role: role_of(part), output: None })
+            .map(|part| PlannedStep { key: self.key(part), role: role_of(part), output: None, label: None })
             .collect();
         if self.stage.as_ref() == Some(&id) {
             return steps.into_iter().try_for_each(|step| self.scope.show().step(&self.key("probe"), step));

@@ -103,12 +103,24 @@ impl Workflow for River {
             }
         };
         let path = path.map(|path| std::path::absolute(path).context("find", path)).transpose()?;
+        // Another run's journal is its record, so this run goes on in a copy.
+        let is_a_runs = |path: &PathBuf| {
+            path.canonicalize()
+                .is_ok_and(|path| path.ancestors().any(|folder| folder.join(".run/events.jsonl").is_file()))
+        };
+        let notices = path
+            .iter()
+            .filter(|path| is_a_runs(path))
+            .map(|path| format!("{} belongs to another run, so this one goes on in a copy.", path.display()))
+            .collect();
+        let path = path.filter(|path| !is_a_runs(path));
         let river =
             Self { journal: path.map(|path| path.strip_prefix(project).unwrap_or(&path).to_owned()), spike };
         Ok(Launch {
             description: Some("Probe, journal, judge and steer, until the findings are enough.".to_owned()),
             definition: vec![DefinitionFile::json(DEFINITION, &river)?],
             roles: river.roles(),
+            notices,
             limits: Limits::default().with_count(MAX_LEGS, max_legs.or(Some(DEFAULT_MAX_LEGS))),
             inputs: vec![(INPUT.to_owned(), goal.clone()), (journal::NAME.to_owned(), text)],
             ..Launch::new(Self::KIND, &goal, "river")
@@ -144,8 +156,8 @@ impl Workflow for River {
             };
             let findings = river.probe(probe).await?;
             river.add_to_journal(findings).await?;
-            if let Some(output) = river.judge().await? {
-                return river.conclude(output, false).await;
+            if let Some(judged) = river.judge().await? {
+                return river.conclude(judged, false).await;
             }
         }
     }
@@ -154,6 +166,14 @@ impl Workflow for River {
         let line = |leg: &Leg| {
             (format!("Leg {}: {}", leg.number, leg.summary), leg.reason.clone().unwrap_or_default())
         };
-        Digest { progress: view.facts_of().next_back().map(line), ..Digest::default() }
+        let last: Option<&Leg> = view.facts_of().next_back();
+        let gap = last.filter(|leg| leg.sufficient == Some(false)).and_then(|leg| leg.reason.clone());
+        let answer = view.result["final"].as_str().map(str::to_owned);
+        Digest {
+            progress: last.map(line),
+            answer,
+            reservations: gap.into_iter().collect(),
+            ..Digest::default()
+        }
     }
 }

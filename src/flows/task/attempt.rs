@@ -74,7 +74,7 @@ pub struct Attempt<'a> {
     /// It has put a question that is still open.
     pub is_waiting: bool,
     /// False for an attempt whose change 0.1.0 committed. It ends without the checks, as it began.
-    pub is_proved: bool,
+    pub runs_checks: bool,
     pub proof: Proof,
     /// In place of the worker's proposal: what the `commit-msg` hook made of it, or a revert's.
     pub fixed_message: Option<String>,
@@ -92,7 +92,7 @@ impl<'a> Attempt<'a> {
         let prefix = format!("{}/attempt-{attempt}", task.key);
         let is_recorded = |part: &str| runner.scope.recorded().has_effect(&format!("{prefix}/{part}"));
         let mut attempt = Self {
-            is_proved: is_recorded("claim") || !is_recorded("commit"),
+            runs_checks: is_recorded("claim") || !is_recorded("commit"),
             proof: Proof::default(),
             runner,
             task,
@@ -179,6 +179,7 @@ impl<'a> Attempt<'a> {
             |gates: Vec<Gate>| gates.into_iter().filter_map(|gate| gate.command).collect::<Vec<_>>();
         let step = Step {
             agent: config.worker.clone(),
+            effort: self.task.effort.clone(),
             values: json!({
                 "task": self.task.brief,
                 "gates": commands(gates),
@@ -208,7 +209,7 @@ impl<'a> Attempt<'a> {
         let (finished, report) = (scope.allow_failure(&key, scope.agent(step)).await?, self.key("report.md"));
         let read_claim =
             async || Ok(if finished.is_ok() { Claim::ending(&scope.read(&report).await?) } else { None });
-        let claim = if self.is_proved { scope.effect(&self.key("claim"), read_claim).await? } else { None };
+        let claim = if self.runs_checks { scope.effect(&self.key("claim"), read_claim).await? } else { None };
         match finished {
             Ok(()) => {
                 self.progress.report = Some(report);
@@ -266,7 +267,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// The operator's answer, if it has been given.
-    pub async fn answer(&mut self, ask: Ask, detail: &str) -> Result<Answer, NotLanded> {
+    pub async fn answer(&mut self, ask: Ask<'_>, detail: &str) -> Result<Answer, NotLanded> {
         let key = ask.key.clone();
         let shown = fact::Task { state: TaskState::Waiting, detail: detail.to_owned(), ..self.shown.clone() };
         if !self.runner.scope.recorded().has_fact(&format!("{key}/shown")) {
@@ -282,7 +283,7 @@ impl<'a> Attempt<'a> {
     pub async fn answer_about(
         &mut self,
         candidate: &Candidate,
-        ask: Ask,
+        ask: Ask<'_>,
         detail: &str,
     ) -> Result<(Answer, bool), NotLanded> {
         let (scope, key) = (self.runner.scope, ask.key.clone());
@@ -359,7 +360,7 @@ impl<'a> Attempt<'a> {
         key: &str,
         commit: &str,
     ) -> Result<Step, Interrupt> {
-        let planned = PlannedStep { key: key.to_owned(), role: role.to_owned(), output: None };
+        let planned = PlannedStep { key: key.to_owned(), role: role.to_owned(), output: None, label: None };
         self.runner.scope.show().step(&self.task.first_step(), planned)?;
         Ok(Step {
             key: key.to_owned(),
@@ -396,7 +397,7 @@ impl<'a> Attempt<'a> {
     /// Names the task's branch from the next `show` on, if there is one.
     pub fn show_branch(&mut self) {
         self.shown.branch =
-            (self.is_proved && self.progress.seen.is_some()).then(|| self.worktree.branch.clone());
+            (self.runs_checks && self.progress.seen.is_some()).then(|| self.worktree.branch.clone());
     }
 
     pub fn show(&mut self, moment: &str, state: TaskState, detail: &str) -> Result<(), Interrupt> {

@@ -70,7 +70,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let to = repository.commit(&snapshot.tree, left, "Edited by hand\n").await?;
-        self.keep(&to, &format!("edit in {}", self.worktree.top().display())).await?;
+        self.keep(&to, &format!("edit of “{}”", self.task.title)).await?;
         Ok(Some(Edit { from: left.to_owned(), to }))
     }
 

@@ -11,12 +11,12 @@ use crate::engine::{RoleConstraint, RoleRequirement};
 use crate::formats::gates::{self, Gate, Status};
 use crate::formats::library::Library;
 use crate::problem::{Problem, Result};
-use crate::settings::{self, Settings, WorktreeSetup};
+use crate::settings::{self, Land, Settings, WorktreeSetup};
 use crate::store::event::Isolation;
 use crate::text::one_line;
 use crate::workspace::copy::expand;
 use crate::workspace::protected::Protection;
-use crate::workspace::{CheckoutReads, Repository, check_version};
+use crate::workspace::{CheckoutReads, Github, Repository, check_version};
 
 /// What the command line and the workflow say.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -54,12 +54,19 @@ pub struct TaskConfig {
     pub(super) changes_tests: Vec<String>,
     #[serde(default)]
     pub(super) commit: settings::Commit,
+    #[serde(default)]
+    pub land: Land,
+    #[serde(default)]
+    pub github: settings::Github,
     /// Those of the repository that are not run.
     #[serde(skip)]
     idle_hooks: Vec<&'static str>,
     /// There are held-out checks, and no sandbox to hide them.
     #[serde(skip)]
     shows_held_out: bool,
+    /// Pull requests are for the branch, which has commits that the server is not known to have.
+    #[serde(skip)]
+    is_unpushed: bool,
 }
 
 impl TaskConfig {
@@ -75,8 +82,9 @@ impl TaskConfig {
         for gate in gates.iter().filter(|gate| gate.blocks()) {
             reads.refuse(&gate.id, gate.to_run().unwrap_or_default(), is_sandboxed).await?;
         }
-        let config = Self {
+        let mut config = Self {
             gates,
+            is_unpushed: false,
             branch: repository.target_branch(branch.as_deref()).await?,
             started_on: Some(repository.checked_out().await?.unwrap_or_default()),
             allow_same_model,
@@ -89,10 +97,18 @@ impl TaskConfig {
             proof: settings.proof.clone(),
             changes_tests,
             commit: settings.commit.clone(),
+            land: settings.land,
+            github: settings.github.clone(),
             idle_hooks: if settings.commit.hooks { Vec::new() } else { repository.commit_hooks().await?.1 },
             shows_held_out: settings.proof.held_out.is_some() && !is_sandboxed(),
         };
         config.refuse_exposed_held_out(project, &repository).await?;
+        if config.land == Land::PullRequest {
+            Github::of(&repository, &config.github).await?;
+            let pushed = format!("refs/remotes/{}/{}", config.github.remote, config.branch);
+            config.is_unpushed =
+                !repository.is_ancestor(&format!("refs/heads/{}", config.branch), &pushed).await?;
+        }
         if config.commit.sign {
             // Better now than when the first task is about to land.
             repository.signed_commit("HEAD^{tree}", "HEAD", "Can git sign?").await?;
@@ -192,7 +208,12 @@ impl TaskConfig {
             "The repository's {} hook is not run on the tasks' commits. Set `commit: {{ hooks: true }}` to run it.",
             self.idle_hooks.join(" and ")
         );
+        let unpushed = format!(
+            "Push `{}` first: `{}` lacks some of its commits, which every pull request would otherwise publish.",
+            self.branch, self.github.remote
+        );
         let notices = [
+            (self.is_unpushed, unpushed.as_str()),
             (!self.idle_hooks.is_empty(), unhooked.as_str()),
             (!self.gates.iter().any(Gate::blocks), ungated),
             (self.allow_same_model, waived),
@@ -214,7 +235,16 @@ impl TaskConfig {
         let gates = self.gates.iter().filter(|gate| gate.blocks());
         let gates = gates.map(|gate| format!("the gate `{}` passes on each task's change", gate.id));
         let validator = format!("the validator passes each change with at least {PASS_MARK}/10");
-        gates.chain([validator, format!("each task has landed on `{}`", self.branch)]).collect()
+        gates.chain([validator, format!("each task has landed on {}", self.destination())]).collect()
+    }
+
+    /// Completes "work lands on …".
+    pub fn destination(&self) -> String {
+        match self.land {
+            Land::Merge => format!("`{}`", self.branch),
+            Land::Branch => format!("a branch of its own, from `{}`", self.branch),
+            Land::PullRequest => format!("a branch of its own, with a pull request for `{}`", self.branch),
+        }
     }
 
     /// Those of the project's gates.

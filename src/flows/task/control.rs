@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::Progress;
 use super::attempt::{Attempt, NotLanded};
 use super::claim::Claim;
+use super::{Progress, TaskRunner};
 use crate::engine::{Ask, Interrupt};
 use crate::store::event::STOP;
 use crate::store::fact::{self, TaskState};
@@ -23,10 +24,33 @@ pub enum Instruction {
     Take,
 }
 
+impl TaskRunner<'_> {
+    fn instruction(&self, task: &str) -> Option<Instruction> {
+        serde_json::from_value(self.scope.instructions().pending(task)?.into()).ok()
+    }
+
+    /// Whether the task is to be skipped or taken over, neither of which needs a free worker.
+    pub fn needs_no_worker(&self, task: &str) -> bool {
+        matches!(self.instruction(task), Some(Instruction::Skip | Instruction::Take))
+    }
+
+    /// Waits for one of `workers`, unless the task comes to need none.
+    pub async fn free_worker<'w>(&self, task: &str, workers: &'w Semaphore) -> Option<SemaphorePermit<'w>> {
+        let instructions = self.scope.instructions();
+        let free = async {
+            tokio::select! {
+                biased;
+                worker = workers.acquire() => worker.ok(),
+                () = instructions.until(|| self.needs_no_worker(task)) => None,
+            }
+        };
+        self.scope.wait_for(free).await
+    }
+}
+
 impl Attempt<'_> {
     pub fn instruction(&self) -> Option<Instruction> {
-        let action = self.runner.scope.instructions().pending(&self.task.key)?;
-        serde_json::from_value(action.into()).ok()
+        self.runner.instruction(&self.task.key)
     }
 
     /// Ends the attempt where it stands, with all work kept, and gives what the next one starts from.

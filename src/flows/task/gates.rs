@@ -14,10 +14,10 @@ use crate::formats::gates::Gate;
 use crate::formats::test_report::TestReport;
 use crate::store::fact::{GateRun, GateState};
 use crate::text::one_line;
-use crate::workspace::{Worktree, off_thread};
+use crate::workspace::{Purpose, Worktree, off_thread};
 
 /// Stands in for the gates when the change breaks the setup.
-const SETUP: &str = "worktree.setup";
+pub const SETUP: &str = "worktree.setup";
 /// Between tries for the lock that another run's exclusive gate holds.
 const LOCK_PAUSE: Duration = Duration::from_millis(200);
 const MOST_REWRITES: usize = 1000;
@@ -146,8 +146,14 @@ impl TaskRunner<'_> {
             let turn = if gate.exclusive { Some(self.exclusive_turn().await?) } else { None };
             let command = gate.to_run().unwrap_or_default();
             let junit = gate.junit.as_ref().map(|glob| Junit::before_gate(&worktree.project(), glob));
-            let ran =
-                self.scope.command(&gate_key(key, index), command, Some(worktree.workdir(commit))).await?;
+            let ran = self
+                .scope
+                .command(
+                    &gate_key(key, index),
+                    command,
+                    Some(worktree.workdir_for(Purpose::Gate(gate.junit.clone()), commit)),
+                )
+                .await?;
             drop(turn);
             let log = self.scope.command_log(&gate_key(key, index));
             let output = self.scope.run.folder.join(&log);

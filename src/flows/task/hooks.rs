@@ -8,6 +8,7 @@ use crate::engine::{CommandResult, Interrupt};
 use crate::formats::source::PROMPT;
 use crate::store::artifacts::replace_file;
 use crate::text::decode;
+use crate::workspace::Purpose;
 use crate::workspace::commits::{COMMIT_MSG, PRE_COMMIT};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -61,7 +62,7 @@ impl Attempt<'_> {
             };
             // A hook sees the whole change as staged, with whatever the worker has staged itself.
             let command = format!("git reset --quiet --soft {base} || exit; {command}");
-            let workdir = Some(self.worktree.workdir(base));
+            let workdir = Some(self.worktree.workdir_for(Purpose::ThisMachine, base));
             let ran = self.runner.scope.command(&format!("{key}/{hook}"), &command, workdir).await?;
             if ran.failure.is_some() {
                 return Ok(Hooked { message: None, refusal: Some((hook.to_owned(), ran)) });

@@ -8,8 +8,9 @@ use super::attempt::{Attempt, NotLanded, failed};
 use super::candidate::{Candidate, bullets};
 use super::conflicts::conflict_cause;
 use super::gates::GateResult;
-use super::{Landed, Recipe, Task, Withdrawn};
+use super::{Landed, Task, TaskRecord, Withdrawn};
 use crate::engine::{Ask, Interrupt};
+use crate::settings::Land;
 use crate::store::event::STOP;
 use crate::store::fact::TaskState;
 use crate::workspace::landing::{Landing, land};
@@ -90,7 +91,7 @@ impl Attempt<'_> {
             let again =
                 if tip == base { None } else { Some(self.gates(&format!("{part}/gates"), &commit).await?) };
             // It is the base of the tasks that start next.
-            if self.is_proved {
+            if self.runs_checks {
                 runner.results.borrow_mut().insert(
                     &commit,
                     &self.all_gates(),
@@ -123,21 +124,25 @@ impl Attempt<'_> {
                 (_, true) => moves = 0,
             }
         };
-        let recipe = async || {
-            let task = Task { brief: self.task.own_words().to_owned(), ..self.task.clone() };
-            Ok(Recipe { task, choices: runner.config().choices() })
+        if runner.config().land == Land::PullRequest {
+            scope.effect(&self.key("proposed"), async || self.propose(&commit, &landed).await).await?;
+        }
+        let task_record = async || {
+            let branch = Some(self.branch()).filter(|branch| *branch != runner.config().branch);
+            let task = Task { brief: self.task.own_words().to_owned(), branch, ..self.task.clone() };
+            Ok(TaskRecord { task, choices: runner.config().choices() })
         };
-        scope.effect(&Recipe::key(&self.task.key), recipe).await?;
+        scope.effect(&TaskRecord::key(&self.task.key), task_record).await?;
         scope.effect(&self.key("tidy"), async || self.tidy().await).await?;
         self.shown.commit = Some(commit.clone());
-        if self.is_proved {
-            self.shown.branch = Some(runner.config().branch.clone());
+        if self.runs_checks {
+            self.shown.branch = Some(self.branch());
         }
         self.show("landed", TaskState::Landed, "")?;
         Ok(Some(Landed { commit: Some(commit), ..landed }))
     }
 
-    fn obstacle_question(&self, key: &str, obstacle: &Landing) -> Ask {
+    fn obstacle_question(&self, key: &str, obstacle: &Landing) -> Ask<'static> {
         let in_the_way =
             |text: String| ("checkout_in_the_way", "Your checkout is in the way".to_owned(), text);
         let (reason, headline, text) = match obstacle {
@@ -148,7 +153,7 @@ impl Attempt<'_> {
             )),
             Landing::Moved | Landing::Landed => (
                 "branch_keeps_moving",
-                format!("`{}` moves faster than the gates run", self.runner.config().branch),
+                format!("`{}` moves faster than the gates run", self.branch()),
                 format!(
                     "The gates passed {MOST_MOVES} times, and each time a new commit had come first. Let the branch rest."
                 ),
@@ -165,13 +170,14 @@ impl Attempt<'_> {
     }
 
     async fn stage(&self, base: &str, candidate: &Candidate, landed: &Landed) -> Result<Staged, Interrupt> {
-        let (repository, branch) = (&self.runner.repository, &self.runner.config().branch);
-        let tip = repository.tip(branch).await?;
+        let (repository, branch) = (&self.runner.repository, &self.branch());
+        let tip =
+            if self.is_branch_to_come().await? { base.to_owned() } else { repository.tip(branch).await? };
         let (trailer, stamp) = self
             .task
             .plan
             .clone()
-            .map_or_else(|| (trailers::TASK, self.stamp()), |plan| (trailers::PLAN, plan));
+            .map_or_else(|| (trailers::TASK, self.runner.stamp(self.task)), |plan| (trailers::PLAN, plan));
         if repository.landed(branch, trailer).await?.contains(&stamp) {
             return Ok(Staged::Overtaken);
         }
@@ -205,8 +211,7 @@ impl Attempt<'_> {
         commit: &str,
         withdrawn: &impl Withdrawn,
     ) -> Result<Advanced, Interrupt> {
-        let (scope, repository, branch) =
-            (self.runner.scope, &self.runner.repository, &self.runner.config().branch);
+        let (scope, repository, branch) = (self.runner.scope, &self.runner.repository, &self.branch());
         let (mut waited, mut pause, mut is_stepped) = (Duration::ZERO, Duration::from_millis(50), false);
         let held = format!("{key}/held");
         loop {
@@ -233,13 +238,18 @@ impl Attempt<'_> {
                     None => (!self.is_unchanged(candidate).await? || self.branch_edit().await?.1.is_some())
                         .then_some(Advanced::Amended(())),
                 };
+                let is_to_come = self.is_branch_to_come().await?;
                 // After a crash it may have landed already.
                 if (instead.is_some() || self.instruction().is_some())
-                    && !repository.is_ancestor(commit, &repository.tip(branch).await?).await?
+                    && (is_to_come || !repository.is_ancestor(commit, &repository.tip(branch).await?).await?)
                 {
                     return instead.ok_or_else(Interrupt::instructed);
                 }
                 let is_held = || scope.run.ensure_folder().is_err() || scope.run.is_paused() && !is_stepped;
+                if is_to_come {
+                    scope.run.ensure_folder()?;
+                    repository.start_branch(branch, commit).await?;
+                }
                 Ok(Advanced::Branch(land(repository, branch, tip, commit, is_held).await?))
             };
             match try_landing.await? {

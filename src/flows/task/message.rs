@@ -55,8 +55,9 @@ impl Attempt<'_> {
             None => self.proposed_message().await?,
         };
         let trailers = [
+            ("Closes", self.task.issue.map(|number| format!("#{number}"))),
             (trailers::RUN, Some(self.runner.scope.run.folder.id())),
-            (trailers::TASK, Some(self.stamp())),
+            (trailers::TASK, Some(self.runner.stamp(self.task))),
             ("Watchdeck-Worker", Some(landed.worker.clone())),
             (
                 "Watchdeck-Validator",
@@ -73,11 +74,6 @@ impl Attempt<'_> {
             .into_iter()
             .filter_map(|(name, value)| Some(format!("{name}: {}\n", one_line(&value?, 2000))));
         Ok(with_trailers(&message, &trailers.collect::<String>()))
-    }
-
-    /// The same in a run and its forks.
-    pub fn stamp(&self) -> String {
-        format!("{}/{}", self.runner.scope.run.origin(), self.runner.scope.full_name(&self.task.key))
     }
 }
 

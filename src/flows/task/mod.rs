@@ -3,6 +3,7 @@
 
 mod attempt;
 mod base;
+mod branches;
 mod by_hand;
 mod candidate;
 mod claim;
@@ -14,6 +15,7 @@ mod hooks;
 mod landing;
 mod message;
 mod proof;
+mod pull_request;
 mod report_files;
 mod results;
 mod revert;
@@ -30,7 +32,9 @@ pub use self::base::BaseGates;
 use self::by_hand::Edit;
 pub use self::config::{Choices, TaskConfig};
 pub use self::control::{HAND_BACK, Instruction, TAKEN, live_base};
-pub use self::runner::{TaskRunner, Withdrawn};
+pub use self::gates::SETUP;
+pub use self::pull_request::PendingPull;
+pub use self::runner::{STRIKES, TaskRunner, Withdrawn};
 pub use self::trial::{Trial, TrialStep};
 use crate::formats::gates::Gate;
 use crate::store::artifacts::sha256;
@@ -43,7 +47,7 @@ const PASS_MARK: f64 = 7.0;
 /// How many earlier findings a validator is shown.
 const MOST_FINDINGS: usize = 50;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// Unique in the run; see [`Task::key_for`]. Every key and file of the task lies under it.
     pub key: String,
@@ -57,6 +61,18 @@ pub struct Task {
     pub plan: Option<String>,
     /// Globs of the tests that it may change, beside the run's.
     pub changes_tests: Vec<String>,
+    /// The worker's reasoning effort.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// The branch that it adds to, if that is neither the run's nor a new one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The stamps of the plans that it depends on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds_on: Vec<String>,
+    /// The issue that it closes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
 }
 
 /// What one attempt hands to the next. A workflow that checkpoints keeps this, and all under the task's key.
@@ -117,12 +133,12 @@ impl Progress {
 
 /// All that it takes to do a task again. It is recorded as the task lands.
 #[derive(Serialize, Deserialize)]
-pub struct Recipe {
+pub struct TaskRecord {
     pub task: Task,
     pub choices: Choices,
 }
 
-impl Recipe {
+impl TaskRecord {
     pub fn key(task: &str) -> String {
         format!("{task}/recipe")
     }
@@ -178,7 +194,8 @@ impl Task {
 
     /// Its place in the run's graph. Steps join it as they are reached.
     pub fn stage(&self, after: Vec<String>) -> Stage {
-        let worker = PlannedStep { key: self.first_step(), role: "worker".to_owned(), output: None };
+        let worker =
+            PlannedStep { key: self.first_step(), role: "worker".to_owned(), output: None, label: None };
         Stage {
             id: self.key.clone(),
             label: self.title.clone(),

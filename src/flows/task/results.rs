@@ -15,7 +15,7 @@ const MOST_KEPT: usize = 256;
 pub struct Results(VecDeque<(String, Gate, GateResult)>);
 
 /// One run of some gates in a worktree of its own.
-pub struct Trial<'a> {
+pub struct GateBatch<'a> {
     /// Under which its output is kept.
     pub key: String,
     pub task: &'a str,
@@ -66,7 +66,7 @@ impl TaskRunner<'_> {
     /// A result for each of the trial's gates, from running those that have none yet. `Err` if the setup failed.
     pub(super) async fn results_of(
         &self,
-        trial: Trial<'_>,
+        trial: GateBatch<'_>,
     ) -> Result<Result<Vec<GateResult>, GateResult>, Interrupt> {
         let known = |gate: &Gate| self.results.borrow_mut().get(trial.files, gate);
         let is_shared = |gate: &Gate| known(gate).is_none() && self.config().gates.contains(gate);
@@ -80,11 +80,13 @@ impl TaskRunner<'_> {
         let found: Vec<Option<GateResult>> = trial.gates.iter().map(known).collect();
         let missing = trial.gates.iter().zip(&found).filter(|(_, found)| found.is_none());
         let missing: Vec<Gate> = missing.map(|(gate, _)| gate.clone()).collect();
-        let ran =
-            match self.run_trial(&Trial { gates: &missing, key: trial.key.clone(), ..trial }, None).await? {
-                Ok(ran) => ran,
-                failed => return Ok(failed),
-            };
+        let ran = match self
+            .run_trial(&GateBatch { gates: &missing, key: trial.key.clone(), ..trial }, None)
+            .await?
+        {
+            Ok(ran) => ran,
+            failed => return Ok(failed),
+        };
         self.results.borrow_mut().insert(trial.files, &missing, &ran);
         let mut ran = ran.into_iter();
         Ok(Ok(found.into_iter().filter_map(|found| found.or_else(|| ran.next())).collect()))
@@ -93,14 +95,15 @@ impl TaskRunner<'_> {
     /// Each gate finds the files of `overlay` on top of the commit's.
     pub(super) async fn run_trial(
         &self,
-        trial: &Trial<'_>,
+        trial: &GateBatch<'_>,
         overlay: Option<&Path>,
     ) -> Result<Result<Vec<GateResult>, GateResult>, Interrupt> {
-        let Trial { key, task, commit, gates, .. } = trial;
+        let GateBatch { key, task, commit, gates, .. } = trial;
         if gates.is_empty() {
             return Ok(Ok(Vec::new()));
         }
-        let worktree = self.worktree(&format!("proof-{task}"));
+        let mut worktree = self.worktree(&format!("proof-{task}"));
+        worktree.is_private = overlay.is_some();
         let _slot = worktree.take_slot()?;
         let lay = |_: &[GateResult]| Ok(overlay.map_or(Ok(()), |folder| worktree.lay_over(folder))?);
         let run = async {

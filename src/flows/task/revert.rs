@@ -56,7 +56,7 @@ impl Attempt<'_> {
         let (runner, repository) = (self.runner, &self.runner.repository);
         self.show("working", TaskState::Working, "")?;
         let make = async || {
-            let base = repository.tip(&runner.config().branch).await?;
+            let base = self.starting_point().await?.map_err(|cause| Problem::new(cause, "then resume"))?;
             let merged = repository.reverse(commit, &base).await?;
             if merged.conflicts.is_empty() && merged.tree == repository.tree_of(&base).await? {
                 let gone =

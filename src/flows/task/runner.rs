@@ -13,13 +13,14 @@ use super::control::Instruction;
 use super::results::Results;
 use super::{Outcome, Progress, Task, TaskConfig};
 use crate::engine::{Ask, Interrupt, Scope};
+use crate::settings::Land;
 use crate::store::artifacts::sha256;
 use crate::store::event::STOP;
 use crate::store::fact::{self, Fact, TaskState};
 use crate::workspace::{Repository, Workdir, Worktree, Worktrees, trailers};
 
 /// Failed attempts after which the operator is asked.
-const STRIKES: u32 = 3;
+pub const STRIKES: u32 = 3;
 
 /// Asked as an attempt starts and just before it lands: why the task is no longer wanted, if so.
 pub trait Withdrawn: AsyncFn() -> Result<Option<String>, Interrupt> {}
@@ -43,13 +44,17 @@ pub struct TaskRunner<'a> {
     pub(super) results: RefCell<Results>,
     /// Held while the project's gates run on a base.
     pub(super) base_run: Mutex<()>,
+    /// See `share_branch`.
+    pub(super) shared_branch: Option<String>,
 }
 
 impl<'a> TaskRunner<'a> {
     pub async fn open(scope: &'a Scope, config: &TaskConfig) -> Result<Self, Interrupt> {
         let mut repository = Repository::open(&scope.run.project).await?;
         repository.git_lock = Some(scope.run.git_lock().await?);
-        scope.effect("base/branch", async || Ok(repository.start_branch(&config.branch).await?)).await?;
+        scope
+            .effect("base/branch", async || Ok(repository.start_branch(&config.branch, "HEAD").await?))
+            .await?;
         let runner = Self {
             scope,
             config: RefCell::new(Rc::new(config.clone())),
@@ -62,7 +67,11 @@ impl<'a> TaskRunner<'a> {
             usual_rewrites: RefCell::default(),
             results: RefCell::default(),
             base_run: Mutex::new(()),
+            shared_branch: None,
         };
+        if config.land == Land::PullRequest {
+            scope.run.withhold_github_login();
+        }
         while scope.recorded().has_effect(&runner.next_revision()) {
             runner.replace_config(config.clone()).await?;
         }
@@ -208,7 +217,7 @@ impl<'a> TaskRunner<'a> {
     ) -> Result<Outcome, Interrupt> {
         let mut progress = Progress::default();
         loop {
-            let slot = self.scope.wait_for(slots.acquire()).await;
+            let slot = self.free_worker(&task.key, slots).await;
             match self.advance(task, &mut progress, withdrawn).await? {
                 Outcome::Failed(_) | Outcome::Waiting => drop(slot),
                 ended => return Ok(ended),
@@ -219,7 +228,7 @@ impl<'a> TaskRunner<'a> {
         }
     }
 
-    fn strikes_question(&self, task: &Task, progress: &Progress) -> Ask {
+    fn strikes_question(&self, task: &Task, progress: &Progress) -> Ask<'static> {
         let kept = match progress.seen {
             Some(_) => format!(" What was made stays on the branch `{}`.", self.worktree(&task.key).branch),
             None => String::new(),
@@ -266,7 +275,7 @@ impl<'a> TaskRunner<'a> {
     }
 
     /// Runs the step `key` in a worktree that is thrown away afterwards.
-    pub async fn spike<T>(
+    pub async fn in_scratch_worktree<T>(
         &self,
         key: &str,
         step: impl AsyncFnOnce(Option<Workdir>) -> Result<T, Interrupt>,
@@ -274,7 +283,8 @@ impl<'a> TaskRunner<'a> {
         if self.scope.recorded().has_finished(key) {
             return step(None).await;
         }
-        let (worktree, tip) = (self.worktree("spike"), self.repository.tip(&self.config().branch).await?);
+        let name = format!("spike-{:.8}", sha256(key.as_bytes()));
+        let (worktree, tip) = (self.worktree(&name), self.latest().await?);
         let _slot = worktree.take_slot()?;
         self.prepare(&worktree, key, &tip).await?;
         let outcome = step(Some(worktree.workdir(&tip))).await;
@@ -313,9 +323,12 @@ impl<'a> TaskRunner<'a> {
     }
 
     pub fn notice_unmarked_plans(&self) -> Result<(), Interrupt> {
+        let place = match self.config().land {
+            Land::Merge => format!("{}, which is not checked out", self.config().branch),
+            Land::Branch | Land::PullRequest => "branches of its own".to_owned(),
+        };
         self.scope.show().notice(format!(
-            "Work has landed on {}, which is not checked out. Its plans are marked when a run finds that work in the checkout.",
-            self.config().branch
+            "Work has landed on {place}. Its plans are marked when a run finds that work in the checkout."
         ))
     }
 

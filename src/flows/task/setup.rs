@@ -4,7 +4,7 @@ use super::TaskRunner;
 use crate::engine::{CommandResult, Interrupt};
 use crate::formats::gates::Gate;
 use crate::problem::Problem;
-use crate::workspace::{CheckoutReads, Worktree};
+use crate::workspace::{CheckoutReads, Purpose, Worktree};
 
 impl TaskRunner<'_> {
     /// Makes the worktree's files those of `commit`, and the worktree first if need be. For use inside an effect.
@@ -72,7 +72,11 @@ impl TaskRunner<'_> {
                 .await??,
         );
         let ran = match &config.worktree.setup {
-            Some(setup) => Some(scope.command(&setup_key(key), setup, Some(worktree.workdir(commit))).await?),
+            Some(setup) => Some(
+                scope
+                    .command(&setup_key(key), setup, Some(worktree.workdir_for(Purpose::Setup, commit)))
+                    .await?,
+            ),
             None => None,
         };
         worktree.finish(commit, copied, ran.is_some()).await?;

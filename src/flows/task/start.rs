@@ -27,7 +27,10 @@ impl Attempt<'_> {
     /// Readies the worktree.
     pub async fn start(&self) -> Result<Start, Interrupt> {
         let (runner, repository, progress) = (self.runner, &self.runner.repository, &self.progress);
-        let base = repository.tip(&runner.config().branch).await?;
+        let base = match self.starting_point().await? {
+            Ok(base) => base,
+            Err(reason) => return Ok(Start { withdrawn: Some(reason), ..Start::default() }),
+        };
         let mut start = Start { commit: base.clone(), base: base.clone(), ..Start::default() };
         if progress.attempts > 0 {
             let (tip, on_branch) = self.branch_edit().await?;

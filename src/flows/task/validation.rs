@@ -88,7 +88,7 @@ impl Attempt<'_> {
             ..self.step("validator", "task-validator", &key, commit)?
         };
         let verdict = scope.allow_failure(&key, verdict::ask(scope, step, &earlier)).await?;
-        if self.is_proved {
+        if self.runs_checks {
             // Or else what its commands left would be taken for the operator's work.
             let undo = async || self.runner.prepare(&self.worktree, &key, commit).await;
             scope.effect(&format!("{key}/undone"), undo).await?;
@@ -99,7 +99,7 @@ impl Attempt<'_> {
         };
         let pass = pass && score >= PASS_MARK;
         // A replay of 0.1.0's attempt must write the same text.
-        let item = |finding: &String| match self.is_proved {
+        let item = |finding: &String| match self.runs_checks {
             true => inert(finding[..finding.floor_char_boundary(8000)].trim()).replace('\n', "\n  "),
             false => one_line(finding, 4000),
         };

@@ -33,6 +33,7 @@ pub fn stages() -> Vec<Stage> {
             key: key(file),
             role: ROLE.to_owned(),
             output: Some((*file).to_owned()),
+            label: None,
         }]],
     };
     FILES.iter().enumerate().map(stage).collect()

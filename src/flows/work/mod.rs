@@ -1,6 +1,7 @@
 //! `work`: one task, or a plan of many, through the transaction. `context` drafts the files that it reads.
 
 mod drafting;
+mod feedback;
 mod handoff;
 mod plan;
 mod schedule;
@@ -15,6 +16,7 @@ use self::plan::{PlanFile, Planned};
 use self::schedule::{Execution, RowTask};
 use super::background::project_context::ProjectContext;
 use super::background::reports::{self, Topic};
+use super::github::Client;
 use super::planner;
 use super::rows::ListFile;
 use super::task::{Choices, Task, TaskConfig, TaskRunner};
@@ -28,9 +30,11 @@ use crate::formats::task_list;
 use crate::formats::task_table::{self, Row, Tasks};
 use crate::formats::workflow::INPUT;
 use crate::problem::{IoContext, Problem, ProblemKind, Result};
+use crate::settings::{DEFAULT_LABEL, Land};
 use crate::store::claims::Claims;
 use crate::store::event::Stage;
 use crate::text::one_line;
+use crate::workspace::Repository;
 
 /// The `workflow` of a run that only drafts the context files.
 pub const CONTEXT: &str = "context";
@@ -40,6 +44,10 @@ pub enum Input {
     Context,
     Task {
         text: String,
+        choices: Choices,
+    },
+    Issue {
+        number: u64,
         choices: Choices,
     },
     /// A planner splits it into tasks.
@@ -75,6 +83,12 @@ pub enum Work {
 pub struct Direct {
     title: String,
     text: String,
+    /// Of one that is an issue: its number and its stamp.
+    #[serde(default)]
+    issue: Option<(u64, String)>,
+    /// The stamps of the issues that it depends on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    builds_on: Vec<String>,
 }
 
 impl Workflow for Work {
@@ -97,10 +111,22 @@ impl Workflow for Work {
             }),
             Input::Task { text, choices } => {
                 let launch = of_text(&text);
-                let direct = Direct { title: launch.title.clone(), text };
-                let stages = vec![direct.row_task().task.stage(Vec::new())];
-                let tasks = open_tasks(&[direct.row_task()], &stages);
-                Self::Direct(config(choices).await?, direct).freeze(Launch { stages, tasks, ..launch })
+                Direct { title: launch.title.clone(), text, issue: None, builds_on: Vec::new() }
+                    .launch(config(choices).await?, launch)
+            }
+            Input::Issue { number, choices } => {
+                let (config, repository) =
+                    (config(choices).await?, Repository::open(&environment.library.project).await?);
+                let label = environment.settings.autodev.issue_label.as_deref().unwrap_or(DEFAULT_LABEL);
+                let landed = repository.landed_plans(&config.branch, config.land).await?;
+                let Task { title, brief, plan, builds_on, .. } =
+                    Client::new(&repository, &config.github, None)
+                        .await?
+                        .issue(number, label, &landed)
+                        .await?;
+                let launch = Launch { title: title.clone(), ..of_text(&brief) };
+                Direct { title, text: brief, issue: plan.map(|stamp| (number, stamp)), builds_on }
+                    .launch(config, launch)
             }
             Input::Idea { text, auto_approve, choices } => {
                 let planned = Planned { file: None, has_table: false, list: None, auto_approve };
@@ -141,10 +167,13 @@ impl Workflow for Work {
         reports::write(scope, Topic::Context, "loaded", &project_context.summary()).await?;
 
         show_count(scope, path, usize::from(plan.is_none()), 0)?;
-        let chosen = format!("# Path {path} chosen\n\nWork lands on `{}`.\n", config.branch);
+        let chosen = format!("# Path {path} chosen\n\nWork lands on {}.\n", config.destination());
         reports::write(scope, Topic::Path, "path", &chosen).await?;
 
         let runner = TaskRunner::open(scope, config).await?;
+        if direct.is_some_and(|direct| direct.issue.is_some()) {
+            scope.run.withhold_github_login();
+        }
         runner.check_base().await?;
         let row_tasks = match plan {
             Some(planned) => planned.row_tasks(scope, config, &project_context).await?,
@@ -155,8 +184,11 @@ impl Workflow for Work {
             .map(|row_task| format!("- {}: {}\n", row_task.row.id, row_task.task.title))
             .collect();
         reports::write(scope, Topic::Plan, "tasks", &format!("# Executing\n\n{list}")).await?;
-        let outcomes =
-            Execution { scope, runner, path, plan, project_context, row_tasks: &row_tasks }.run().await?;
+        let execution = Execution { scope, runner, path, plan, project_context, row_tasks: &row_tasks };
+        let outcomes = execution.run().await?;
+        if config.land == Land::PullRequest {
+            execution.act_on_feedback().await?;
+        }
 
         handoff::write(scope, &config.branch, &row_tasks, &outcomes).await?;
         Ok(Output::Tasks { path, tasks: row_tasks.len(), passed: row_tasks.len() })
@@ -164,9 +196,17 @@ impl Workflow for Work {
 }
 
 impl Direct {
+    fn launch(self, config: TaskConfig, launch: Launch) -> Result<Launch> {
+        let stages = vec![self.row_task().task.stage(Vec::new())];
+        let tasks = open_tasks(&[self.row_task()], &stages);
+        Work::Direct(config, self).freeze(Launch { stages, tasks, ..launch })
+    }
+
     fn row_task(&self) -> RowTask {
         let (key, title, brief) = (Task::key_for("1"), self.title.clone(), self.text.clone());
-        let task = Task { key, title, brief, gates: Vec::new(), plan: None, changes_tests: Vec::new() };
+        let (issue, plan) = self.issue.clone().unzip();
+        let task =
+            Task { key, title, brief, plan, issue, builds_on: self.builds_on.clone(), ..Task::default() };
         RowTask { row: Row { id: "1".to_owned(), ..Row::default() }, task, earlier_stamp: None }
     }
 }

@@ -19,7 +19,6 @@ use crate::flows::task::{Landed, Outcome, Task, TaskRunner};
 use crate::formats::task_table::Row;
 use crate::store::event::Stage;
 use crate::store::fact::{self, Fact, TaskState};
-use crate::workspace::trailers;
 
 pub struct RowTask {
     pub row: Row,
@@ -96,7 +95,7 @@ impl Execution<'_> {
     pub async fn run(&self) -> Result<Vec<TaskOutcome>, Interrupt> {
         let Self { scope, runner, row_tasks, .. } = self;
         let on_branch = async || {
-            let stamps = runner.repository.landed(&runner.config().branch, trailers::PLAN).await?;
+            let stamps = runner.landed_plans().await?;
             Ok(row_tasks
                 .iter()
                 .filter(|row_task| row_task.is_among(&stamps))
@@ -178,7 +177,9 @@ impl Execution<'_> {
         let brief = row_task.task.brief.clone()
             + &DependencyReport::markdown(&dependency_reports)
             + &self.project_context.markdown();
-        Ok(Task { brief, ..row_task.task.clone() })
+        let of_rows = deps.iter().filter_map(|(dep, _)| dep.task.plan.clone());
+        let builds_on = of_rows.chain(row_task.task.builds_on.clone()).collect();
+        Ok(Task { brief, builds_on, ..row_task.task.clone() })
     }
 
     /// Marks the row, and tells of the task's end.

@@ -14,7 +14,7 @@ pub use self::names::CEO;
 use self::names::{CHIEFS, canonical, names_chief};
 use super::library::{Library, Shelf};
 use super::source::{PROMPT, Source};
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Problems, Result, suggest};
 
 pub const FILE: &str = "agents.md";
 
@@ -83,6 +83,22 @@ impl Company {
             });
         }
         Ok((Self(personas), notices))
+    }
+
+    /// Keeps only these chiefs, if any are named.
+    pub fn limit_board(&mut self, names: &[String]) -> Result<()> {
+        let (mut board, mut found) = (Vec::new(), Vec::new());
+        for name in names {
+            match self.find(name).filter(|persona| persona.is_chief()) {
+                Some(chief) => board.push(chief.name.clone()),
+                None => found.push(Problem::new(
+                    format!("--board: there is no chief `{name}`"),
+                    suggest(name, self.chiefs().iter().map(|chief| &chief.name)),
+                )),
+            }
+        }
+        self.0.retain(|persona| names.is_empty() || !persona.is_chief() || board.contains(&persona.name));
+        Problems::or(found, ())
     }
 
     pub fn chiefs(&self) -> Vec<&Persona> {

@@ -47,7 +47,11 @@ pub fn read(outline: &Outline<'_>, kind: &Kind) -> Result<Reading, Problem> {
             .filter(|entry| entry.state != State::Finished)
             .map(|entry| entry.found.line + 1),
     )?;
-    let deps = order::of_boxes(outline, kind, &tasks.iter().map(|&at| &entries[at]).collect::<Vec<_>>());
+    let ordered: Vec<&Entry<'_>> = tasks.iter().map(|&at| &entries[at]).collect();
+    let mut deps = order::of_boxes(outline, kind, &ordered);
+    if *kind == Kind::SpecKit {
+        reading.findings.passed_over.extend(order::add_stated(&ordered, &mut deps));
+    }
     let names = names(outline, kind);
     let letter = if *kind == Kind::SpecKit { "X" } else { "x" };
     for (at, deps) in tasks.into_iter().zip(deps) {
@@ -151,7 +155,7 @@ fn state(outline: &Outline<'_>, found: &Checkbox<'_>, title: &str, kind: &Kind) 
     let closed = outline.path(found.heading).find(|heading| {
         let caption = || Caption {
             level: heading.level,
-            text: heading.text.replace('✅', "").into(),
+            text: heading.text.replace(['✅', '✓', '✔', '\u{fe0f}'], "").into(),
             is_status: false,
         };
         state.is_to_run() && *kind == Kind::Checklist && heading.level > 1 && is_closed(&caption())
@@ -162,11 +166,21 @@ fn state(outline: &Outline<'_>, found: &Checkbox<'_>, title: &str, kind: &Kind) 
         State::LeftOut("it is struck through".to_owned())
     } else if title.starts_with('✅') || title.ends_with('✅') {
         State::Unclear("its box is empty, but its text has a `✅`".to_owned())
+    } else if let Some(remark) = closing_remark(title) {
+        State::Unclear(format!(
+            "its box is empty, but its text ends in `({remark})`, which must go for it to run"
+        ))
     } else if let Some(heading) = closed {
         State::LeftOut(format!("it stands under `{}`", one_line(&heading.text, 60)))
     } else {
         state
     }
+}
+
+/// A last word in brackets that can only be about the task itself.
+fn closing_remark(title: &str) -> Option<&str> {
+    let (_, remark) = title.strip_suffix(')')?.rsplit_once(" (")?;
+    ["done", "wontfix", "won't fix", "won't do"].contains(&&*remark.to_lowercase()).then_some(remark)
 }
 
 /// Its title, which may wrap, and what follows up to its first sub-task.

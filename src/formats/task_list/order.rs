@@ -1,6 +1,6 @@
 //! The dependencies of a list that has only an order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::checklist::{Entry, has_phrase};
 use super::outline::{Outline, bullet};
@@ -53,6 +53,37 @@ pub fn of_boxes(outline: &Outline<'_>, kind: &Kind, tasks: &[&Entry<'_>]) -> Vec
         beside.push((task, files));
     }
     all
+}
+
+/// Adds each `depends on ID` that names a later task. Gives a note with its line where the list's order forbids that.
+pub fn add_stated(tasks: &[&Entry<'_>], deps: &mut [Vec<String>]) -> Vec<(usize, String)> {
+    let places: HashMap<&str, usize> = tasks.iter().enumerate().map(|(at, task)| (&*task.id, at)).collect();
+    let mut notes = Vec::new();
+    for (at, task) in tasks.iter().enumerate().filter(|(_, task)| task.state.is_to_run()) {
+        let stated = task
+            .title
+            .split_once("epends on ")
+            .map_or("", |(_, rest)| rest.split([')', ';']).next().unwrap_or(rest));
+        let words = stated.split(|c: char| !c.is_alphanumeric()).filter(|word| !["", "and"].contains(word));
+        for &later in words.map_while(|id| places.get(id)) {
+            if later <= at || !tasks[later].state.is_to_run() {
+                continue;
+            }
+            let (mut pending, mut awaited) = (vec![later], HashSet::new());
+            while let Some(next) = pending.pop() {
+                pending.extend(deps[next].iter().map(|id| places[&**id]).filter(|dep| awaited.insert(*dep)));
+            }
+            let id = &tasks[later].id;
+            match awaited.contains(&at) {
+                true => notes.push((
+                    task.found.line + 1,
+                    format!("it names {id} as a dependency, but runs first, by the list's order"),
+                )),
+                false => deps[at].push(id.clone()),
+            }
+        }
+    }
+    notes
 }
 
 fn is_parallel(task: &Entry<'_>) -> bool {

@@ -3,6 +3,7 @@
 use super::json::{Document, Object};
 use super::{Item, Reading, State, labelled, order};
 use crate::formats::plan::rank;
+use crate::formats::progress::{self, Progress};
 use crate::formats::task_table::Row;
 use crate::problem::Problem;
 use crate::text::one_line;
@@ -25,6 +26,9 @@ pub fn read(text: &str) -> Result<Reading, Problem> {
         let story = story.object("a story")?;
         let state = match story.get("passes").map(|value| value.raw()) {
             Some("true") => State::Finished,
+            Some("false") if progress::of(&story.text("status")) == Progress::Withdrawn => {
+                State::LeftOut(format!("its status is `{}`", one_line(&story.text("status"), 40)))
+            }
             Some("false") => State::Open,
             Some(other) => State::Unclear(format!("its `passes` is `{}`", one_line(other, 40))),
             None => State::Unclear("it has no `passes`".to_owned()),

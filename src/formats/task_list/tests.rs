@@ -101,6 +101,21 @@ fn spec_kit_tasks_overlap_only_as_their_marks_and_files_allow() {
 }
 
 #[test]
+fn a_stated_dependency_on_a_later_task_holds_where_the_order_allows() {
+    let list = "# Tasks\n\n- [ ] T001 [P] View (depends on T002, T003)\n- [ ] T002 [P] Model (the view depends on this, as does T003)\n- [ ] T003 Ship\n";
+    let deps: Vec<_> = read("tasks.md", list).unwrap().into_iter().map(|row| row.deps.join(",")).collect();
+    assert_eq!(deps, ["T002", "", "T001,T002"]);
+}
+
+#[test]
+fn what_its_own_words_close_is_not_run() {
+    let list = "# Todo\n\n- [ ] Call after(done)\n- [ ] Ship (DONE)\n- [ ] Skins (wontfix)\n\n### Done ✓\n- [ ] Old\n\n## Someday / maybe\n- [ ] Far\n";
+    assert_eq!(open("TODO.md", list), ["1 Call after(done)<"]);
+    let stories = RALPH.replace(r#""notes": """#, r#""status": "cancelled""#);
+    assert_eq!(open("prd.json", &stories), ["US-1 Last<US-3"]);
+}
+
+#[test]
 fn a_numbered_group_is_ticked_with_its_last_sub_task() {
     assert_eq!(open("tasks.md", KIRO), ["1.2 Save<1.1", "2.1 List<1.2", "2.2 Sort<2.1", "2-2 Again<2.2"]);
     let save = row("tasks.md", KIRO, "1.2");

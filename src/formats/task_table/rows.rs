@@ -275,7 +275,8 @@ pub fn is_closed(caption: &Caption) -> bool {
     }
     let is_ornament = caption.level == 1 || text.split(' ').any(|word| LISTS.contains(&word));
     let text = text.strip_prefix('✅').filter(|_| is_ornament).unwrap_or(&text);
-    text.contains('✅') || text.replace(" - ", ":").split([':', '(', '[', '—', '–']).any(is_status)
+    text.contains('✅')
+        || text.replace(" - ", ":").replace(" / ", "/").split([':', '(', '[', '—', '–']).any(is_status)
 }
 
 /// All of it, or all but a remark in brackets or after a dash.

@@ -1,10 +1,9 @@
 //! When a workflow is finished: `convergence:`, `resonance:`, and the refusal of what could never be met.
 
-use super::{Phase, Target};
+use super::{EVALUATOR, KINDS, Phase, Target};
 use crate::formats::yaml::{Fields, Node};
 use crate::text::counted;
 
-const EVALUATOR: &str = "evaluate-confidence";
 const THRESHOLD: f64 = 0.85;
 const DELTA_THRESHOLD: f64 = 0.10;
 
@@ -101,7 +100,7 @@ impl<'a> Criteria<'a> {
     /// Refuses a perspective that no step gives, and says in words what the criteria without a loop ask for.
     pub fn resolve(&self, phases: &[Phase]) -> Vec<String> {
         let steps = phases.iter().flat_map(Phase::steps);
-        let names: Vec<&str> = steps.flat_map(|step| step.files().chain([&*step.id, &*step.skill])).collect();
+        let names: Vec<&str> = steps.flat_map(|step| step.files().chain([&*step.id, &*step.role])).collect();
         let known =
             names.iter().map(|name| words(name)).chain([words("synthesis")]).collect::<Vec<_>>().join("\n");
         let mut covered = Vec::new();
@@ -178,8 +177,10 @@ impl<'a> Keys<'a> {
 
 /// A `check:` item only describes the test that the engine makes after each iteration.
 fn loop_steps(list: Node<'_>) -> Option<Vec<Node<'_>>> {
-    let steps: Vec<_> =
-        list.list().filter(|item| item.get("check").is_none() || item.get("skill").is_some()).collect();
+    let steps: Vec<_> = list
+        .list()
+        .filter(|item| item.get("check").is_none() || KINDS.iter().any(|kind| item.get(kind).is_some()))
+        .collect();
     if steps.is_empty() {
         return list.refuse("`loop` has no steps", "list its skills, or remove it to use the usual three");
     }

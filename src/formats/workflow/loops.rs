@@ -35,7 +35,8 @@ pub fn resonance(
     wiring.read_input_too();
     ending(reader, settings, phase, |reader, folder| {
         let steps = settings.steps.clone().unwrap_or_default();
-        let mut turn = reader.turn(&Outline { label: "loop".to_owned(), order: Order::Chained, steps }, 1)?;
+        let mut turn = reader
+            .turn(&Outline { label: "loop".to_owned(), order: Order::Chained, steps, repeat: None }, 1)?;
         for (skill, id) in
             USUAL_STEPS.into_iter().zip(["01a", "01b", "01c"]).filter(|_| settings.steps.is_none())
         {

@@ -1,19 +1,30 @@
 //! Turn graphs: a workflow file with its defaults filled in and everything checked that can be before a run.
 //!
-//! `shapes` and `phases` bring each way of writing one down to turns, `steps` reads the steps, `wiring` joins
-//! their inputs to their outputs, and `criteria` and `loops` say when it is finished.
+//! `shapes` and `phases` bring each way of writing one down to turns, `steps` and `actions` read the steps, `wiring`
+//! joins their inputs to their outputs, and `criteria` and `loops` say when it is finished.
 
+mod actions;
+mod calls;
 mod criteria;
+pub mod expression;
+mod fields;
 mod loops;
+mod mentions;
 mod phases;
 mod shapes;
+mod shell;
 mod steps;
 mod wiring;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
+pub use self::actions::{Action, KINDS, Options, Repeat};
+use self::calls::{BUILT_IN, Callee, Callees};
+pub use self::calls::{FrozenCalls, find, load, load_frozen};
 use self::criteria::Criteria;
 use self::shapes::Outline;
+pub use self::steps::MAX_STEPS;
 use self::steps::StepReader;
 use self::wiring::Wiring;
 pub use super::artifact_name::INPUT;
@@ -26,6 +37,7 @@ use crate::text::counted;
 
 /// The id of the step that ends each iteration.
 pub const EVALUATION: &str = "evaluation";
+pub const EVALUATOR: &str = "evaluate-confidence";
 const ITERATION: &str = "iteration-";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +52,13 @@ pub struct Workflow {
     /// What is asked for beside the loops' targets, in words. It holds once every file is written.
     pub criteria: Vec<String>,
     pub bd_epic: bool,
+    /// An evaluator says how sure the result is.
+    pub evaluates: bool,
+    /// Whether it cannot do without a text from the operator.
+    pub needs_input: bool,
+    /// Towards [`MAX_STEPS`].
+    pub size: usize,
+    pub callees: Callees,
     pub skills: Skills,
 }
 
@@ -72,21 +91,31 @@ pub struct Target {
     pub max_iterations: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Turn {
     /// `turn 1`, or the name that it was given.
     pub label: String,
     pub parallel: bool,
     pub steps: Vec<Step>,
+    pub repeat: Option<Repeat>,
+    /// Those of `repeat`.
+    pub references: Vec<Reference>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Step {
     /// Unique, and fit to be a folder's path.
     pub id: String,
-    pub skill: String,
+    /// Its skill, or else its own name.
+    pub role: String,
+    pub action: Action,
+    pub options: Options,
+    /// The steps that its expressions name.
+    pub references: Vec<Reference>,
     /// Each is [`INPUT`] or a file that is complete before this step starts.
     pub inputs: Vec<String>,
+    /// It has `input`.
+    pub names_inputs: bool,
     pub output: String,
     pub sub_turns: Vec<SubTurn>,
     /// With the line that names it.
@@ -97,12 +126,35 @@ pub struct Step {
     pub line: usize,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reference {
+    /// As expressions call the step.
+    pub name: String,
+    pub output: String,
+    /// It is a step of the same round, so the first round has no result of it yet.
+    pub looks_back: bool,
+}
+
 /// One of the calls that come before the one that writes a step's output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SubTurn {
     pub output: String,
     /// `devils advocate` for `05a-devils-advocate.md`; nothing where only a count was given.
     pub name: Option<String>,
+}
+
+impl Workflow {
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.phases.iter().flat_map(Phase::steps)
+    }
+
+    /// It and all that it calls.
+    pub fn with_callees(&self) -> Vec<&Self> {
+        [self]
+            .into_iter()
+            .chain(self.callees.values().flat_map(|callee| callee.workflow.with_callees()))
+            .collect()
+    }
 }
 
 impl Phase {
@@ -132,6 +184,38 @@ impl Loop {
 }
 
 impl Step {
+    /// One of several runs of it, with an id and files of its own.
+    pub fn part(&self, name: &str) -> Self {
+        let rename = |file: &mut String| {
+            *file = match file
+                .rsplit_once('.')
+                .filter(|(stem, ending)| !ending.contains('/') && !stem.ends_with('/') && !stem.is_empty())
+            {
+                Some((stem, ending)) => format!("{stem}/{name}.{ending}"),
+                None => format!("{file}.parts/{name}"),
+            }
+        };
+        let mut part = Self { id: format!("{}/{name}", self.id), ..self.clone() };
+        let own = part.references.iter_mut().map(|reference| &mut reference.output);
+        own.filter(|output| **output == self.output && self.options.repeat.is_some()).for_each(rename);
+        part.sub_turns
+            .iter_mut()
+            .map(|sub_turn| &mut sub_turn.output)
+            .chain([&mut part.output])
+            .for_each(rename);
+        part
+    }
+
+    /// It only applies a skill, once.
+    pub fn is_plain(&self) -> bool {
+        self.action == Action::Skill && self.options == Options::default()
+    }
+
+    pub fn lands_code(&self) -> bool {
+        matches!(&self.action, Action::Task(_))
+            || matches!(&self.action, Action::Call { name, .. } if name == "work")
+    }
+
     /// Its output last.
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.sub_turns.iter().map(|sub_turn| sub_turn.output.as_str()).chain([self.output.as_str()])
@@ -142,16 +226,26 @@ pub fn iteration_folder(phase_prefix: &str, number: u32) -> String {
     format!("{phase_prefix}{ITERATION}{number}/")
 }
 
-pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
+/// From a name that `call` gives to its workflow.
+type FindCallee<'a> = &'a dyn Fn(&str) -> Result<Rc<Callee>>;
+
+fn read(source: &Source, skills: &dyn SkillSource, find_callee: FindCallee) -> Result<Workflow> {
     yaml::read(source, |root| {
         root.fields(|fields| {
             let name = fields.require("workflow").and_then(Node::label);
             let description = fields.get("description").and_then(Node::text);
             let bd_epic = fields.get("bd_epic").and_then(Node::flag).unwrap_or(false);
+            let (evaluate, listed) =
+                (fields.get("evaluate").filter(|node| node.flag() == Some(true)), fields.get("skills"));
             let skill_ref = fields.get("skill_ref").and_then(Node::text);
             let skill_ref = skill_ref.map(|folder| skill_folders(folder, &source.path)).unwrap_or_default();
             let mut criteria = Criteria::read(fields);
-            let (mut reader, mut wiring) = (StepReader::new(skills, skill_ref), Wiring::new());
+            let (mut reader, mut wiring) = (StepReader::new(skills, skill_ref, find_callee), Wiring::new());
+            listed.into_iter().flat_map(Node::list).for_each(|node| drop(reader.skills_at(node)));
+            if let Some(node) = evaluate {
+                reader.claim_id(node, EVALUATION);
+                reader.skill(node, EVALUATOR);
+            }
             let (phases, output) = match [fields.get("agents"), fields.get("turns"), fields.get("phases")] {
                 [agents, turns, None] => {
                     let outlines = shapes::read(agents, turns)?;
@@ -183,7 +277,11 @@ pub fn load(source: &Source, skills: &dyn SkillSource) -> Result<Workflow> {
                 phases,
                 output,
                 bd_epic,
-                skills: reader.into_skills(),
+                evaluates: evaluate.is_some(),
+                needs_input: wiring.needs_input,
+                size: reader.counted,
+                skills: reader.skills,
+                callees: reader.callees,
             })
         })
     })

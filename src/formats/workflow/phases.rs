@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::criteria::{Criteria, Keys, LoopSettings};
+use super::expression::Uses;
 use super::loops::{self, FINAL};
 use super::shapes::{Order, Outline, items};
 use super::steps::{Drafts, Scope, StepReader, folder_name};
@@ -11,11 +12,13 @@ use super::{Phase, Turn};
 use crate::formats::yaml::Node;
 
 const SYNTHESIS: &str = "synthesize-phase";
+const NAMING: [&str; 9] = ["input", "prompt", "shell", "ask", "task", "with", "when", "for_each", "repeat"];
 
 struct Written<'a> {
     node: Node<'a>,
     name: String,
     rounds: usize,
+    is_parallel: bool,
     depends_on: Vec<Node<'a>>,
     milestone: Option<String>,
     agents: Vec<Node<'a>>,
@@ -41,6 +44,7 @@ pub fn read<'a>(
             node,
             name,
             rounds: 1,
+            is_parallel: true,
             depends_on: vec![],
             milestone: None,
             agents: vec![],
@@ -60,9 +64,10 @@ pub fn read<'a>(
             output: reader.claim_file(own.node, "", &output),
             ..Phase::default()
         };
-        // Only a step that names its inputs can reach past the outputs of the phases next to it.
+        // Only a step that names its inputs or other steps can reach past the outputs of the phases next to it.
         let looped = own.resonance.iter().flat_map(|settings| settings.steps.iter().flatten());
-        let names_inputs = own.agents.iter().chain(looped).any(|step| step.get("input").is_some());
+        let names_inputs =
+            own.agents.iter().chain(looped).any(|step| NAMING.iter().any(|key| step.get(key).is_some()));
         let earlier = if names_inputs { ancestors(&phase, &phases) } else { BTreeSet::new() };
         let sources = phase.depends_on.iter().map(|&needed| phases[needed].output.clone());
         wiring.start(earlier.into_iter().flat_map(|index| phases[index].files()), sources);
@@ -78,11 +83,12 @@ impl<'a> Written<'a> {
         node.fields(|fields| {
             let name = fields.require("phase").and_then(folder_name);
             let turns = fields.get("turns");
+            let is_parallel = fields.get("parallel").and_then(Node::flag).unwrap_or(true);
             let depends_on = fields.get("depends_on").into_iter().flat_map(Node::list).collect();
             let milestone = fields.get("bd_milestone").and_then(Node::text).map(str::to_owned);
             let (agents, resonance) = agents(node, fields.require("agents")?, turns);
             let rounds = turns.map_or(Some(1), |turns| turns.whole(1..=u32::MAX))? as usize;
-            Some(Self { node, name: name?, rounds, depends_on, milestone, agents, resonance })
+            Some(Self { node, name: name?, rounds, is_parallel, depends_on, milestone, agents, resonance })
         })
     }
 
@@ -124,8 +130,9 @@ impl<'a> Written<'a> {
             reader.scope = Scope { prefix: prefix.clone(), keeps_names: output.is_some() };
             let outline = Outline {
                 label: format!("turn {round}"),
-                order: Order::Parallel,
+                order: if self.is_parallel { Order::Parallel } else { Order::Chained },
                 steps: self.agents.clone(),
+                repeat: None,
             };
             wiring.previous.clone_from(&sources);
             let mut turns = wiring.turns(&[reader.turn(&outline, 1)?], &prefix)?;
@@ -134,7 +141,10 @@ impl<'a> Written<'a> {
                 let steps =
                     vec![reader.implied(self.node, "synthesis", SYNTHESIS, output.map(str::to_owned))?];
                 let label = if rounds == 1 { "synthesis".to_owned() } else { format!("synthesis {round}") };
-                turns.extend(wiring.turns(&[Drafts { label, order: Order::Listed, steps }], &prefix)?);
+                turns.extend(wiring.turns(
+                    &[Drafts { label, order: Order::Listed, steps, repeat: None, uses: Uses::default() }],
+                    &prefix,
+                )?);
             }
             for step in turns.iter_mut().flat_map(|turn| &mut turn.steps) {
                 let unread = last_synthesis.clone().filter(|file| !step.inputs.contains(file));

@@ -15,6 +15,7 @@ pub struct Outline<'a> {
     pub label: String,
     pub order: Order,
     pub steps: Vec<Node<'a>>,
+    pub repeat: Option<Node<'a>>,
 }
 
 pub fn read<'a>(agents: Option<Node<'a>>, turns: Option<Node<'a>>) -> Option<Vec<Outline<'a>>> {
@@ -47,7 +48,7 @@ pub fn items(list: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 }
 
 fn lone_step((step, number): (Node<'_>, usize)) -> Outline<'_> {
-    Outline { label: format!("turn {number}"), order: Order::Listed, steps: vec![step] }
+    Outline { label: format!("turn {number}"), order: Order::Listed, steps: vec![step], repeat: None }
 }
 
 fn turn((node, number): (Node<'_>, usize)) -> Option<Outline<'_>> {
@@ -72,6 +73,11 @@ fn turn((node, number): (Node<'_>, usize)) -> Option<Outline<'_>> {
             _ => {}
         }
         let order = if parallel { Order::Parallel } else { Order::Listed };
-        Some(Outline { label, order, steps: lists.into_iter().flatten().flat_map(items).collect() })
+        Some(Outline {
+            label,
+            order,
+            steps: lists.into_iter().flatten().flat_map(items).collect(),
+            repeat: fields.get("repeat"),
+        })
     })
 }

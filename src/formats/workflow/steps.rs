@@ -4,15 +4,16 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::expression::Uses;
 use super::shapes::{Order, Outline};
-use super::{ITERATION, Step, SubTurn};
+use super::{Action, BUILT_IN, Callees, FindCallee, ITERATION, Options, Repeat, Step, SubTurn};
 use crate::formats::Access;
 use crate::formats::artifact_name::{self, Claims};
 use crate::formats::skill::{self, SkillSource, Skills};
 use crate::formats::yaml::Node;
 
 /// Each sub-turn counts as a step, and so does each step of every iteration that a loop may run.
-const MAX_STEPS: usize = 10_000;
+pub const MAX_STEPS: usize = 10_000;
 const MAX_ID_BYTES: usize = 64;
 
 /// A step whose `inputs` are still to be worked out from `input`. One with a fault is drafted all the
@@ -21,12 +22,19 @@ pub struct Draft<'a> {
     pub step: Step,
     pub node: Node<'a>,
     pub input: Option<Node<'a>>,
+    /// As expressions call it.
+    pub name: String,
+    /// Before it runs, and in its `repeat`.
+    pub uses: [Uses<'a>; 2],
 }
 
 pub struct Drafts<'a> {
     pub label: String,
     pub order: Order,
     pub steps: Vec<Draft<'a>>,
+    pub repeat: Option<Repeat>,
+    /// In `repeat`.
+    pub uses: Uses<'a>,
 }
 
 /// Where the steps that are being read belong.
@@ -39,7 +47,7 @@ pub struct Scope {
 }
 
 /// A step's keys. A step that is a bare name has only a skill.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Written<'a> {
     id: Option<Node<'a>>,
     skill: Option<Node<'a>>,
@@ -50,6 +58,9 @@ struct Written<'a> {
     access: Option<Node<'a>>,
     web: Option<Node<'a>>,
     approve: Option<Node<'a>>,
+    action: Action,
+    options: Options,
+    uses: [Uses<'a>; 2],
 }
 
 impl<'a> Written<'a> {
@@ -58,9 +69,13 @@ impl<'a> Written<'a> {
             return Self { skill: Some(node), ..Self::default() };
         }
         let written = node.fields(|fields| {
+            let [mut before, mut afterwards] = Default::default();
             Some(Self {
+                action: Action::read(node, fields, &mut before).unwrap_or_default(),
+                options: Options::read(fields, &mut before, &mut afterwards),
+                uses: [before, afterwards],
                 id: fields.get("step"),
-                skill: fields.require("skill"),
+                skill: node.get("skill"),
                 input: fields.get("input"),
                 output: fields.get("output"),
                 sub_turns: fields.get("sub_turns"),
@@ -78,7 +93,9 @@ pub struct StepReader<'s> {
     source: &'s dyn SkillSource,
     skill_ref: Vec<PathBuf>,
     skill_names: OnceCell<BTreeSet<String>>,
-    skills: Skills,
+    pub skills: Skills,
+    find_callee: FindCallee<'s>,
+    pub callees: Callees,
     /// The line of each id, by its lower case.
     ids: HashMap<String, usize>,
     /// The line of each output.
@@ -88,21 +105,19 @@ pub struct StepReader<'s> {
 }
 
 impl<'s> StepReader<'s> {
-    pub fn new(source: &'s dyn SkillSource, skill_ref: Vec<PathBuf>) -> Self {
+    pub fn new(source: &'s dyn SkillSource, skill_ref: Vec<PathBuf>, find_callee: FindCallee<'s>) -> Self {
         Self {
             source,
             skill_ref,
             scope: Scope::default(),
             skill_names: OnceCell::new(),
             skills: Skills::default(),
+            find_callee,
+            callees: Callees::new(),
             ids: HashMap::new(),
             files: Claims::default(),
             counted: 0,
         }
-    }
-
-    pub fn into_skills(self) -> Skills {
-        self.skills
     }
 
     pub fn turns<'a>(&mut self, outlines: &[Outline<'a>]) -> Option<Vec<Drafts<'a>>> {
@@ -111,12 +126,18 @@ impl<'s> StepReader<'s> {
 
     /// Gives up only past the limit on steps.
     pub fn turn<'a>(&mut self, outline: &Outline<'a>, number: usize) -> Option<Drafts<'a>> {
-        let mut cast = Vec::new();
+        let (mut cast, mut uses, before) = (Vec::new(), Uses::default(), self.counted);
         for &node in &outline.steps {
             let written = Written::at(node);
             for skill in written.skill.and_then(|node| self.skills_at(node)).unwrap_or(vec![String::new()]) {
-                self.count(node, 1)?;
-                cast.push((node, written, skill));
+                let size = 1 + self.callee_size(node, &written.action);
+                self.count(
+                    node,
+                    size.saturating_mul(
+                        written.options.repeat.as_ref().map_or(1, |repeat| repeat.max as usize),
+                    ),
+                )?;
+                cast.push((node, written.clone(), skill));
             }
         }
         let is_alone = cast.len() == 1;
@@ -125,7 +146,20 @@ impl<'s> StepReader<'s> {
             self.step(node, written, skill, format!("{number:02}{suffix}"))
         };
         let steps = cast.into_iter().enumerate().map(draft).collect::<Option<_>>()?;
-        Some(Drafts { label: outline.label.clone(), order: outline.order, steps })
+        let repeat = outline.repeat.and_then(|node| Repeat::read(node, &mut uses));
+        if let Some((node, Repeat { max, .. })) = outline.repeat.zip(repeat.as_ref()) {
+            self.count(node, (self.counted - before).saturating_mul(*max as usize - 1))?;
+        }
+        Some(Drafts { label: outline.label.clone(), order: outline.order, steps, repeat, uses })
+    }
+
+    fn callee_size(&mut self, step: Node<'_>, action: &Action) -> usize {
+        let Action::Call { name, .. } = action else { return 0 };
+        if !BUILT_IN.contains(&name.as_str()) && !self.callees.contains_key(name) {
+            let found = step.get("call").unwrap_or(step).accept((self.find_callee)(name));
+            self.callees.extend(found.map(|callee| (name.clone(), callee)));
+        }
+        self.callees.get(name).map_or(0, |callee| callee.workflow.size)
     }
 
     /// A step that `node` calls for without spelling it out. Its `output`, if given, is claimed already.
@@ -156,13 +190,28 @@ impl<'s> StepReader<'s> {
         let sub_turns = written.sub_turns.map_or(Some(Vec::new()), |node| self.sub_turns(node, &id))?;
         let output = match written.output.and_then(|node| Some((node, node.text()?))) {
             Some((node, name)) => self.claim_named(node, name),
-            None => self
-                .claim_numbered(node, &format!("{id}-{}.md", skill.rsplit('/').next().unwrap_or_default())),
+            None => self.claim_numbered(
+                node,
+                &match written.action {
+                    Action::Skill => format!("{id}-{}.md", skill.rsplit('/').next().unwrap_or_default()),
+                    Action::Shell { .. } => format!("{id}.txt"),
+                    _ => format!("{id}.md"),
+                },
+            ),
+        };
+        let role = match (&written.action, written.id) {
+            (Action::Skill, _) => skill,
+            (_, Some(_)) => id.clone(),
+            (action, None) => action.kind().to_owned(),
         };
         let step = Step {
             id: key,
-            skill,
+            role,
+            action: written.action,
+            options: written.options,
+            references: Vec::new(),
             inputs: Vec::new(),
+            names_inputs: written.input.is_some(),
             output,
             sub_turns,
             agent: written.agent.and_then(|node| Some((node.text()?.to_owned(), node.line()))),
@@ -171,7 +220,7 @@ impl<'s> StepReader<'s> {
             approve: written.approve.and_then(Node::flag).unwrap_or(false),
             line: node.line(),
         };
-        Some(Draft { step, node, input: written.input })
+        Some(Draft { step, node, input: written.input, name: id, uses: written.uses })
     }
 
     pub fn count(&mut self, node: Node<'_>, more: usize) -> Option<()> {
@@ -184,7 +233,7 @@ impl<'s> StepReader<'s> {
     }
 
     /// The name, also of a skill that is not found, or all the names that fit a pattern.
-    fn skills_at(&mut self, node: Node<'_>) -> Option<Vec<String>> {
+    pub fn skills_at(&mut self, node: Node<'_>) -> Option<Vec<String>> {
         let given = node.text()?;
         let mut names = vec![given.to_owned()];
         if given.contains('*') {
@@ -281,9 +330,12 @@ pub fn folder_name(node: Node<'_>) -> Option<String> {
 
 fn access(node: Node<'_>) -> Option<Access> {
     if node.as_text() == Some("write") {
-        return node.refuse("`access: write` is refused: a turn graph lands no code", "use `read` or `none`");
+        return node.refuse(
+            "`access: write` is refused: this step lands no code",
+            "use a `task` step, or `run` to try things out",
+        );
     }
-    node.choice(&[("none", Access::None), ("read", Access::Read)])
+    node.choice(&[("none", Access::None), ("read", Access::Read), ("run", Access::Run)])
 }
 
 /// `a` to `z`, then `aa`.

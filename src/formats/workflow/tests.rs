@@ -9,12 +9,8 @@ fn graph(body: &str) -> Result<Workflow> {
     load(&source(&format!("workflow: test\n{body}")), &library)
 }
 
-fn steps(workflow: &Workflow) -> impl Iterator<Item = &Step> {
-    workflow.phases.iter().flat_map(Phase::steps)
-}
-
 fn wires(workflow: &Workflow) -> Vec<String> {
-    steps(workflow).map(|step| format!("{}: {} > {}", step.id, step.inputs.join(" "), step.output)).collect()
+    workflow.steps().map(|step| format!("{}: {} > {}", step.id, step.inputs.join(" "), step.output)).collect()
 }
 
 #[test]
@@ -37,7 +33,7 @@ fn a_step_keeps_what_it_was_given() {
     let body = "agents:\n- {step: 007, skill: a, output: ./x//y.md, agent: local, access: none, web: true, approve: true,\n   sub_turns: [05a-devils-advocate.md]}";
     let expected = Step {
         id: "007".into(),
-        skill: "a".into(),
+        role: "a".into(),
         inputs: vec![INPUT.into()],
         output: "x/y.md".into(),
         sub_turns: vec![SubTurn {
@@ -49,6 +45,7 @@ fn a_step_keeps_what_it_was_given() {
         web: true,
         approve: true,
         line: 3,
+        ..Step::default()
     };
     assert_eq!(graph(body).unwrap().phases[0].turns[0].steps, [expected]);
 }
@@ -156,8 +153,10 @@ fn bundled_workflows_load_and_reload_from_their_frozen_skills() {
         let source = library.find(Shelf::Workflows, name).unwrap().unwrap();
         let workflow = load(&source, &library).unwrap();
         let frozen: Skills = serde_json::from_str(&serde_json::to_string(&workflow.skills).unwrap()).unwrap();
-        assert_eq!(load(&source, &frozen).unwrap(), workflow);
-        assert!(steps(&workflow).all(|step| frozen.get(&step.skill).is_some()));
+        assert_eq!(load_frozen(&source, &frozen, &FrozenCalls::of(&workflow)).unwrap(), workflow);
+        assert!(
+            workflow.steps().all(|step| step.action != Action::Skill || frozen.get(&step.role).is_some())
+        );
         workflow
     };
     for name in library.names(Shelf::Workflows) {
@@ -166,4 +165,76 @@ fn bundled_workflows_load_and_reload_from_their_frozen_skills() {
     assert_eq!(wires(&bundled("quick")), ["01: 00-input.md > FINAL-summary.md"]);
     assert_eq!(wires(&bundled("base"))[2], "02: 00-input.md 01a-pros.md 01b-cons.md > FINAL-analysis.md");
     assert_eq!(bundled("deep").phases[0].turns[6].steps[0].inputs.len(), 13);
+}
+
+#[test]
+fn a_step_of_another_kind_reads_the_input_and_what_came_just_before() {
+    let body = "turns:
+- agents: [{step: list, shell: ls}]
+- agents:
+  - {step: check, for_each: steps.list.lines, prompt: 'Is {{ item }} safe?'}
+  - {ask: Go on?}
+- agents: [{step: fix, when: \"{{ steps['02b'].choice == 'continue' }}\", task: Mend it, input: check.md}]";
+    let workflow = graph(body).unwrap();
+    let expected = [
+        "list: 00-input.md > list.txt",
+        "check: 00-input.md > check.md",
+        "02b: 00-input.md list.txt check.md > 02b.md",
+        "fix: check.md > fix.md",
+    ];
+    assert_eq!(wires(&workflow), expected);
+    assert_eq!(workflow.steps().map(|step| &*step.role).collect::<Vec<_>>(), ["list", "check", "ask", "fix"]);
+    assert!(!workflow.needs_input);
+    assert!(graph("agents: [{shell: 'grep {{ input }}'}]").unwrap().needs_input);
+}
+
+#[test]
+fn every_fault_of_the_other_kinds_is_reported_with_its_line() {
+    let faults = [
+        ("{step: my-list, shell: ls, schema: {type: object, properties: {risky: {}}}}", ""),
+        ("{prompt: a, shell: b}", "both `prompt` and `shell`"),
+        ("{prompt: '{{ steps.nothing.text }}'}", "no step `nothing`"),
+        ("{prompt: '{{ steps.last.text }}'}", "`last` has not ended"),
+        ("{prompt: '{{ steps.my-list.text }}'}", "write `steps['my-list']`"),
+        ("{prompt: a, when: \"steps['my-list'].jsno\"}", "did you mean `json`?"),
+        ("{prompt: a, when: \"steps['my-list'].json.riksy\"}", "did you mean `risky`?"),
+        ("{prompt: '{{ item }}'}", "no `item`"),
+        ("{prompt: '{{ inptu }}'}", "did you mean `input`?"),
+        ("{prompt: '{{ 1 +'}", "cannot be read"),
+        ("{prompt: a, repeat: {until: 'true'}}", "has no cap"),
+        ("{prompt: a, schema: {type: list}}", "no JSON Schema"),
+        ("{prompt: a, schema: {$ref: 'file:///etc/passwd'}}", "no JSON Schema"),
+        ("{prompt: a, effort: hgih}", "did you mean `high`?"),
+        ("{prompt: a, choices: [x]}", "has no `choices`"),
+        ("{task: a, approve: true}", "has no `approve`"),
+        ("{ask: a, choices: [x, x]}", "given twice"),
+        ("{shell: 'eval {{ input }}'}", "read as code"),
+        ("{ask: a, choices: 'go, stop'}", "one text"),
+        ("{prompt: '{{ input | trimm }}'}", "no filter `trimm`"),
+        ("{prompt: '{{ input.strip() }}'}", "no method `strip`"),
+        ("{prompt: a, when: input is not emtpy}", "no test `emtpy`"),
+        ("{prompt: a, when: 'input && input'}", "`and`"),
+        ("{prompt: a, for_each: [3.9, {python: 3.10}]}", "would be read as 3.1"),
+        ("{prompt: a, repeat: 3}", "has no condition"),
+        ("{prompt: a, schema: {properties: {a: {items: {requried: [b]}}}}}", "did you mean `required`?"),
+        ("{prompt: a, when: \"steps['my-list'].text > 5\"}", "compared with a number"),
+        ("{prompt: a, for_each: \"steps['my-list'].text\"}", "is no list"),
+        ("{prompt: a, when: \"steps['my-list'].each\"}", "has no `each`"),
+        ("{step: q, ask: a, choices: [yes, no], when: \"steps['my-list'].choice\"}", "has no `choice`"),
+        ("{prompt: a, when: steps.q.choice == 'Yes'}", "`Yes` is no choice"),
+        ("{step: t, task: a, for_each: [1], when: steps.q.exit}", "has no `exit`"),
+        ("{prompt: a, when: steps.t.json.landed}", "is a list"),
+        ("{step: last, shell: ls, when: steps.last.exit}", "`last` has not ended"),
+    ];
+    let body: String = faults.iter().map(|(step, _)| format!("- {step}\n")).collect();
+    let expected: Vec<_> = (3..).zip(faults.map(|(_, part)| part)).skip(1).collect();
+    assert_problems(graph(&format!("agents:\n{body}")), &expected);
+}
+
+#[test]
+fn every_round_counts_towards_the_limit() {
+    let repeated =
+        |max| graph(&format!("turns: [{{skills: [a, a], repeat: {{until: 'true', max: {max}}}}}]"));
+    assert_eq!(repeated(5_000).unwrap().size, 10_000);
+    assert_problems(repeated(5_001), &[(2, "10,000 steps")]);
 }

@@ -1,12 +1,13 @@
-//! Works out what each step reads, and refuses an input that is not there by the time the step starts.
+//! Works out what each step reads, and refuses an input or a step that is not there by the time the step starts.
 
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
+use super::expression::{Mention, Uses};
 use super::shapes::Order;
 use super::steps::{Draft, Drafts};
-use super::{INPUT, Step, Turn};
+use super::{Action, INPUT, Reference, Step, Turn, fields};
 use crate::formats::artifact_name::tidy;
 use crate::formats::yaml::Node;
 
@@ -22,11 +23,15 @@ pub struct Wiring {
     /// What a step reads unless it says otherwise: the outputs of the turn before.
     pub previous: Vec<String>,
     total: usize,
+    /// By the name that expressions use. In phases and loops several steps may have one name.
+    named: HashMap<String, Vec<Step>>,
+    pub needs_input: bool,
 }
 
 impl Wiring {
     pub fn new() -> Self {
-        Self { ready: IndexSet::from([INPUT.to_owned()]), previous: vec![INPUT.to_owned()], total: 0 }
+        let (ready, previous) = (IndexSet::from([INPUT.to_owned()]), vec![INPUT.to_owned()]);
+        Self { ready, previous, total: 0, named: HashMap::new(), needs_input: false }
     }
 
     /// Begins a phase, which may read the files of `earlier` and by default reads the input and `sources`.
@@ -35,7 +40,7 @@ impl Wiring {
         earlier: impl Iterator<Item = &'a str>,
         sources: impl Iterator<Item = String>,
     ) {
-        *self = Self { total: self.total, ..Self::new() };
+        Self { ready: self.ready, previous: self.previous, .. } = Self::new();
         self.ready.extend(earlier.map(str::to_owned));
         self.total += self.ready.len() - 1;
         self.previous.extend(sources);
@@ -51,8 +56,9 @@ impl Wiring {
     pub fn turns(&mut self, turns: &[Drafts<'_>], folder: &str) -> Option<Vec<Turn>> {
         let mut writers = Writers::new();
         for (turn, drafts) in turns.iter().enumerate() {
-            for Draft { step, .. } in &drafts.steps {
+            for Draft { step, name, .. } in &drafts.steps {
                 writers.extend(step.files().map(|file| (file, (turn, step))));
+                self.named.entry(name.clone()).or_default().push(step.clone());
             }
         }
         let mut connected = Vec::new();
@@ -60,7 +66,22 @@ impl Wiring {
             let parallel = drafts.order == Order::Parallel;
             let mut steps = Vec::new();
             for draft in &drafts.steps {
-                let inputs = self.inputs(draft, folder, &writers, parallel.then_some(turn));
+                let is_in_round = |output: &str| {
+                    drafts.repeat.is_some() && writers.get(output).is_some_and(|(of, _)| *of == turn)
+                };
+                let is_own =
+                    |output: &str| draft.step.options.repeat.is_some() && output == draft.step.output;
+                let mut references = Vec::new();
+                draft.uses.iter().for_each(|uses| {
+                    self.refer(uses, |output| is_in_round(output) || is_own(output), &mut references)
+                });
+                let mut inputs = self.inputs(draft, folder, &writers, parallel.then_some(turn));
+                if draft.input.is_none() {
+                    complete_defaults(&mut inputs, draft, if parallel { &[] } else { &steps }, &references);
+                }
+                self.needs_input |=
+                    matches!(draft.step.action, Action::Skill | Action::Call { with: None, .. })
+                        && inputs == [INPUT];
                 self.total += inputs.len();
                 if self.total > MAX_INPUTS {
                     let cause = "the workflow's steps together read past the limit of 1,000,000 inputs";
@@ -68,7 +89,7 @@ impl Wiring {
                         .node
                         .refuse(cause, "give each step an `input` that names only what it needs");
                 }
-                steps.push(Step { inputs, ..draft.step.clone() });
+                steps.push(Step { inputs, references, ..draft.step.clone() });
                 if !parallel {
                     self.ready.extend(draft.step.files().map(str::to_owned));
                 }
@@ -78,9 +99,52 @@ impl Wiring {
             }
             self.ready.extend(steps.iter().flat_map(Step::files).map(str::to_owned));
             self.previous = steps.iter().map(|step| step.output.clone()).collect();
-            connected.push(Turn { label: drafts.label.clone(), parallel, steps });
+            let mut references = Vec::new();
+            self.refer(&drafts.uses, |_| false, &mut references);
+            connected.push(Turn {
+                label: drafts.label.clone(),
+                parallel,
+                steps,
+                repeat: drafts.repeat.clone(),
+                references,
+            });
         }
         Some(connected)
+    }
+
+    /// `is_repeated` says whether an output is one that each round writes anew.
+    fn refer(
+        &mut self,
+        uses: &Uses<'_>,
+        is_repeated: impl Fn(&str) -> bool,
+        references: &mut Vec<Reference>,
+    ) {
+        self.needs_input |= uses.input;
+        for mention @ Mention { node, step: name, .. } in &uses.steps {
+            let Some(named) = self.named.get(name) else {
+                let mut names: Vec<&String> = self.named.keys().collect();
+                names.sort();
+                node.report(format!("there is no step `{name}`"), node.suggest(name, names));
+                continue;
+            };
+            let found =
+                named.iter().rfind(|named| self.ready.contains(&named.output) || is_repeated(&named.output));
+            let Some(step @ Step { output, .. }) = found else {
+                node.report(
+                    format!("the step `{name}` has not ended by then"),
+                    "put it in an earlier turn, or in a phase that this one depends on",
+                );
+                continue;
+            };
+            fields::check(mention, step);
+            if references.iter().all(|known| known.name != *name) {
+                references.push(Reference {
+                    name: name.clone(),
+                    output: output.clone(),
+                    looks_back: !self.ready.contains(output),
+                });
+            }
+        }
     }
 
     fn inputs(
@@ -131,4 +195,19 @@ impl Wiring {
         };
         item.report(format!("step `{}` reads `{name}`, which {fault}", reader.id), next);
     }
+}
+
+/// Any step but a skill's also reads the run's input and the steps before it in its turn. An item needs no list.
+fn complete_defaults(inputs: &mut Vec<String>, draft: &Draft<'_>, before: &[Step], references: &[Reference]) {
+    if draft.step.action != Action::Skill {
+        let all = [INPUT]
+            .into_iter()
+            .chain(inputs.iter().map(String::as_str))
+            .chain(before.iter().map(|step| &*step.output));
+        *inputs = all.collect::<IndexSet<_>>().into_iter().map(str::to_owned).collect();
+    }
+    let is_list = |name: &String| {
+        draft.uses[0].steps.iter().any(|mention| mention.step == *name && mention.node.key() == "for_each")
+    };
+    inputs.retain(|input| !references.iter().any(|list| list.output == *input && is_list(&list.name)));
 }

@@ -172,6 +172,21 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// With numbers and truth values where YAML has them.
+    pub fn json(self) -> serde_json::Value {
+        match &self.tree.value {
+            Value::Empty => serde_json::Value::Null,
+            Value::Text(text) => {
+                let plain = serde_json::from_str::<serde_json::Value>(&text.to_lowercase()).ok();
+                let typed =
+                    plain.filter(|value| !self.tree.is_quoted && (value.is_number() || value.is_boolean()));
+                typed.unwrap_or_else(|| (**text).into())
+            }
+            Value::List(_) => self.list().map(Self::json).collect(),
+            Value::Mapping(_) => self.inner().into_iter().map(|entry| (entry.key, entry.json())).collect(),
+        }
+    }
+
     /// One value of a mapping, whatever its other keys are.
     pub fn get(self, key: &str) -> Option<Self> {
         let Value::Mapping(entries) = &self.tree.value else { return None };

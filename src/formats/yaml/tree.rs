@@ -25,6 +25,8 @@ pub struct Tree {
     /// For a value in a mapping, the line of its key.
     pub line: usize,
     pub value: Value,
+    /// A text in quotes or in a block, which is never a number or a truth value.
+    pub is_quoted: bool,
     /// How many values it holds, with aliases expanded.
     size: usize,
     depth: usize,
@@ -51,7 +53,7 @@ impl Tree {
                 entries.values().fold((1 + keys, 1), around)
             }
         };
-        Self { line, value, size, depth }
+        Self { line, value, is_quoted: false, size, depth }
     }
 }
 
@@ -114,7 +116,8 @@ impl Builder<'_> {
                 Event::MappingStart { .. } => self.mapping(depth + 1)?,
                 _ => continue,
             };
-            let tree = Tree::new(line, value);
+            let is_quoted = !matches!(event, Event::Scalar { style: ScalarStyle::Plain { .. }, .. });
+            let tree = Tree { is_quoted, ..Tree::new(line, value) };
             self.anchors.extend(event.anchor_id().map(|id| (id, tree.clone())));
             return Ok(Some(tree));
         }

@@ -1,16 +1,18 @@
 //! What the brief needs of a log and the view forgets. Its size is bounded, however long the run.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::Entry;
+use crate::flows::task::HAND_BACK;
 use crate::store::event::{Event, FailureKind, Record, Usage};
 use crate::store::fact::{Fact, GateState, Task, TaskState};
 use crate::store::folder::{ACTIVITY, OUTPUT};
-use crate::store::view::{Spend, View, is_under, word};
+use crate::store::view::{Spend, View, is_under, owner, word};
 use crate::text::{clock, counted, day_and_time, one_line};
+use crate::workspace::OWN_BRANCHES;
 
 const KEPT: usize = 100;
 /// Of one verdict.
@@ -27,6 +29,8 @@ pub struct History {
     /// By step, with the agent.
     spending: HashMap<String, (String, Spend)>,
     last_reset: HashMap<String, Timestamp>,
+    /// The tasks that the operator has worked on, until they land.
+    handed_back: HashSet<String>,
 }
 
 /// The last entries of a list, each with the key of its step or task.
@@ -73,13 +77,16 @@ impl History {
             Event::AttemptFailed { key, failure, usage, retry_at } => {
                 self.charge(view, key, usage);
                 match failure.kind {
-                    FailureKind::Cancelled | FailureKind::UsageLimit => {}
+                    FailureKind::Cancelled | FailureKind::UsageLimit | FailureKind::Dismissed => {}
                     _ if retry_at.is_some() => self.retries += 1,
                     _ => {
                         let step = view.steps.get(key);
                         let role = step.map_or("", |step| &step.role);
                         let calls = step.and_then(|step| step.call()).into_iter();
-                        let entry = Entry::new(&format!("{key} {role} on {}", agent_of(view, key)))
+                        let agent = step
+                            .and_then(|step| step.agent.as_ref())
+                            .map(|agent| format!(" {role} on {agent}"));
+                        let entry = Entry::new(&format!("{key}{}", agent.unwrap_or_default()))
                             .because(&format!("{}; next: {}", failure.cause, failure.next))
                             .see(
                                 calls
@@ -109,6 +116,14 @@ impl History {
                 }
             }
             Event::Told { fact: Fact::Task(task), .. } => self.learn_of(task, at),
+            Event::Answered(answer) if answer.choice == HAND_BACK => {
+                let asked = view.questions.get(&answer.question);
+                self.handed_back.extend(asked.map(|asked| owner(&asked.question.key).to_owned()));
+            }
+            Event::Reviewed(review) => {
+                let landed = self.landed.entries.iter_mut().filter(|(task, _)| *task == review.task);
+                landed.for_each(|(_, entry)| entry.review = Some(review.decision));
+            }
             _ => {}
         }
     }
@@ -124,7 +139,9 @@ impl History {
 
     fn charge(&mut self, view: &View, key: &str, usage: &Usage) {
         self.spending.remove(key);
-        self.spent.entry(agent_of(view, key)).or_default().add(Spend::of(usage));
+        if let Some(agent) = view.steps.get(key).and_then(|step| step.agent.clone()) {
+            self.spent.entry(agent).or_default().add(Spend::of(usage));
+        }
     }
 
     fn learn_of(&mut self, task: &Task, at: Timestamp) {
@@ -140,6 +157,10 @@ impl History {
                 let findings = task.findings().map(|check| format!("although {}", check.detail));
                 let proof = [
                     task.commit.as_ref().map(|commit| format!("commit {commit:.10}")),
+                    task.branch
+                        .as_ref()
+                        .filter(|branch| branch.starts_with(&format!("{OWN_BRANCHES}/")))
+                        .map(|branch| format!("on {branch}")),
                     task.grade().map(word),
                     Some(if task.gates.is_empty() {
                         "no gates".to_owned()
@@ -148,7 +169,10 @@ impl History {
                     }),
                     (warned > 0).then(|| format!("{warned} failed without blocking")),
                     task.verdict.as_ref().map(|verdict| format!("validator's score {}", verdict.score)),
-                    (task.attempt > 1).then(|| format!("on attempt {}", task.attempt)),
+                    match self.handed_back.remove(&task.key) {
+                        true => Some("after you took it over".to_owned()),
+                        false => (task.attempt > 1).then(|| format!("on attempt {}", task.attempt)),
+                    },
                 ];
                 let entry = Entry::new(&task.title)
                     .because(&proof.into_iter().flatten().chain(findings).collect::<Vec<_>>().join(", "))

@@ -1,5 +1,6 @@
 //! The brief: what a run did, made from the log with no model.
 
+mod answer;
 mod history;
 mod markdown;
 
@@ -11,10 +12,11 @@ use serde::Serialize;
 
 pub use self::history::History;
 use self::history::Latest;
+use super::review::revert_commit;
 use crate::engine::{Digest, Interrupt};
 use crate::flows;
 use crate::problem::Result;
-use crate::store::event::{Event, Isolation, Record, State};
+use crate::store::event::{Decision, Event, Isolation, Record, State};
 use crate::store::fact::Grade;
 use crate::store::folder::RunFolder;
 use crate::store::format1::PATH_FIELDS;
@@ -55,6 +57,7 @@ pub struct Section {
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     NeedsYou,
+    Answer,
     Landed,
     Results,
     Failed,
@@ -85,6 +88,11 @@ pub struct Entry {
     pub commit: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Grade>,
+    /// What the operator has decided about a landed change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Decision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverted_in: Option<String>,
     /// A failure after which a later attempt succeeded.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mended: bool,
@@ -140,6 +148,7 @@ impl Brief {
         };
         let mut sections = vec![
             whole(Topic::NeedsYou, needs(&folder.id(), view, questions)),
+            whole(Topic::Answer, answer::entry(folder, view, &digest).into_iter().collect()),
             latest(Topic::Landed, &history.landed),
             whole(Topic::Results, results(view, &digest)),
             latest(Topic::Failed, &history.failed),
@@ -151,6 +160,8 @@ impl Brief {
         sections.retain(|section| !section.entries.is_empty());
         for entry in sections.iter_mut().flat_map(|section| &mut section.entries) {
             entry.evidence.retain(|name| folder.join(name).metadata().is_ok_and(|file| file.len() > 0));
+            let review = entry.review.and(entry.subject.as_ref()).and_then(|task| view.reviews.get(task));
+            entry.reverted_in = review.and_then(|review| revert_commit(folder, review));
         }
         Self {
             run: folder.id(),
@@ -177,6 +188,7 @@ impl Section {
         match self.topic {
             Topic::NeedsYou => "Needs you".to_owned(),
             Topic::Landed => format!("Landed ({total}{shown})"),
+            Topic::Answer => "Answer".to_owned(),
             Topic::Results => "Results".to_owned(),
             Topic::Failed => format!("Failed ({total}{shown})"),
             Topic::Panes => "Panes".to_owned(),
@@ -207,7 +219,12 @@ impl Entry {
     /// The text with its time, and with what became of it.
     pub fn headline(&self) -> String {
         let time = self.at.map_or(String::new(), |at| day_and_time(at) + " ");
-        format!("{time}{}{}", self.text, if self.mended { " (succeeded later)" } else { "" })
+        let reverted =
+            self.reverted_in.as_ref().map(|commit| format!("; reverted in {commit:.10}")).unwrap_or_default();
+        let review = self
+            .review
+            .map_or(String::new(), |decision| format!(" (your review: {}{reverted})", word(decision)));
+        format!("{time}{}{}{review}", self.text, if self.mended { " (succeeded later)" } else { "" })
     }
 }
 
@@ -229,7 +246,7 @@ fn summary(view: &View, history: &History, count: Option<String>) -> String {
 
 fn needs<'a>(run: &str, view: &View, questions: impl Iterator<Item = &'a Asked>) -> Vec<Entry> {
     let questions = questions.map(|Asked { question, .. }| Entry {
-        command: Some(format!("watchdeck answer {run} {} {}", question.id, question.choices.join("|"))),
+        command: Some(format!("watchdeck answer {run} {} {}", question.id, question.choices_to_type())),
         subject: Some(question.key.clone()),
         ..Entry::new(&format!("{} {}", question.id, question.headline()))
             .because(&question.text.split("\n\n").nth(1).unwrap_or_default().replace("**", ""))

@@ -1,5 +1,9 @@
 //! The set-up and gates of a project with a `package.json`.
 
+use std::collections::HashSet;
+
+use serde_json::Value;
+
 use super::files::Files;
 use super::toolchains::Toolchain;
 use crate::problem::Result;
@@ -19,6 +23,9 @@ const GATES: [(&str, &[&str]); 3] = [
 ];
 /// A script with one of these never ends, or changes the files that it judges.
 const UNFIT: [&str; 5] = ["--watch", "--watchAll", "watch", "--fix", "--write"];
+const WATCH_WITH_W: [&str; 4] = ["tsc", "vue-tsc", "mocha", "vitest"];
+/// The name of a script may follow these.
+const RUNNERS: [&str; 5] = ["run", "run-script", "npm", "pnpm", "yarn"];
 
 pub fn find(files: &Files) -> Result<Option<Toolchain>> {
     let Some(manifest) = files.json(MANIFEST)? else { return Ok(None) };
@@ -47,7 +54,11 @@ pub fn find(files: &Files) -> Result<Option<Toolchain>> {
     let needs = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies", "workspaces"];
     let needs_setup = is_locked || manager != "npm" || needs.iter().any(|key| !manifest[key].is_null());
 
-    let script = |name: &str| manifest["scripts"][name].as_str().filter(|script| is_gate(script));
+    let script = |name: &str| {
+        manifest["scripts"][name]
+            .as_str()
+            .filter(|script| is_gate(script) && !is_unfit(script, &manifest["scripts"]))
+    };
     let command = |name: &str| {
         // Without CI, Create React App's runner waits for changes.
         let ci = if script(name).is_some_and(|script| script.contains("react-scripts test")) {
@@ -80,5 +91,20 @@ fn is_gate(script: &str) -> bool {
             .is_some_and(|program| !["echo", "exit", "true", "false", ":"].contains(&program))
     };
     script.split(['&', ';', '|']).any(does_something)
-        && !script.split_whitespace().any(|word| UNFIT.contains(&word))
+}
+
+/// Also through the `scripts` that it runs.
+fn is_unfit<'a>(script: &'a str, scripts: &'a Value) -> bool {
+    let (mut pending, mut seen) = (vec![script], HashSet::new());
+    while let Some(script) = pending.pop() {
+        let words: Vec<&str> = script.split([' ', '&', ';', '|']).filter(|word| !word.is_empty()).collect();
+        // To npm and Jest, `-w` is a workspace and a number of workers.
+        let watches = words.contains(&"-w") && WATCH_WITH_W.iter().any(|program| words.contains(program));
+        if watches || words.iter().any(|word| UNFIT.contains(word)) {
+            return true;
+        }
+        let run = words.windows(2).filter(|pair| RUNNERS.contains(&pair[0]) && seen.insert(pair[1]));
+        pending.extend(run.filter_map(|pair| scripts[pair[1]].as_str()));
+    }
+    false
 }

@@ -84,16 +84,18 @@ impl Heartbeat<'_> {
                     return self.conclude(ended, &queue);
                 }
             }
-            let questions = queue.questions.clone();
+            let (questions, mut waiting) = (queue.questions.clone(), queue.begun.clone());
             self.start_plans(queue, &workers, has_finished)?;
             if self.state.running.is_empty() {
                 return Ok(None);
             }
-            let asked = self.scope.questions();
+            waiting.retain(|task| self.state.running.iter().all(|running| running.open.task != *task));
+            let (asked, instructions) = (self.scope.questions(), self.scope.instructions());
             has_finished = tokio::select! {
                 biased;
                 Some(finished) = workers.finished.recv() => self.take_result(finished).map(|()| true)?,
                 () = asked.until_answered(&questions) => false,
+                () = instructions.until(|| waiting.iter().any(|task| self.runner.needs_no_worker(task))) => false,
                 () = watch.changed() => false,
             };
         }
@@ -116,7 +118,15 @@ impl Heartbeat<'_> {
     fn start_plans(&mut self, queue: Queue, workers: &Workers, has_changed: bool) -> Result<(), Interrupt> {
         let (start, before) = (self.tick_start(&queue), self.state.running.len());
         let free = (self.autodev.setup.settings.heartbeat.max_workers as usize).saturating_sub(before);
-        for plan in self.claim(queue.ready, if self.may_start() { free } else { 0 })? {
+        let open = &self.state.plan_states.open;
+        let needs_no_worker =
+            |plan: &Plan| open.get(&plan.file).is_some_and(|open| self.runner.needs_no_worker(&open.task));
+        let (instructed, ready) = queue.ready.into_iter().partition(needs_no_worker);
+        let plans = [
+            self.claim(instructed, usize::MAX)?,
+            self.claim(ready, if self.may_start() { free } else { 0 })?,
+        ];
+        for plan in plans.concat() {
             self.state.started += 1;
             let open = self.state.plan_states.opened(&plan, self.state.started);
             self.state.plan_states.open.insert(plan.file.clone(), open.clone());

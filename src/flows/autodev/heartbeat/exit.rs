@@ -149,7 +149,7 @@ impl Heartbeat<'_> {
 
     /// Whether a plan that is not ready now is worth waiting for.
     pub(super) fn may_get_more(&self, queue: &Queue) -> bool {
-        !queue.questions.is_empty() || self.autodev.setup.exit_conditions.watch
+        !queue.questions.is_empty() || self.tracker.is_awaited() || self.autodev.setup.exit_conditions.watch
     }
 }
 

@@ -1,14 +1,14 @@
-//! The loop: scan, execute, check whether to end, sleep. It checkpoints after each tick.
+//! The loop's state, and what its two modes share: the queue, waiting, and the checkpoint after each tick.
 
 mod continuous;
 mod exit;
+mod ticked;
 
 use std::cell::Cell;
 
 use futures_util::FutureExt;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
 use self::continuous::Running;
 use self::exit::{Exit, capped, next_time};
@@ -16,7 +16,8 @@ use super::facts::{HeartbeatSettings, Tick};
 use super::queue::{OpenPlan, PlanStates, Queue, SetAside};
 use super::scan::{self, Plan};
 use super::source::Source;
-use super::stack::{PlanOutcome, PlanRun};
+use super::stack::PlanOutcome;
+use super::tracker::Tracker;
 use super::watch::PlanWatch;
 use super::{Autodev, Output, reporting};
 use crate::engine::{Interrupt, Scope};
@@ -25,6 +26,7 @@ use crate::store::claims::Claims;
 use crate::store::event::State;
 use crate::store::fact::{self, Fact, TaskState};
 use crate::store::view::word;
+use crate::text::counted;
 
 /// State carried between ticks.
 #[derive(Default, Serialize, Deserialize)]
@@ -47,13 +49,6 @@ struct LoopState {
     /// `started` when the breaker last counted a tick.
     counted_up_to: u32,
     open_tick: Option<(TickStart, Tally)>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Picked {
-    plans: Vec<Plan>,
-    #[serde(flatten)]
-    start: TickStart,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -88,6 +83,7 @@ pub struct Heartbeat<'a> {
     scope: &'a Scope,
     autodev: &'a Autodev,
     runner: &'a TaskRunner<'a>,
+    tracker: &'a Tracker,
     state: LoopState,
     stop_at: Option<Timestamp>,
     /// Of the tick under way.
@@ -101,6 +97,7 @@ impl<'a> Heartbeat<'a> {
         scope: &'a Scope,
         autodev: &'a Autodev,
         runner: &'a TaskRunner<'a>,
+        tracker: &'a Tracker,
     ) -> Result<Self, Interrupt> {
         let state: LoopState = scope.recorded().checkpoint()?.unwrap_or_default();
         let stop_at = match autodev.setup.exit_conditions.stop_at {
@@ -114,6 +111,7 @@ impl<'a> Heartbeat<'a> {
             scope,
             autodev,
             runner,
+            tracker,
             state,
             stop_at,
             tally: Cell::new(None),
@@ -134,6 +132,9 @@ impl<'a> Heartbeat<'a> {
         let output = self.output(Exit::word_for(&ended));
         self.scope.show().result("result", &output)?;
         let exit = ended?;
+        if exit == Exit::AllDone {
+            self.tell_of_held_plans()?;
+        }
         if exit != Exit::NoWork {
             reporting::end(
                 self.scope,
@@ -147,9 +148,24 @@ impl<'a> Heartbeat<'a> {
         Ok(output)
     }
 
+    /// Those that are ready but wait for another. `all_done` alone would pass over them.
+    fn tell_of_held_plans(&self) -> Result<(), Interrupt> {
+        let plans = self.scope.recorded().plans();
+        let waits = |plan: &&fact::Plan| plan.title.is_some() && plan.priority.is_none() && !plan.finished;
+        let held: Vec<&fact::Plan> = plans.iter().filter(waits).collect();
+        let Some(fact::Plan { file, held: Some(reason), .. }) = held.first() else { return Ok(()) };
+        self.scope.show().notice(format!(
+            "{} did not run, such as {file}: {reason}. `watchdeck autodev status` lists them.",
+            counted(held.len(), "plan")
+        ))
+    }
+
     /// Returns why the run is done; any other end is an interrupt.
     async fn until_exit(&mut self) -> Result<Exit, Interrupt> {
-        let mut watch = PlanWatch::new(scan::folders(&self.scope.run.project, &self.autodev.setup.settings))?;
+        let mut watch = PlanWatch::new(
+            scan::folders(&self.scope.run.project, &self.autodev.setup.settings),
+            self.tracker.changed.clone(),
+        )?;
         loop {
             self.scope.show().result("result", self.output(None))?;
             let exit = match self.autodev.setup.continuous {
@@ -160,26 +176,6 @@ impl<'a> Heartbeat<'a> {
                 return Ok(exit);
             }
         }
-    }
-
-    /// Says why the run is done, if it is.
-    async fn tick(&mut self, watch: &mut PlanWatch) -> Result<Option<Exit>, Interrupt> {
-        if self.state.sleeps_first && self.cap().is_none() {
-            self.sleep(watch).await?;
-        }
-        let Picked { plans, start } =
-            self.scope.effect(&self.key("picked"), async || self.pick(watch).await).await?;
-        if plans.is_empty() {
-            return self.exit_with_no_plans().map(Some);
-        }
-        self.check_base().await?;
-        let tally = self.attempt_each(&plans).await?;
-        // The key names the tick, so it is made before that ends.
-        let until_key = self.key("until");
-        self.end_tick(start, tally)?;
-        let queue = self.next_queue().await?;
-        let ended = self.exit_check(&until_key, tally.failed > 0, &queue).await?;
-        self.conclude(ended, &queue)
     }
 
     /// Acts on what `exit_check` found.
@@ -231,23 +227,10 @@ impl<'a> Heartbeat<'a> {
         self.scope.checkpoint(&self.state, tasks.chain(["base".to_owned()]).collect())
     }
 
-    /// Sleeps out the interval, keeping the queue on view. An answer or a signal cuts it short.
-    async fn sleep(&self, watch: &mut PlanWatch) -> Result<(), Interrupt> {
-        let wake = async {
-            loop {
-                let queue = self.read_queue().await?;
-                if queue.ready.is_empty() || queue.has_answers || !self.until_change(watch, &queue).await? {
-                    return Ok(());
-                }
-            }
-        };
-        self.scope.sleep(&self.key("sleep"), self.autodev.setup.settings.heartbeat.interval, wake).await
-    }
-
     /// The queue once a plan is ready, or else none is left to wait for.
     async fn until_ready(&self, watch: &mut PlanWatch) -> Result<Queue, Interrupt> {
         loop {
-            let queue = self.read_queue().await?;
+            let (is_awaited, queue) = (self.tracker.is_awaited(), self.read_queue().await?);
             let would_go_on = !queue.ready.is_empty() || self.autodev.setup.exit_conditions.watch;
             if let Some(cap) = self.cap().filter(|_| would_go_on) {
                 return Err(capped(cap));
@@ -255,18 +238,11 @@ impl<'a> Heartbeat<'a> {
             if would_go_on && self.autodev.setup.continuous && self.scope.run.is_winding_down() {
                 return Err(Interrupt::interrupted());
             }
-            if !queue.ready.is_empty() || !self.may_get_more(&queue) {
+            if !queue.ready.is_empty() || !is_awaited && !self.may_get_more(&queue) {
                 return Ok(queue);
             }
             self.until_change(watch, &queue).await?;
         }
-    }
-
-    /// The plans of the next tick. None if none is left.
-    async fn pick(&self, watch: &mut PlanWatch) -> Result<Picked, Interrupt> {
-        let queue = self.until_ready(watch).await?;
-        let most = self.autodev.setup.settings.heartbeat.max_entities as usize;
-        Ok(Picked { start: self.tick_start(&queue), plans: self.claim(queue.ready, most)? })
     }
 
     fn tick_start(&self, queue: &Queue) -> TickStart {
@@ -296,7 +272,12 @@ impl<'a> Heartbeat<'a> {
         let stop_at = self.stop_at.filter(|_| is_watching || !queue.ready.is_empty());
         let changed = async {
             let changed = watch.changed().map(Ok);
-            if is_watching { scope.branch(changed).await } else { changed.await }
+            // With nothing else to wait for, it is the first answer from GitHub.
+            if is_watching || queue.questions.is_empty() && queue.ready.is_empty() {
+                scope.branch(changed).await
+            } else {
+                changed.await
+            }
         };
         let (questions, instructions) = (scope.questions(), scope.instructions());
         tokio::select! {
@@ -307,32 +288,6 @@ impl<'a> Heartbeat<'a> {
             came = scope.run.wait_until(stop_at.unwrap_or_default()), if stop_at.is_some() => came.map(|()| false),
             changed = changed => changed.map(|()| true),
         }
-    }
-
-    /// Gives each plan one attempt.
-    async fn attempt_each(&mut self, plans: &[Plan]) -> Result<Tally, Interrupt> {
-        let (scope, setup, number) = (self.scope, &self.autodev.setup, self.state.ticks + 1);
-        let project_context = reporting::load_context(scope).await?;
-        let workers = Semaphore::new(setup.settings.heartbeat.max_workers as usize);
-        self.tally.set(Some(Tally::default()));
-        let attempt = async |plan: &Plan| {
-            let mut open = self.state.plan_states.opened(plan, number);
-            let (_worker, key) = (scope.wait_for(workers.acquire()).await, self.key(&open.task));
-            let is_late = async || Ok(self.is_past_stop_time());
-            if self.stop_at.is_some() && scope.effect(&format!("{key}/late"), is_late).await? {
-                return Ok((PlanOutcome::NotStarted, open));
-            }
-            let plan_run =
-                PlanRun { scope, source: self.source(), setup, plan, project_context: &project_context };
-            let done = scope.effect(&key, async || Ok((plan_run.run(&mut open).await?, open))).await?;
-            self.tally.update(|tally| tally.map(|tally| tally.with(&done)));
-            Ok(done)
-        };
-        let done = scope.join(plans.iter().map(attempt)).await?;
-        for (plan, (plan_outcome, open)) in plans.iter().zip(done) {
-            self.record_outcome(plan, plan_outcome, open);
-        }
-        Ok(self.tally.take().unwrap_or_default())
     }
 
     fn end_tick(&mut self, start: TickStart, tally: Tally) -> Result<(), Interrupt> {
@@ -366,6 +321,9 @@ impl<'a> Heartbeat<'a> {
         queue.ready.retain(|plan| {
             !running().any(|other| other.file == plan.file || plan.builds_on.contains(&other.stamp))
         });
+        let open = &self.state.plan_states.open;
+        queue.begun =
+            queue.ready.iter().filter_map(|plan| Some(open.get(&plan.file)?.task.clone())).collect();
         queue.dropped.retain(|file| !running().any(|plan| plan.file == *file));
         queue.dropped.iter().try_for_each(|file| self.forget(file)).map(|()| queue)
     }
@@ -419,7 +377,12 @@ impl<'a> Heartbeat<'a> {
     }
 
     fn source(&self) -> Source<'a> {
-        Source { scope: self.scope, runner: self.runner, settings: &self.autodev.setup.settings }
+        Source {
+            scope: self.scope,
+            runner: self.runner,
+            settings: &self.autodev.setup.settings,
+            tracker: self.tracker,
+        }
     }
 
     /// Of the tick to come, or under way.

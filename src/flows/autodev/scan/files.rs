@@ -62,7 +62,7 @@ fn matching(project: &Path, root: &str, patterns: &[String], faults: &mut Vec<Sk
     let globs: Vec<GlobMatcher> = globs.map(|glob| glob.compile_matcher()).collect();
     let is_deep = patterns.iter().any(|pattern| pattern.contains('/') || pattern.contains("**"));
     let mut fault = |name: &str, problem: Problem| {
-        faults.push(Skipped { file: join(root, name), reason: unreadable(&problem.into()), finished: false });
+        faults.push(Skipped::held(join(root, name), unreadable(&problem.into())));
     };
     // A surface may hold the reports, which are no plans.
     let reports = project.join(reports::folder(project));

@@ -83,7 +83,8 @@ fn plans(file: &ListFile, list: &List, changes_tests: &[String], landed: &HashSe
         let awaited = awaited
             .map(|(dep, _)| format!("it depends on `{}`, which is not finished", file.kind.label(dep)));
         if let Some(reason) = row.omission.as_ref().map(|omission| omission.cause.clone()).or(awaited) {
-            scan.skipped.push(Skipped { file: file.name_of(row), reason, finished: false });
+            scan.skipped
+                .push(Skipped { title: Some(row.title()), ..Skipped::held(file.name_of(row), reason) });
             continue;
         }
         let Task { title, brief, gates, .. } = rows::task(&file.name, row, &overview, Some(file));
@@ -95,9 +96,9 @@ fn plans(file: &ListFile, list: &List, changes_tests: &[String], landed: &HashSe
             gates,
             changes_tests: changes_tests.to_vec(),
             stamp: by_id[&row.id].1.clone(),
-            done_folder: None,
             builds_on: deps().map(|(_, stamp)| stamp.clone()).collect(),
             item: Some(ListItem { list: file.clone(), identity: row.identity() }),
+            ..Plan::default()
         });
     }
     scan

@@ -20,7 +20,7 @@ use crate::problem::{Problem, Problems, Result};
 use crate::settings::Autodev;
 use crate::text::one_line;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// From the project. For a task of a list, `FILE#ID`.
     pub file: String,
@@ -41,13 +41,26 @@ pub struct Plan {
     pub builds_on: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<ListItem>,
+    /// Of one from GitHub: the branch of its pull request, or its issue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Skipped {
     pub file: String,
+    /// Of one that only waits for another.
+    pub title: Option<String>,
     pub reason: String,
     pub finished: bool,
+}
+
+impl Skipped {
+    fn held(file: String, reason: String) -> Self {
+        Self { file, title: None, reason, finished: false }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,6 +95,10 @@ enum State {
 }
 
 impl Plan {
+    pub fn has_file(&self) -> bool {
+        self.branch.is_none() && self.issue.is_none()
+    }
+
     /// The file that it is written in.
     pub fn path(&self) -> &str {
         self.item.as_ref().map_or(&self.file, |item| &item.list.name)
@@ -112,9 +129,12 @@ pub fn scan_copy(copy: &Path, project: &Path, settings: &Autodev, landed: &HashS
                 queue.extend(tasks.queue);
                 skipped.extend(tasks.skipped);
             }
-            (State::Finished(reason), _) => skipped.push(Skipped { file, reason, finished: true }),
-            (State::Held(reason), _) | (_, Some(reason)) => {
-                skipped.push(Skipped { file, reason, finished: false })
+            (State::Finished(reason), _) => {
+                skipped.push(Skipped { finished: true, ..Skipped::held(file, reason) })
+            }
+            (State::Held(reason), _) => skipped.push(Skipped::held(file, reason)),
+            (State::Ready { plan, .. }, Some(reason)) => {
+                skipped.push(Skipped { title: Some(plan.title), ..Skipped::held(file, reason) })
             }
             (State::Ready { plan, .. }, None) => queue.push(Plan { builds_on, ..*plan }),
         }
@@ -175,7 +195,7 @@ fn entry(project: &Path, found: Found, settings: &Autodev, landed: &HashSet<Stri
             (Err(problems), _) => State::Held(unreadable(&problems)),
             (Ok(Some(plan::Work { hold: Some(problem), .. })), _) => State::Held(reason(&problem)),
             (Ok(Some(plan::Work { title, priority, dependencies, prerequisites, gates, changes_tests, brief, .. })), _) => {
-                let plan = Plan { file: file.clone(), title, priority, brief, gates, changes_tests, stamp: stamp.clone(), done_folder, builds_on: Vec::new(), item: None };
+                let plan = Plan { file: file.clone(), title, priority, brief, gates, changes_tests, stamp: stamp.clone(), done_folder, ..Plan::default() };
                 State::Ready { plan: Box::new(plan), dependencies, prerequisites }
             }
             (Ok(None), Some(status)) => State::Held(said(&status.word)),

@@ -40,7 +40,7 @@ pub fn unread(project: &Path, settings: &Autodev) -> Vec<Skipped> {
             }
         }
     }
-    found.into_iter().map(|(file, reason)| Skipped { file, reason, finished: false }).collect()
+    found.into_iter().map(|(file, reason)| Skipped::held(file, reason)).collect()
 }
 
 /// Where the scan looked and what it passed over, as notices.
@@ -49,6 +49,8 @@ pub fn no_work(project: &Path, settings: &Autodev, scanned: Vec<fact::Plan>) -> 
         let missing = if project.join(&surface.input).is_dir() { "" } else { " (no such folder)" };
         format!("{}{missing}", join(&surface.input, &surface.patterns.join(" ")))
     });
+    let places =
+        places.chain(settings.issue_label.iter().map(|label| format!("the open issues labelled {label}")));
     let mut said = format!("No plan is ready. Looked in: {}.", places.collect::<Vec<_>>().join(", "));
     let (finished, held): (Vec<_>, Vec<_>) = scanned.into_iter().partition(|plan| plan.finished);
     if !finished.is_empty() {

@@ -74,7 +74,7 @@ impl Attempt<'_> {
         candidate: &Candidate,
         checked: &[GateResult],
     ) -> Result<(), NotLanded> {
-        if !self.is_proved {
+        if !self.runs_checks {
             return Ok(());
         }
         let key = self.key(&format!("proof{round}"));

@@ -6,7 +6,7 @@ use crate::engine::Interrupt;
 use crate::flows::task::attempt::Attempt;
 use crate::flows::task::candidate::Candidate;
 use crate::flows::task::gates::{GateResult, gate_key};
-use crate::flows::task::results::Trial;
+use crate::flows::task::results::GateBatch;
 use crate::formats::gates::Gate;
 use crate::proof::gates::{may_run_tests, misses_new_tests, names_new_test};
 use crate::store::fact::{self, CheckKind, CheckState, Fact, Grade, TaskState};
@@ -237,7 +237,7 @@ impl<'a> Checker<'a> {
         commit: &'t str,
         files: &'t str,
         gates: &'t [Gate],
-    ) -> Result<Trial<'t>, Interrupt> {
+    ) -> Result<GateBatch<'t>, Interrupt> {
         let (key, runner) = (format!("{}/{name}", self.key), self.attempt.runner);
         if gates.iter().any(|gate| !runner.results.borrow().has(files, gate)) || kind == CheckKind::HeldOut {
             let (mut proof, log) =
@@ -258,7 +258,7 @@ impl<'a> Checker<'a> {
                 fact::Task { state: TaskState::Proving, proof: Some(proof), ..self.attempt.shown.clone() };
             runner.scope.show().fact(&format!("{key}/shown"), Fact::Task(shown))?;
         }
-        Ok(Trial { key, task: &self.attempt.task.key, commit, files, gates })
+        Ok(GateBatch { key, task: &self.attempt.task.key, commit, files, gates })
     }
 }
 

@@ -1,0 +1,20 @@
+//! One job is one standalone activity.
+
+mod check;
+mod exchange;
+mod executor;
+mod follow;
+mod payload;
+mod progress;
+mod run_job;
+mod server;
+mod store;
+mod worker;
+
+pub use self::check::check;
+pub use self::executor::executor;
+pub use self::worker::work;
+
+pub fn ensure_built() -> crate::problem::Result<()> {
+    Ok(())
+}
