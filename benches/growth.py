@@ -41,6 +41,14 @@ def parallel_step_time(watchdeck: Watchdeck, count: int) -> float:
         return project.run(watchdeck.command(*watchdeck.headless)) / count
 
 
+def item_time(watchdeck: Watchdeck, count: int) -> float:
+    with new_project() as project:
+        watchdeck.set_up(project, 1)
+        step = {"step": "each", "skill": "summarize", "for_each": f"range({count})"}
+        project.write("chain.yaml", json.dumps({"workflow": "wide", "agents": [step]}))
+        return project.run(watchdeck.command(*watchdeck.headless)) / count
+
+
 def reading_time(project: Project, command: Command) -> float:
     return median(project.run(command) for _ in range(ROUNDS))
 

@@ -120,12 +120,17 @@ class Report:
         measures = {
             "Step of a chain, with its agent": growth.step_time,
             "Step of one parallel turn": growth.parallel_step_time,
+            "Item of a `for_each`": growth.item_time,
             "Plan in `autodev status`": growth.plan_time,
             "Run in `list`": growth.run_time,
         }
+        of_many = {}
         for measure, time_for_each in measures.items():
             few, many = (time_for_each(self.watchdeck, count) for count in (growth.FEW, growth.MANY))
             row(measure, milliseconds(few), milliseconds(many), *self.ratio(many / few, GROWTH))
+            of_many[time_for_each] = many
+        to_turn = of_many[growth.item_time] / of_many[growth.parallel_step_time]
+        row("That item, to a step of the parallel turn", "", "", *self.ratio(to_turn, GROWTH))
 
     def long_runs(self) -> None:
         heading("Work", "Measure", "Less", "More", "Growth", "Target")

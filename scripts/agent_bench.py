@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn, TypeVar
 
 from agent_programs import Program, write
 from mock_model.script import Json, Step
@@ -19,6 +21,7 @@ from toolbox import bare_environment
 
 WRONG_KEY = "wrong-key-9876543210"
 PATIENCE_SECONDS = 120
+Place = TypeVar("Place")
 
 
 class Failed(Exception):
@@ -38,6 +41,25 @@ def wait_until(
         if time.monotonic() > deadline:
             raise Failed(f"waited in vain until: {what}\nseen: {seen()}")
         time.sleep(0.2)
+
+
+def run_checks(
+    checks: Sequence[Callable[[Place], None]],
+    only: str,
+    new_place: Callable[[Path], contextlib.AbstractContextManager[Place]],
+    binary: Path,
+) -> NoReturn:
+    """Runs those with `only` in their name, each in a place of its own, and exits with 0 if all of them pass."""
+    chosen, failures = [check for check in checks if only in check.__name__], 0
+    for check in chosen:
+        try:
+            with new_place(binary) as place:
+                check(place)
+            print(f"ok     {check.__name__}")
+        except Failed as failure:
+            failures += 1
+            print(f"FAILED {check.__name__}\n{failure}")
+    sys.exit(0 if chosen and not failures else 1)
 
 
 def other_processes() -> list[str]:

@@ -1,13 +1,11 @@
 """The real agent programs that watchdeck is checked against: how each is installed and pointed at the mock."""
 
 import json
-import shutil
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolbox import CACHE
+from toolbox import from_npm
 
 
 @dataclass(frozen=True)
@@ -28,15 +26,7 @@ class Program:
 
     def install(self) -> Path:
         """The path of the program, which is downloaded the first time."""
-        prefix = CACHE / f"{self.name}-{self.version}"
-        if not prefix.exists():
-            # The folder gets its name last, so an interrupted download is never taken for a whole one.
-            partial = CACHE / f"{prefix.name}.partial"
-            shutil.rmtree(partial, ignore_errors=True)
-            options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(partial)]
-            subprocess.run(["npm", "install", *options, f"{self.package}@{self.version}"], check=True)
-            partial.rename(prefix)
-        return min(prefix.glob(f"node_modules/{self.executable}"))
+        return min(from_npm(self.name, self.package, self.version).glob(self.executable))
 
 
 def write(path: Path, text: str) -> None:
@@ -54,6 +44,8 @@ model_provider = "mock"
 model_providers.mock = {{ name = "mock", base_url = "{url}/v1", env_key = "MOCK_API_KEY", wire_api = "responses" }}
 check_for_update_on_startup = false
 analytics.enabled = false
+# Its sandbox leaves empty folders such as `.git` in each writable root, and /tmp is not this check's own.
+sandbox_workspace_write.exclude_slash_tmp = true
 features = {{ plugins = false, apps = false }}
 """
     write(home / ".codex/config.toml", settings)

@@ -56,12 +56,17 @@ WORKFLOWS = """
 - {workflow: w, convergence: {type: resonance, max_iterations: 3}}
 - {workflow: w, phases: [{phase: one, turns: 2, bd_milestone: m, agents: [summarize]},
                          {phase: two, depends_on: [one], agents: [{resonance_loop: true}, {max_iterations: 3}]}]}
+- {workflow: w, evaluate: true, skills: [summarize], phases: [{phase: one, parallel: false, agents: [
+   {prompt: p, schema: {}, effort: low, when: "true", for_each: [1], repeat: {until: "true", max: 2}},
+   {shell: c, allow_failure: true, access: run}, {ask: q, choices: [a]}, {task: t}, {call: quick, with: w}]}]}
+- {workflow: w, turns: [{skills: [summarize], repeat: {until: "true", max: 2}}]}
 """
 OTHER_VALUES: list[object] = [None, "", "word", -1, 0, 0.5, 2, True, [], {}, [[]], {"stray": 1}]
 # What the program says of faults that lie between two values, or between a value and a file.
 BEYOND_A_SCHEMA = re.compile(
     "unknown skill|there is no phase|is not under|is no other agent|no step gives|nothing earlier writes"
-    "|but the workflow has|but `agents` lists|the loop has no cap|belongs to a loop"
+    "|but the workflow has|but `agents` lists|the loop has no cap|belongs to a loop|unknown variable"
+    "|there is no workflow|there is no file|is no JSON Schema|JSON Schema has no keyword"
 )
 
 

@@ -16,9 +16,11 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from toolbox import CACHE, SCRIPTS, bare_environment, watchdeck
+from toolbox import CACHE, SCRIPTS, bare_environment, from_conda, watchdeck
 
 NAME = "smollm2-135m"
 PROJECT = CACHE / "local-model"
@@ -31,12 +33,7 @@ SAMPLING = f"--temp 0.4 --repeat-penalty 1.15 --dry-multiplier 0.8 --logit-bias 
 
 
 def llama_server() -> Path:
-    prefix = CACHE / "llama"
-    program = prefix / "bin/llama-server"
-    if not program.exists():
-        build = "llama.cpp=*=cpu*" if sys.platform == "linux" else "llama.cpp"
-        subprocess.run(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", build], check=True)
-    return program
+    return from_conda("llama", "llama.cpp=*=cpu*" if sys.platform == "linux" else "llama.cpp") / "llama-server"
 
 
 def model() -> Path:
@@ -68,17 +65,13 @@ def is_ready() -> bool:
         connection.close()
 
 
-def main() -> int:
-    binary = watchdeck()
+@contextmanager
+def served() -> Iterator[dict[str, str]]:
+    """Gives the agent, as the settings name it."""
     serve = [str(llama_server()), "--model", str(model()), "--alias", NAME, "--host", "127.0.0.1", "--port", str(PORT)]
     serve += f"--ctx-size 16384 --parallel 2 --threads 1 --jinja --offline {SAMPLING}".split()
     require_free_port()
-    PROJECT.mkdir(exist_ok=True)
-    agent = {"type": "openai", "base_url": f"http://127.0.0.1:{PORT}/v1", "model": NAME}
-    (PROJECT / "watchdeck.yaml").write_text(json.dumps({"agents": {"local": agent}, "retry_delay": "1s"}))
-    environment = bare_environment(CACHE / "home")
-    log_path = CACHE / "llama-server.log"
-
+    environment, log_path = bare_environment(CACHE / "home"), CACHE / "llama-server.log"
     with log_path.open("w") as log:
         server = subprocess.Popen(serve, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
@@ -86,14 +79,24 @@ def main() -> int:
             if server.poll() is not None:
                 sys.exit(f"llama-server ended early; see {log_path}")
             time.sleep(0.1)
-        print(f"project: {PROJECT}", file=sys.stderr)
-        return subprocess.call([str(binary), *(sys.argv[1:] or BASE_RUN)], cwd=PROJECT, env=environment)
-    except KeyboardInterrupt:
-        return 130
+        yield {"type": "openai", "base_url": f"http://127.0.0.1:{PORT}/v1", "model": NAME}
     finally:
         server.terminate()
         server.wait()
 
 
+def main() -> int:
+    binary = watchdeck()
+    with served() as agent:
+        PROJECT.mkdir(exist_ok=True)
+        (PROJECT / "watchdeck.yaml").write_text(json.dumps({"agents": {"local": agent}, "retry_delay": "1s"}))
+        print(f"project: {PROJECT}", file=sys.stderr)
+        command = [str(binary), *(sys.argv[1:] or BASE_RUN)]
+        return subprocess.call(command, cwd=PROJECT, env=bare_environment(CACHE / "home"))
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -17,11 +17,11 @@ CACHE = Path(os.environ.get("WATCHDECK_TOOLS") or USER_CACHE / "watchdeck-tools"
 SEARCH_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
-def watchdeck(profile: Literal["debug", "release"] = "debug") -> Path:
+def watchdeck(profile: Literal["debug", "release"] = "debug", *features: str) -> Path:
     """The binary that WATCHDECK_BIN names, or else a fresh build."""
     if given := os.environ.get("WATCHDECK_BIN"):
         return Path(given).resolve()
-    flags = ["--release"] if profile == "release" else []
+    flags = [f"--features={feature}" for feature in features] + (["--release"] if profile == "release" else [])
     subprocess.run(["cargo", "build", "--quiet", "--locked", *flags], cwd=ROOT, check=True)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / profile / "watchdeck"
 
@@ -36,6 +36,28 @@ def bare_environment(home: Path) -> dict[str, str]:
 def require(*tools: str) -> None:
     if missing := [tool for tool in tools if not shutil.which(tool, path=SEARCH_PATH)]:
         sys.exit(f"Install these first: {', '.join(missing)}")
+
+
+def from_conda(folder: str, *packages: str) -> Path:
+    """The folder with these packages' programs, which are installed from conda-forge the first time."""
+    prefix = CACHE / folder
+    if not (prefix / "bin").exists():
+        require("micromamba")
+        subprocess.run(["micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True)
+    return prefix / "bin"
+
+
+def from_npm(name: str, package: str, version: str) -> Path:
+    """The node_modules that holds the package, which is downloaded the first time. No install script runs."""
+    prefix = CACHE / f"{name}-{version}"
+    if not prefix.exists():
+        # The folder gets its name last, so an interrupted download is never taken for a whole one.
+        partial = CACHE / f"{prefix.name}.partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(partial)]
+        subprocess.run(["npm", "install", *options, f"{package}@{version}"], check=True)
+        partial.rename(prefix)
+    return prefix / "node_modules"
 
 
 def enter_namespaces(*more_arguments: str) -> NoReturn:
