@@ -127,6 +127,27 @@ fn a_plan_that_was_reverted_on_its_branch_can_run_again() {
 }
 
 #[test]
+fn a_reverted_issue_does_not_run_until_it_is_labelled_afresh() {
+    for land in ["merge", "branch"] {
+        let bench = project(&ISSUES.replace("pull_request", land));
+        serve(&bench, "issues", json!([issue(&bench, 1, ["ann", "ann"], NOON, "Make a")]));
+        let run = bench.run(&["autodev", "--json"]).exits(0).json();
+        let (run, task) = (run["run"].as_str().unwrap(), run["tasks"][0]["id"].as_str().unwrap());
+        bench.run(&["review", run, task, "revert"]).exits(0).says(&["Issue #1 does not run again until"]);
+        bench.run(&["autodev", "status"]).exits(0).says(&["its change was reverted"]);
+        bench.run(&["work", "--issue", "1"]).exits(2).says(&["its change was reverted", "afresh"]);
+        assert_eq!(bench.run(&["autodev", "--json"]).exits(0).json()["result"]["exit"], "no_work");
+
+        let at = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1);
+        let labelled = json!({
+            "id": 2, "event": "labeled", "actor": { "login": "ann" }, "label": { "name": "watchdeck" }, "created_at": at,
+        });
+        serve(&bench, "issues/1/timeline", json!([labelled]));
+        assert_eq!(bench.run(&["autodev", "--json"]).exits(0).json()["result"]["succeeded"], 1);
+    }
+}
+
+#[test]
 fn an_edit_after_its_commit_holds_an_issue_and_a_merged_one_is_still_built_on() {
     let bench = project(ISSUES);
     serve(&bench, "issues", json!([issue(&bench, 1, ["ann", "ann"], NOON, "Make a")]));

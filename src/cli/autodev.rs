@@ -7,7 +7,7 @@ use super::output::{self, say};
 use super::{Exit, dry_run, launch};
 use crate::flows::autodev::scan::{Scan, scan, unread};
 use crate::flows::autodev::{self, ExitConditions, Input, Setup};
-use crate::flows::github::Client;
+use crate::flows::github::{Client, hold_reverted};
 use crate::flows::task::TaskConfig;
 use crate::problem::{Problem, Problems, Result, refuse};
 use crate::service::{Preview, Project, block_on};
@@ -69,21 +69,25 @@ fn settings(project: &Project, flags: &Autodev) -> Result<crate::settings::Autod
 fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<Exit> {
     let gates = TaskConfig::gates(project.root(), &project.loaded.settings)?;
     let settings = &project.loaded.settings;
-    let landed = block_on(async {
+    let target = async || {
         let repository = Repository::open(project.root()).await?;
-        repository
-            .landed_plans(&repository.target_branch(flags.landing.branch.as_deref()).await?, settings.land)
-            .await
+        let branch = repository.target_branch(flags.landing.branch.as_deref()).await?;
+        Ok::<_, Problems>((repository, branch))
+    };
+    let landed = block_on(async {
+        let (repository, branch) = target().await?;
+        repository.landed_plans(&branch, settings.land).await
     });
     let landed = landed.unwrap_or_default();
     let mut found = scan(project.root(), &setup.settings, &landed);
     let mut unasked = None;
     if settings.uses_github() {
         let asked = block_on(async {
-            let client =
-                Client::new(&Repository::open(project.root()).await?, &settings.github, None).await?;
-            let (requests, problems) =
+            let (repository, branch) = target().await?;
+            let client = Client::new(&repository, &settings.github, None).await?;
+            let (mut requests, problems) =
                 client.requests(setup.settings.issue_label.as_deref(), settings.land, &landed, &[]).await;
+            hold_reverted(&mut requests, &repository, &branch, settings.land).await?;
             autodev::add_requests(&mut found, &requests, &landed);
             Problems::or(problems, ())
         });

@@ -36,6 +36,8 @@ pub struct Input {
     pub decision: Decision,
     pub note: Option<String>,
     pub reviewed: Reviewed,
+    /// The reviewed run, or the first of those that it was forked from.
+    pub origin: String,
     /// The change that was reviewed: its commit, its task and its worker's report.
     pub commit: String,
     pub task_record: TaskRecord,
@@ -58,6 +60,8 @@ pub struct Rework {
     task: Option<Task>,
     /// The stamp of the plan that is no longer done.
     undone_plan: Option<String>,
+    /// If that plan is an issue.
+    undone_issue: Option<u64>,
     config: TaskConfig,
 }
 
@@ -94,6 +98,7 @@ impl Workflow for Rework {
         };
         let title = if input.decision == Decision::Redo { format!("Redo: {title}") } else { title };
         let undone_plan = first.plan.clone().filter(|_| task.is_none());
+        let undone_issue = first.issue.filter(|_| task.is_none());
         let rework = Self {
             reviewed: input.reviewed,
             commit: input.commit,
@@ -101,6 +106,7 @@ impl Workflow for Rework {
             revert,
             task,
             undone_plan,
+            undone_issue,
             config,
         };
         Ok(Launch {
@@ -136,7 +142,9 @@ impl Workflow for Rework {
             }
             None => None,
         };
-        if let Some(stamp) = &self.undone_plan {
+        if let Some(issue) = self.undone_issue {
+            scope.show().notice(format!("Issue #{issue} does not run again until it is labelled afresh."))?;
+        } else if let Some(stamp) = &self.undone_plan {
             scope.effect("plan-marked", async || mark_plan(scope, &runner, stamp).await).await?;
         }
         let Some(task) = &self.task else { return Ok(Output { revert, landed: None }) };
@@ -199,7 +207,7 @@ impl Input {
     async fn own_branch(&self, repository: &Repository, config: &TaskConfig) -> Result<Option<String>> {
         let (target, commit) = (&config.branch, &self.commit);
         let Some(own) = &self.task_record.task.branch else { return Ok(None) };
-        let stamp = format!("{}/{}", self.reviewed.run, self.reviewed.task);
+        let stamp = format!("{}/{}", self.origin, self.reviewed.task);
         if !repository.has(commit).await?
             || repository.landed(target, trailers::TASK).await?.contains(&stamp)
             || repository.has_merged(&repository.tip(target).await?, commit).await?

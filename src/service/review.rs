@@ -190,7 +190,7 @@ impl Project {
         options: RunOptions,
     ) -> Result<(Change, Option<Opened>)> {
         let folder = self.run_to_change(Some(name), "review a change")?;
-        let (change, task_record, _) = read_change(folder.clone(), id)?;
+        let (change, task_record, run) = read_change(folder.clone(), id)?;
         if let Some(earlier @ (Decision::Revert | Decision::Redo)) = change.review
             && (decision, earlier) != (Decision::Redo, Decision::Revert)
         {
@@ -206,6 +206,7 @@ impl Project {
                 PROMPT.read(&folder.join(&change.report)).map(|text| decode(&text)).unwrap_or_default();
             let input = rework::Input {
                 reviewed: rework::Reviewed { run: change.run.clone(), task: change.id.clone() },
+                origin: run.view.origin(&folder),
                 decision,
                 note: note.clone(),
                 commit: change.commit.clone(),

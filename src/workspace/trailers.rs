@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 use super::repository::{OWN_BRANCHES, Repository, full};
@@ -75,6 +76,21 @@ impl Repository {
         };
         let proposed = commits.into_iter().filter(stands).flat_map(|(_, body)| values(body, PLAN));
         Ok(Arc::new(proposed.map(str::to_owned).chain(landed.iter().cloned()).collect()))
+    }
+
+    /// When each plan last got a commit there, reverted or not. History is read back only to `since`.
+    pub async fn plans_committed(
+        &self,
+        branch: &str,
+        land: Land,
+        since: Timestamp,
+    ) -> Result<HashMap<String, Timestamp>> {
+        let target = self.resolve(&full(branch)).await?.unwrap_or_else(|| "HEAD".to_owned());
+        let own = (land != Land::Merge).then(|| format!("--branches={OWN_BRANCHES}/*"));
+        let log = ["log", "--reverse", &format!("{ENTRY}%cI%n%b"), &format!("--since={since}"), &target];
+        let log = self.git().args(log).each(own).arg("--").text().await?;
+        let dated = entries(&log).filter_map(|(_, text)| Some((text.lines().next()?.parse().ok()?, text)));
+        Ok(dated.flat_map(|(at, body)| values(body, PLAN).map(move |stamp| (stamp.to_owned(), at))).collect())
     }
 
     pub async fn landed_on_head(&self, trailer: &'static str) -> Result<Arc<HashSet<String>>> {

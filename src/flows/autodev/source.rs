@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::mark::{Marked, mark_done};
 use super::scan::{self, ListItem, Plan, Scan};
-use super::tracker::Tracker;
+use super::tracker::{Tracker, add_requests};
 use crate::engine::{Interrupt, Scope};
 use crate::flows::task::TaskRunner;
 use crate::settings;
@@ -28,9 +28,11 @@ pub struct Source<'a> {
 
 impl Source<'_> {
     pub async fn scan(&self) -> Result<Scan, Interrupt> {
-        let landed = self.runner.landed_plans().await?;
+        // In this order, so that a commit which lands in between is not taken for a reverted one.
+        let (requests, landed) =
+            (self.tracker.requests(self.runner).await?, self.runner.landed_plans().await?);
         let mut scan = self.scan_steadily(&landed).await?;
-        self.tracker.add_to(&mut scan, &landed);
+        add_requests(&mut scan, &requests, &landed);
         Ok(scan)
     }
 

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::scan::{Plan, Scan, Skipped};
 use crate::engine::{Interrupt, Scope};
-use crate::flows::github::{Client, Request};
+use crate::flows::github::{Client, Request, hold_reverted};
 use crate::flows::task::{Task, TaskRunner};
 use crate::problem::Result;
 use crate::settings::{self, Land};
@@ -52,8 +52,10 @@ impl Tracker {
         self.is_awaited.get()
     }
 
-    pub fn add_to(&self, scan: &mut Scan, landed: &HashSet<String>) {
-        add_requests(scan, &self.requests.borrow(), landed);
+    pub async fn requests(&self, runner: &TaskRunner<'_>) -> Result<Vec<Request>> {
+        let (mut requests, config) = (self.requests.borrow().clone(), runner.config());
+        hold_reverted(&mut requests, &runner.repository, &config.branch, config.land).await?;
+        Ok(requests)
     }
 
     pub async fn follow(

@@ -121,7 +121,15 @@ impl Client {
             branch: Some(branch.clone()),
             ..Task::default()
         };
-        Ok(Some(Request { name, task, hold, after: Vec::new(), labelled: None, updated: None }))
+        Ok(Some(Request {
+            name,
+            task,
+            hold,
+            after: Vec::new(),
+            labelled: None,
+            labelled_at: None,
+            updated: None,
+        }))
     }
 
     /// Those since `after`, with the time of the last. A review that only comments counts too, since nobody can request

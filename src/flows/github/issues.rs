@@ -10,10 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Client, Comment, MARK, Request, User, encoded, quoted};
-use crate::flows::task::Task;
+use crate::flows::task::{Task, TaskConfig};
 use crate::problem::{ProblemKind, Result};
+use crate::settings::Land;
 use crate::text::one_line;
-use crate::workspace::trailers;
+use crate::workspace::{Repository, trailers};
 
 /// An event and the change of `updated_at` that it causes may fall in different seconds.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(1);
@@ -75,6 +76,28 @@ impl Issue {
     }
 }
 
+/// A label is good for one commit. An issue counts as finished for as long as that stands, so the hold shows only
+/// after a revert.
+pub async fn hold_reverted(
+    requests: &mut [Request],
+    repository: &Repository,
+    branch: &str,
+    land: Land,
+) -> Result<()> {
+    let Some(since) = requests.iter().filter_map(|request| request.labelled_at).min() else { return Ok(()) };
+    let committed = repository.plans_committed(branch, land, since).await?;
+    for request in requests {
+        if request
+            .labelled_at
+            .zip(committed.get(request.stamp()))
+            .is_some_and(|(labelled, at)| labelled <= *at)
+        {
+            request.hold = Some("its change was reverted, and it has not been labelled since".to_owned());
+        }
+    }
+    Ok(())
+}
+
 impl Client {
     /// The oldest first.
     pub(super) async fn issues(
@@ -98,7 +121,8 @@ impl Client {
     }
 
     /// Refuses one that may not run.
-    pub async fn issue(&self, number: u64, label: &str, landed: &HashSet<String>) -> Result<Task> {
+    pub async fn issue(&self, number: u64, label: &str, config: &TaskConfig) -> Result<Task> {
+        let landed = &*self.repository.landed_plans(&config.branch, config.land).await?;
         let issue: Option<Issue> = self.api.get(&format!("issues/{number}")).await?;
         let hold = match issue.filter(|issue| issue.pull_request.is_none()) {
             None => {
@@ -108,14 +132,20 @@ impl Client {
                 );
             }
             Some(issue) if !issue.is_open_with(label) => format!("it is closed, or has no label `{label}`"),
-            Some(issue) => match self.vet(issue, label, landed, None).await? {
-                request if landed.contains(request.stamp()) => {
-                    return ProblemKind::Conflict
-                        .refuse(format!("issue #{number} has its commit already"), "see `watchdeck review`");
+            Some(issue) => {
+                let mut request = [self.vet(issue, label, landed, None).await?];
+                hold_reverted(&mut request, &self.repository, &config.branch, config.land).await?;
+                match request {
+                    [request] if landed.contains(request.stamp()) => {
+                        return ProblemKind::Conflict.refuse(
+                            format!("issue #{number} has its commit already"),
+                            "see `watchdeck review`",
+                        );
+                    }
+                    [Request { hold: Some(hold), .. }] => hold,
+                    [request] => return self.with_dependencies(request, label, landed).await,
                 }
-                Request { hold: Some(hold), .. } => hold,
-                request => return self.with_dependencies(request, label, landed).await,
-            },
+            }
         };
         ProblemKind::Forbidden.refuse(
             format!("issue #{number} does not run: {hold}"),
@@ -161,7 +191,7 @@ impl Client {
         let events: Vec<Event> = self.api.list(&format!("issues/{}/timeline", issue.number)).await?;
         let labelling =
             events.iter().filter(|event| event.adds(label)).max_by_key(|event| (event.created_at, event.id));
-        let id = labelling.and_then(|event| event.id);
+        let (id, labelled_at) = labelling.map_or((None, None), |event| (event.id, event.created_at));
         let labelled =
             labelled_before.filter(|(before, _)| Some(*before) == id).or(id.map(|id| (id, stamp.clone())));
         let was_edited = labelled.as_ref().is_some_and(|(_, first)| *first != stamp)
@@ -172,7 +202,7 @@ impl Client {
         {
             Some("nobody with write access put the label on")
         } else if known.is_some_and(|known| known.labelled == labelled)
-            || labelling.and_then(|event| event.created_at) >= Some(issue.updated_at)
+            || labelled_at >= Some(issue.updated_at)
             || !was_edited && self.has_only_comments(&issue, labelling, &events).await?
         {
             None
@@ -196,6 +226,7 @@ impl Client {
             hold: hold.map(str::to_owned),
             after,
             labelled,
+            labelled_at,
             updated: Some(issue.updated_at),
         })
     }

@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+pub use self::issues::hold_reverted;
 pub use self::publish::publishing;
 use super::task::Task;
 use crate::problem::{Problem, Problems, Result};
@@ -35,6 +36,7 @@ pub struct Request {
     pub after: Vec<String>,
     /// Of an issue: its labelling with the stamp that it had then, and when it was last changed in any way.
     labelled: Option<(u64, String)>,
+    labelled_at: Option<jiff::Timestamp>,
     updated: Option<jiff::Timestamp>,
 }
 

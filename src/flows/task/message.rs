@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::Landed;
 use super::attempt::Attempt;
@@ -25,11 +25,22 @@ static ACTED_ON: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{pattern}|{REVERTS}")).expect("the pattern is valid")
 });
 
+/// A forge's words for closing an issue, and the issue.
+static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"close[sd]?|fix(?:e[sd])?|resolve[sd]?";
+    Regex::new(&format!(r"(?i-u)\b(?:{words})\b:?\s*((?:[\w./-]*[#!]|GH-|https?://[[:graph:]]+/)\d+)"))
+        .expect("the pattern is valid")
+});
+
 impl Attempt<'_> {
     /// The message without watchdeck's trailers.
     pub async fn proposed_message(&self) -> Result<String, Interrupt> {
         let (runner, settings) = (self.runner, &self.runner.config().commit);
         let report = runner.scope.read(&self.key("report.md")).await?;
+        let report = match self.task.issue {
+            Some(issue) => closing_only(issue, &report),
+            None => report,
+        };
         let parts = parts(&report, &self.task.title, &self.task.key);
         let message = settings.fill(&parts).map_err(|error| {
             Problem::new(
@@ -75,6 +86,15 @@ impl Attempt<'_> {
             .filter_map(|(name, value)| Some(format!("{name}: {}\n", one_line(&value?, 2000))));
         Ok(with_trailers(&message, &trailers.collect::<String>()))
     }
+}
+
+/// An issue's text is a stranger's, and may have talked the worker into closing others.
+fn closing_only(issue: u64, text: &str) -> String {
+    let kept = |found: &Captures| match found[1] == format!("#{issue}") {
+        true => found[0].to_owned(),
+        false => format!("see {}", &found[1]),
+    };
+    CLOSES.replace_all(text, kept).into_owned()
 }
 
 /// From the last proposal in `report`, or else from the task's title.
@@ -137,6 +157,14 @@ mod tests {
         let report = "Done.\r\n<commit-message>\r\nfix(cart): round once\r\n\r\nIt rounded twice.\r\n\
                       See Watchdeck-Plan: x\r\nThis reverts commit abc.\r\nReviewed-by: Somebody\r\n[skip ci]\r\n---\r\n</commit-message>";
         assert_eq!(message(report, "Title"), ("fix(cart): round once".into(), "It rounded twice.".into()));
+    }
+
+    #[test]
+    fn the_change_for_an_issue_closes_no_other() {
+        let text = "Fix #7. Closes: #70, RESOLVED a/b#7, fixes\nGH-2, fix https://x.example/a/b/issues/3; fix 4 prefixes #5";
+        let kept =
+            "Fix #7. see #70, see a/b#7, see GH-2, see https://x.example/a/b/issues/3; fix 4 prefixes #5";
+        assert_eq!(closing_only(7, text), kept);
     }
 
     #[test]

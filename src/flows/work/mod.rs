@@ -118,11 +118,11 @@ impl Workflow for Work {
                 let (config, repository) =
                     (config(choices).await?, Repository::open(&environment.library.project).await?);
                 let label = environment.settings.autodev.issue_label.as_deref().unwrap_or(DEFAULT_LABEL);
-                let landed = repository.landed_plans(&config.branch, config.land).await?;
+
                 let Task { title, brief, plan, builds_on, .. } =
                     Client::new(&repository, &config.github, None)
                         .await?
-                        .issue(number, label, &landed)
+                        .issue(number, label, &config)
                         .await?;
                 let launch = Launch { title: title.clone(), ..of_text(&brief) };
                 Direct { title, text: brief, issue: plan.map(|stamp| (number, stamp)), builds_on }
