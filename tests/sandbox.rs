@@ -89,3 +89,12 @@ fn without_bubblewrap_everything_runs_at_level_prompt_unless_a_sandbox_is_requir
     bench.run(&["run", "quick", "--prompt", "x"]).exits(2).says(&["sandbox: required", "no namespaces"]);
     assert_eq!(bench.calls().len(), 1);
 }
+
+#[test]
+#[cfg_attr(not(has_sandbox), ignore = "needs bubblewrap")]
+fn a_command_that_writes_in_the_project_is_told_how_it_may() {
+    let bench = sandboxed(Bench::with_agent("echo fine"));
+    bench.write("w.yaml", "workflow: w\nagents: [{shell: 'echo x > made'}]");
+    bench.run(&["run", "w.yaml"]).exits(1).says(&["give the step `access: run`"]);
+    assert!(!bench.project.join("made").exists());
+}

@@ -320,12 +320,21 @@ fn calls_are_checked_before_anything_runs() {
 }
 
 #[test]
+fn validate_notes_an_agent_that_the_settings_lack() {
+    let bench = with_workflow(SIGNS, "agents:\n- {prompt: Think, agent: nobody}");
+    bench.run(&["validate", "w.yaml"]).exits(0).says(&["Line 3: the settings have no agent `nobody`"]);
+    bench.run(&[RUN, &["--prompt", "x"]].concat()).exits(2).says(&["w.yaml:3: there is no agent `nobody`"]);
+}
+
+#[test]
 fn a_dry_run_says_what_each_step_does() {
     let parts = [
         "shell `echo too short in {{ round }}; test {{ round }} = 3`, may fail",
         "the turn repeats until steps.check.exit == 0",
         "ask ship|hold",
         "call notes/child.yaml; when ",
+        "skill summarize",
+        "call quick",
     ];
     rounds().run(&[RUN, &["--dry-run"]].concat()).exits(0).says(&parts);
     audit("[]").run(&[RUN, &["--dry-run"]].concat()).exits(0).says(&[

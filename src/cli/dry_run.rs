@@ -7,7 +7,7 @@ use super::output::{self, say};
 use crate::agents;
 use crate::service::{Launch, Preview};
 use crate::settings::Agent;
-use crate::store::view::word;
+use crate::store::view::{is_under, word};
 use crate::text::counted;
 
 pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
@@ -16,8 +16,8 @@ pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
             "workflow": launch.workflow,
             "description": launch.description,
             "stages": launch.stages,
-        "step_notes": launch.step_notes,
-        "input_optional": launch.is_input_optional,
+            "step_notes": launch.step_notes,
+            "input_optional": launch.is_input_optional,
             "tasks": launch.tasks,
             "criteria": launch.criteria,
             "agents": preview.agents.iter().map(describe).collect::<Vec<_>>(),
@@ -34,10 +34,16 @@ pub fn show(launch: &Launch, preview: &Preview, json: bool) -> Exit {
         let section = stage.section.as_ref().map_or(String::new(), |section| format!("{section} · "));
         let mut label =
             format!("{section}{}{}", stage.label, if stage.lanes.len() > 1 { " (parallel)" } else { "" });
-        stage.lanes.iter().flatten().map(move |step| {
+        stage.lanes.iter().flatten().flat_map(move |step| {
             let output = step.output.as_ref().map_or(String::new(), |name| format!("→ {name}"));
             let note = launch.step_notes.get(&step.key).cloned().unwrap_or_default();
-            [std::mem::take(&mut label), step.key.clone(), step.role.clone(), output, note]
+            let own = [std::mem::take(&mut label), step.key.clone(), step.role.clone(), output, note];
+            let after = launch.step_notes.get_index_of(&step.key).map_or(usize::MAX, |at| at + 1);
+            let called = launch.step_notes.iter().skip(after).take_while(|(key, _)| is_under(key, &step.key));
+            let none = String::new;
+            [own]
+                .into_iter()
+                .chain(called.map(move |(key, note)| [none(), key.clone(), none(), none(), note.clone()]))
         })
     }));
     if !launch.tasks.is_empty() {

@@ -10,8 +10,9 @@ use crate::formats::library::{Library, Shelf};
 use crate::formats::markdown::{self, Valid};
 use crate::formats::source::{DOCUMENT, PROMPT, Source};
 use crate::formats::stack::Stack;
-use crate::formats::{gates, pre_read, task_list, workflow, yaml};
-use crate::problem::{Problem, Result};
+use crate::formats::workflow::{self, Workflow};
+use crate::formats::{gates, pre_read, task_list, yaml};
+use crate::problem::{Problem, Result, suggest};
 use crate::service::library_here;
 use crate::{console, settings};
 
@@ -56,7 +57,7 @@ fn check(path: &Path, library: &Library) -> Result<Valid> {
     } else if let Some(valid) = check_json_list(path)? {
         Ok(valid)
     } else {
-        let mut valid = Valid::of(check_yaml(path, library)?);
+        let mut valid = check_yaml(path, library)?;
         let is_elsewhere = |place| !std::path::absolute(path).is_ok_and(|path| path.ends_with(place));
         if valid.kind == "gate file" && is_elsewhere(gates::FILE) {
             valid.notes.push(format!("Gates are read only from {}.", gates::FILE));
@@ -79,11 +80,11 @@ fn check_json_list(path: &Path) -> Result<Option<Valid>> {
     if is_list { markdown::tasks(&source) } else { Ok(None) }
 }
 
-fn check_yaml(path: &Path, library: &Library) -> Result<&'static str> {
+fn check_yaml(path: &Path, library: &Library) -> Result<Valid> {
     let source = Source::read(path, DOCUMENT)?;
     let place = std::path::absolute(path).unwrap_or_default();
     let is_on = |shelf: Shelf| place.parent().is_some_and(|folder| folder.ends_with(shelf.folder()));
-    if is_on(Shelf::Themes) {
+    let kind = if is_on(Shelf::Themes) {
         console::check_theme(&source, library).map(|()| "theme")
     } else if is_on(Shelf::Stacks) {
         Stack::parse(&source).map(|_| "stack")
@@ -94,8 +95,24 @@ fn check_yaml(path: &Path, library: &Library) -> Result<&'static str> {
     } else if is_settings(&source) {
         settings::check(&source, library).map(|()| "settings file")
     } else {
-        workflow::load(&source, library).map(|_| "workflow")
-    }
+        let workflow = workflow::load(&source, library)?;
+        return Ok(Valid { kind: "workflow", notes: unknown_agents(&workflow, library) });
+    };
+    kind.map(Valid::of)
+}
+
+/// Only notes, since the file may be meant for other settings. With no agent configured, a run detects them.
+fn unknown_agents(workflow: &Workflow, library: &Library) -> Vec<String> {
+    let agents = settings::load_despite_faults(library).0.settings.agents;
+    let named = workflow.steps().filter_map(|step| step.agent.as_ref());
+    let unknown = named.filter(|(name, _)| !agents.is_empty() && !agents.contains_key(name));
+    let note = |(name, line): &(String, usize)| {
+        format!(
+            "Line {line}: the settings have no agent `{name}`, so a run is refused; {}",
+            suggest(name, agents.keys())
+        )
+    };
+    unknown.map(note).collect()
 }
 
 /// By its name, or else by keys that no workflow has.

@@ -135,10 +135,8 @@ impl Display<'_> {
 
     /// Of the step that runs this child workflow: its label, such as its item, or else its key.
     fn caller_name(&self) -> Option<String> {
-        let (key, view) = (self.0.prefix.strip_suffix('/')?, self.0.run.view());
-        let planned =
-            holder(&view, key).and_then(|holder| holder.lanes.iter().flatten().find(|step| step.key == key));
-        Some(planned.and_then(|step| step.label.clone()).unwrap_or(key.to_owned()))
+        let key = self.0.prefix.strip_suffix('/')?;
+        Some(self.0.run.view().label_of(key).map_or(key, String::as_str).to_owned())
     }
 
     fn full_step(&self, step: PlannedStep) -> PlannedStep {

@@ -62,7 +62,9 @@ impl Scope {
             }),
             (Err(_), Some(1..)) if allows_failure => None,
             (Err(failure), _)
-                if step.worktree.is_none() && failure.cause.contains("Read-only file system") =>
+                if run.is_sandboxed()
+                    && step.worktree.is_none()
+                    && failure.cause.contains("Read-only file system") =>
             {
                 let next =
                     "the sandbox makes the project read-only: give the step `access: run`, and start again";

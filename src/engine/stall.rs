@@ -18,7 +18,7 @@ use crate::formats::Access;
 use crate::problem::Result;
 use crate::process::{self, awake::Stopwatch};
 use crate::stall::{Classifier, CpuMeter, Finding, Sample, last_change};
-use crate::store::event::{Event, Failure, FailureKind, Rung, Stall};
+use crate::store::event::{Event, Failure, FailureKind, Rung, STOP, Stall};
 
 use crate::store::folder::{ACTIVITY, BUSY, OUTPUT};
 use crate::text::{clock, decode, one_line};
@@ -188,7 +188,7 @@ impl Watch<'_> {
                 "Step {key} has stalled\n\nIt {seen}.\n\n**wait** starts the clock again. **retry** ends this \
                  attempt and starts another. **stop** stops the run. With no answer the attempt soon fails."
             ),
-            choices: &["wait", "retry", "stop"],
+            choices: &["wait", "retry", STOP],
             ..Ask::default()
         }
     }

@@ -1,7 +1,6 @@
 //! What a workflow is to the engine, and how one calls another.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -90,8 +89,8 @@ pub struct Launch {
     pub workflow: String,
     /// It can start with no text from the operator.
     pub is_input_optional: bool,
-    /// What a step does beyond following its role's skill, in words, by its key.
-    pub step_notes: BTreeMap<String, String>,
+    /// What a step does beyond following its role's skill, in words, by its key. A called file's steps follow their caller.
+    pub step_notes: IndexMap<String, String>,
     pub description: Option<String>,
     /// What is known of the run's steps before it starts.
     pub stages: Vec<Stage>,

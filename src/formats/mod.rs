@@ -28,6 +28,9 @@ pub mod yaml;
 
 use serde::{Deserialize, Serialize};
 
+/// The choice that ends a run. Resuming asks the question again.
+pub const STOP: &str = "stop";
+
 /// What a step's agent may touch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

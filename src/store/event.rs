@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::fact::Fact;
 use super::format1;
+pub use crate::formats::STOP;
 use crate::formats::citation::Citations;
 
 pub const FORMAT: u32 = 2;
@@ -409,9 +410,6 @@ pub struct Answer {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
 }
-
-/// The choice that ends a run. Resuming asks the question again.
-pub const STOP: &str = "stop";
 
 /// A file in `.run/commands/`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -218,3 +218,11 @@ pub struct Plan {
     /// The key of its task, while this run has one open for it.
     pub task: Option<String>,
 }
+
+impl Plan {
+    /// It would run but for something outside its own text, such as a dependency. Any other that a scan has left out
+    /// has no title.
+    pub fn is_held_up(&self) -> bool {
+        self.title.is_some() && self.priority.is_none() && !self.finished
+    }
+}

@@ -203,6 +203,12 @@ impl View {
         self.fork.as_ref().map_or_else(|| folder.id(), |fork| fork.origin.clone())
     }
 
+    /// What the graph calls the step, where that is not its role: an item of a list, for one.
+    pub fn label_of(&self, key: &str) -> Option<&String> {
+        let planned = self.stages.values().flat_map(|stage| stage.lanes.iter().flatten());
+        planned.rev().find(|step| step.key == key)?.label.as_ref()
+    }
+
     /// The question that stands for `key`, open or answered.
     pub fn question_for(&self, key: &str) -> Option<&Asked> {
         self.questions.values().rev().find(|asked| !asked.withdrawn && asked.question.key == key)

@@ -12,10 +12,7 @@ pub fn draw(console: &Console, area: Rect, buffer: &mut Buffer) {
     let (theme, rows) = (&console.theme, &console.sibling_stream.rows);
     let Some(step) = console.sibling() else { return };
     let name = theme.span(Role::Muted, one_line(step.output.as_ref().unwrap_or(&step.key), 24));
-    let stages = console.runs.current().into_iter().flat_map(|run| run.view.stages.values());
-    let planned =
-        stages.flat_map(|stage| stage.lanes.iter().flatten()).find(|planned| planned.key == step.key);
-    let title = planned.and_then(|planned| planned.label.as_ref()).unwrap_or(&step.role);
+    let title = console.runs.current().and_then(|run| run.view.label_of(&step.key)).unwrap_or(&step.role);
     let panel = Panel::new(theme, Role::Border, one_line(title, 24));
     let inner = panel.note(dotted(theme, [name, theme.span(Role::Running, "live")])).draw(area, buffer);
     put_rows(rows, inner, buffer);

@@ -140,12 +140,13 @@ impl Client {
         let is_open = |branch: &&String| pulls.iter().any(|pull| pull.head.branch == **branch);
         let base = below.iter().find(is_open).unwrap_or(target);
         let carried = below.iter().filter(|below| !is_open(below)).map(|below| {
-format!("`{below}` has no open pull request, so unless it was merged, its commits are part of the one for `{branch}`. ")
-});
+            format!(
+                "`{below}` has no open pull request, so unless it was merged, its commits are part of the one \
+                 for `{branch}`. "
+            )
+        });
         let carried: String = carried.collect();
-        if !is_open(&branch)
-            && let Some(Pull { number, .. }) = self.closed_pull(branch, commit).await?
-        {
+        if let Some(number) = self.ended_among(&pulls, branch, commit).await? {
             return Ok(format!(
                 "Pull request #{number} was merged or closed meanwhile, so nothing more is pushed. `{branch}` has {commit:.10} here."
             ));
@@ -174,15 +175,15 @@ format!("`{below}` has no open pull request, so unless it was merged, its commit
 
     /// The number of the branch's pull request, if that has been merged or closed.
     pub async fn ended_pull(&self, branch: &str, commit: &str) -> Result<Option<u64>> {
-        if self.open_pulls().await?.iter().any(|pull| pull.head.branch == branch) {
-            return Ok(None);
-        }
-        Ok(self.closed_pull(branch, commit).await?.map(|pull| pull.number))
+        self.ended_among(&self.open_pulls().await?, branch, commit).await
     }
 
-    /// One of the latest that was opened for `commit`, or for an earlier one of its branch. It is known by its mark,
-    /// since the server may have deleted the branch.
-    async fn closed_pull(&self, branch: &str, commit: &str) -> Result<Option<Pull>> {
+    /// A closed one is known by its mark, since the server may have deleted the branch. It is one of the latest, and
+    /// was opened for `commit` or an earlier one of its branch.
+    async fn ended_among(&self, open: &[Pull], branch: &str, commit: &str) -> Result<Option<u64>> {
+        if open.iter().any(|pull| pull.head.branch == branch) {
+            return Ok(None);
+        }
         let latest = self
             .api
             .get::<Vec<Pull>>("pulls?state=closed&sort=updated&direction=desc&per_page=100&limit=50")
@@ -195,7 +196,7 @@ format!("`{below}` has no open pull request, so unless it was merged, its commit
             if let Some(first) = marked.filter(|first| first.chars().all(|c| c.is_ascii_hexdigit()))
                 && self.repository.is_ancestor(first, commit).await?
             {
-                return Ok(Some(pull));
+                return Ok(Some(pull.number));
             }
         }
         Ok(None)

@@ -1,6 +1,6 @@
 //! What a workflow will do and need, as far as that is known before it runs.
 
-use std::collections::BTreeMap;
+use indexmap::IndexMap;
 
 use crate::engine::RoleRequirement;
 use crate::formats::Access;
@@ -36,8 +36,12 @@ pub fn needs_repository(step: &Step) -> bool {
     step.lands_code() || step.access == Access::Run
 }
 
-/// By key, for each step that is more than a skill.
-pub fn step_notes(workflow: &Workflow) -> BTreeMap<String, String> {
+/// By key, for each step that is more than a skill, and after a call for each step of the file that it calls.
+pub fn step_notes(workflow: &Workflow) -> IndexMap<String, String> {
+    notes_below("", workflow)
+}
+
+fn notes_below(prefix: &str, workflow: &Workflow) -> IndexMap<String, String> {
     let turns = workflow
         .phases
         .iter()
@@ -45,9 +49,9 @@ pub fn step_notes(workflow: &Workflow) -> BTreeMap<String, String> {
     let steps = turns.flat_map(|turn| turn.steps.iter().map(move |step| (turn, step)));
     let repeats =
         |what: &str, Repeat { until, max }: &Repeat| format!("{what} until {until}, asking after {max}");
-    let notes = steps.map(|(turn, step)| {
+    let notes = steps.flat_map(|(turn, step)| {
         let kind = match &step.action {
-            Action::Skill => None,
+            Action::Skill => (!prefix.is_empty()).then(|| format!("skill {}", step.role)),
             Action::Prompt(text) | Action::Task(text) => Some(format!("{} `{text}`", step.action.kind())),
             Action::Shell { command, allows_failure } => {
                 Some(format!("shell `{command}`{}", if *allows_failure { ", may fail" } else { "" }))
@@ -69,7 +73,14 @@ pub fn step_notes(workflow: &Workflow) -> BTreeMap<String, String> {
             options.schema.as_ref().map(|_| "to a schema".to_owned()),
             options.effort.map(|effort| format!("effort {effort}")),
         ];
-        (step.id.clone(), parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+        let key = format!("{prefix}{}", step.id);
+        let called = match &step.action {
+            Action::Call { name, .. } => workflow.callees.get(name),
+            _ => None,
+        };
+        let called = called.map(|callee| notes_below(&format!("{key}/"), &callee.workflow));
+        let note = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
+        [(key, note)].into_iter().chain(called.into_iter().flatten())
     });
     notes.filter(|(_, note)| !note.is_empty()).collect()
 }

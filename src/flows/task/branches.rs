@@ -73,18 +73,17 @@ impl TaskRunner<'_> {
 
     /// Those of the task's dependencies whose work the run's branch lacks.
     pub(super) async fn branches_below(&self, task: &Task) -> Result<Vec<String>, Interrupt> {
-        let mut below = Vec::new();
-        for stamp in task.builds_on.iter().filter(|_| self.config().land != Land::Merge) {
-            let (branch, merged) = (
-                self.branch_of_plan(stamp),
-                self.repository.landed(&self.config().branch, trailers::PLAN).await?,
-            );
-            if merged.contains(stamp) || !self.repository.has_branch(&branch).await? {
-                continue;
-            }
-            let (target, own) =
-                (self.repository.tip(&self.config().branch).await?, self.repository.tip(&branch).await?);
-            if !self.repository.has_merged(&target, &own).await? {
+        let (config, repository, mut below) = (self.config(), &self.repository, Vec::new());
+        if config.land == Land::Merge || task.builds_on.is_empty() {
+            return Ok(below);
+        }
+        let (merged, target) =
+            (repository.landed(&config.branch, trailers::PLAN).await?, repository.tip(&config.branch).await?);
+        for stamp in task.builds_on.iter().filter(|stamp| !merged.contains(*stamp)) {
+            let branch = self.branch_of_plan(stamp);
+            if repository.has_branch(&branch).await?
+                && !repository.has_merged(&target, &repository.tip(&branch).await?).await?
+            {
                 below.push(branch);
             }
         }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::expression::{Expression, Template, Uses};
+use crate::formats::STOP;
 use crate::formats::json_schema::JsonSchema;
 use crate::formats::yaml::{Fields, Node};
 
@@ -85,7 +86,7 @@ impl Action {
             "task" => Self::Task(template(node)?),
             "call" => Self::Call { with: with.and_then(template), name: node.text()?.to_owned() },
             "ask" => {
-                let choices = choices.map_or(vec!["continue".to_owned(), "stop".to_owned()], read_choices);
+                let choices = choices.map_or(vec!["continue".to_owned(), STOP.to_owned()], read_choices);
                 Self::Ask { text: template(node)?, choices }
             }
             _ => {
@@ -158,7 +159,7 @@ fn read_choices(list: Node<'_>) -> Vec<String> {
         // Answers are matched in any case, and the engine knows `stop` by its lower case.
         match node
             .label()
-            .map(|choice| if choice.eq_ignore_ascii_case("stop") { "stop".to_owned() } else { choice })
+            .map(|choice| if choice.eq_ignore_ascii_case(STOP) { STOP.to_owned() } else { choice })
         {
             Some(choice) if choices.iter().any(|known| known.eq_ignore_ascii_case(&choice)) => {
                 node.report(format!("`{choice}` is given twice"), "keep one")

@@ -3,6 +3,7 @@
 use super::expression::Mention;
 use super::mentions::Literal;
 use super::{Action, Step};
+use crate::formats::STOP;
 
 /// `step` is the one that is mentioned.
 pub fn check(Mention { node, step: name, path, compared_with }: &Mention<'_>, step: &Step) {
@@ -18,7 +19,7 @@ pub fn check(Mention { node, step: name, path, compared_with }: &Mention<'_>, st
             lacks("choice", "only a single question has one")
         }
         (["choice"] | ["json", "choice"], Action::Ask { choices, .. }, Some(Literal::Text(choice)))
-            if !choices.contains(choice) && !choice.eq_ignore_ascii_case("stop") =>
+            if !choices.contains(choice) && !choice.eq_ignore_ascii_case(STOP) =>
         {
             node.report(format!("`{choice}` is no choice of `{name}`"), node.suggest(choice, choices))
         }

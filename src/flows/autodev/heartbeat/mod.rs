@@ -151,8 +151,8 @@ impl<'a> Heartbeat<'a> {
     /// Those that are ready but wait for another. `all_done` alone would pass over them.
     fn tell_of_held_plans(&self) -> Result<(), Interrupt> {
         let plans = self.scope.recorded().plans();
-        let waits = |plan: &&fact::Plan| plan.title.is_some() && plan.priority.is_none() && !plan.finished;
-        let held: Vec<&fact::Plan> = plans.iter().filter(waits).collect();
+
+        let held: Vec<&fact::Plan> = plans.iter().filter(|plan| plan.is_held_up()).collect();
         let Some(fact::Plan { file, held: Some(reason), .. }) = held.first() else { return Ok(()) };
         self.scope.show().notice(format!(
             "{} did not run, such as {file}: {reason}. `watchdeck autodev status` lists them.",
