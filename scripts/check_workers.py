@@ -100,6 +100,30 @@ def a_job_waits_shows_live_and_stops(site: Site) -> None:
     site.expect_tidy()
 
 
+def a_stop_ends_the_job_of_a_killed_runner(site: Site) -> None:
+    bench = site.bench
+    site.add_worker("north")
+    bench.watchdeck("run", "quick", "--prompt", "HOLD", "--detach")
+    site.until("north has it", lambda: site.jobs("start"))
+    site.kill_runner()
+    site.server.kill()
+    stop = bench.execute(str(bench.binary), "stop", bench.status()["run"])
+    expect(stop.returncode != 0 and "1 remote job may go on" in stop.stderr, "it tells of the outage", stop)
+    site.server.start()
+    bench.watchdeck("stop", bench.status()["run"])
+    site.until("the agent ends", lambda: not any("shared/agent" in line for line in other_processes()), 60)
+
+    bench.watchdeck("resume", "--detach")
+    site.until("north has it again", lambda: len(site.jobs("start")) == 2)
+    site.kill_runner()
+    write(site.shared / "go", "")
+    site.until("it is done", lambda: ": done" in site.workers["north"].log())
+    bench.watchdeck("stop", bench.status()["run"])
+    bench.watchdeck("resume", "--headless")
+    expect(len(site.jobs("start")) == 2, "a job that had finished is collected", site.jobs("start"))
+    site.expect_tidy()
+
+
 def a_late_result_is_ignored(site: Site) -> None:
     bench, north = site.bench, site.add_worker("north")
     bench.watchdeck("run", "quick", "--prompt", "HOLD", "--detach")
@@ -228,6 +252,7 @@ def throughput(site: Site) -> None:
 
 CHECKS = [
     a_job_waits_shows_live_and_stops,
+    a_stop_ends_the_job_of_a_killed_runner,
     large_output_goes_through_the_store,
     a_worker_refuses_another_protocol,
     a_late_result_is_ignored,

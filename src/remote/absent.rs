@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Checked, WorkerSetup};
 use crate::agents::Executor;
 use crate::problem::{ProblemKind, Result};
+use crate::settings::remote::Temporal;
 use crate::settings::{Remote, Settings};
 use crate::store::folder::RunFolder;
 
@@ -22,6 +23,11 @@ pub fn ensure_built() -> Result<()> {
 
 pub fn executor(_: &Remote, _: &Settings, _: &Path, _: &RunFolder) -> Result<Arc<dyn Executor>> {
     refuse()
+}
+
+/// This build has started none.
+pub async fn cancel_jobs(_: &Temporal, _: &RunFolder) -> Result<()> {
+    Ok(())
 }
 
 pub async fn work(_: WorkerSetup) -> Result<()> {

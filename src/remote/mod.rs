@@ -9,9 +9,9 @@ mod temporal;
 use std::path::PathBuf;
 
 #[cfg(not(feature = "temporal"))]
-pub use self::absent::{check, ensure_built, executor, work};
+pub use self::absent::{cancel_jobs, check, ensure_built, executor, work};
 #[cfg(feature = "temporal")]
-pub use self::temporal::{check, ensure_built, executor, work};
+pub use self::temporal::{cancel_jobs, check, ensure_built, executor, work};
 use crate::problem::Result;
 use crate::settings::Settings;
 use crate::settings::remote::Temporal;

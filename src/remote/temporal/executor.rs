@@ -12,6 +12,7 @@ use temporalio_client::Client;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+use super::open_jobs::{STOP_WAIT, cancel_jobs};
 use super::payload::REFS;
 use super::progress::Progress;
 use super::store::Store;
@@ -26,8 +27,6 @@ use crate::store::folder::{OUTPUT, RunFolder};
 use crate::text::one_line;
 use crate::workspace::{Purpose, Repository, Worktrees};
 
-/// A stop is not held up for longer by a server that does not answer.
-const STOP_WAIT: Duration = Duration::from_secs(3);
 const TIDY_WAIT: Duration = Duration::from_secs(10);
 /// A result is on record long before this many later ones have come.
 const KEPT_JOBS: usize = 200;
@@ -100,6 +99,8 @@ impl Executor for RemoteExecutor {
 
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
+            // Such as a killed runner's job that this one no longer needed. `stop` tells of a failure.
+            let _ = cancel_jobs(&self.remote.temporal, &self.run).await;
             if !self.has_uncollected.load(Ordering::Relaxed)
                 && self.run.internal().is_dir()
                 && replace_file(&epoch_file(&self.run), (self.epoch + 1).to_string().as_bytes()).is_ok()

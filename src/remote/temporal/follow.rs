@@ -14,8 +14,8 @@ use tokio::time::sleep;
 use super::executor::RemoteExecutor;
 use super::payload::{Blob, Envelope};
 use super::progress::Progress;
-use super::server;
 use super::worker::{HEARTBEAT, Worker};
+use super::{open_jobs, server};
 use crate::agents::{Job, Report};
 use crate::problem::{IoContext, Problem, ProblemKind, Result, refuse};
 use crate::store::event::Usage;
@@ -42,9 +42,13 @@ impl RemoteExecutor {
         seen: &mut Progress,
         prepare: impl Fn() -> F,
     ) -> Result<Option<Blob>> {
+        open_jobs::add(&self.run, id)?;
         loop {
             let problem = match self.start_and_follow(id, job, reports, seen, &prepare).await? {
-                Ok(result) => return Ok(result),
+                Ok(result) => {
+                    open_jobs::remove(&self.run, id);
+                    return Ok(result);
+                }
                 Err(problem) => problem,
             };
             tracing::warn!("{}", problem.cause);
@@ -67,7 +71,7 @@ impl RemoteExecutor {
         let temporal = &self.remote.temporal;
         let client = match self
             .client
-            .get_or_try_init(|| server::connect(temporal, "watchdeck runner".to_owned()))
+            .get_or_try_init(|| server::connect(temporal, server::RUNNER.to_owned()))
             .await
         {
             Err(mut problems) if problems.0[0].kind == ProblemKind::Unavailable => {
@@ -185,6 +189,7 @@ impl RemoteExecutor {
     pub async fn cancel(&self, id: &str) -> Option<Usage> {
         let handle = self.client.get()?.get_activity_handle(Worker::job, id, None);
         handle.cancel(Default::default()).await.ok()?;
+        open_jobs::remove(&self.run, id);
         let Err(ActivityResultError::Cancelled { details }) = handle.result().await else { return None };
         details.deserialize().ok()?
     }

@@ -4,6 +4,7 @@ mod check;
 mod exchange;
 mod executor;
 mod follow;
+mod open_jobs;
 mod payload;
 mod progress;
 mod run_job;
@@ -13,6 +14,7 @@ mod worker;
 
 pub use self::check::check;
 pub use self::executor::executor;
+pub use self::open_jobs::cancel_jobs;
 pub use self::worker::work;
 
 pub fn ensure_built() -> crate::problem::Result<()> {

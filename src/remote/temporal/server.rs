@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use temporalio_client::grpc::WorkflowService;
-use temporalio_client::tonic::IntoRequest;
+use temporalio_client::tonic::{Code, IntoRequest, Status};
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, TlsOptions, Url};
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
@@ -17,6 +17,8 @@ use crate::settings::remote::Temporal;
 use crate::text::one_line;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+/// How a runner is listed at the server.
+pub const RUNNER: &str = "watchdeck runner";
 
 /// How a worker is listed at the server.
 pub fn identity(host: &str) -> String {
@@ -65,7 +67,7 @@ pub async fn pollers(client: &Client, settings: &Temporal) -> Result<Vec<String>
 }
 
 pub fn failed(settings: &Temporal, error: &(dyn Error + 'static)) -> Problem {
-    let cause = match error.downcast_ref::<temporalio_client::tonic::Status>() {
+    let cause = match error.downcast_ref::<Status>() {
         Some(status) => status.message().to_owned(),
         None => root_cause(error),
     };
@@ -76,9 +78,6 @@ pub fn failed(settings: &Temporal, error: &(dyn Error + 'static)) -> Problem {
 
 /// The problem if it may pass, as when the server is down. A refusal, such as of the key, is an error.
 pub fn passing(settings: &Temporal, error: &(dyn Error + 'static)) -> Result<Problem> {
-    use temporalio_client::tonic::{Code, Status};
-    let status = std::iter::successors(Some(error), |&error| error.source())
-        .find_map(|error| error.downcast_ref::<Status>());
     let lasting = [
         Code::NotFound,
         Code::InvalidArgument,
@@ -86,8 +85,17 @@ pub fn passing(settings: &Temporal, error: &(dyn Error + 'static)) -> Result<Pro
         Code::Unauthenticated,
         Code::Unimplemented,
     ];
-    match status {
+    match status_in(error) {
         Some(status) if lasting.contains(&status.code()) => Err(failed(settings, status).into()),
         _ => Ok(failed(settings, error)),
     }
+}
+
+/// Whether a request failed because its job has ended, or was never started.
+pub fn is_over(error: &(dyn Error + 'static)) -> bool {
+    status_in(error).is_some_and(|status| [Code::NotFound, Code::FailedPrecondition].contains(&status.code()))
+}
+
+fn status_in<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a Status> {
+    std::iter::successors(Some(error), |&error| error.source()).find_map(|error| error.downcast_ref())
 }
