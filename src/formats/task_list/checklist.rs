@@ -1,7 +1,7 @@
 //! Lists in which a checkbox is a task: a `TODO.md`, spec-kit, Kiro and OpenSpec. A nested box with an id is a
 //! task too, and one without is a step of the task above it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -15,8 +15,8 @@ use crate::problem::Problem;
 use crate::text::{clip, one_line};
 
 /// Boxes below these say when the work is done, or are no work at all.
-const CRITERIA: &str =
-    "criteria,definition of done,done when,done condition,validation checklist,open questions,non goals";
+const CRITERIA: &str = "criteria,definition of done,done when,done condition,validation checklist,open questions,\
+    non goals,rollback plan,rollback procedure,rollback strategy";
 /// Of the prose around a task, from each heading.
 const MOST_CONTEXT: usize = 2_000;
 
@@ -79,6 +79,7 @@ pub fn read(outline: &Outline<'_>, kind: &Kind) -> Result<Reading, Problem> {
     }
     let mut is_task = vec![false; outline.lines.len()];
     entries.iter().for_each(|entry| is_task[entry.found.line..entry.found.end].fill(true));
+    reading.findings.passed_over.extend(outline.stray_headings(&is_task));
     reading.overview = outline.text((0..is_task.len()).filter(|&line| !is_task[line]));
     Ok(reading)
 }
@@ -89,6 +90,16 @@ fn entries<'a>(
     passed_over: &mut Vec<(usize, String)>,
 ) -> Vec<Entry<'a>> {
     let (mut entries, mut by_id) = (Vec::<Entry<'a>>::new(), HashMap::<String, (usize, usize)>::new());
+    let numbered: HashSet<Option<usize>> = outline
+        .boxes
+        .iter()
+        .filter(|found| split_id(found.text, kind).is_some())
+        .map(|found| found.heading)
+        .collect();
+    // Where tasks have numbers, a box with none is one only among them or below a heading that is a part of the plan.
+    let is_in_plan = |found: &Checkbox<'_>| {
+        numbered.is_empty() || numbered.contains(&found.heading) || order::is_below_step(outline, found)
+    };
     // For each box, the entry that it is or is a step of.
     let mut owners: Vec<Option<usize>> = Vec::new();
     for (position, found) in outline.boxes.iter().enumerate() {
@@ -98,14 +109,15 @@ fn entries<'a>(
             _ if own_id.is_some() => true,
             _ if found.text.is_empty() => false,
             Some(owner) => *kind == Kind::Checklist && entries[owner].state == State::Finished,
-            None => *kind != Kind::SpecKit && !is_criterion(outline, found),
+            None => *kind != Kind::SpecKit && !is_criterion(outline, found) && is_in_plan(found),
         };
         if !is_task {
             let why = match owner {
                 Some(owner) if entries[owner].state != State::Finished => None,
                 Some(_) => Some("it is a step of a finished task"),
                 None if is_criterion(outline, found) => Some("it is taken for a criterion or a note"),
-                None => Some("it has no id such as `T001`"),
+                None if *kind == Kind::SpecKit => Some("it has no id such as `T001`"),
+                None => Some("it has no number such as `2.1`, and stands apart from those that have"),
             };
             let why = why.filter(|_| is_open && !found.text.is_empty());
             passed_over.extend(why.map(|why| (found.line + 1, format!("the box is left alone: {why}"))));
@@ -155,10 +167,15 @@ fn state(outline: &Outline<'_>, found: &Checkbox<'_>, title: &str, kind: &Kind) 
     let closed = outline.path(found.heading).find(|heading| {
         let caption = || Caption {
             level: heading.level,
-            text: heading.text.replace(['✅', '✓', '✔', '\u{fe0f}'], "").into(),
+            text: heading
+                .text
+                .trim_start_matches(|c: char| c.is_ascii_digit() || ". ".contains(c))
+                .replace(['✅', '✓', '✔', '\u{fe0f}'], "")
+                .into(),
             is_status: false,
         };
-        state.is_to_run() && *kind == Kind::Checklist && heading.level > 1 && is_closed(&caption())
+        let is_ticked = heading.checkbox.as_ref().is_some_and(|own| own.state(false) == State::Finished);
+        state.is_to_run() && heading.level > 1 && (is_ticked || is_closed(&caption()))
     });
     if !state.is_to_run() {
         state
@@ -240,7 +257,8 @@ fn closed_with(entries: &[Entry<'_>], mut at: usize) -> Vec<usize> {
 /// What the list says around the task: its steps' progress, its group and its headings with their prose.
 fn remarks(outline: &Outline<'_>, entries: &[Entry<'_>], at: usize) -> String {
     let entry = &entries[at];
-    let mut remarks = step_remarks(&entry.steps);
+    let parts = entry.children.iter().map(|&child| entries[child].found);
+    let mut remarks = step_remarks(&entry.steps.iter().copied().chain(parts).collect::<Vec<_>>());
     let stories: Vec<&str> = entry.tags.iter().map(String::as_str).filter(|tag| *tag != "P").collect();
     remarks += &labelled("Its tags", &stories.join(", "));
     if let Some(outer) = entry.parent.map(|parent| &entries[parent]) {
@@ -302,8 +320,9 @@ fn names(outline: &Outline<'_>, kind: &Kind) -> HashMap<usize, String> {
 /// `T001` or `2.1`, also in bold or brackets, and the text after it.
 pub fn split_id<'a>(text: &'a str, kind: &Kind) -> Option<(String, &'a str)> {
     fn pattern(id: &str) -> Regex {
-        let source =
-            format!(r"^(~~)?(\*\*|\[)?({id})[.:]?(\*\*|\])?:?(?:[ \t\u{{a0}}\u{{3000}}]+(?:[-–—] )?|$)");
+        let source = format!(
+            r"^(~~)?(\*\*|\[)?({id})[.:]?(\*\*|\]|\\?\*)?:?(?:[ \t\u{{a0}}\u{{3000}}]+(?:[-–—] )?|$)"
+        );
         Regex::new(&source).expect("the pattern is fixed")
     }
     static LETTERED: LazyLock<Regex> =

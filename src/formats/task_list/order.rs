@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::checklist::{Entry, has_phrase};
-use super::outline::{Outline, bullet};
+use super::outline::{Checkbox, Outline, bullet};
 use super::{Item, Kind, State};
 
 /// A plain checklist with these in a heading, or opening an item, is a sequence.
@@ -91,15 +91,18 @@ fn is_parallel(task: &Entry<'_>) -> bool {
 }
 
 fn is_in_sequence(outline: &Outline<'_>, task: &Entry<'_>) -> bool {
-    let is_counted = |text: &str| bullet(text).is_some_and(|(marker, _)| marker.len() > 1);
     let mut opening = task.title.split_whitespace();
     let is_numbered = opening.next().is_some_and(|word| has_phrase(word, SEQUENCES))
         && opening.next().is_some_and(|word| word.starts_with(char::is_numeric));
-    is_numbered
-        || task.found.is_ordered
-        || outline
-            .path(task.found.heading)
-            .any(|heading| has_phrase(&heading.text, SEQUENCES) || is_counted(&heading.text))
+    is_numbered || task.found.is_ordered || is_below_step(outline, task.found)
+}
+
+/// Whether a heading above it is numbered, or names a step or a phase.
+pub fn is_below_step(outline: &Outline<'_>, found: &Checkbox<'_>) -> bool {
+    let is_counted = |text: &str| bullet(text).is_some_and(|(marker, _)| marker.len() > 1);
+    outline
+        .path(found.heading)
+        .any(|heading| has_phrase(&heading.text, SEQUENCES) || is_counted(&heading.text))
 }
 
 fn words<'a>(task: &'a Entry<'_>) -> HashSet<&'a str> {

@@ -45,6 +45,8 @@ pub struct Heading<'a> {
     /// Short, and without markup.
     pub text: String,
     pub parent: Option<usize>,
+    /// As in `### [ ] T001: Title`. It is no part of the text.
+    pub checkbox: Option<Checkbox<'a>>,
 }
 
 /// Its `line` and `end` count from 0.
@@ -58,7 +60,7 @@ pub struct Checkbox<'a> {
     /// What it holds, and where that is in the file.
     pub sign: &'a str,
     pub place: Range<usize>,
-    /// Kiro's `[ ]*`.
+    /// Kiro's `[ ]*`, or `[ ] 2.1*`.
     pub is_optional: bool,
     pub text: &'a str,
     pub parent: Option<usize>,
@@ -122,7 +124,17 @@ impl<'a> Outline<'a> {
                 } else if !open.is_empty() {
                     Role::Item
                 } else if let Some((level, markdown)) = heading(words, texts.get(line + 1).copied()) {
-                    outline.add_heading(line, level, markdown);
+                    let found = box_at_end(text, markdown, false).map(|found| Checkbox {
+                        line,
+                        place: start + found.place.start..start + found.place.end,
+                        ..found
+                    });
+                    outline.add_heading(
+                        line,
+                        level,
+                        found.as_ref().map_or(markdown, |found| found.text),
+                        found,
+                    );
                     label = None;
                     Role::Heading
                 } else {
@@ -149,17 +161,47 @@ impl<'a> Outline<'a> {
         }
     }
 
-    fn add_heading(&mut self, line: usize, level: usize, markdown: &'a str) {
+    fn add_heading(&mut self, line: usize, level: usize, markdown: &'a str, checkbox: Option<Checkbox<'a>>) {
         let mut outer =
             std::iter::successors(self.headings.len().checked_sub(1), |&at| self.headings[at].parent);
         let parent = outer.find(|&at| self.headings[at].level < level);
-        self.headings.push(Heading { line, level, markdown, text: plain(&one_line(markdown, 200)), parent });
+        self.headings.push(Heading {
+            line,
+            level,
+            markdown,
+            text: plain(&one_line(markdown, 200)),
+            parent,
+            checkbox,
+        });
     }
 
     /// A heading and those around it, from the innermost.
     pub fn path(&self, heading: Option<usize>) -> impl Iterator<Item = &Heading<'a>> {
         let at = |at: Option<usize>| at.map(|at| &self.headings[at]);
         std::iter::successors(at(heading), move |inner| at(inner.parent))
+    }
+
+    /// The lines below a heading, with its subsections.
+    pub fn section(&self, at: usize) -> Range<usize> {
+        let heading = &self.headings[at];
+        let next = self.headings[at + 1..].iter().find(|next| next.level <= heading.level);
+        heading.line + 1..next.map_or(self.lines.len(), |next| next.line)
+    }
+
+    /// A note for each heading whose open box would go unseen, since it is in no task and has no box below it.
+    pub fn stray_headings(&self, is_task: &[bool]) -> Vec<(usize, String)> {
+        let is_stray = |(at, heading): &(usize, &Heading<'_>)| {
+            heading.checkbox.as_ref().is_some_and(|found| found.state(false).is_to_run())
+                && !is_task[heading.line]
+                && !self.section(*at).any(|line| is_task[line])
+        };
+        let said = "the box is left alone: its heading has no id such as `Task 1:`";
+        self.headings
+            .iter()
+            .enumerate()
+            .filter(is_stray)
+            .map(|(_, heading)| (heading.line + 1, said.to_owned()))
+            .collect()
     }
 
     /// These lines without their boxes, so that ticking one changes nothing in it.
@@ -186,7 +228,7 @@ impl Checkbox<'_> {
             "x" | "X" | "✓" | "✔" | "✅" | "☑" => State::Finished,
             "~" => State::LeftOut("its box says that it is skipped".to_owned()),
             _ if self.is_optional => {
-                State::LeftOut("it is optional. To run it, remove the `*` after its box".to_owned())
+                State::LeftOut("it is optional. To run it, remove the `*` after its box or number".to_owned())
             }
             sign if sign.is_empty() || is_open_sign(sign) => State::Open,
             "/" => State::Begun,
@@ -238,7 +280,8 @@ impl Quote {
 /// Whether any line looks like a checkbox. It is cheap, for files that are no list.
 pub fn has_boxes(text: &str) -> bool {
     let is_box = |found: Checkbox<'_>| !SIGNS.iter().any(|(_, ticked)| *ticked == found.sign);
-    text.lines().any(|line| checkbox(line, true).is_some_and(is_box))
+    let in_heading = |line| box_at_end(line, heading(line, None)?.1, false);
+    text.lines().any(|line| checkbox(line, true).or_else(|| in_heading(line.trim())).is_some_and(is_box))
 }
 
 /// The marker of a list's item, and its text.
@@ -254,6 +297,11 @@ pub fn bullet(line: &str) -> Option<(&str, &str)> {
 /// Its place is in the line, and it knows nothing of the lines around it.
 fn checkbox(line: &str, takes_signs: bool) -> Option<Checkbox<'_>> {
     let (marker, rest) = bullet(line)?;
+    Some(Checkbox { is_ordered: marker.len() > 1, ..box_at_end(line, rest, takes_signs)? })
+}
+
+/// The box that opens `rest`, with which `line` ends.
+fn box_at_end<'a>(line: &'a str, rest: &'a str, takes_signs: bool) -> Option<Checkbox<'a>> {
     let at = line.len() - rest.len();
     let (sign, at, after) = match rest.strip_prefix('[') {
         Some(rest) => {
@@ -271,14 +319,19 @@ fn checkbox(line: &str, takes_signs: bool) -> Option<Checkbox<'_>> {
         }
     };
     let optional = after.strip_prefix("* ").or(after.strip_prefix("\\* "));
+    let number = after.split_whitespace().next().and_then(|word| word.strip_suffix('*'));
+    let is_starred = number.is_some_and(|number| {
+        number.starts_with(|c: char| c.is_ascii_digit())
+            && number.chars().all(|c| c.is_ascii_digit() || ".\\".contains(c))
+    });
     Some(Checkbox {
         line: 0,
         end: 0,
         indent: indent(line),
-        is_ordered: marker.len() > 1,
+        is_ordered: false,
         sign,
         place: at..at + sign.len(),
-        is_optional: optional.is_some(),
+        is_optional: optional.is_some() || is_starred,
         text: optional.unwrap_or(after).trim(),
         parent: None,
         heading: None,

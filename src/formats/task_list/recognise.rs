@@ -89,20 +89,23 @@ fn of_markdown(source: &Source, place: &Path) -> Result<Option<Kind>, Problem> {
 fn of_outline(outline: &Outline<'_>, place: &Path) -> Option<Kind> {
     let is_candidate = |found: &&Checkbox<'_>| found.parent.is_none() && !is_criterion(outline, found);
     let outer: Vec<&Checkbox<'_>> = outline.boxes.iter().filter(is_candidate).collect();
-    let mostly = |holds: &dyn Fn(&Checkbox<'_>) -> bool| {
-        2 * outer.iter().filter(|found| holds(found)).count() > outer.len()
-    };
+    let count = |holds: &dyn Fn(&Checkbox<'_>) -> bool| outer.iter().filter(|found| holds(found)).count();
     let has_id = |kind: Kind| move |found: &Checkbox<'_>| checklist::split_id(found.text, &kind).is_some();
     let in_section = |found: &Checkbox<'_>| sections::holds(outline, found);
     let lies_in = |folder: &str| place.iter().any(|part| part == folder);
     let is_meant = || is_named_as_list(place) && !outer.is_empty() || is_mostly_tasks(outline, &outer);
-    if mostly(&has_id(Kind::SpecKit)) {
+    // Checks after the tasks, and criteria within them, may outnumber the tasks themselves.
+    let is_lettered = has_id(Kind::SpecKit);
+    let in_sections =
+        outline.boxes.iter().filter(|found| found.parent.is_none() && in_section(found)).count();
+    if count(&is_lettered) > count(&|found| !is_lettered(found) && !is_check(outline, found)) {
         Some(Kind::SpecKit)
-    } else if outline.boxes.iter().any(in_section)
-        && !(is_named_as_list(place) && mostly(&|found| !in_section(found)))
+    } else if sections::has_boxed_task(outline)
+        || outline.boxes.iter().any(in_section)
+            && !(is_named_as_list(place) && count(&|found| !in_section(found)) > in_sections)
     {
         Some(Kind::Ralphex)
-    } else if mostly(&has_id(Kind::Kiro))
+    } else if 2 * count(&has_id(Kind::Kiro)) > outer.len()
         && (is_meant() || !outer.iter().all(|found| is_check(outline, found)))
     {
         let is_whole = |found: &&Checkbox<'_>| {

@@ -1,7 +1,6 @@
 //! A ralphex plan: a task is a section such as `### Task 2: Title`, and its boxes are its steps.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use super::checklist::{has_phrase, is_criterion, split_id, step_remarks};
 use super::outline::{Checkbox, Heading, Outline, Role, bullet};
@@ -13,17 +12,23 @@ pub fn holds(outline: &Outline<'_>, found: &Checkbox<'_>) -> bool {
     outline.path(found.heading).any(|heading| task_of(heading).is_some())
 }
 
+pub fn has_boxed_task(outline: &Outline<'_>) -> bool {
+    outline.headings.iter().any(|heading| heading.checkbox.is_some() && task_of(heading).is_some())
+}
+
 pub fn read(outline: &Outline<'_>) -> Reading {
     let (mut reading, mut is_task) = (Reading::default(), vec![false; outline.lines.len()]);
     let (commands, mut counts) = (commands(outline), HashMap::<String, usize>::new());
     for (at, heading) in outline.headings.iter().enumerate() {
         let Some((id, title)) = task_of(heading).filter(|_| !is_task[heading.line]) else { continue };
-        let lines = section(outline, at);
+        let lines = outline.section(at);
         let box_at = |line: usize| {
             if let Role::Box(at) = outline.lines[line].role { Some(&outline.boxes[at]) } else { None }
         };
         let steps: Vec<&Checkbox<'_>> = lines.clone().filter_map(box_at).collect();
-        let states: Vec<State> = steps.iter().map(|step| step.state(false)).collect();
+        // A box in the heading speaks for the whole task.
+        let deciding = heading.checkbox.as_ref().map_or(steps.clone(), |own| vec![own]);
+        let states: Vec<State> = deciding.iter().map(|found| found.state(false)).collect();
         let first = |holds: fn(&State) -> bool| states.iter().find(|state| holds(state)).cloned();
         let state = first(State::is_to_run)
             .or_else(|| first(|state| *state == State::Finished))
@@ -42,7 +47,8 @@ pub fn read(outline: &Outline<'_>) -> Reading {
             commands: if state.is_to_run() { commands.clone() } else { Vec::new() },
             ..state.row()
         };
-        let edits = steps.iter().filter(|step| step.state(false).is_to_run()).map(|step| step.tick("x"));
+        let boxes = steps.iter().copied().chain(&heading.checkbox);
+        let edits = boxes.filter(|found| found.state(false).is_to_run()).map(|found| found.tick("x"));
         reading.items.push(Item { row, edits: edits.collect() });
     }
     order::chain(&mut reading.items);
@@ -52,6 +58,7 @@ pub fn read(outline: &Outline<'_>) -> Reading {
     let said = "the box is left alone: it is in no section such as `### Task 1:`";
     reading.findings.passed_over =
         outline.boxes.iter().filter(is_stray).map(|found| (found.line + 1, said.to_owned())).collect();
+    reading.findings.passed_over.extend(outline.stray_headings(&is_task));
     reading.overview = outline.text((0..is_task.len()).filter(|&line| !is_task[line]));
     reading
 }
@@ -71,13 +78,6 @@ fn task_of<'a>(heading: &Heading<'a>) -> Option<(String, &'a str)> {
     };
     let (id, title) = numbered().or_else(|| split_id(text, &Kind::SpecKit))?;
     Some((id, if title.is_empty() { text } else { title }))
-}
-
-/// The lines below a heading, with its subsections.
-fn section(outline: &Outline<'_>, at: usize) -> Range<usize> {
-    let heading = &outline.headings[at];
-    let next = outline.headings[at + 1..].iter().find(|next| next.level <= heading.level);
-    heading.line + 1..next.map_or(outline.lines.len(), |next| next.line)
 }
 
 /// Those under `Validation Commands`: each bullet that is a command, after a label or not, and each code block.

@@ -301,3 +301,18 @@ fn marking_a_task_of_any_mutant_finishes_it_and_keeps_the_other_open_tasks() {
         });
     }
 }
+
+#[test]
+fn a_box_in_a_heading_speaks_for_its_section() {
+    let list = "# Tasks\n\n### [x] T001: Old\n- [ ] A criterion\n\n### [ ] T002: New\n- [ ] A step\n\n### [ ] T003: Bare\nProse.\n";
+    assert_eq!(open("tasks.md", list), ["T002 New<T001", "T003 Bare<T002"]);
+    let ticked = list.replace("[ ] T002", "[x] T002").replace("[ ] A step", "[x] A step");
+    assert_eq!(marked("tasks.md", list, "T002"), ticked);
+}
+
+#[test]
+fn what_stands_apart_from_numbered_tasks_is_not_run() {
+    let list = "# Plan\n\n## Work\n- [ ] 1. Store\n- [ ] 2. Show\n- [ ] 2.1 List\n- [ ] 2.2* Fuzz\n\n## Rollback plan\n- [ ] Drop the table\n\n\
+        ## Notes\n- [ ] Ask the team\n\n## 3. Deferred\n- [ ] 3.1 Sync\n";
+    assert_eq!(open("tasks.md", list), ["1 Store<", "2.1 List<1"]);
+}
