@@ -67,6 +67,7 @@ BEYOND_A_SCHEMA = re.compile(
     "unknown skill|there is no phase|is not under|is no other agent|no step gives|nothing earlier writes"
     "|but the workflow has|but `agents` lists|the loop has no cap|belongs to a loop|unknown variable"
     "|there is no workflow|there is no file|is no JSON Schema|JSON Schema has no keyword"
+    "|that it cannot have|is compared with|would not be filled in"
 )
 
 

@@ -63,6 +63,15 @@ pub fn clip(text: &str, width: usize) -> String {
     fitting.chain((width > 0).then_some("…")).collect()
 }
 
+/// Like `clip`, but a path keeps its end, which is what tells it from others.
+pub fn clip_name(name: &str, width: usize) -> String {
+    if !name.contains('/') || name.contains(' ') {
+        return clip(name, width);
+    }
+    let reversed = |text: &str| text.graphemes(true).rev().collect::<String>();
+    reversed(&clip(&reversed(name), width))
+}
+
 /// `950`, `1.2k`, `184k`, `3.1M`.
 pub fn count(n: u64) -> String {
     match n {

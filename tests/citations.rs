@@ -40,6 +40,28 @@ fn broken_citations_are_counted_and_told_to_the_synthesiser() {
 }
 
 #[test]
+fn a_step_that_is_given_a_text_in_its_instructions_is_told_too() {
+    let bench = Bench::with_agent("echo See gone.py:7");
+    let steps = "- {step: a, prompt: A}\n- {step: b, input: [], prompt: '{{ steps.a.text }}'}\n- {step: c, prompt: '{{ steps.a.text }}'}";
+    bench.write("w.yaml", format!("workflow: w\nagents:\n{steps}"));
+    bench.run(&["run", "w.yaml"]).exits(0);
+    for step in ["b", "c"] {
+        assert_eq!(bench.prompt(step).matches("- gone.py:7: there is no such file").count(), 1);
+    }
+}
+
+#[test]
+fn a_file_may_go_by_its_name_once_its_path_is_known() {
+    let bench =
+        Bench::with_agent("echo 'design.md:1, given.py:1, src/a.py:1, a.py:2, a.py:9 and other.py:1'");
+    ["src/a.py", "src/given.py", "src/other.py", "../design.md"]
+        .iter()
+        .for_each(|name| drop(bench.write(name, "1\n2\n")));
+    bench.run(&["run", "quick", "--input", "../design.md", "--input", "src/given.py"]).exits(0);
+    assert_eq!(bench.status()["citations"], json!({ "checked": 5, "broken": 2 }));
+}
+
+#[test]
 fn words_before_a_path_are_no_part_of_it() {
     let bench = Bench::with_agent("echo '`ERROR at a.py:1`, 文件a.py:2 and `see a.py:3`'");
     bench.write("a.py", "one\ntwo\n");

@@ -190,3 +190,24 @@ fn a_diff_is_not_sent_and_a_question_with_nothing_else_has_no_buttons() {
         );
     }
 }
+
+#[test]
+fn a_run_that_ends_before_the_server_answers_still_says_so() {
+    let (bench, ntfy) = asking();
+    ntfy.state().fault = Some("");
+    bench.run(&["run", "quick", "--prompt", "x"]).exits(0).says(&["does not answer"]);
+    assert_eq!(bench.status()["state"], "done");
+    bench.run(&["verify", "latest"]).exits(0);
+}
+
+#[test]
+fn after_a_change_of_topic_the_question_is_sent_again_and_the_old_buttons_are_void() {
+    let (bench, old) = asking();
+    bench.run(RUN).exits(3);
+    let void = question(&old, "q1");
+    let (bench, ntfy) = with_phone(bench, "");
+    ntfy.reply(token(&void, 0));
+    bench.run(&["resume"]).exits(3);
+    ntfy.reply(token(&question(&ntfy, "q1"), 0));
+    bench.run(&["resume"]).exits(0);
+}

@@ -48,3 +48,29 @@ fn the_console_answers_in_another_project_and_comes_back() {
     terminal.wait_for("1 of 1");
     terminal.wait_for("watchdeck  project");
 }
+
+#[test]
+fn a_fault_in_this_projects_settings_hides_no_other() {
+    let (bench, _) = two_projects();
+    bench.write("watchdeck.yaml", "gatess: {}\n");
+    bench.run(&["inbox", "--all"]).exits(0).says(&["Ship it?", "gatess"]);
+}
+
+#[test]
+fn a_run_that_was_stopped_reminds_nobody_of_its_question() {
+    let (bench, other) = two_projects();
+    let there = |words: &[&str]| bench.run(&[&["-C", other.to_str().unwrap()], words].concat());
+    there(&["stop", "latest"]).exits(0);
+    assert_eq!(bench.run(&["inbox", "--all", "--json"]).json(), serde_json::json!([]));
+    assert!(!there(&["brief"]).stdout.contains("Needs you"));
+    there(&["resume"]).exits(3);
+    bench.run(&["inbox", "--all"]).says(&["Ship it?"]);
+}
+
+#[test]
+fn projects_of_one_name_are_told_apart() {
+    let (bench, _) = two_projects();
+    bench.write("../twin/project/watchdeck.yaml", bench.read("watchdeck.yaml"));
+    bench.run(&["-C", "../twin/project", "run", "quick", "--prompt", "Twin"]).exits(0);
+    Terminal::open(&bench, &["--all"]).wait_for("twin/project: Twin");
+}

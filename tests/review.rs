@@ -9,6 +9,7 @@ use crate::common::{Bench, wait_until};
 const RUN: &str = "autodev";
 const WORKER: &str = r#"name=${task#task-}; name=${name%%-*}; echo $name > $name.txt
 [ $name != slow ] || await go
+[ $name != redo ] || [ ! -e "$HOME/stubborn" ] || rm redo.txt
 [ $name != gaps ] || printf '## Not done\n- Windows\n## End\n'"#;
 
 fn night(plans: &[&str], settings: &str) -> Bench {
@@ -43,6 +44,7 @@ fn the_doubtful_come_first_and_an_accepted_change_leaves_the_list_of_a_run_that_
     assert_eq!(unreviewed(&bench), ["Add gaps", "Add remark", "Add fine"]);
     bench.run(&["review", RUN]).exits(0).says(&["not done: - Windows", "finding: A name is odd", "unbroken"]);
     bench.run(&["review", RUN, "fine"]).exits(0).says(&["+fine"]);
+    bench.run(&["brief", RUN]).exits(0).says(&["3 changes to review", "Not done: Windows"]);
 
     bench.run(&["review", RUN, "gaps", "accept", "--note", "Good enough."]).exits(0);
     assert_eq!(unreviewed(&bench), ["Add remark", "Add fine"]);
@@ -170,7 +172,7 @@ fn a_morning_is_reviewed_without_leaving_the_console() {
     let mut terminal = Terminal::open(&bench, &["attach"]);
     terminal.wait_for("v review");
     terminal.press("v");
-    terminal.wait_for("Not done: - Windows");
+    terminal.wait_for("Not done: Windows");
     terminal.press("a");
     terminal.wait_for("A name is odd");
     terminal.press("r--not a flag\x13");
@@ -206,4 +208,42 @@ fn a_revert_that_failed_is_not_resumed_once_the_change_is_accepted() {
     std::fs::remove_file(bench.home.join("strict")).unwrap();
     bench.run(&["resume", "revert"]).exits(1).says(&["since chosen `accept`"]);
     assert!(bench.project.join("a.txt").exists());
+}
+
+#[test]
+fn a_plan_whose_redo_is_given_up_is_not_done_until_one_lands() {
+    let bench = morning(&["a", "b"], "");
+    let has_status = |name: &str, status: &str| bench.read(&format!("docs/specs/{name}.md")).contains(status);
+    bench.release("stubborn");
+    for name in ["a", "b"] {
+        bench.run(&["review", RUN, name, "redo"]).exits(3);
+        bench.run(&["stop", "latest"]).exits(0);
+        assert!(has_status(name, "status: reverted"));
+    }
+    bench.run(&["review"]).exits(0).says(&["your redo did not land, but the change is reverted"]);
+    bench.run(&["review", RUN, "a", "accept"]).exits(2).says(&["was reverted in"]);
+    bench.run(&["review", RUN, "a", "revert"]).exits(0).says(&["stays reverted"]);
+    assert_eq!(unreviewed(&bench), ["Add b"]);
+
+    std::fs::remove_file(bench.home.join("stubborn")).unwrap();
+    bench.run(&["review", RUN, "b", "redo"]).exits(0);
+    assert!(has_status("a", "status: reverted") && has_status("b", "status: done"));
+}
+
+#[test]
+fn a_follow_up_whose_decision_a_crash_lost_does_not_run() {
+    let bench = morning(&["a"], "");
+    let log = bench.run_dir().join(".run/events.jsonl");
+    let before = std::fs::read(&log).unwrap();
+    bench.run(&["review", RUN, "a", "follow-up", "--note", "More", "--step"]).exits(3);
+    // As if the kill had come before either run recorded any more.
+    let own = bench.run_dir().join(".run/events.jsonl");
+    let events = std::fs::read_to_string(&own).unwrap();
+    let created: String =
+        events.split_inclusive('\n').take_while(|line| !line.contains("\"paused\"")).collect();
+    std::fs::write(own, created).unwrap();
+    std::fs::write(log, before).unwrap();
+    bench.run(&["resume"]).exits(1).says(&["before your decision was on record"]);
+    assert_eq!((bench.landed(), unreviewed(&bench)), (vec!["Add a".to_owned()], vec![json!("Add a")]));
+    bench.run(&["clean", "--older-than", "0s"]).exits(0).says(&["1 change in those runs had no review"]);
 }

@@ -79,6 +79,95 @@ fn a_list_fans_out_into_a_verdict_and_a_landed_change() {
     bench.run(&["review"]).exits(0).says(&["Make these migrations safe"]);
 }
 
+/// A task for each word of `list.txt`, then a question.
+fn mending(worker: &str) -> Bench {
+    let bench = Bench::with_repository(worker, PASSES, "");
+    let steps =
+        "- {step: list, shell: echo one}\n- {step: fix, for_each: steps.list.lines, task: 'Mend {{ item }}'}";
+    bench.write("w.yaml", format!("workflow: w\nagents:\n{steps}\n- {{step: end, ask: Fine?}}"));
+    bench.commit_all();
+    bench
+}
+
+const MENDS: &str =
+    r#"word=$(sed -n 's/^Mend //p' $prompt | head -1); [ $word = $(cat $HOME/fails) ] || echo x > $word"#;
+
+fn keeps(question: &Value) -> (&'static str, &'static str) {
+    (if question["choices"][0] == "keep" { "keep" } else { "continue" }, "")
+}
+
+#[test]
+fn a_task_whose_text_has_changed_does_not_take_the_earlier_ones_commit() {
+    let bench = mending(MENDS);
+    bench.write("../home/fails", "none");
+    bench.run(RUN).exits(3);
+    fs::write(bench.run_dir().join("list.txt"), "two\n").unwrap();
+    let run = attend(&bench, &["resume"], keeps)["run"].as_str().unwrap().to_owned();
+    assert_eq!(bench.git(&["log", "--format=%s", "-2"]), "Mend two\nMend one");
+
+    bench.write("../other.txt", "three\n");
+    attend(&bench, &["fork", &run, "--at", "fix", "--edit", "list.txt=../other.txt"], keeps);
+    attend(&bench, &["fork", &run, "--at", "fix"], keeps);
+    assert_eq!(bench.git(&["log", "--format=%s", "-3"]), "Mend three\nMend two\nMend one");
+}
+
+#[test]
+fn a_task_that_its_step_no_longer_asks_for_is_ended_with_its_question() {
+    let bench = mending(MENDS);
+    bench.write("../home/fails", "one");
+    bench.run(RUN).exits(3).says(&["3 failed attempts"]);
+    fs::write(bench.run_dir().join("list.txt"), "two\n").unwrap();
+    bench.run(&["resume"]).exits(3);
+    let edited = bench.status()["questions"].as_array().unwrap().last().unwrap().clone();
+    bench.run(&["answer", "latest", edited["id"].as_str().unwrap(), "keep"]).exits(0);
+    let status = bench.run(&["resume", "--json"]).exits(3).json();
+    let tasks: Vec<&Value> = status["tasks"].as_array().unwrap().iter().map(|task| &task["state"]).collect();
+    assert_eq!(
+        (tasks, status["questions"].as_array().unwrap().len()),
+        (vec![&json!("skipped"), &json!("landed")], 1)
+    );
+}
+
+#[test]
+fn a_launch_says_when_steps_will_not_see_what_lands() {
+    let bench = mending(MENDS);
+    let notices = |flags: &[&str]| {
+        bench.run(&[RUN, &["--dry-run", "--json"], flags].concat()).json()["notices"].to_string()
+    };
+    assert!(notices(&["--branch", "side"]).contains("Only steps with `access: run` see"));
+    assert!(!notices(&[]).contains("access: run"));
+}
+
+#[test]
+fn the_parts_of_a_step_are_drawn_before_the_next_step_of_its_turn() {
+    let bench = with_workflow(
+        SIGNS,
+        "turns: [{agents: [{step: a, for_each: [x, y], prompt: A}, {step: b, prompt: B}]}]",
+    );
+    bench.run(RUN).exits(0);
+    let events = bench.events();
+    let planned = events.iter().flat_map(|event| event["stages"].as_array()).flatten();
+    let after = |id: &str| planned.clone().rfind(|stage| stage["id"] == id).unwrap()["after"].clone();
+    assert_eq!([after("a/parts"), after("turn-1")], [json!(["turn-1/piece-1"]), json!(["a/parts"])]);
+}
+
+#[test]
+fn a_failed_item_is_named_with_the_end_of_its_output() {
+    let body = "agents: [{step: a, for_each: [x.py, y.py], shell: 'echo checked {{ item }}; test {{ item }} = x.py'}]";
+    with_workflow(SIGNS, body)
+        .run(RUN)
+        .exits(1)
+        .says(&["step a/item-2 (y.py) failed", "stdout ends: checked y.py"]);
+}
+
+#[test]
+fn the_joined_output_of_a_second_list_does_not_repeat_the_first() {
+    let body = "agents:\n- {step: a, for_each: [x], prompt: A}\n- {step: b, for_each: steps.a.each, prompt: '{{ item.text }}'}";
+    let bench = with_workflow(SIGNS, body);
+    bench.run(RUN).exits(0);
+    assert_eq!(bench.artifact("b.md").trim_end(), "## x\n\nreply of b/item-1");
+}
+
 #[test]
 fn a_skipped_step_runs_nothing_and_passes_on_what_it_would_have_read() {
     let bench = audit("[]");

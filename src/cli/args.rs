@@ -193,7 +193,7 @@ pub enum Command {
         #[arg(long, value_name = "AGE", value_parser = parse_duration)]
         older_than: Option<Duration>,
     },
-    /// Check settings, workflow, skill, persona, gate, stack, theme and key files
+    /// Check settings, workflows, plans, task lists and the other files that watchdeck reads
     Validate {
         /// Each is known by its name, its folder or its keys
         #[arg(required = true, value_name = "FILE")]

@@ -8,7 +8,7 @@ use super::{Exit, progress, report};
 use crate::console;
 use crate::problem::{Result, refuse};
 use crate::service::{Opened, Project, RunOptions, WhenIdle, follow};
-use crate::store::event::Limits;
+use crate::store::event::{Event, Limits};
 use crate::store::run::Run;
 use crate::store::status::Status;
 
@@ -38,7 +38,16 @@ pub fn opened(opened: Opened, run_flags: &RunFlags, json: bool) -> Result<Exit> 
         output::failure(&problems, json);
         return Ok(Exit::Failed);
     }
-    Ok(report::conclude(&Run::open(folder)?, json))
+    let mut run = Run::unread(folder);
+    // The phone's last trouble is recorded after the runner has left.
+    let mut late = Vec::new();
+    run.follow(|record, _| match &record.event {
+        Event::Notice { text } => late.push(text.clone()),
+        Event::Closed { .. } => late.clear(),
+        _ => {}
+    })?;
+    late.iter().for_each(|notice| tell(format!("note: {notice}")));
+    Ok(report::conclude(&run, json))
 }
 
 /// Attends a run whose runner is another process.

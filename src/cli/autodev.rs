@@ -110,7 +110,7 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
     if json {
         output::json(&json!({
             "queue": queue.iter().map(|plan| json!({ "file": plan.file, "priority": format!("P{}", plan.priority), "title": plan.title })).collect::<Value>(),
-            "skipped": skipped.iter().map(|plan| json!({ "file": plan.file, "reason": plan.reason, "finished": plan.finished })).collect::<Value>(),
+            "skipped": skipped.iter().map(|plan| json!({ "file": plan.file, "title": plan.title, "reason": plan.reason, "finished": plan.finished })).collect::<Value>(),
             "gates": gates.iter().map(|gate| json!({ "id": gate.id, "status": gate.status, "command": gate.command })).collect::<Value>(),
             "settings": settings,
             "agents": preview.agents.iter().map(dry_run::describe).collect::<Value>(),
@@ -122,8 +122,11 @@ fn show(project: &Project, flags: &Autodev, setup: Setup, json: bool) -> Result<
     output::table(
         queue.iter().map(|plan| [format!("  P{}", plan.priority), plan.file.clone(), plan.title.clone()]),
     );
-    say(format!("\nSkipped: {}", counted(skipped.len(), "plan")));
-    output::table(skipped.iter().map(|plan| [format!("  {}", plan.file), plan.reason.clone()]));
+    let (finished, skipped): (Vec<_>, Vec<_>) = skipped.iter().partition(|plan| plan.finished);
+    for (heading, plans) in [("Skipped", skipped), ("Finished", finished)] {
+        say(format!("\n{heading}: {}", counted(plans.len(), "plan")));
+        output::table(plans.iter().map(|plan| [format!("  {}", plan.file), plan.reason.clone()]));
+    }
     say(format!("\nGates: {}", gates.len()));
     output::table(
         gates.iter().map(|gate| {

@@ -43,7 +43,7 @@ pub fn stop(name: &str, json: bool) -> Result<Exit> {
 }
 
 pub fn project() -> Result<Project> {
-    let (project, faults) = Project::despite_faults()?;
+    let (project, faults) = Project::despite_faults(crate::service::library_here()?);
     faults.iter().for_each(|fault| tell(format!("warning: {fault}")));
     Ok(project)
 }

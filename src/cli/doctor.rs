@@ -104,7 +104,7 @@ pub fn phone(project: &Project, json: bool) -> Result<Exit> {
     if json {
         output::json(&json!({ "ok": true, "notices": Vec::from_iter(project.phone_warning()) }));
     } else {
-        say("A test message is on its way to the phone, and its buttons can answer.");
+        say("A test message is on its way to the phone, and a test reply came back.");
         project.phone_warning().into_iter().for_each(|warning| tell(format!("note: {warning}")));
     }
     Ok(Exit::Done)

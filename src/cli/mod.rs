@@ -77,6 +77,8 @@ fn dispatch(Arguments { directory, json, all, command }: Arguments) -> Result<Ex
     }
     let project = Project::here;
     let launching = || project().inspect(Project::learn_secrets);
+    // A fault in this project's settings must not hide all the others.
+    let listing = |all: bool| if all { control::project() } else { project() };
     let command = match command {
         Some(_) if all => {
             return refuse(
@@ -109,13 +111,13 @@ fn dispatch(Arguments { directory, json, all, command }: Arguments) -> Result<Ex
         Command::Steer { run, text, task, now } => control::steer(&run, &text, &Target { task, now }, json),
         Command::Task(task) => task::run(task, json),
         Command::Review(review) => review::run(project()?, review, json),
-        Command::List { all } => report::list(&project()?, all, json),
+        Command::List { all } => report::list(&listing(all)?, all, json),
         Command::Brief { run } => brief::show(&project()?, run.as_deref(), json),
-        Command::Status { run, tmux: true, all } => status_bar::show(&project()?, run.as_deref(), all),
+        Command::Status { run, tmux: true, all } => status_bar::show(&listing(all)?, run.as_deref(), all),
         Command::Status { run, tmux: false, .. } => report::status(&project()?, run.as_deref(), json),
         Command::Attach { run } => attend::attach(&project()?, run.as_deref(), json),
         Command::Logs { run, step, follow } => logs::show(&project()?, &run, step.as_deref(), follow, json),
-        Command::Inbox { all } => report::inbox(&project()?, all, json),
+        Command::Inbox { all } => report::inbox(&listing(all)?, all, json),
         Command::Answer(answer) => control::answer(answer, json),
         Command::Pause { run } => control::pause(&run, json),
         Command::Stop { run } => control::stop(&run, json),

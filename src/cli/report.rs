@@ -61,7 +61,7 @@ pub fn list(project: &Project, all: bool, json: bool) -> Result<Exit> {
 pub fn inbox(project: &Project, all: bool, json: bool) -> Result<Exit> {
     let listed = statuses(project, all);
     let open = listed.iter().flat_map(|(project, status)| {
-        status.questions.iter().map(move |question| (project.as_deref(), status, question))
+        status.reminders().iter().map(move |question| (project.as_deref(), status, question))
     });
     if json {
         let entries = open

@@ -28,7 +28,10 @@ pub fn run(
     match project.review(name, id, decision, note, run_flags.options())? {
         (_, Some(opened)) => return attend::opened(opened, &run_flags, json),
         (change, None) if json => output::json(&change),
-        (change, None) => say(format!("Accepted: {}", one_line(&change.title, 200))),
+        (change, None) => {
+            let what = if decision == Decision::Accept { "Accepted" } else { "It stays reverted" };
+            say(format!("{what}: {}", one_line(&change.title, 200)))
+        }
     }
     Ok(Exit::Done)
 }
@@ -78,7 +81,7 @@ fn describe(change: &Change) {
         one_line(&change.title, 200),
         facts.collect::<Vec<_>>().join(" · ")
     ));
-    change.fell_through.iter().for_each(|decision| say(format!("  your {} did not land", word(decision))));
+    change.setback().iter().for_each(|setback| say(format!("  your {setback}")));
     let not_done = change.not_done.iter().map(|text| ("not done", text));
     for (label, text) in change.findings.iter().map(|text| ("finding", text)).chain(not_done) {
         say(format!("  {label}: {}", text.trim().replace('\n', "\n    ")));

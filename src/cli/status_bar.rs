@@ -26,7 +26,7 @@ pub fn show(project: &Project, name: Option<&str>, all: bool) -> Result<Exit> {
 fn of_projects(runs: Vec<Status>) -> String {
     let in_state = |state| runs.iter().filter(|run| run.state == state).count();
     let counts = [
-        ("◆", runs.iter().map(|run| run.questions.len()).sum(), "to answer"),
+        ("◆", runs.iter().map(|run| run.reminders().len()).sum(), "to answer"),
         ("●", in_state(State::Running), "running"),
         ("‖", in_state(State::Paused), "paused"),
     ];
@@ -41,7 +41,7 @@ fn of_projects(runs: Vec<Status>) -> String {
 fn of_run(run: &Status) -> String {
     let done = run.steps.iter().filter(|step| step.state == StepState::Done).count();
     let (glyph, standing) = match run.state {
-        _ if !run.questions.is_empty() => ("◆", "needs you".to_owned()),
+        _ if !run.reminders().is_empty() => ("◆", "needs you".to_owned()),
         State::Running if !run.parked.is_empty() => ("‖", "usage limit".to_owned()),
         State::Running if run.kind == Graph::KIND => ("●", format!("{done}/{}", run.steps.len())),
         State::Running => ("●", word(run.state)),

@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::formats::artifact_name::INPUT;
 use crate::store::event::{PlannedStep, Stage};
-use crate::text::one_line;
+use crate::text::{clip_name, one_line};
 
 /// Room for a model, a time and a count of tokens; and the most that a long name may take.
 const WIDTHS: (usize, usize) = (19, 26);
@@ -153,7 +153,7 @@ fn items(lane: &[PlannedStep]) -> Vec<Item> {
     let item = |step: &PlannedStep| {
         let parent = step.key.rsplit_once('/').and_then(|(parent, _)| by_key.get(parent));
         if let Some(label) = &step.label {
-            return Item { key: step.key.clone(), name: one_line(label, WIDTHS.1) };
+            return Item { key: step.key.clone(), name: clip_name(&one_line(label, 200), WIDTHS.1) };
         }
         let name = match (parent, &step.output) {
             (None, _) => &step.role,

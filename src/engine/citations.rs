@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::context::RunContext;
 use super::files::on_thread;
 use super::scope::Scope;
 use super::step::Step;
+use crate::formats::artifact_name::INPUT;
 use crate::formats::citation::{self, Citation, Citations};
 use crate::formats::source::{Limit, PROMPT};
 use crate::text::decode;
@@ -34,7 +36,8 @@ impl Scope {
             let root = step.worktree.as_ref().map_or(&self.run.project, |worktree| &worktree.folder).clone();
             let place = |name: &String| (name.clone(), self.run.folder.join(self.full_name(name)));
             let (files, inputs) = (found.files, step.inputs.iter().map(place).collect());
-            found.files = on_thread(move || check(files, &root, &inputs)).await;
+            let input = self.run.folder.join(INPUT);
+            found.files = on_thread(move || check(files, &root, &inputs, &given_files(&input))).await;
         }
         (found != Citations::default()).then(|| found.into())
     }
@@ -50,15 +53,35 @@ impl RunContext {
     }
 }
 
-/// Leaves out what turns out to be no citation. A name among `inputs` is that artifact.
-fn check(cited: Vec<Citation>, root: &Path, inputs: &HashMap<String, PathBuf>) -> Vec<Citation> {
+/// The headings under which several files were joined into the run's input.
+fn given_files(input: &Path) -> Vec<String> {
+    let text = decode(&PROMPT.read(input).unwrap_or_default());
+    text.lines().filter_map(|line| line.strip_prefix("## ")).take(citation::MOST).map(str::to_owned).collect()
+}
+
+/// Leaves out what turns out to be no citation, and those of `given` files that the project lacks. A name among
+/// `inputs` is that artifact.
+fn check(
+    cited: Vec<Citation>,
+    root: &Path,
+    inputs: &HashMap<String, PathBuf>,
+    given: &[String],
+) -> Vec<Citation> {
     let root = root.canonicalize().unwrap_or(root.to_owned());
+    let paths: Vec<String> = cited.iter().map(|citation| &citation.path).chain(given).cloned().collect();
     let checked = |citation: Citation| {
-        let name =
-            citation.readings().find(|name| root.join(name).is_file()).unwrap_or(&citation.path).to_owned();
+        // A path is often given whole only the first time.
+        let is_whole = |path: &&String| Path::new(path).ends_with(&citation.path);
+        let mut names = citation.readings().chain(paths.iter().filter(is_whole).map(String::as_str));
+        let name = names.find(|name| root.join(name).is_file()).unwrap_or(&citation.path).to_owned();
+        drop(names);
         let own = root.join(&name).canonicalize().ok().filter(|path| path.is_file());
+        let is_given = given.iter().any(|path| is_whole(&path));
         let fault = match (inputs.get(&citation.path), &own) {
             (None, None) if !citation.names_a_file() => return None,
+            (None, own) if is_given && own.as_ref().is_none_or(|path| !path.starts_with(&root)) => {
+                return None;
+            }
             (None, None) => Some("there is no such file".to_owned()),
             (None, Some(path)) if !path.starts_with(&root) => {
                 Some("the file is outside the project".to_owned())
@@ -74,10 +97,11 @@ fn check(cited: Vec<Citation>, root: &Path, inputs: &HashMap<String, PathBuf>) -
             Citation { path: name, ..citation }
         })
     };
-    cited.into_iter().filter_map(checked).collect()
+    cited.into_iter().filter_map(checked).collect::<IndexSet<_>>().into_iter().collect()
 }
 
-fn strings(value: &Value) -> String {
+/// All the text in it.
+pub(super) fn strings(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
         Value::Array(items) => items.iter().map(strings).collect(),

@@ -7,7 +7,7 @@ use tokio::sync::SemaphorePermit;
 
 use super::interrupt::Interrupt;
 use super::scope::Scope;
-use super::step::{Step, step_failed};
+use super::step::Step;
 use crate::problem::{IoContext, Problem};
 use crate::store::artifacts::sha256;
 use crate::store::event::{Dispatch, Event, Failure, FailureKind, Finish, StepKind, Usage};
@@ -57,7 +57,7 @@ impl Scope {
     /// Fails a step that cannot be run as it stands. A resume comes to it again.
     pub fn fail(&self, key: &str, Problem { cause, next, .. }: Problem) -> Interrupt {
         let (key, failure) = (self.full_name(key), Failure { kind: FailureKind::Request, cause, next });
-        let interrupt = step_failed(&key, &failure);
+        let interrupt = self.run.step_failed(&key, &failure);
         let failed = Event::AttemptFailed { key, failure, usage: Usage::default(), retry_at: None };
         self.run.record(failed).err().unwrap_or(interrupt)
     }

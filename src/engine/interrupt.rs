@@ -1,7 +1,7 @@
 //! Why a run ends short of done.
 
 use crate::problem::{Problem, Problems};
-use crate::store::event::State;
+use crate::store::event::{BY_OPERATOR, State};
 
 /// The reason of a step that has used up its attempts.
 pub(super) const STEP_FAILED: &str = "step_failed";
@@ -25,7 +25,7 @@ impl Interrupt {
     }
 
     pub fn by_operator() -> Self {
-        Self::stopped("operator")
+        Self::stopped(BY_OPERATOR)
     }
 
     pub fn over_budget() -> Self {

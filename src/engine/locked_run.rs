@@ -195,6 +195,17 @@ impl LockedRun {
         self.recorder.record_outside_workflow(Event::Reviewed(review))
     }
 
+    /// Records the notices that came too late for the runner.
+    pub fn take_notices(&mut self) -> Result<()> {
+        for (path, command) in commands::pending(&self.folder) {
+            if let Command::Notice { text } = command {
+                self.recorder.record_outside_workflow(Event::Notice { text })?;
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+
     pub fn pause(&mut self) -> Result<()> {
         self.recorder.record(Event::Paused)
     }

@@ -28,7 +28,7 @@ const TROUBLE: &str = "The `notify` program";
 /// What the program reads of `record`, if that is anything to be told of. Only new records come here,
 /// so a resume repeats none.
 pub(super) fn message(folder: &RunFolder, record: &Record, view: &View) -> Option<Value> {
-    let Alert { event, text } = Alert::of(record, view)?;
+    let Alert { event, text, .. } = Alert::of(record, view)?;
     let question = if let Event::Asked(question) = &record.event { Some(question) } else { None };
     Some(json!({
         "event": event,

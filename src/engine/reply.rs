@@ -79,6 +79,10 @@ pub fn extract_any(
         Some(value) if !value.is_object() => {
             check(&value).map(|()| value).map_err(|error| format!("the JSON does not fit: {error}"))
         }
+        _ if objects(reply).next().is_none() => {
+            Err("the reply holds no JSON: give the value alone or in a code block, and a text in quotes"
+                .to_owned())
+        }
         _ => extract(reply, prompt, check),
     }
 }

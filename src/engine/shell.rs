@@ -1,17 +1,19 @@
 //! A step that is a shell script. Its stdout is its artifact.
 
 use std::fs::File;
+use std::path::Path;
 
+use super::files::end_of;
 use super::interrupt::Interrupt;
 use super::scope::Scope;
-use super::step::{Step, step_failed};
+use super::step::Step;
 use crate::agents::{Job, Outcome, Script, Secrets, Work};
 use crate::formats::json_schema::{JsonSchema, whole_value};
 use crate::formats::source::PROMPT;
 use crate::problem::IoContext;
 use crate::store::event::{Event, Failure, FailureKind, Finish, StepKind, Usage};
 use crate::store::folder::{OUTPUT, call_name};
-use crate::text::decode;
+use crate::text::{decode, one_line};
 
 pub struct Shell<'a> {
     /// The step's inputs are added to its stdin.
@@ -70,6 +72,7 @@ impl Scope {
                     "the sandbox makes the project read-only: give the step `access: run`, and start again";
                 Some(Failure { next: next.to_owned(), ..failure })
             }
+            (Err(failure), Some(1..)) => Some(with_last_output(failure, &output)),
             (Err(failure), _) => Some(failure),
         };
         let key = step.key.clone();
@@ -78,7 +81,7 @@ impl Scope {
             run.record(Event::AttemptFailed { key, failure: failure.clone(), usage, retry_at: None })?;
             return Err(match failure.kind {
                 FailureKind::Cancelled => run.cancelled_job(&step.key),
-                _ => step_failed(&step.key, &failure),
+                _ => run.step_failed(&step.key, &failure),
             });
         }
         let (reply, exit) = (run.keep_reply(step, &folder, &output).await?, exit.unwrap_or_default());
@@ -90,5 +93,16 @@ impl Scope {
             ..Finish::default()
         })?;
         Ok(exit)
+    }
+}
+
+/// Test runners report on stdout.
+fn with_last_output(failure: Failure, output: &Path) -> Failure {
+    let end = end_of(output, 1024).map(|(bytes, _)| decode(&bytes)).unwrap_or_default();
+    let Some(line) = end.lines().rfind(|line| !line.trim().is_empty()) else { return failure };
+    Failure {
+        cause: format!("{}; stdout ends: {}", failure.cause, one_line(line, 200)),
+        next: "read the step's output and activity, then resume the run".to_owned(),
+        ..failure
     }
 }

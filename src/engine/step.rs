@@ -1,5 +1,6 @@
 //! Running an agent step: its prompt, its attempts, and recording its result.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
+use super::citations::strings;
 use super::context::{RunContext, after, decode};
 use super::interrupt::{Interrupt, STEP_FAILED};
 use super::reply;
@@ -183,10 +185,10 @@ impl RunContext {
         let Call { step, agent, attempt, .. } = *call;
 
         if let Some(failure) = self.disabled.borrow().get(&agent.name) {
-            return Err(step_failed(&step.key, failure));
+            return Err(self.step_failed(&step.key, failure));
         }
         if let Some(failure) = same_model(step, agent.identity()) {
-            return Err(step_failed(&step.key, &failure));
+            return Err(self.step_failed(&step.key, &failure));
         }
         self.record(Event::Started(dispatch))?;
 
@@ -271,6 +273,7 @@ impl RunContext {
             Interrupt::failed(STEP_FAILED, Problem::new(cause, "give the step fewer or shorter inputs"))
         };
         let (inputs, mut texts, mut bytes) = (scope.read_by(step)?, Vec::new(), 0);
+        let mut told = HashSet::new();
         for (name, file) in step.inputs.iter().zip(&inputs) {
             bytes += self.size_of(&file.name);
             if bytes > PROMPT_LIMIT.bytes() {
@@ -279,10 +282,15 @@ impl RunContext {
             let text = text::decode(&self.content(file).await);
             let broken = if step.cites { self.broken_citations_in(&text) } else { Vec::new() };
             texts.push(json!({ "name": name, "text": text.trim_end(), "broken": broken }));
+            told.extend(broken);
         }
 
         let has_tools = agents::has_tools(agent);
         let mut values = step.values.clone();
+        let mut broken =
+            if step.cites { self.broken_citations_in(&strings(&step.values)) } else { Vec::new() };
+        broken.retain(|citation| !told.contains(citation));
+        values["broken"] = broken.into();
         values["inputs"] = texts.into();
         values["wants_project"] = (step.access != Access::None).into();
         values["sees_project"] = (step.access != Access::None && has_tools).into();
@@ -366,13 +374,17 @@ impl RunContext {
             }
             _ => {}
         }
-        if retry_at.is_some() { Ok(()) } else { room.and(Err(step_failed(&call.step.key, &failure))) }
+        if retry_at.is_some() { Ok(()) } else { room.and(Err(self.step_failed(&call.step.key, &failure))) }
     }
-}
 
-pub(super) fn step_failed(key: &str, failure: &Failure) -> Interrupt {
-    let reason = if failure.kind == FailureKind::Agent { "agent_failed" } else { STEP_FAILED };
-    Interrupt::failed(reason, Problem::new(format!("step {key} failed: {}", failure.cause), &failure.next))
+    pub(super) fn step_failed(&self, key: &str, failure: &Failure) -> Interrupt {
+        let reason = if failure.kind == FailureKind::Agent { "agent_failed" } else { STEP_FAILED };
+        let label = self.view().label_of(key).map(|label| format!(" ({label})")).unwrap_or_default();
+        Interrupt::failed(
+            reason,
+            Problem::new(format!("step {key}{label} failed: {}", failure.cause), &failure.next),
+        )
+    }
 }
 
 fn same_model(step: &Step, model: &str) -> Option<Failure> {

@@ -16,7 +16,7 @@ use crate::engine::{
 };
 use crate::problem::{Problem, ProblemKind, Problems, Result, refuse};
 use crate::settings::Land;
-use crate::store::event::{Decision, Stage};
+use crate::store::event::{Decision, Event, Stage};
 use crate::store::fact::Fact;
 use crate::store::run::Run;
 use crate::store::view::word;
@@ -133,13 +133,12 @@ impl Workflow for Rework {
         for task in self.revert.iter().chain(&self.task) {
             scope.show().fact(&format!("{}/listed", task.key), Fact::Task(task.fact()))?;
         }
+        let first = self.revert.iter().chain(&self.task).next();
+        if first.is_some_and(|task| !scope.recorded().has_effect(&TaskRecord::key(&task.key))) {
+            self.require_decision(scope)?;
+        }
         let revert = match &self.revert {
-            Some(task) => {
-                if !scope.recorded().has_effect(&TaskRecord::key(&task.key)) {
-                    self.refuse_if_overruled(scope)?;
-                }
-                Some(runner.revert(task, &self.commit, self.note.as_deref()).await?)
-            }
+            Some(task) => Some(runner.revert(task, &self.commit, self.note.as_deref()).await?),
             None => None,
         };
         if let Some(issue) = self.undone_issue {
@@ -148,6 +147,9 @@ impl Workflow for Rework {
             scope.effect("plan-marked", async || mark_plan(scope, &runner, stamp).await).await?;
         }
         let Some(task) = &self.task else { return Ok(Output { revert, landed: None }) };
+        // A redo may be stopped or skipped, so its plan is not done until it has landed.
+        let run = &scope.run;
+        mark_redo(scope, "plan-undone", task, |stamp| autodev::mark_reverted(&run.project, stamp)).await?;
 
         runner.check_base().await?;
         let brief = task.brief.clone() + &ProjectContext::load(scope, "base/context").await?.markdown();
@@ -156,9 +158,28 @@ impl Workflow for Rework {
         else {
             return Err(Interrupt::stopped("tasks_skipped"));
         };
+        let ready = run.settings.autodev.ready_statuses.first().filter(|_| self.config.land != Land::Merge);
+        let redone = |stamp: &String| autodev::mark_redone(&run.project, stamp, ready.map(String::as_str));
+        mark_redo(scope, "plan-redone", &task, redone).await?;
         reports::write_landed(scope, &task, &landed, &task.title).await?;
         Ok(Output { revert, landed: landed.commit })
     }
+}
+
+async fn mark_redo(
+    scope: &Scope,
+    key: &str,
+    task: &Task,
+    mark: impl Fn(&String) -> Result<bool>,
+) -> Result<(), Interrupt> {
+    let Some(stamp) = &task.plan else { return Ok(()) };
+    let marked = async || match mark(stamp) {
+        Ok(_) => Ok(()),
+        Err(problems) => {
+            scope.show().notice(format!("{} could not be marked: {problems}", trailers::plan_of(stamp)))
+        }
+    };
+    scope.effect(key, marked).await
 }
 
 /// The revert has landed, so a plan that cannot be marked stops nothing.
@@ -186,15 +207,32 @@ async fn mark_plan(scope: &Scope, runner: &TaskRunner<'_>, stamp: &String) -> Re
 }
 
 impl Rework {
-    /// The operator may have decided otherwise while this run was failed or stopped.
-    fn refuse_if_overruled(&self, scope: &Scope) -> Result<(), Interrupt> {
-        let reviewed = Run::open(scope.run.folder.sibling(&self.reviewed.run));
-        let latest = reviewed.ok().and_then(|mut run| run.view.reviews.remove(&self.reviewed.task));
-        let Some(later) = latest.filter(|review| review.run != Some(scope.run.origin())) else {
-            return Ok(());
+    /// A crash may have come between this run's start and the record of its decision, which the operator then makes
+    /// again. They may also have decided against a revert while this run was failed or stopped.
+    fn require_decision(&self, scope: &Scope) -> Result<(), Interrupt> {
+        let (own, mut reviews) = (Some(scope.run.origin()), Vec::new());
+        let read = Run::unread(scope.run.folder.sibling(&self.reviewed.run)).follow(|record, _| {
+            if let Event::Reviewed(review) = &record.event
+                && review.task == self.reviewed.task
+            {
+                reviews.push(review.clone());
+            }
+        });
+        let (cause, next) = match reviews.last() {
+            // The reviewed run may have been cleaned away.
+            _ if read.is_err() => return Ok(()),
+            Some(last) if last.run != own && self.revert.is_some() => (
+                format!("you have since chosen `{}` for this change", word(last.decision)),
+                "leave this run as it is",
+            ),
+            _ if reviews.iter().any(|review| review.run == own) => return Ok(()),
+            _ => (
+                "a crash came before your decision was on record".to_owned(),
+                "decide again in `watchdeck review`",
+            ),
         };
-        let cause = format!("you have since chosen `{}` for this change", word(later.decision));
-        Err(Interrupt::failed("not_reverted", Problem::new(cause, "leave this run as it is")))
+        let reason = if self.revert.is_some() { "not_reverted" } else { "not_decided" };
+        Err(Interrupt::failed(reason, Problem::new(cause, next)))
     }
 
     fn stages(&self) -> Vec<Stage> {

@@ -105,8 +105,8 @@ impl Citation {
 pub fn find(text: &str) -> Citations {
     let (mut files, mut links) = (IndexSet::new(), IndexSet::new());
     let mut past = 0;
-    for (at, _) in text.match_indices(':') {
-        if at < past {
+    for (at, sign) in text.match_indices([':', '#']) {
+        if at < past || sign == "#" && !text[at + 1..].starts_with('L') {
             continue;
         }
         let (before, after) = (&text[..at], &text[at + 1..]);
@@ -126,8 +126,12 @@ pub fn find(text: &str) -> Citations {
 }
 
 fn citation_at(before: &str, after: &str) -> Option<Citation> {
-    let (first, rest) = number(after)?;
-    let (last, rest) = rest.strip_prefix(['-', '–']).and_then(number).unwrap_or((first, rest));
+    // As in a link to a forge: `#L3-L5`.
+    fn line(text: &str) -> Option<(usize, &str)> {
+        number(text.strip_prefix('L').unwrap_or(text))
+    }
+    let (first, rest) = line(after)?;
+    let (last, rest) = rest.strip_prefix(['-', '–']).and_then(line).unwrap_or((first, rest));
     // A column.
     let rest = rest.strip_prefix(':').and_then(number).map_or(rest, |(_, rest)| rest);
     if rest.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -193,7 +197,7 @@ mod tests {
     #[test]
     fn citations_are_found_as_models_write_them() {
         let text = "See src/a.rs:12, (./b.py:3-5) and `my dir/[id].tsx:7`. In `c.go:9:14`: “if  err\n!= nil”. \
-                    **d.md:2** says \"go\". [e.js:1](e.js) src/a.rs:12. (app/(shop)/[[...id]].tsx:4) _f.py:1_";
+                    **d.md:2** says \"go\". [e.js:1](e.js) src/a.rs:12. (app/(shop)/[[...id]].tsx:4) _f.py:1_ g.c:L2 h.c#L3-L4 i.md#5";
         let expected = [
             "src/a.rs:12",
             "b.py:3-5",
@@ -203,6 +207,8 @@ mod tests {
             "e.js:1",
             "app/(shop)/[[...id]].tsx:4",
             "f.py:1",
+            "g.c:2",
+            "h.c:3-4",
         ];
         assert_eq!(found(text), expected);
     }

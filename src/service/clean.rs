@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Project, block_on, gate_check};
+use super::{Project, block_on, gate_check, review};
 use crate::engine::LockedRun;
 use crate::flows::task::Task;
 use crate::problem::{IoContext, Result};
@@ -16,6 +16,7 @@ use crate::store::disk::bytes_below;
 use crate::store::event::State;
 use crate::store::folder::RunFolder;
 use crate::store::lock::has_runner;
+use crate::store::status::Status;
 use crate::workspace::{Repository, Worktree, Worktrees};
 
 #[derive(Default, Serialize)]
@@ -25,6 +26,8 @@ pub struct Cleaned {
     pub removed_runs: Vec<String>,
     pub removed_branches: Vec<String>,
     pub kept: Vec<Kept>,
+    /// In the removed runs. Their commits stay.
+    pub unreviewed_changes: usize,
     pub freed_bytes: u64,
     /// Nothing was really removed.
     pub dry_run: bool,
@@ -140,6 +143,7 @@ impl Cleaned {
             }
         }
         let bytes = bytes_below(folder.path());
+        let unreviewed = Status::read(folder).map_or(0, |status| review::unreviewed(&status));
         if !self.dry_run {
             // Hidden first, so that a crash leaves no half of a run on view.
             let hidden = folder.path().with_file_name(format!(".removed-{}", folder.id()));
@@ -148,6 +152,7 @@ impl Cleaned {
                 .context("remove", folder.path())?;
         }
         self.freed_bytes += bytes;
+        self.unreviewed_changes += unreviewed;
         self.removed_runs.push(folder.id());
         Ok(())
     }

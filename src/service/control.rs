@@ -14,7 +14,7 @@ use crate::store::event::{Command, State};
 use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::watch::on_runner_exit;
-use crate::{flows, process};
+use crate::{flows, process, remote};
 
 /// A runner that takes longer to obey is stuck.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -78,10 +78,13 @@ impl Project {
         };
         let before = locked_run.view().seq;
         block_on(locked_run.stop())?;
-        let mut reader = BriefReader::of(folder);
+        let mut reader = BriefReader::of(folder.clone());
         let brief = reader.read()?;
         if reader.run.view.seq != before {
             brief.write();
+        }
+        if let Some(place) = &self.loaded.settings.remote {
+            block_on(remote::cancel_jobs(&place.temporal, &folder))?;
         }
         Ok(Receipt { run: reader.run, delivery })
     }

@@ -35,17 +35,16 @@ impl Project {
     }
 
     /// A typo in the settings must not keep the operator from a run that is under way.
-    pub fn despite_faults() -> Result<(Self, Vec<Problem>)> {
-        let library = library_here()?;
+    pub fn despite_faults(library: Library) -> (Self, Vec<Problem>) {
         let (loaded, faults) = settings::load_despite_faults(&library);
-        Ok((Self::with(library, loaded), faults))
+        (Self::with(library, loaded), faults)
     }
 
     fn of(library: Library) -> Result<Self> {
         settings::load(&library).map(|loaded| Self::with(library, loaded))
     }
 
-    pub(super) fn with(library: Library, loaded: Loaded) -> Self {
+    fn with(library: Library, loaded: Loaded) -> Self {
         let runs = library.project.join(&loaded.settings.runs_dir);
         // A run has one spelling, since its processes are found by it.
         let runs = Runs::at(runs.canonicalize().unwrap_or(runs));

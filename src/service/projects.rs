@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use super::Project;
 use crate::formats::library::Library;
-use crate::settings;
 use crate::store::artifacts::sha256;
 use crate::workspace::state_folder;
 
@@ -24,8 +23,7 @@ impl Project {
         roots.sort();
         let mut others: Vec<Self> = Vec::new();
         for library in roots.into_iter().map(Library::for_project) {
-            let loaded = settings::load_despite_faults(&library).0;
-            let project = Self::with(library, loaded);
+            let project = Self::despite_faults(library).0;
             if project.runs.dir().is_dir()
                 && others.iter().chain([self]).all(|known| known.runs.dir() != project.runs.dir())
             {

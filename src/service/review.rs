@@ -16,7 +16,7 @@ use crate::store::folder::RunFolder;
 use crate::store::run::Run;
 use crate::store::status::{Status, TaskStatus};
 use crate::store::view::{View, word};
-use crate::text::decode;
+use crate::text::{decode, one_line};
 
 /// Each doubt outweighs all that follow it.
 const WEIGHT_OF_NOT_DONE: u32 = 1 << 3;
@@ -69,6 +69,12 @@ pub fn changes_with_rework(folder: &RunFolder, view: &View) -> Vec<Change> {
     all
 }
 
+/// How many of the run's changes have no decision.
+pub fn unreviewed(status: &Status) -> usize {
+    let is_change = |task: &&TaskStatus| task.commit.is_some() && task.id != rework::REVERT;
+    status.tasks.iter().flatten().filter(is_change).filter(|task| task.review.is_none()).count()
+}
+
 /// Once the revert that `review` calls for has landed.
 pub fn revert_commit(folder: &RunFolder, review: &Review) -> Option<String> {
     let tasks = Status::read(&folder.sibling(review.run.as_ref()?)).ok()?.tasks?;
@@ -87,6 +93,21 @@ impl Change {
             .find_map(|(key, decision)| (self.id == key).then_some(decision))
     }
 
+    pub fn allows(&self, decision: Decision) -> bool {
+        match self.review {
+            Some(Decision::Redo) => false,
+            Some(Decision::Revert) => decision == Decision::Redo,
+            _ => self.reverted_in.is_none() || matches!(decision, Decision::Revert | Decision::Redo),
+        }
+    }
+
+    /// For a decision that fell through.
+    pub fn setback(&self) -> Option<String> {
+        let reverted =
+            self.reverted_in.as_ref().map(|commit| format!(", but the change is reverted, in {commit:.10}"));
+        Some(format!("{} did not land{}", word(self.fell_through?), reverted.unwrap_or_default()))
+    }
+
     /// A validator that passes a change often has remarks, so those alone do not count.
     pub fn is_doubtful(&self) -> bool {
         self.weight >= WEIGHT_OF_NOT_DONE
@@ -95,11 +116,13 @@ impl Change {
     fn of(folder: &RunFolder, view: &View, task: &Task) -> Option<Self> {
         let (commit, verdict) = (task.commit.clone()?, task.verdict.as_ref()?);
         let report = format!("{}/attempt-{}/report.md", task.key, task.attempt);
-        let not_done = PROMPT.read(&folder.join(&report)).ok().and_then(|text| not_done(&decode(&text)));
+        let not_done = left_undone(folder, &report);
         // A revert or a task that did not land leaves the change to be decided on again.
+        let reverted_in = view.reviews.get(&task.key).and_then(|review| revert_commit(folder, review));
         let stands = |review: &&Review| {
             let status = review.run.as_ref().map(|run| Status::read(&folder.sibling(run)));
-            !matches!(status, Some(Ok(Status { state: State::Failed | State::Stopped, .. })))
+            review.decision == Decision::Revert && reverted_in.is_some()
+                || !matches!(status, Some(Ok(Status { state: State::Failed | State::Stopped, .. })))
         };
         let decided = view.reviews.get(&task.key);
         let fell_through = decided.filter(|review| !stands(review)).map(|review| review.decision);
@@ -121,7 +144,7 @@ impl Change {
             attempts: task.attempt,
             findings: TaskStatus::of(task, view).findings,
             not_done,
-            reverted_in: decided.and_then(|review| revert_commit(folder, review)),
+            reverted_in,
             fell_through,
             weight: doubts.iter().fold(0, |weight, (holds, _)| weight * 2 + u32::from(*holds)),
             doubts: doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect(),
@@ -130,6 +153,16 @@ impl Change {
             review: decided.map(|review| review.decision).filter(|_| fell_through.is_none()),
         })
     }
+}
+
+pub(super) fn left_undone(folder: &RunFolder, report: &str) -> Option<String> {
+    not_done(&decode(&PROMPT.read(&folder.join(report)).ok()?))
+}
+
+/// What a worker has not done, in one line.
+pub fn not_done_line(text: &str, width: usize) -> String {
+    let items = format!("\n{text}").replace("\n- ", " · ").replace("\n* ", " · ");
+    format!("Not done: {}", one_line(items.trim_start_matches(" · "), width))
 }
 
 /// What the report has under the heading that the worker's prompt asks for.
@@ -191,15 +224,29 @@ impl Project {
     ) -> Result<(Change, Option<Opened>)> {
         let folder = self.run_to_change(Some(name), "review a change")?;
         let (change, task_record, run) = read_change(folder.clone(), id)?;
-        if let Some(earlier @ (Decision::Revert | Decision::Redo)) = change.review
-            && (decision, earlier) != (Decision::Redo, Decision::Revert)
+        if let Some(earlier) = change.review
+            && !change.allows(decision)
         {
             let cause = format!("you have chosen `{}` for {} already", word(earlier), change.id);
             return ProblemKind::Conflict.refuse(cause, "see that run in `watchdeck list`");
         }
+        if let Some(commit) = &change.reverted_in
+            && !change.allows(decision)
+        {
+            let cause = format!("{} was reverted in {commit:.10}, and its redo did not land", change.id);
+            return ProblemKind::Conflict
+                .refuse(cause, "choose `redo` to try again, or `revert` to leave it out");
+        }
+        // All that is left of such a revert is to put it on record.
+        let reverted_by = run
+            .view
+            .reviews
+            .get(&change.id)
+            .and_then(|review| review.run.clone())
+            .filter(|_| decision == Decision::Revert && change.reverted_in.is_some());
         self.learn_secrets();
         let note = note.map(|note| self.redact_request(note.trim())).filter(|note| !note.is_empty());
-        let opened = if decision == Decision::Accept {
+        let opened = if decision == Decision::Accept || reverted_by.is_some() {
             None
         } else {
             let report =
@@ -220,7 +267,7 @@ impl Project {
             task: change.id.clone(),
             decision,
             note,
-            run: opened.as_ref().map(|opened| opened.folder().id()),
+            run: opened.as_ref().map(|opened| opened.folder().id()).or(reverted_by),
         };
         record(folder, review)?;
         Ok((Change { review: Some(decision), ..change }, opened))

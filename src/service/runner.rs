@@ -13,6 +13,8 @@ use super::{Opened, Project, watchdog};
 use crate::agents::{Local, Secrets};
 use crate::engine::{self, LockedRun, Observer, Runner, WhenIdle};
 use crate::problem::{IoContext, Result};
+use crate::store::commands;
+use crate::store::event;
 use crate::store::folder::RunFolder;
 use crate::store::lock::RunLock;
 use crate::{flows, itself, remote};
@@ -68,14 +70,22 @@ impl Opened {
             None => Arc::new(Local::default()),
         };
         let runner = Runner { project: project.root().to_owned(), settings, executor, when_idle, observer };
-        let watchdog = Once::new();
+        let (watchdog, folder) = (Once::new(), locked_run.folder.clone());
         let ended = block_on(engine::run(locked_run, runner, async |scope| {
             // Not before the runner listens for signals, or one could be caught and never acted on.
             watchdog.call_once(|| watchdog::start(scope.run.folder.clone()));
             workflow.start(scope).await
         }));
         phone.into_iter().for_each(Phone::finish);
-        ended
+        ended?;
+        let is_notice =
+            |(_, command): &(PathBuf, event::Command)| matches!(command, event::Command::Notice { .. });
+        if commands::pending(&folder).iter().any(is_notice)
+            && let Some(mut locked_run) = LockedRun::take(&folder)?
+        {
+            locked_run.take_notices()?;
+        }
+        Ok(())
     }
 }
 

@@ -14,6 +14,9 @@ pub struct Alert {
     pub event: AlertKind,
     /// One inert line.
     pub text: String,
+    /// The text without its cause, which may be an agent's or a gate's output.
+    #[serde(skip)]
+    pub headline: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,27 +29,33 @@ pub enum AlertKind {
 
 impl Alert {
     pub fn new(event: AlertKind, text: &str) -> Self {
-        Self { event, text: one_line(text, WIDTH) }
+        Self { event, text: one_line(text, WIDTH), headline: one_line(text, WIDTH) }
+    }
+
+    fn because(self, cause: &str) -> Self {
+        Self { text: one_line(&format!("{}: {cause}", self.text), WIDTH), ..self }
     }
 
     /// `view` is the one after `record`.
     pub fn of(record: &Record, view: &View) -> Option<Self> {
-        let (event, text) = match &record.event {
-            Event::Asked(question) => (AlertKind::Question, format!("Needs you: {}", question.headline())),
+        Some(match &record.event {
+            Event::Asked(question) => {
+                Self::new(AlertKind::Question, "Needs you").because(question.headline())
+            }
             // A task speaks for its steps.
             Event::AttemptFailed { key, failure, retry_at: None, .. }
                 if !matches!(failure.kind, FailureKind::Cancelled | FailureKind::UsageLimit)
                     && !view.tasks.contains_key(owner(key)) =>
             {
-                (AlertKind::Failure, format!("Step {key} failed: {}", failure.cause))
+                Self::new(AlertKind::Failure, &format!("Step {key} failed")).because(&failure.cause)
             }
             Event::Told { fact: Fact::Task(task), .. } if task.state == TaskState::Failed => {
-                (AlertKind::Failure, format!("{}, attempt {}: {}", task.title, task.attempt, task.detail))
+                Self::new(AlertKind::Failure, &format!("{}, attempt {}", task.title, task.attempt))
+                    .because(&task.detail)
             }
             Event::Closed { state, message, .. } => return Self::of_end(*state, message.as_deref()),
             _ => return None,
-        };
-        Some(Self::new(event, &text))
+        })
     }
 
     /// None for a run that only waits for the operator.
@@ -58,6 +67,6 @@ impl Alert {
             State::Stopped | State::Interrupted => format!("The run was {}", word(state)),
         };
         let cause = message.and_then(|message| message.lines().next());
-        Some(Self::new(AlertKind::End, &cause.map_or(ended.clone(), |cause| format!("{ended}: {cause}"))))
+        Some(cause.into_iter().fold(Self::new(AlertKind::End, &ended), Self::because))
     }
 }

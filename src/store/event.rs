@@ -411,6 +411,9 @@ pub struct Answer {
     pub via: Option<String>,
 }
 
+/// The reason of a run that the operator has stopped.
+pub const BY_OPERATOR: &str = "operator";
+
 /// A file in `.run/commands/`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
@@ -461,4 +464,10 @@ pub enum Decision {
     Revert,
     Redo,
     FollowUp,
+}
+
+impl State {
+    pub fn is_by_operator(self, reason: Option<&str>) -> bool {
+        self == Self::Stopped && reason == Some(BY_OPERATOR)
+    }
 }

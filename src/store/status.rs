@@ -127,6 +127,11 @@ pub struct Summary {
 }
 
 impl Status {
+    /// The questions that the operator is reminded of: none, once they have stopped the run.
+    pub fn reminders(&self) -> &[Question] {
+        if self.state.is_by_operator(self.reason.as_deref()) { &[] } else { &self.questions }
+    }
+
     pub fn of(run: &Run) -> Self {
         Self::from_view(&run.view).in_folder(&run.folder, &run.pending_answers)
     }

@@ -198,6 +198,11 @@ impl View {
         self.questions.values().filter(|asked| asked.is_open())
     }
 
+    /// Its questions can still be answered, but nobody is reminded of them.
+    pub fn was_stopped(&self) -> bool {
+        self.state.is_by_operator(self.reason.as_deref())
+    }
+
     /// The id that this run shares with its forks and parents.
     pub fn origin(&self, folder: &RunFolder) -> String {
         self.fork.as_ref().map_or_else(|| folder.id(), |fork| fork.origin.clone())

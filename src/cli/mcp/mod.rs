@@ -13,7 +13,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use self::tools::TOOLS;
 use super::Exit;
-use crate::problem::{Problem, Result};
+use crate::formats::library::Library;
+use crate::problem::{IoContext, Problem, Result};
 use crate::service::{Project, block_on};
 
 const INSTRUCTIONS: &str = "watchdeck runs workflows of AI agents in this project, in the background. Start a run, wait for it, then \
@@ -63,7 +64,12 @@ impl ServerHandler for Server {
         let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
         let call = TOOLS.iter().find(|tool| tool.name == request.name).ok_or_else(unknown)?.call;
         let (project, arguments) = (self.project.clone(), request.arguments.unwrap_or_default().into());
-        let done = tokio::task::spawn_blocking(move || call(&Project::at(project)?, arguments)).await;
+        let done = tokio::task::spawn_blocking(move || {
+            project.canonicalize().context("open", &project)?;
+            // Starting a run is a command of its own, which refuses faulty settings.
+            call(&Project::despite_faults(Library::for_project(project)).0, arguments)
+        })
+        .await;
         // As a result and not as a protocol error, so that the model reads the cause.
         Ok(match done.map_err(|bug| ErrorData::internal_error(bug.to_string(), None))? {
             Ok(value) => CallToolResult::success(vec![ContentBlock::text(value.to_string())]),

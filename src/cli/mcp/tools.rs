@@ -171,7 +171,7 @@ impl Call for Start {
 
 fn summary(status: &Status) -> Value {
     let Status { run, kind, title, state, reason, created_at, tokens, cost_usd, .. } = status;
-    let questions = status.questions.len();
+    let questions = status.reminders().len();
     json!({
         "run": run, "kind": kind, "title": title, "state": state, "reason": reason, "created_at": created_at,
         "tokens": tokens, "cost_usd": cost_usd, "open_questions": questions,
@@ -277,7 +277,7 @@ impl Call for Questions {
         let statuses = project.statuses().0;
         Ok(statuses
             .iter()
-            .flat_map(|status| status.questions.iter().map(|question| question_json(status, question)))
+            .flat_map(|status| status.reminders().iter().map(|question| question_json(status, question)))
             .collect())
     }
 }

@@ -7,6 +7,7 @@ use crate::console::glyphs::{self, Mark};
 use crate::console::theme::Role;
 use crate::flows::task::{BaseGates, SETUP};
 use crate::formats::artifact_name::INPUT;
+use crate::store::event::Decision;
 use crate::store::fact::{Check, CheckState, Fact, GateRun, GateState, Grade, Task, TaskState};
 use crate::store::view::{Step, StepState, View, is_under, owner, word};
 
@@ -84,16 +85,7 @@ pub(super) fn of_step(step: &Step, indent: &'static str) -> Entry {
 
 fn of_gate(gate: &GateRun) -> Entry {
     let (mark, file) = (Some(glyphs::of_gate(gate.state)), Some(gate.log.clone()));
-    Entry {
-        mark,
-        file,
-        indent: "  ",
-        ..Entry::file(
-            &gate.log,
-            &if gate.id == SETUP { "set-up".to_owned() } else { format!("gate {}", gate.id) },
-            "",
-        )
-    }
+    Entry { mark, file, indent: "  ", ..Entry::file(&gate.log, &gate_name(gate), "") }
 }
 
 /// Only for a check that has an output of its own.
@@ -147,6 +139,14 @@ pub fn attempt_key(task: &Task) -> String {
     format!("{}/attempt-{}", task.key, task.attempt)
 }
 
+/// Whether the step belongs to an attempt that is over, so that no resume comes back to it.
+pub fn is_left_behind(view: &View, step: &Step) -> bool {
+    let Some(task) = view.tasks.get(owner(&step.key)) else { return false };
+    let mut over = 1..task.attempt + u32::from(task.state == TaskState::Failed);
+    matches!(task.state, TaskState::Landed | TaskState::Done | TaskState::Skipped)
+        || over.any(|number| is_under(&step.key, &format!("{}/attempt-{number}", task.key)))
+}
+
 pub fn is_busy(task: &Task) -> bool {
     matches!(
         task.state,
@@ -168,6 +168,14 @@ pub fn mark(view: &View, task: &Task) -> Mark {
         _ if is_asked(view, task) => (glyphs::QUESTION, Role::Attention),
         TaskState::Pending => glyphs::of_step(StepState::Pending),
         TaskState::Waiting => (glyphs::HELD, Role::Attention),
+        TaskState::Landed
+            if view
+                .reviews
+                .get(&task.key)
+                .is_some_and(|review| matches!(review.decision, Decision::Revert | Decision::Redo)) =>
+        {
+            (glyphs::STOPPED, Role::Attention)
+        }
         TaskState::Landed | TaskState::Done => glyphs::of_step(StepState::Done),
         TaskState::Failed => glyphs::of_step(StepState::Failed),
         TaskState::Skipped => (glyphs::STOPPED, Role::Muted),
@@ -176,11 +184,21 @@ pub fn mark(view: &View, task: &Task) -> Mark {
     }
 }
 
+fn is_setting_up_for_worker(view: &View, task: &Task) -> bool {
+    let worker = view.steps.get(&format!("{}/worker", attempt_key(task)));
+    task.gates.first().is_some_and(|gate| gate.id == SETUP)
+        && worker.is_none_or(|step| step.state != StepState::Done)
+}
+
+pub fn gate_name(gate: &GateRun) -> String {
+    if gate.id == SETUP { "set-up".to_owned() } else { format!("gate {}", gate.id) }
+}
+
 /// How the attempt stands with the worker, the gates, the proof, the validator and the landing.
 pub fn way(view: &View, task: &Task) -> [Mark; 5] {
     let reached = match task.state {
         TaskState::Pending | TaskState::Working => 0,
-        TaskState::Gating => 1,
+        TaskState::Gating => usize::from(!is_setting_up_for_worker(view, task)),
         TaskState::Proving => 2,
         TaskState::Validating => 3,
         TaskState::Landed | TaskState::Done => 5,

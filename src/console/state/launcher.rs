@@ -129,6 +129,7 @@ pub struct Queued {
 #[derive(Debug, Deserialize)]
 pub struct Skipped {
     pub file: String,
+    pub title: Option<String>,
     pub reason: String,
     pub finished: bool,
 }

@@ -56,13 +56,13 @@ impl Console {
             }
             Action::Review if self.dialog.as_ref().is_some_and(|dialog| *dialog != Dialog::Brief) => false,
             Action::Review => run.is_some_and(|run| run.view.landed().any(|task| task.verdict.is_some())),
-            Action::AcceptChange => self.review.change().is_some_and(|change| change.review.is_none()),
-            Action::Revert | Action::FollowUp | Action::Redo => {
-                self.review.change().is_some_and(|change| match change.review {
-                    Some(Decision::Revert) => action == Action::Redo,
-                    review => review != Some(Decision::Redo),
-                })
-            }
+            Action::AcceptChange => self
+                .review
+                .change()
+                .is_some_and(|change| change.review.is_none() && change.allows(Decision::Accept)),
+            Action::Revert => self.review.allows(Decision::Revert),
+            Action::Redo => self.review.allows(Decision::Redo),
+            Action::FollowUp => self.review.allows(Decision::FollowUp),
             Action::Right if self.dialog == Some(Dialog::Review) => self.review.files.len() > 1,
             Action::PageDown if self.dialog == Some(Dialog::Review) => self.review.text.progress.is_some(),
             Action::Task | Action::SkipTask => self.open_task().is_some(),

@@ -32,6 +32,10 @@ impl Review {
         self.changes.get(self.selected)
     }
 
+    pub fn allows(&self, decision: Decision) -> bool {
+        self.change().is_some_and(|change| change.allows(decision))
+    }
+
     pub fn left(&self) -> usize {
         self.changes.iter().filter(|change| change.review.is_none()).count()
     }

@@ -93,10 +93,13 @@ impl RunList {
         self.projects.iter().find(|project| run.path().parent() == Some(project.runs.dir()))
     }
 
-    /// `text`, after the name of the run's project if every project is shown.
+    /// `text`, after the name of the run's project if every project is shown. Namesakes get their parent's too.
     pub fn in_project(&self, run: &RunFolder, text: &str) -> String {
-        let name = self.project_of(run).and_then(|project| project.root().file_name());
-        name.map_or_else(|| text.to_owned(), |name| format!("{}: {text}", name.display()))
+        let Some(root) = self.project_of(run).map(Project::root) else { return text.to_owned() };
+        let namesakes =
+            self.projects.iter().filter(|other| other.root().file_name() == root.file_name()).count();
+        let above = root.ancestors().nth(namesakes.min(2)).unwrap_or(root);
+        format!("{}: {text}", root.strip_prefix(above).unwrap_or(root).display())
     }
 
     pub fn title(&self, run: &RunFolder) -> String {
@@ -139,7 +142,7 @@ pub fn as_listed(runs: &Runs, run: RunFolder) -> RunFolder {
 
 impl Entry {
     pub fn questions(&self) -> &[Question] {
-        self.status.as_ref().map_or(&[], |status| &status.questions)
+        self.status.as_ref().map_or(&[], Status::reminders)
     }
 
     /// Lower comes first.

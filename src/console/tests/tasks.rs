@@ -53,6 +53,7 @@ pub(super) fn night(desk: &Desk, words: &str) -> Scripted {
         max_workers: 3,
         breaker_threshold: 3,
         stack: "plain".into(),
+        stop_at: None,
         branch: "main".into(),
         gates: vec![("test".into(), "enforced".into()), ("lint".into(), "declared".into())],
     }));

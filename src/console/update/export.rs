@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::console::jobs::Job;
 use crate::console::state::{Console, Dialog, Pane, Toast};
 use crate::problem::{IoContext, Result};
 use crate::settings::PROJECT_FILE;
+use crate::store::event::Command;
 use crate::text::{counted, decode, inert};
 
 /// Terminals drop a sequence past about 100 kB, and this one grows by a third when it is encoded.
@@ -48,6 +50,10 @@ impl Console {
     pub fn edited(&mut self, toast: Option<Toast>) {
         self.toast = toast;
         self.runs.changed(&[]);
+        // Else the runner would learn of the edit only by refusing the answer.
+        if let Some((run, _)) = self.question().filter(|_| self.focus == Pane::Inbox) {
+            self.jobs.push(Job::Send(run.clone(), Command::Recheck));
+        }
         if self.dialog == Some(Dialog::Launcher) {
             self.preview_launch_afresh();
         }

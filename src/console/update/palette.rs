@@ -24,7 +24,7 @@ impl Console {
             let status = entry.status.as_ref().ok()?;
             Some(Item {
                 label: one_line(&status.title, 200),
-                note: if status.questions.is_empty() { word(status.state) } else { "needs you".to_owned() },
+                note: if status.reminders().is_empty() { word(status.state) } else { "needs you".to_owned() },
                 target: Target::Run(entry.folder.clone(), glyphs::of_run(status.state)),
             })
         });

@@ -66,7 +66,7 @@ fn about_run(console: &Console, run: &Run) -> Option<Remark> {
         Some(message) => format!("{what}: {}", one_line(message, CAUSE_WIDTH)),
         None => format!("{what}."),
     };
-    if let Some(asked) = run.open_questions().next() {
+    if let Some(asked) = run.open_questions().next().filter(|_| !run.view.was_stopped()) {
         let next = format!("Press {} to answer.", key_of(Action::Inbox));
         // The table says which task a question is about, which leaves the room to the change.
         if let Some(task) = console.task().filter(|_| run.view.tasks.contains_key(owner(&asked.question.key)))

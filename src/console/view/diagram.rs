@@ -14,7 +14,7 @@ use crate::console::glyphs;
 use crate::console::theme::{Role, Theme};
 use crate::store::event::StepKind;
 use crate::store::view::{Step, StepState, View, word};
-use crate::text::{clip, clock, one_line};
+use crate::text::{clip, clip_name, clock, one_line};
 
 pub struct Drawing<'a> {
     pub theme: &'a Theme,
@@ -235,7 +235,7 @@ impl Drawing<'_> {
         let indent = if placed.is_first { 2 } else { 4 };
         let brief =
             time.as_ref().filter(|_| !placed.has_details).map(|time| format!(" {time}")).unwrap_or_default();
-        let name = clip(&placed.item.name, width.saturating_sub(indent + brief.len()));
+        let name = clip_name(&placed.item.name, width.saturating_sub(indent + brief.len()));
         let style = if role == Role::Muted && self.view.is_some() { theme[role] } else { Style::new() };
         let line = Line::from(vec![
             theme.span(Role::Muted, then),

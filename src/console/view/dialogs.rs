@@ -10,6 +10,7 @@ use super::{brief, setup};
 use crate::console::actions::{Action, Binding, Scope, key_of, table};
 use crate::console::glyphs;
 use crate::console::layout::{dialog, inside};
+use crate::console::outline::tasks::is_left_behind;
 use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::{Console, Dialog};
 use crate::console::theme::{Role, Theme};
@@ -150,7 +151,10 @@ fn resume(console: &Console, folder: &RunFolder, width: usize) -> Vec<Row> {
         (&[Pending, Held, Open], "still to run"),
     ];
     for (states, what) in groups {
-        let steps = console.runs.followed.get(folder).into_iter().flat_map(|run| run.view.steps.values());
+        let views = console.runs.followed.get(folder).into_iter().map(|run| &run.view);
+        let steps = views.flat_map(|view| {
+            view.steps.values().filter(|step| step.state == Done || !is_left_behind(view, step))
+        });
         let roles: Vec<String> =
             steps.filter(|step| states.contains(&step.state)).map(|step| step.role.clone()).collect();
         rows.extend(fate(theme, states[0], what, &roles, width));

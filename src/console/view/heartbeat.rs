@@ -1,5 +1,6 @@
 //! An autodev run's vital signs, and its log of ticks.
 
+use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
@@ -116,7 +117,14 @@ impl<'a> Signs<'a> {
             true => (Role::Running, format!("{} ", glyphs::RUNNING)),
             false => (Role::Muted, format!("{} ", glyphs::PENDING)),
         };
-        (0..most.min(8)).map(seat).chain([(Role::Text, format!("{busy} of {most} busy"))]).collect()
+        let until =
+            self.heartbeat.stop_at.filter(|_| !self.view.closed).map(|at| TimeZone::system().to_datetime(at));
+        let until = until.map(|at| (Role::Muted, format!(" until {}", at.strftime("%H:%M"))));
+        (0..most.min(8))
+            .map(seat)
+            .chain([(Role::Text, format!("{busy} of {most} busy"))])
+            .chain(until)
+            .collect()
     }
 
     fn budget(&self, cells: usize) -> Phrase {

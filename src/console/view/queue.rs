@@ -39,7 +39,7 @@ pub fn draw(theme: &Theme, plan: &Plan, area: Rect, buffer: &mut Buffer) {
         ]
     }));
     rows.extend(skipped.iter().take(room - of_queue).map(|plan| {
-        let name = plan.file.rsplit('/').next().unwrap_or_default();
+        let name = plan.title.as_deref().or(plan.file.rsplit('/').next()).unwrap_or_default();
         let (glyph, why) =
             waits_for(&plan.reason).map_or((glyphs::SKIPPED, plan.reason.clone()), |why| (WAITING.0, why));
         vec![(Role::Text, format!("{glyph} {name}  ")), (Role::Muted, why)]

@@ -17,7 +17,7 @@ use crate::console::outline::tasks::grade_phrase;
 use crate::console::reader::wrap::{Row, plain};
 use crate::console::state::Console;
 use crate::console::theme::{Role, Theme};
-use crate::service::review::Change;
+use crate::service::review::{Change, not_done_line};
 use crate::store::event::Decision;
 use crate::store::view::word;
 use crate::text::{counted, one_line};
@@ -106,14 +106,11 @@ fn standing(theme: &Theme, change: &Change) -> (glyphs::Mark, Row) {
 fn facts(console: &Console, width: usize) -> Vec<Row> {
     let (theme, Some(change)) = (&console.theme, console.review.change()) else { return Vec::new() };
     let item = |glyph, text: &str| marked(theme.span(Role::Attention, glyph), text, Style::new(), width);
-    let not_done = change
-        .not_done
-        .iter()
-        .flat_map(|text| item(glyphs::PENDING, &format!("Not done: {}", one_line(text, 2000))));
+    let not_done = change.not_done.iter().flat_map(|text| item(glyphs::PENDING, &not_done_line(text, 2000)));
     let findings = change.findings.iter().flat_map(|finding| item(glyphs::BULLET, finding));
     let doubts = Some(change.doubts.join("; ")).filter(|doubts| !doubts.is_empty());
-    let fell_through = change.fell_through.iter().flat_map(|decision| {
-        let text = format!("Your {} did not land. Its run says why.", word(decision));
+    let fell_through = change.setback().into_iter().flat_map(|setback| {
+        let text = format!("Your {setback}. Its run says why.");
         marked(theme.span(Role::Failure, glyphs::FAILED), &text, theme[Role::Failure], width)
     });
     let rows: Vec<Row> = fell_through.chain(not_done).chain(findings).collect();

@@ -14,6 +14,7 @@ use crate::console::state::runs::{Entry, parked};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
 use crate::flows;
+use crate::service::review::unreviewed;
 use crate::store::event::State;
 use crate::store::folder::RunFolder;
 use crate::store::log::fault_label;
@@ -75,13 +76,16 @@ fn draw_entry(console: &Console, entry: &Entry, area: Rect, buffer: &mut Buffer)
     let (status, now) = console.listed(entry);
     let ((glyph, role), name, state, details) = match status {
         Ok(status) => {
-            let state = if status.questions.is_empty() { status.state } else { State::Waiting };
+            let state = if status.reminders().is_empty() { status.state } else { State::Waiting };
             let done = status.steps.iter().filter(|step| step.state == StepState::Done).count();
             let since = |then| Duration::try_from(now.duration_since(then)).unwrap_or_default();
             let (brief, state_word) = match state {
                 State::Running => (format!("{done}/{}", status.steps.len()), clock(since(status.created_at))),
-                State::Waiting if !status.questions.is_empty() => (String::new(), "needs you".to_owned()),
-                State::Done => (age(since(status.updated_at)), word(state)),
+                State::Waiting if !status.reminders().is_empty() => (String::new(), "needs you".to_owned()),
+                State::Done => match unreviewed(status) {
+                    0 => (age(since(status.updated_at)), word(state)),
+                    changes => (age(since(status.updated_at)), format!("{changes} to review")),
+                },
                 _ => (String::new(), word(state)),
             };
             let view = console.runs.followed.get(&entry.folder).map(|run| &run.view);

@@ -9,7 +9,9 @@ use super::chrome::{Targets, first_shown, fitted, put, put_rows, say, select, sh
 use super::heartbeat;
 use crate::console::glyphs;
 use crate::console::layout::inside;
-use crate::console::outline::tasks::{grade_phrase, is_asked, mark, short_commit, telling_gate, way};
+use crate::console::outline::tasks::{
+    gate_name, grade_phrase, is_asked, mark, short_commit, telling_gate, way,
+};
 use crate::console::outline::{Entry, Outline, Phrase, with_dots};
 use crate::console::state::{Console, Pane};
 use crate::console::theme::Role;
@@ -101,7 +103,7 @@ fn outcome(view: &View, task: &Task) -> ((Role, String), String) {
             }
             _ => format!("landed {commit}"),
         },
-        (TaskState::Gating, _, Some(gate)) => format!("gate {}", gate.id),
+        (TaskState::Gating, _, Some(gate)) => gate_name(gate),
         (state, ..) => word(state),
     };
     let review = review.map(|decision| format!("your review: {}", word(decision)));

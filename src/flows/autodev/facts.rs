@@ -21,6 +21,8 @@ pub struct HeartbeatSettings {
     pub branch: String,
     /// Each id with `enforced`, `declared` or `aspirational`, or `no command`.
     pub gates: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_at: Option<Timestamp>,
 }
 
 /// A tick that has ended.

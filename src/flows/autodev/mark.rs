@@ -18,6 +18,7 @@ use crate::text::encode_like;
 use crate::workspace::trailers;
 
 const DONE: &str = "done";
+const REVERTED: &str = "reverted";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,6 +62,15 @@ pub fn mark_done(project: &Path, plan: &Plan, ready_statuses: &[String]) -> Resu
 
 /// Keeps the plan file with this stamp from running again, and from counting as finished. False if there is none.
 pub fn mark_reverted(project: &Path, stamp: &String) -> Result<bool> {
+    change_status(project, stamp, |_| true, REVERTED)
+}
+
+/// Undoes `mark_reverted`. With `ready` it gets that status, and the next scan that sees its work marks it done.
+pub fn mark_redone(project: &Path, stamp: &String, ready: Option<&str>) -> Result<bool> {
+    change_status(project, stamp, |status| status == REVERTED, ready.unwrap_or(DONE))
+}
+
+fn change_status(project: &Path, stamp: &String, applies: fn(&str) -> bool, new: &str) -> Result<bool> {
     let file = trailers::plan_of(stamp);
     let path = project.join(file);
     if !path.is_file() {
@@ -68,10 +78,12 @@ pub fn mark_reverted(project: &Path, stamp: &String) -> Result<bool> {
     }
     let bytes = read_bytes(&path)?;
     let document = Document::new(&path, &bytes)?;
-    let Some(status) = status_of(&document)?.filter(|_| stamps(file, &document).contains(stamp)) else {
+    let Some(status) = status_of(&document)?
+        .filter(|status| applies(status.word.trim()) && stamps(file, &document).contains(stamp))
+    else {
         return Ok(false);
     };
-    let marked = with_status(&path, &bytes, &status, "reverted")?;
+    let marked = with_status(&path, &bytes, &status, new)?;
     replace_file(&path.canonicalize().context("open", &path)?, &marked[..]).map(|()| true)
 }
 

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use self::facts::Tick;
 use self::heartbeat::Heartbeat;
-pub use self::mark::mark_reverted;
+pub use self::mark::{mark_redone, mark_reverted};
 use self::tracker::Tracker;
 pub use self::tracker::add_requests;
 use super::task::{Choices, TaskConfig, TaskRunner};

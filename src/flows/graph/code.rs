@@ -15,6 +15,7 @@ use crate::formats::Access;
 use crate::formats::workflow::expression::printed;
 use crate::formats::workflow::{Action, Step};
 use crate::problem::Problem;
+use crate::store::artifacts::sha256;
 use crate::store::fact::Fact;
 use crate::text::title_of;
 
@@ -40,6 +41,18 @@ impl<'a> Code<'a> {
     /// The key of a step of `scope`, as the runner's scope knows it.
     fn key(&self, scope: &Scope, key: &str) -> String {
         scope.full_name(key)[self.scope.full_name("").len()..].to_owned()
+    }
+
+    /// After an edit or in a fork a step may ask for other work than before. That is a new task, for which what the
+    /// earlier one has made or landed must not pass.
+    async fn task_key(&self, step: &str, text: &str) -> Result<String, Interrupt> {
+        let (digest, mut key, mut number) = (sha256(text.as_bytes()), Task::key_for(step), 1);
+        while self.scope.effect(&format!("{key}/text"), async || Ok(digest.clone())).await? != digest {
+            self.runner.abandon(&key, "its step asks for other work now")?;
+            number += 1;
+            key = Task::key_for(&format!("{step}#{number}"));
+        }
+        Ok(key)
     }
 
     /// Not before the first task, since a condition may skip them all.
@@ -96,8 +109,13 @@ impl Context<'_> {
             );
         }
         let effort = step.options.effort.map(str::to_owned).or(scope.effort().cloned());
-        let mut task =
-            Task { key: Task::key_for(&key), title: title_of(&text), brief, effort, ..Task::default() };
+        let mut task = Task {
+            key: code.task_key(&key, &text).await?,
+            title: title_of(&text),
+            brief,
+            effort,
+            ..Task::default()
+        };
         code.scope.show().parts(&key, task.title.clone(), task.stage(Vec::new()).lanes)?;
         code.scope.show().fact(&format!("{}/listed", task.key), Fact::Task(task.fact()))?;
         task.brief += &code.background().await?;

@@ -99,6 +99,12 @@ impl Input {
             if graph.has_step(Step::lands_code) {
                 launch.notices.extend(config.notices());
                 launch.criteria.extend(config.criteria());
+                if !config.lands_in_checkout() && graph.has_step(outline::reads_checkout) {
+                    launch.notices.push(format!(
+                        "Tasks land on {}, and not in your checkout. Only steps with `access: run` see their changes.",
+                        config.destination()
+                    ));
+                }
             }
         }
         if let Choice::Folder(folder) = self.choice {

@@ -8,7 +8,7 @@ use crate::engine::Interrupt;
 use crate::formats::workflow::expression::{Expression, Value, printed};
 use crate::formats::workflow::{Action, Options, Step};
 use crate::store::event::PlannedStep;
-use crate::text::{counted, one_line};
+use crate::text::{clip_name, counted, one_line};
 
 /// The fields by which an object is known, the likeliest first.
 const NAMES: [&str; 7] = ["name", "title", "skill", "id", "path", "file", "summary"];
@@ -32,7 +32,7 @@ pub async fn run(context: Context<'_>, step: &Step, list: &Expression) -> Result
     let part = |index: usize| one.part(&format!("item-{}", index + 1));
     let lane = |(index, label): (usize, &String)| {
         let mut lane = planned(&part(index));
-        lane.last_mut().map(|PlannedStep { label: own, .. }| own.replace(one_line(label, 60)));
+        lane.last_mut().map(|PlannedStep { label: own, .. }| own.replace(clip_name(label, 60)));
         lane
     };
     if !items.is_empty() {
@@ -50,8 +50,9 @@ pub async fn run(context: Context<'_>, step: &Step, list: &Expression) -> Result
     for ((item, label), Ended { file, exit, .. }) in items.iter().zip(&labels).zip(&ended) {
         let exit =
             exit.filter(|exit| *exit != 0).map(|exit| format!(" (exit status {exit})")).unwrap_or_default();
-        let whole =
-            Some(printed(item)).filter(|whole| whole != label).map(|whole| format!("Item: {whole}\n\n"));
+        let whole = Some(printed(&subject(item)))
+            .filter(|whole| whole != label)
+            .map(|whole| format!("Item: {whole}\n\n"));
         let output = scope.read(file.as_deref().unwrap_or_default()).await?;
         text += &format!("## {label}{exit}\n\n{}{}\n\n", whole.unwrap_or_default(), output.trim_end());
     }
@@ -61,11 +62,14 @@ pub async fn run(context: Context<'_>, step: &Step, list: &Expression) -> Result
     Ok(Ended { exit, items: Some(items.into_iter().zip(ended).collect()), ..Ended::with(&step.output) })
 }
 
+/// An element of another step's `each` stands for that step's item.
+fn subject(item: &Value) -> Value {
+    let field = |name| item.get_attr(name).ok().filter(|field| !field.is_undefined());
+    field("item").filter(|_| field("skipped").is_some()).map_or_else(|| item.clone(), |inner| subject(&inner))
+}
+
 fn label(item: &Value) -> String {
+    let item = subject(item);
     let name = NAMES.iter().filter_map(|name| item.get_attr(name).ok()).find(|name| !name.is_undefined());
-    // An element of another step's `each` is known by that step's item.
-    match (name, item.get_attr("item").ok().filter(|inner| !inner.is_undefined())) {
-        (None, Some(inner)) => label(&inner),
-        (name, _) => one_line(&printed(name.as_ref().unwrap_or(item)), 200),
-    }
+    one_line(&printed(name.as_ref().unwrap_or(&item)), 200)
 }

@@ -36,6 +36,11 @@ pub fn needs_repository(step: &Step) -> bool {
     step.lands_code() || step.access == Access::Run
 }
 
+pub fn reads_checkout(step: &Step) -> bool {
+    step.access == Access::Read
+        && matches!(step.action, Action::Skill | Action::Prompt(_) | Action::Shell { .. })
+}
+
 /// By key, for each step that is more than a skill, and after a call for each step of the file that it calls.
 pub fn step_notes(workflow: &Workflow) -> IndexMap<String, String> {
     notes_below("", workflow)

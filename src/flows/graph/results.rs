@@ -62,7 +62,11 @@ impl Ended {
             Some(value) => Serde(value).into(),
             None if self.file.is_none() => ().into(),
             None => whole_value(&text).map_or_else(
-                |error| unavailable(format!("the output of `{name}` is not JSON: {error}")),
+                |error| {
+                    let hint =
+                        if self.exit.is_none() { " (a `schema` makes an agent reply with JSON)" } else { "" };
+                    unavailable(format!("the output of `{name}` is not JSON: {error}{hint}"))
+                },
                 |value| Serde(value).into(),
             ),
         };

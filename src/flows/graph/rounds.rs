@@ -29,13 +29,13 @@ pub async fn of_turn(
     repeat: &Repeat,
     outer: Round<'_>,
 ) -> Result<(), Interrupt> {
-    let (turn, id) = (&turns.turns[index], turns.stage(index, &[]).id);
+    let (turn, id) = (&turns.turns[index], turns.id(index));
     let stage_id = |number: u32| if number == 1 { id.clone() } else { format!("{id}/round-{number}") };
     let show = |number: u32, steps: &[Step]| {
         let (id, label) = (stage_id(number), format!("{}, round {number}", turn.label));
         let earlier = stage_id(number - 1);
-        let stage = Stage { id, label, after: vec![earlier.clone()], ..turns.stage(index, steps) };
-        run.scope.show().stages_after(&earlier, vec![stage])
+        let stage = Stage { id, label, after: vec![earlier.clone()], ..Stage::default() };
+        run.scope.show().stages_after(&earlier, turns.stages_of(index, steps, stage))
     };
     let (steps, is_parallel, references) = (&turn.steps, turn.parallel, &turn.references);
     Rounds { id: &id, name: &turn.label, word: "round", steps, is_parallel, repeat, references }

@@ -38,24 +38,44 @@ pub struct Feedback {
 }
 
 impl Turns<'_> {
-    /// One stage for each turn, the first of them waiting for the stages in `after`.
+    /// The first of them waits for the stages in `after`.
     pub fn stages(&self, mut after: Vec<String>) -> Vec<Stage> {
-        let stage = |(index, turn): (usize, &Turn)| {
-            let stage = self.stage(index, &turn.steps);
-            Stage { after: std::mem::replace(&mut after, vec![stage.id.clone()]), ..stage }
+        let of_turn = |(index, turn): (usize, &Turn)| {
+            let id = self.id(index);
+            let after = std::mem::replace(&mut after, vec![id.clone()]);
+            self.stages_of(
+                index,
+                &turn.steps,
+                Stage { id, label: turn.label.clone(), after, ..Stage::default() },
+            )
         };
-        self.turns.iter().enumerate().map(stage).collect()
+        self.turns.iter().enumerate().flat_map(of_turn).collect()
     }
 
-    pub fn stage(&self, index: usize, steps: &[Step]) -> Stage {
-        let (turn, lanes) = (&self.turns[index], steps.iter().map(planned));
-        Stage {
-            id: format!("{}turn-{}", self.prefix, index + 1),
-            label: turn.label.clone(),
-            section: self.section.clone(),
-            after: Vec::new(),
-            lanes: if turn.parallel { lanes.collect() } else { vec![lanes.flatten().collect()] },
+    pub fn id(&self, index: usize) -> String {
+        format!("{}turn-{}", self.prefix, index + 1)
+    }
+
+    /// `whole`, filled with `steps`. The parts of a step are drawn after its stage, so steps in order are split
+    /// behind each that has parts. The last piece keeps the id.
+    pub fn stages_of(&self, index: usize, steps: &[Step], whole: Stage) -> Vec<Stage> {
+        let whole = Stage { section: self.section.clone(), ..whole };
+        if self.turns[index].parallel {
+            return vec![Stage { lanes: steps.iter().map(planned).collect(), ..whole }];
         }
+        let (pieces, mut after) =
+            (steps.split_inclusive(Step::has_parts).collect::<Vec<_>>(), whole.after.clone());
+        let piece = |(steps, number): (&&[Step], usize)| {
+            let id = if number == pieces.len() {
+                whole.id.clone()
+            } else {
+                format!("{}/piece-{number}", whole.id)
+            };
+            let (after, lane) =
+                (std::mem::replace(&mut after, vec![id.clone()]), steps.iter().flat_map(planned));
+            Stage { id, after, lanes: vec![lane.collect()], ..whole.clone() }
+        };
+        pieces.iter().zip(1..).map(piece).collect()
     }
 
     pub async fn run(&self, run: Run<'_>, round: Round<'_>) -> Result<(), Interrupt> {

@@ -204,8 +204,9 @@ impl TaskConfig {
                        Set `gates` in watchdeck.yaml.";
         let waived = "--allow-same-model: the validator may be the same model as the worker.";
         let exposed = "There is no sandbox, so an agent that looks for the held-out checks can read them.";
+        let verb = if self.idle_hooks.len() == 1 { "hook is" } else { "hooks are" };
         let unhooked = format!(
-            "The repository's {} hook is not run on the tasks' commits. Set `commit: {{ hooks: true }}` to run it.",
+            "The repository's {} {verb} not run on the tasks' commits. Set `commit: {{ hooks: true }}` to change that.",
             self.idle_hooks.join(" and ")
         );
         let unpushed = format!(
@@ -236,6 +237,10 @@ impl TaskConfig {
         let gates = gates.map(|gate| format!("the gate `{}` passes on each task's change", gate.id));
         let validator = format!("the validator passes each change with at least {PASS_MARK}/10");
         gates.chain([validator, format!("each task has landed on {}", self.destination())]).collect()
+    }
+
+    pub fn lands_in_checkout(&self) -> bool {
+        self.land == Land::Merge && self.branch == self.started_on()
     }
 
     /// Completes "work lands on …".

@@ -228,6 +228,17 @@ impl<'a> TaskRunner<'a> {
         }
     }
 
+    /// Ends a task that no replay will advance again, unless it has ended.
+    pub fn abandon(&self, key: &str, reason: &str) -> Result<(), Interrupt> {
+        let has_ended = |state| matches!(state, TaskState::Landed | TaskState::Done | TaskState::Skipped);
+        let Some(shown) = self.scope.recorded().task(key).filter(|task| !has_ended(task.state)) else {
+            return Ok(());
+        };
+        self.scope.child(key).questions().withdraw_all()?;
+        let task = Task { key: key.to_owned(), title: shown.title, ..Task::default() };
+        self.skip(&task, &Progress::default(), Some(reason.to_owned())).map(drop)
+    }
+
     fn strikes_question(&self, task: &Task, progress: &Progress) -> Ask<'static> {
         let kept = match progress.seen {
             Some(_) => format!(" What was made stays on the branch `{}`.", self.worktree(&task.key).branch),

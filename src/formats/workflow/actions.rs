@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use super::expression::{Expression, Template, Uses};
+use super::expression::{Expression, Template, Uses, looks_like_template};
 use crate::formats::STOP;
 use crate::formats::json_schema::JsonSchema;
 use crate::formats::yaml::{Fields, Node};
+use crate::text::one_line;
 
 /// A step has one of these.
 pub const KINDS: [&str; 6] = ["skill", "prompt", "shell", "ask", "task", "call"];
@@ -115,6 +116,10 @@ impl Options {
         let list = |node: Node<'a>| match node.as_list() {
             Some(_) => {
                 refuse_rewritten_numbers(node);
+                refuse_templates(
+                    node,
+                    "write the whole list as one expression, as in `\"[input, steps.a.text]\"`",
+                );
                 Some(Expression::of_value(&node.json()))
             }
             None => Expression::read(node, false, uses),
@@ -153,8 +158,19 @@ fn refuse_rewritten_numbers(node: Node<'_>) {
     }
 }
 
+/// For a key that is no template, where `{{ item }}` would silently stay as it is.
+pub(super) fn refuse_templates(node: Node<'_>, next: &str) {
+    match node.as_text() {
+        Some(text) if looks_like_template(text) => {
+            node.report(format!("`{}` would not be filled in here", one_line(text, 60)), next)
+        }
+        _ => node.inner().into_iter().for_each(|inner| refuse_templates(inner, next)),
+    }
+}
+
 fn read_choices(list: Node<'_>) -> Vec<String> {
     let mut choices: Vec<String> = Vec::new();
+    refuse_templates(list, "put what varies in the question's text");
     for node in list.list() {
         // Answers are matched in any case, and the engine knows `stop` by its lower case.
         match node

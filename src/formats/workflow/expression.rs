@@ -232,6 +232,16 @@ fn check_call(node: Node<'_>, kind: Callable, name: &str) {
     }
 }
 
+pub fn looks_like_template(text: &str) -> bool {
+    let names_a_variable = |code: &str| {
+        code.trim_start()
+            .split(|c: char| !c.is_alphanumeric())
+            .next()
+            .is_some_and(|name| VARIABLES.contains(&name))
+    };
+    text.split("{{").skip(1).any(names_a_variable)
+}
+
 /// A text as it is, and any other value as JSON.
 pub fn printed(value: &Value) -> String {
     match value.as_str() {

@@ -1,9 +1,12 @@
 //! Refuses a use of a step's fields that cannot mean what it says, and would otherwise just be false.
 
+use serde_json::Value;
+
 use super::expression::Mention;
 use super::mentions::Literal;
 use super::{Action, Step};
 use crate::formats::STOP;
+use crate::text::one_line;
 
 /// `step` is the one that is mentioned.
 pub fn check(Mention { node, step: name, path, compared_with }: &Mention<'_>, step: &Step) {
@@ -23,6 +26,11 @@ pub fn check(Mention { node, step: name, path, compared_with }: &Mention<'_>, st
         {
             node.report(format!("`{choice}` is no choice of `{name}`"), node.suggest(choice, choices))
         }
+        (["choice"] | ["json", "choice"], Action::Ask { .. }, Some(Literal::Number | Literal::Boolean))
+        | (["text"], _, Some(Literal::Boolean)) => node.report(
+            format!("the `{}` of `{name}` is a text, and is compared with what is none", path.join(".")),
+            "put the other value in quotes",
+        ),
         (["text"], _, Some(Literal::Number)) => node.report(
             format!("the `text` of `{name}` is compared with a number"),
             "read it as one, with `.json` or `| int`",
@@ -44,6 +52,30 @@ pub fn check(Mention { node, step: name, path, compared_with }: &Mention<'_>, st
         }
         _ => {}
     }
+    if let (["json", fields @ ..], Some(literal), Some(schema), false) =
+        (&path[..], compared_with, &step.options.schema, has_items)
+        && let Some(allowed) =
+            other_values(fields.iter().fold(&schema.written, |of, field| &of["properties"][field]), literal)
+    {
+        node.report(
+            format!("`{}` of `{name}` is compared with a value that it cannot have", path.join(".")),
+            format!("its `schema` allows {}", one_line(&allowed, 200)),
+        );
+    }
+}
+
+/// What `schema` allows, if that plainly leaves out `literal`.
+fn other_values(schema: &Value, literal: &Literal) -> Option<String> {
+    if let (Some(values), Literal::Text(text)) = (schema["enum"].as_array(), literal) {
+        return (!values.contains(&text.as_str().into())).then(|| format!("only {}", schema["enum"]));
+    }
+    let kind = schema["type"].as_str()?;
+    let fits = match literal {
+        Literal::Text(_) => kind == "string",
+        Literal::Number => ["number", "integer"].contains(&kind),
+        Literal::Boolean => kind == "boolean",
+    };
+    (!fits).then(|| format!("only the type `{kind}`"))
 }
 
 /// None where it may have any.

@@ -31,6 +31,7 @@ pub struct Path {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Number,
+    Boolean,
     Text(String),
 }
 
@@ -148,7 +149,10 @@ fn comparison(code: &str) -> Option<Literal> {
         .trim_start();
     let (literal, rest) = match quoted(other) {
         Some((text, rest)) => (Literal::Text(text.to_owned()), rest),
-        None => (Literal::Number, Some(name_at(other)).filter(|(name, _)| name.parse::<u64>().is_ok())?.1),
+        None => match name_at(other) {
+            ("true" | "false" | "True" | "False", rest) => (Literal::Boolean, rest),
+            (name, rest) => (name.parse::<u64>().map(|_| Literal::Number).ok()?, rest),
+        },
     };
     (!rest.trim_start().starts_with(['|', '~', '+'])).then_some(literal)
 }

@@ -216,6 +216,11 @@ impl Step {
             || matches!(&self.action, Action::Call { name, .. } if name == "work")
     }
 
+    /// Items, a task's attempts, or another workflow's steps.
+    pub fn has_parts(&self) -> bool {
+        self.options.for_each.is_some() || matches!(self.action, Action::Task(_) | Action::Call { .. })
+    }
+
     /// Its output last.
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.sub_turns.iter().map(|sub_turn| sub_turn.output.as_str()).chain([self.output.as_str()])

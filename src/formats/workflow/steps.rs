@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::actions::refuse_templates;
 use super::expression::Uses;
 use super::shapes::{Order, Outline};
 use super::{Action, BUILT_IN, Callees, FindCallee, ITERATION, Options, Repeat, Step, SubTurn};
@@ -188,6 +189,12 @@ impl<'s> StepReader<'s> {
         let key = format!("{}{id}", self.scope.prefix);
         self.claim_id(written.id.unwrap_or(node), &key);
         let sub_turns = written.sub_turns.map_or(Some(Vec::new()), |node| self.sub_turns(node, &id))?;
+        // 0.1.0 took any name for a skill's output.
+        if let Some(node) =
+            written.output.filter(|_| written.action != Action::Skill || written.options.for_each.is_some())
+        {
+            refuse_templates(node, "give it a plain name: the items of a `for_each` are written below that");
+        }
         let output = match written.output.and_then(|node| Some((node, node.text()?))) {
             Some((node, name)) => self.claim_named(node, name),
             None => self.claim_numbered(

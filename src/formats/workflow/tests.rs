@@ -238,3 +238,28 @@ fn every_round_counts_towards_the_limit() {
     assert_eq!(repeated(5_000).unwrap().size, 10_000);
     assert_problems(repeated(5_001), &[(2, "10,000 steps")]);
 }
+
+#[test]
+fn a_comparison_that_cannot_hold_and_a_template_where_there_is_none_are_refused() {
+    let first = "{step: a, prompt: a, schema: {properties: {kind: {enum: [bug]}, ok: {type: boolean}, n: {type: integer}}}}";
+    let steps = [
+        (
+            "{step: q, ask: a, choices: [yes, no], when: steps.a.json.kind == 'bug' and steps.a.json.n > 2}",
+            "",
+        ),
+        (
+            "{prompt: a, for_each: ['{{ other }}'], when: steps.a.json.ok == true and steps.q.choice == 'yes'}",
+            "",
+        ),
+        ("{prompt: a, when: steps.a.json.kind == 'bugs'}", "cannot have"),
+        ("{prompt: a, when: steps.a.json.ok == 'true'}", "cannot have"),
+        ("{prompt: a, when: steps.a.json.n == '2'}", "cannot have"),
+        ("{prompt: a, when: steps.q.choice == true}", "is a text"),
+        ("{prompt: a, for_each: [{name: '{{input}}'}]}", "would not be filled in"),
+        ("{ask: a, choices: ['{{ steps.a.text }}', b]}", "would not be filled in"),
+        ("{prompt: a, for_each: [1], output: '{{ item }}.md'}", "would not be filled in"),
+    ];
+    let body: String = steps.iter().map(|(step, _)| format!("- {step}\n")).collect();
+    let expected: Vec<_> = (4..).zip(steps.map(|(_, part)| part)).skip(2).collect();
+    assert_problems(graph(&format!("agents:\n- {first}\n{body}")), &expected);
+}

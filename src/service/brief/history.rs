@@ -1,4 +1,4 @@
-//! What the brief needs of a log and the view forgets. Its size is bounded, however long the run.
+//! What the brief needs of a log and the view forgets. It grows only by a name for each change to review.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -25,6 +25,8 @@ pub struct History {
     pub(super) waits: Latest,
     /// Attempts that failed and were made again.
     pub(super) retries: usize,
+    /// The tasks whose change has no decision yet, each with its worker's report.
+    pub(super) unreviewed: HashMap<String, String>,
     spent: IndexMap<String, Spend>,
     /// By step, with the agent.
     spending: HashMap<String, (String, Spend)>,
@@ -121,6 +123,7 @@ impl History {
                 self.handed_back.extend(asked.map(|asked| owner(&asked.question.key).to_owned()));
             }
             Event::Reviewed(review) => {
+                self.unreviewed.remove(&review.task);
                 let landed = self.landed.entries.iter_mut().filter(|(task, _)| *task == review.task);
                 landed.for_each(|(_, entry)| entry.review = Some(review.decision));
             }
@@ -153,6 +156,10 @@ impl History {
             remarks.take(MOST_FINDINGS).map(|finding| one_line(finding, 400)).collect();
         match task.state {
             TaskState::Landed => {
+                if task.verdict.is_some() && task.commit.is_some() {
+                    self.unreviewed
+                        .insert(task.key.clone(), format!("{}/attempt-{}/report.md", task.key, task.attempt));
+                }
                 let (passed, warned) = (logs(GateState::Passed).count(), logs(GateState::Warned).count());
                 let findings = task.findings().map(|check| format!("although {}", check.detail));
                 let proof = [

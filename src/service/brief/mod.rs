@@ -12,8 +12,8 @@ use serde::Serialize;
 
 pub use self::history::History;
 use self::history::Latest;
-use super::review::revert_commit;
-use crate::engine::{Digest, Interrupt};
+use super::review::{left_undone, not_done_line, revert_commit};
+use crate::engine::Digest;
 use crate::flows;
 use crate::problem::Result;
 use crate::store::event::{Decision, Event, Isolation, Record, State};
@@ -73,7 +73,7 @@ pub struct Entry {
     pub at: Option<Timestamp>,
     pub text: String,
     pub detail: String,
-    /// What the validator and the checks found.
+    /// What the validator and the checks found, and what the worker left undone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
     /// The key of the question, task, attempt, step or file that it is about.
@@ -162,6 +162,14 @@ impl Brief {
             entry.evidence.retain(|name| folder.join(name).metadata().is_ok_and(|file| file.len() > 0));
             let review = entry.review.and(entry.subject.as_ref()).and_then(|task| view.reviews.get(task));
             entry.reverted_in = review.and_then(|review| revert_commit(folder, review));
+            let report = entry
+                .commit
+                .as_ref()
+                .and(entry.subject.as_ref())
+                .and_then(|task| history.unreviewed.get(task));
+            entry.findings.extend(
+                report.and_then(|report| left_undone(folder, report)).map(|text| not_done_line(&text, 400)),
+            );
         }
         Self {
             run: folder.id(),
@@ -236,6 +244,8 @@ fn summary(view: &View, history: &History, count: Option<String>) -> String {
     let parts = [
         Some(view.workflow.clone()),
         Some(reason.map_or(state.clone(), |reason| format!("{state} ({reason})"))),
+        (!history.unreviewed.is_empty())
+            .then(|| format!("{} to review", counted(history.unreviewed.len(), "change"))),
         Some(format!("as of {date}, {} after its start", clock(took))),
         count,
         (history.retries > 0).then(|| format!("{} retried", counted(history.retries, "call"))),
@@ -245,6 +255,9 @@ fn summary(view: &View, history: &History, count: Option<String>) -> String {
 }
 
 fn needs<'a>(run: &str, view: &View, questions: impl Iterator<Item = &'a Asked>) -> Vec<Entry> {
+    if view.was_stopped() {
+        return Vec::new();
+    }
     let questions = questions.map(|Asked { question, .. }| Entry {
         command: Some(format!("watchdeck answer {run} {} {}", question.id, question.choices_to_type())),
         subject: Some(question.key.clone()),
@@ -252,8 +265,9 @@ fn needs<'a>(run: &str, view: &View, questions: impl Iterator<Item = &'a Asked>)
             .because(&question.text.split("\n\n").nth(1).unwrap_or_default().replace("**", ""))
             .see(question.evidence.iter().map(|file| file.name.clone()))
     });
-    let was_stopped = view.state == State::Stopped && view.reason == Some(Interrupt::by_operator().reason);
-    let is_stuck = view.state == State::Paused || view.closed && view.state != State::Done && !was_stopped;
+    // The operator set that time.
+    let is_on_time = view.state == State::Stopped && view.reason.as_deref() == Some("time_limit");
+    let is_stuck = view.state == State::Paused || view.closed && view.state != State::Done && !is_on_time;
     let resume = is_stuck.then(|| {
         let standing = match view.state {
             State::Failed => "The run failed".to_owned(),

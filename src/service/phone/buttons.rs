@@ -7,17 +7,22 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::problem::{Problem, Result};
+use crate::settings::Phone;
 use crate::store::artifacts::{replace_file, sha256};
 use crate::store::folder::RunFolder;
 
 pub struct Buttons {
     file: PathBuf,
+    /// The hash of its address.
+    topic: String,
     /// By the question's id.
     pub questions: BTreeMap<String, Published>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Published {
+    #[serde(default)]
+    topic: String,
     /// The choices by the hash of their token, so that reading the file gives nobody a token.
     choices: BTreeMap<String, String>,
     /// The ids of its messages.
@@ -27,20 +32,25 @@ pub struct Published {
 }
 
 impl Buttons {
-    pub fn of(run: &RunFolder) -> Self {
-        let file = run.internal().join("phone.json");
-        let questions = fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Self { file, questions: questions.unwrap_or_default() }
+    /// Those on another topic count no longer, since that may have been given up for having leaked.
+    pub fn of(run: &RunFolder, Phone { server, topic, .. }: &Phone) -> Self {
+        let (file, topic) =
+            (run.internal().join("phone.json"), sha256(format!("{server}/{topic}").as_bytes()));
+        let mut questions: BTreeMap<String, Published> =
+            fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        questions.retain(|_, published| published.topic == topic);
+        Self { file, topic, questions }
+    }
+
+    pub fn entry(&mut self, question: &str) -> &mut Published {
+        let new = || Published { topic: self.topic.clone(), ..Published::default() };
+        self.questions.entry(question.to_owned()).or_insert_with(new)
     }
 
     /// Gives the token of a new button, which counts once this is saved.
     pub fn add(&mut self, question: &str, choice: &str) -> Result<String> {
         let token = random_token()?;
-        self.questions
-            .entry(question.to_owned())
-            .or_default()
-            .choices
-            .insert(sha256(token.as_bytes()), choice.to_owned());
+        self.entry(question).choices.insert(sha256(token.as_bytes()), choice.to_owned());
         Ok(token)
     }
 

@@ -15,7 +15,7 @@ use self::buttons::random_token;
 use self::ntfy::{Message, Ntfy};
 use self::session::{BRIEF_WAIT, News, Session};
 use super::{Project, block_on};
-use crate::problem::{Problems, Result, refuse};
+use crate::problem::{Problem, Problems, Result, refuse};
 use crate::settings::{self, PROJECT_FILE};
 use crate::store::alert::{Alert, AlertKind};
 use crate::store::event::{Event, Question, Record};
@@ -58,6 +58,7 @@ impl Phone {
                     | Event::Answered(_)
                     | Event::Withdrawn { .. }
                     | Event::Invalidated { .. }
+                    | Event::Opened { .. }
                     | Event::Closed { .. }
             );
             let questions = concerns_questions.then(|| News::Questions(open_questions(view)));
@@ -72,7 +73,7 @@ impl Phone {
 }
 
 fn open_questions(view: &View) -> Vec<Question> {
-    view.open_questions().map(|asked| asked.question.clone()).collect()
+    view.open_questions().filter(|_| !view.was_stopped()).map(|asked| asked.question.clone()).collect()
 }
 
 impl Project {
@@ -88,6 +89,11 @@ impl Project {
     pub fn test_phone(&self) -> Result<()> {
         self.operator_only("write to the phone")?;
         let Some(settings) = &self.loaded.settings.phone else {
+            if let Some(file) = self.loaded.file_of("phone") {
+                return Err(Problem::new("the phone is turned off", "take `phone: off` out")
+                    .in_file(file)
+                    .into());
+            }
             return refuse(
                 "no phone is set up",
                 "put `phone: { ntfy: https://ntfy.sh/TOPIC }` in your config.yaml",

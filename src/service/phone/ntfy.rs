@@ -66,8 +66,10 @@ impl Ntfy {
         let request = self.request(Method::POST, &format!("{}/", self.settings.server))?.json(&body);
         let mut response = self.send(request.timeout(REQUEST_LIMIT)).await?;
         // A captive portal answers 200 too.
+        let is_error =
+            |json: &[u8]| serde_json::from_slice(json).is_ok_and(|json: Value| json.get("error").is_some());
         match response.chunk().await {
-            Ok(Some(start)) if start.starts_with(b"{") => Ok(()),
+            Ok(Some(start)) if start.starts_with(b"{") && !is_error(&start) => Ok(()),
             _ => Err(self.nonsense().into()),
         }
     }

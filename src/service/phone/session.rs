@@ -62,7 +62,7 @@ impl Session {
             title,
             open: open_questions(view).into(),
             alerts: Default::default(),
-            buttons: Buttons::of(run).into(),
+            buttons: Buttons::of(run, settings).into(),
             unsent: Default::default(),
             changed: watch::Sender::new(()),
             has_complained: view.notices.iter().any(|notice| notice.starts_with(TROUBLE)).into(),
@@ -90,6 +90,7 @@ impl Session {
             }
             leaves.send_replace(true);
             sleep(BRIEF_WAIT).await;
+            self.complain(&self.ntfy.problem("does not answer").into());
         };
         tokio::select! {
             () = hear => {}
@@ -105,7 +106,7 @@ impl Session {
             let is_last = *has_left.borrow_and_update();
             let published = self.publish().await;
             if is_last {
-                return;
+                return published.unwrap_or_else(|problems| self.complain(&problems));
             }
             let next_try = async {
                 let Err(problems) = published else {
@@ -166,7 +167,7 @@ impl Session {
             }
             messages.pop_front();
         }
-        self.buttons.borrow_mut().questions.entry(id.clone()).or_default().is_sent = true;
+        self.buttons.borrow_mut().entry(id).is_sent = true;
         self.buttons.borrow().save()
     }
 
@@ -192,7 +193,7 @@ impl Session {
                 buttons: choices.iter().map(button).collect::<Result<_>>()?,
             });
         }
-        buttons.questions.entry(question.id.clone()).or_default().messages =
+        buttons.entry(&question.id).messages =
             messages.iter().flat_map(|message| message.id.clone()).collect();
         buttons.save()?;
         self.changed.send_replace(());
@@ -200,12 +201,7 @@ impl Session {
     }
 
     fn message_for(&self, alert: &Alert) -> Message {
-        // What follows the colon of a failure may be an agent's or a gate's output.
-        let headline = alert
-            .text
-            .split_once(": ")
-            .filter(|_| !self.ntfy.settings.evidence)
-            .map_or(&*alert.text, |(start, _)| start);
+        let headline = if self.ntfy.settings.evidence { &alert.text } else { &alert.headline };
         let mut lines = vec![if alert.event == AlertKind::Failure {
             format!("A failure: {headline}")
         } else {
@@ -275,7 +271,9 @@ impl Session {
             let (cause, next) = (problems.0[0].headline(), &problems.0[0].next);
             let _ = commands::send(
                 &self.run,
-                &Command::Notice { text: format!("{TROUBLE}: {cause}. watchdeck keeps trying; {next}.") },
+                &Command::Notice {
+                    text: format!("{TROUBLE}: {cause}. A runner keeps trying while it lives; {next}."),
+                },
             );
         }
     }

@@ -398,6 +398,7 @@ impl<'a> Heartbeat<'a> {
             breaker_threshold: heartbeat.circuit_breaker_threshold,
             stack: heartbeat.stack.clone(),
             branch: config.branch.clone(),
+            stop_at: self.stop_at,
             gates: config.gates.iter().map(|gate| (gate.id.clone(), gate.standing())).collect(),
         };
         self.scope.show().fact("base/heartbeat", heartbeat)
