@@ -163,7 +163,7 @@ fn doctor_tries_the_way_there_and_back_and_shows_no_topic() {
     ]);
     assert!(!refused.stderr.contains("hunter2") && !refused.stderr.contains("tk_secret"));
     bench.settings("phone: off\n");
-    bench.run(&["doctor", "--phone"]).exits(2).says(&["no phone is set up"]);
+    bench.run(&["doctor", "--phone"]).exits(2).says(&["the phone is turned off"]);
 }
 
 #[test]
@@ -197,7 +197,7 @@ fn a_run_that_ends_before_the_server_answers_still_says_so() {
     ntfy.state().fault = Some("");
     bench.run(&["run", "quick", "--prompt", "x"]).exits(0).says(&["does not answer"]);
     assert_eq!(bench.status()["state"], "done");
-    bench.run(&["verify", "latest"]).exits(0);
+    bench.run(&["verify", bench.status()["run"].as_str().unwrap()]).exits(0);
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_fault_in_this_projects_settings_hides_no_other() {
 fn a_run_that_was_stopped_reminds_nobody_of_its_question() {
     let (bench, other) = two_projects();
     let there = |words: &[&str]| bench.run(&[&["-C", other.to_str().unwrap()], words].concat());
-    there(&["stop", "latest"]).exits(0);
+    there(&["stop", "there"]).exits(0);
     assert_eq!(bench.run(&["inbox", "--all", "--json"]).json(), serde_json::json!([]));
     assert!(!there(&["brief"]).stdout.contains("Needs you"));
     there(&["resume"]).exits(3);
@@ -70,7 +70,10 @@ fn a_run_that_was_stopped_reminds_nobody_of_its_question() {
 #[test]
 fn projects_of_one_name_are_told_apart() {
     let (bench, _) = two_projects();
-    bench.write("../twin/project/watchdeck.yaml", bench.read("watchdeck.yaml"));
+    bench.write(
+        "../twin/project/watchdeck.yaml",
+        bench.read("watchdeck.yaml").replace("./", "../../project/"),
+    );
     bench.run(&["-C", "../twin/project", "run", "quick", "--prompt", "Twin"]).exits(0);
     Terminal::open(&bench, &["--all"]).wait_for("twin/project: Twin");
 }

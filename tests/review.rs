@@ -217,7 +217,7 @@ fn a_plan_whose_redo_is_given_up_is_not_done_until_one_lands() {
     bench.release("stubborn");
     for name in ["a", "b"] {
         bench.run(&["review", RUN, name, "redo"]).exits(3);
-        bench.run(&["stop", "latest"]).exits(0);
+        bench.run(&["stop", bench.status()["run"].as_str().unwrap()]).exits(0);
         assert!(has_status(name, "status: reverted"));
     }
     bench.run(&["review"]).exits(0).says(&["your redo did not land, but the change is reverted"]);
@@ -235,12 +235,13 @@ fn a_follow_up_whose_decision_a_crash_lost_does_not_run() {
     let bench = morning(&["a"], "");
     let log = bench.run_dir().join(".run/events.jsonl");
     let before = std::fs::read(&log).unwrap();
-    bench.run(&["review", RUN, "a", "follow-up", "--note", "More", "--step"]).exits(3);
+    bench.run(&["review", RUN, "a", "follow-up", "--note", "More"]).exits(0);
+    bench.git(&["reset", "--hard", "HEAD^"]);
     // As if the kill had come before either run recorded any more.
     let own = bench.run_dir().join(".run/events.jsonl");
     let events = std::fs::read_to_string(&own).unwrap();
     let created: String =
-        events.split_inclusive('\n').take_while(|line| !line.contains("\"paused\"")).collect();
+        events.split_inclusive('\n').take_while(|line| !line.contains("\"acted\"")).collect();
     std::fs::write(own, created).unwrap();
     std::fs::write(log, before).unwrap();
     bench.run(&["resume"]).exits(1).says(&["before your decision was on record"]);

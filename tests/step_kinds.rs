@@ -119,7 +119,9 @@ fn a_task_that_its_step_no_longer_asks_for_is_ended_with_its_question() {
     fs::write(bench.run_dir().join("list.txt"), "two\n").unwrap();
     bench.run(&["resume"]).exits(3);
     let edited = bench.status()["questions"].as_array().unwrap().last().unwrap().clone();
-    bench.run(&["answer", "latest", edited["id"].as_str().unwrap(), "keep"]).exits(0);
+    bench
+        .run(&["answer", bench.status()["run"].as_str().unwrap(), edited["id"].as_str().unwrap(), "keep"])
+        .exits(0);
     let status = bench.run(&["resume", "--json"]).exits(3).json();
     let tasks: Vec<&Value> = status["tasks"].as_array().unwrap().iter().map(|task| &task["state"]).collect();
     assert_eq!(

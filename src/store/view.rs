@@ -208,7 +208,7 @@ impl View {
         self.fork.as_ref().map_or_else(|| folder.id(), |fork| fork.origin.clone())
     }
 
-    /// What the graph calls the step, where that is not its role: an item of a list, for one.
+    /// What the operator sees the step called, where that is not its role: an item of a list, for one.
     pub fn label_of(&self, key: &str) -> Option<&String> {
         let planned = self.stages.values().flat_map(|stage| stage.lanes.iter().flatten());
         planned.rev().find(|step| step.key == key)?.label.as_ref()
