@@ -6,17 +6,17 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::closed::in_context;
 use super::outline::{Checkbox, Outline, Role, bullet};
+use super::recognise::is_check;
 use super::{Item, Kind, Reading, State, check_count, labelled, order};
 use crate::formats::task_table::Row;
-use crate::formats::task_table::cells::Caption;
-use crate::formats::task_table::rows::{is_closed, is_struck};
 use crate::problem::Problem;
 use crate::text::{clip, one_line};
 
 /// Boxes below these say when the work is done, or are no work at all.
-const CRITERIA: &str = "criteria,definition of done,done when,done condition,validation checklist,open questions,\
-    non goals,rollback plan,rollback procedure,rollback strategy";
+const CRITERIA: &str =
+    "criteria,definition of done,done when,done condition,validation checklist,open questions,non goals";
 /// Of the prose around a task, from each heading.
 const MOST_CONTEXT: usize = 2_000;
 
@@ -98,7 +98,15 @@ fn entries<'a>(
         .collect();
     // Where tasks have numbers, a box with none is one only among them or below a heading that is a part of the plan.
     let is_in_plan = |found: &Checkbox<'_>| {
-        numbered.is_empty() || numbered.contains(&found.heading) || order::is_below_step(outline, found)
+        let is_below_tasks = || {
+            outline
+                .path(found.heading)
+                .take(1)
+                .any(|heading| heading.level > 1 && has_phrase(&heading.text, "tasks,todo,bugs"))
+        };
+        numbered.is_empty()
+            || numbered.contains(&found.heading)
+            || !is_check(outline, found) && (order::is_below_step(outline, found) || is_below_tasks())
     };
     // For each box, the entry that it is or is a step of.
     let mut owners: Vec<Option<usize>> = Vec::new();
@@ -137,7 +145,13 @@ fn entries<'a>(
         let id = if *count == 1 { id } else { format!("{id}-{count}") };
         let (tags, text) = if *kind == Kind::SpecKit { split_tags(text) } else { (Vec::new(), text) };
         let (title, details) = words(outline, position, text, kind);
-        let state = match (state(outline, found, &title, kind), parent.map(|parent| &entries[parent])) {
+        let state = in_context(
+            found.state(*kind == Kind::Kiro),
+            [&title, found.text],
+            outline.path(found.heading),
+            kind,
+        );
+        let state = match (state, parent.map(|parent| &entries[parent])) {
             (
                 State::Open | State::Begun,
                 Some(outer @ Entry { state: State::LeftOut(_) | State::Unclear(_), .. }),
@@ -160,44 +174,6 @@ fn entries<'a>(
         });
     }
     entries
-}
-
-fn state(outline: &Outline<'_>, found: &Checkbox<'_>, title: &str, kind: &Kind) -> State {
-    let state = found.state(*kind == Kind::Kiro);
-    let closed = outline.path(found.heading).find(|heading| {
-        let caption = || Caption {
-            level: heading.level,
-            text: heading
-                .text
-                .trim_start_matches(|c: char| c.is_ascii_digit() || ". ".contains(c))
-                .replace(['✅', '✓', '✔', '\u{fe0f}'], "")
-                .into(),
-            is_status: false,
-        };
-        let is_ticked = heading.checkbox.as_ref().is_some_and(|own| own.state(false) == State::Finished);
-        state.is_to_run() && heading.level > 1 && (is_ticked || is_closed(&caption()))
-    });
-    if !state.is_to_run() {
-        state
-    } else if is_struck(title) || is_struck(found.text) {
-        State::LeftOut("it is struck through".to_owned())
-    } else if title.starts_with('✅') || title.ends_with('✅') {
-        State::Unclear("its box is empty, but its text has a `✅`".to_owned())
-    } else if let Some(remark) = closing_remark(title) {
-        State::Unclear(format!(
-            "its box is empty, but its text ends in `({remark})`, which must go for it to run"
-        ))
-    } else if let Some(heading) = closed {
-        State::LeftOut(format!("it stands under `{}`", one_line(&heading.text, 60)))
-    } else {
-        state
-    }
-}
-
-/// A last word in brackets that can only be about the task itself.
-fn closing_remark(title: &str) -> Option<&str> {
-    let (_, remark) = title.strip_suffix(')')?.rsplit_once(" (")?;
-    ["done", "wontfix", "won't fix", "won't do"].contains(&&*remark.to_lowercase()).then_some(remark)
 }
 
 /// Its title, which may wrap, and what follows up to its first sub-task.
@@ -264,12 +240,20 @@ fn remarks(outline: &Outline<'_>, entries: &[Entry<'_>], at: usize) -> String {
     if let Some(outer) = entry.parent.map(|parent| &entries[parent]) {
         remarks +=
             &labelled("It is a part of", &clip(&format!("{}{}", outer.title, outer.details), MOST_CONTEXT));
-        if outer.state.is_to_run()
-            && outer.children.iter().rfind(|&&child| entries[child].state.is_to_run()) == Some(&at)
-        {
+    }
+    let mut part = at;
+    while let Some(group) = entries[part].parent.filter(|&group| is_last_open(entries, group, part)) {
+        if part == at {
             remarks +=
                 "\n\nIt is the last open part of that, so also do what that asks and no other part covers.";
         }
+        // They are ticked with this task.
+        let steps = entries[group].steps.iter().filter(|step| step.state(true).is_to_run());
+        remarks += &labelled(
+            "Also see to these steps of its group",
+            &steps.map(|step| format!("- {}\n", step.text)).collect::<String>(),
+        );
+        part = group;
     }
     remarks += &labelled("It is listed below", &one_line(entry.found.label.unwrap_or_default(), 200));
     for heading in outline.path(entry.found.heading).filter(|heading| heading.level > 1) {
@@ -282,6 +266,11 @@ fn remarks(outline: &Outline<'_>, entries: &[Entry<'_>], at: usize) -> String {
         remarks += &labelled("It stands under", &format!("{}\n{}", heading.text, clip(&prose, MOST_CONTEXT)));
     }
     remarks
+}
+
+fn is_last_open(entries: &[Entry<'_>], group: usize, part: usize) -> bool {
+    let is_open = |at: &&usize| entries[**at].state.is_to_run();
+    is_open(&&group) && entries[group].children.iter().rfind(is_open) == Some(&part)
 }
 
 /// A task's own text shows its steps without their boxes.

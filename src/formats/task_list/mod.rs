@@ -3,6 +3,7 @@
 
 mod beads;
 mod checklist;
+mod closed;
 mod documents;
 mod json;
 mod order;

@@ -124,10 +124,8 @@ impl<'a> Outline<'a> {
                 } else if !open.is_empty() {
                     Role::Item
                 } else if let Some((level, markdown)) = heading(words, texts.get(line + 1).copied()) {
-                    let found = box_at_end(text, markdown, false).map(|found| Checkbox {
-                        line,
-                        place: start + found.place.start..start + found.place.end,
-                        ..found
+                    let found = box_at_end(text, markdown.trim_start_matches("**"), false).map(|found| {
+                        Checkbox { line, place: start + found.place.start..start + found.place.end, ..found }
                     });
                     outline.add_heading(
                         line,
@@ -165,6 +163,7 @@ impl<'a> Outline<'a> {
         let mut outer =
             std::iter::successors(self.headings.len().checked_sub(1), |&at| self.headings[at].parent);
         let parent = outer.find(|&at| self.headings[at].level < level);
+        let checkbox = checkbox.map(|found| Checkbox { heading: parent, ..found });
         self.headings.push(Heading {
             line,
             level,
@@ -181,6 +180,11 @@ impl<'a> Outline<'a> {
         std::iter::successors(at(heading), move |inner| at(inner.parent))
     }
 
+    /// Those in lists, then those in headings.
+    pub fn every_box(&self) -> impl Iterator<Item = &Checkbox<'a>> {
+        self.boxes.iter().chain(self.headings.iter().flat_map(|heading| &heading.checkbox))
+    }
+
     /// The lines below a heading, with its subsections.
     pub fn section(&self, at: usize) -> Range<usize> {
         let heading = &self.headings[at];
@@ -195,7 +199,7 @@ impl<'a> Outline<'a> {
                 && !is_task[heading.line]
                 && !self.section(*at).any(|line| is_task[line])
         };
-        let said = "the box is left alone: its heading has no id such as `Task 1:`";
+        let said = "the box is left alone: this heading is not read as a task";
         self.headings
             .iter()
             .enumerate()
@@ -280,7 +284,7 @@ impl Quote {
 /// Whether any line looks like a checkbox. It is cheap, for files that are no list.
 pub fn has_boxes(text: &str) -> bool {
     let is_box = |found: Checkbox<'_>| !SIGNS.iter().any(|(_, ticked)| *ticked == found.sign);
-    let in_heading = |line| box_at_end(line, heading(line, None)?.1, false);
+    let in_heading = |line| box_at_end(line, heading(line, None)?.1.trim_start_matches("**"), false);
     text.lines().any(|line| checkbox(line, true).or_else(|| in_heading(line.trim())).is_some_and(is_box))
 }
 
@@ -322,7 +326,8 @@ fn box_at_end<'a>(line: &'a str, rest: &'a str, takes_signs: bool) -> Option<Che
     let number = after.split_whitespace().next().and_then(|word| word.strip_suffix('*'));
     let is_starred = number.is_some_and(|number| {
         number.starts_with(|c: char| c.is_ascii_digit())
-            && number.chars().all(|c| c.is_ascii_digit() || ".\\".contains(c))
+            && number.contains('.')
+            && number.chars().all(|c| c.is_ascii_alphanumeric() || ".\\".contains(c))
     });
     Some(Checkbox {
         line: 0,

@@ -38,7 +38,7 @@ pub fn is_named_as_list(path: &Path) -> bool {
 pub fn boxes_left_alone(source: &Source) -> Option<usize> {
     let outline = has_boxes(&source.text).then(|| Outline::of(&source.text))?.ok()?;
     let is_open = |found: &&Checkbox<'_>| found.state(false).is_to_run() && !is_criterion(&outline, found);
-    outline.boxes.iter().find(is_open).map(|found| found.line + 1)
+    outline.every_box().filter(is_open).map(|found| found.line + 1).min()
 }
 
 fn of_json(text: &str, place: &Path) -> Result<Kind, Problem> {
@@ -80,7 +80,7 @@ fn of_markdown(source: &Source, place: &Path) -> Result<Option<Kind>, Problem> {
     let is_tools = kind == Kind::SpecKit || is_named && kind != Kind::Checklist;
     let is_list = match table_rows() {
         Some(0) => true,
-        Some(rows) => is_tools && outline.boxes.len() > rows,
+        Some(rows) => is_tools && (outline.boxes.len() > rows || sections::boxed_tasks(&outline) >= rows),
         None => is_tools,
     };
     Ok(is_list.then_some(kind))
@@ -95,19 +95,20 @@ fn of_outline(outline: &Outline<'_>, place: &Path) -> Option<Kind> {
     let lies_in = |folder: &str| place.iter().any(|part| part == folder);
     let is_meant = || is_named_as_list(place) && !outer.is_empty() || is_mostly_tasks(outline, &outer);
     // Checks after the tasks, and criteria within them, may outnumber the tasks themselves.
-    let is_lettered = has_id(Kind::SpecKit);
-    let in_sections =
-        outline.boxes.iter().filter(|found| found.parent.is_none() && in_section(found)).count();
-    if count(&is_lettered) > count(&|found| !is_lettered(found) && !is_check(outline, found)) {
+    let mostly = |kind: Kind| {
+        let has_id = has_id(kind);
+        let with_id = count(&has_id);
+        with_id > count(&|found| !has_id(found) && (with_id < 2 || !is_check(outline, found)))
+    };
+    let in_sections = sections::boxed_tasks(outline)
+        + outline.boxes.iter().filter(|found| found.parent.is_none() && in_section(found)).count();
+    if mostly(Kind::SpecKit) {
         Some(Kind::SpecKit)
-    } else if sections::has_boxed_task(outline)
-        || outline.boxes.iter().any(in_section)
-            && !(is_named_as_list(place) && count(&|found| !in_section(found)) > in_sections)
+    } else if in_sections > 0
+        && !(is_named_as_list(place) && count(&|found| !in_section(found)) > in_sections)
     {
         Some(Kind::Ralphex)
-    } else if 2 * count(&has_id(Kind::Kiro)) > outer.len()
-        && (is_meant() || !outer.iter().all(|found| is_check(outline, found)))
-    {
+    } else if mostly(Kind::Kiro) && (is_meant() || !outer.iter().all(|found| is_check(outline, found))) {
         let is_whole = |found: &&Checkbox<'_>| {
             checklist::split_id(found.text, &Kind::Kiro).is_some_and(|(id, _)| !id.contains('.'))
         };
@@ -118,7 +119,7 @@ fn of_outline(outline: &Outline<'_>, place: &Path) -> Option<Kind> {
     }
 }
 
-fn is_check(outline: &Outline<'_>, found: &Checkbox<'_>) -> bool {
+pub fn is_check(outline: &Outline<'_>, found: &Checkbox<'_>) -> bool {
     let heading = outline.path(found.heading).next().filter(|heading| heading.level > 1);
     heading
         .map(|heading| &*heading.text)

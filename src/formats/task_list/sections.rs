@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::checklist::{has_phrase, is_criterion, split_id, step_remarks};
+use super::closed::in_context;
 use super::outline::{Checkbox, Heading, Outline, Role, bullet};
 use super::{Item, Kind, Reading, State, order};
 use crate::formats::task_table::Row;
@@ -12,8 +13,9 @@ pub fn holds(outline: &Outline<'_>, found: &Checkbox<'_>) -> bool {
     outline.path(found.heading).any(|heading| task_of(heading).is_some())
 }
 
-pub fn has_boxed_task(outline: &Outline<'_>) -> bool {
-    outline.headings.iter().any(|heading| heading.checkbox.is_some() && task_of(heading).is_some())
+/// How many tasks have a box in their heading.
+pub fn boxed_tasks(outline: &Outline<'_>) -> usize {
+    outline.headings.iter().filter(|heading| heading.checkbox.is_some() && task_of(heading).is_some()).count()
 }
 
 pub fn read(outline: &Outline<'_>) -> Reading {
@@ -22,12 +24,21 @@ pub fn read(outline: &Outline<'_>) -> Reading {
     for (at, heading) in outline.headings.iter().enumerate() {
         let Some((id, title)) = task_of(heading).filter(|_| !is_task[heading.line]) else { continue };
         let lines = outline.section(at);
-        let box_at = |line: usize| {
-            if let Role::Box(at) = outline.lines[line].role { Some(&outline.boxes[at]) } else { None }
-        };
-        let steps: Vec<&Checkbox<'_>> = lines.clone().filter_map(box_at).collect();
+        let steps = steps(outline, at);
         // A box in the heading speaks for the whole task.
-        let deciding = heading.checkbox.as_ref().map_or(steps.clone(), |own| vec![own]);
+        let deciding = match &heading.checkbox {
+            Some(own) => vec![own],
+            None => {
+                let is_in_play = |step: &&Checkbox<'_>| {
+                    outline
+                        .path(step.heading)
+                        .take_while(|above| above.line > heading.line)
+                        .flat_map(|above| &above.checkbox)
+                        .all(|above| above.state(false).is_to_run())
+                };
+                steps.iter().copied().filter(is_in_play).collect()
+            }
+        };
         let states: Vec<State> = deciding.iter().map(|found| found.state(false)).collect();
         let first = |holds: fn(&State) -> bool| states.iter().find(|state| holds(state)).cloned();
         let state = first(State::is_to_run)
@@ -35,6 +46,7 @@ pub fn read(outline: &Outline<'_>) -> Reading {
             .or_else(|| first(|state| matches!(state, State::Unclear(_))))
             .or_else(|| first(|_| true))
             .unwrap_or_else(|| State::LeftOut("it has no checkbox".to_owned()));
+        let state = in_context(state, [title; 2], outline.path(heading.parent), &Kind::Ralphex);
         is_task[heading.line..lines.end].fill(true);
         // Some plans count from 1 again in each phase.
         let count = *counts.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
@@ -47,20 +59,47 @@ pub fn read(outline: &Outline<'_>) -> Reading {
             commands: if state.is_to_run() { commands.clone() } else { Vec::new() },
             ..state.row()
         };
-        let boxes = steps.iter().copied().chain(&heading.checkbox);
+        let boxes =
+            steps.iter().copied().filter(|step| !is_below_closed_box(outline, step)).chain(&heading.checkbox);
         let edits = boxes.filter(|found| found.state(false).is_to_run()).map(|found| found.tick("x"));
         reading.items.push(Item { row, edits: edits.collect() });
     }
     order::chain(&mut reading.items);
-    let is_stray = |found: &&Checkbox<'_>| {
-        !is_task[found.line] && found.state(false).is_to_run() && !is_criterion(outline, found)
+    let left_alone = |found: &Checkbox<'_>| {
+        let why = match is_task[found.line] {
+            true => {
+                is_below_closed_box(outline, found).then_some("the box in a heading above it is not open")?
+            }
+            false if is_criterion(outline, found) => return None,
+            false => "it is in no section such as `### Task 1:`",
+        };
+        found.state(false).is_to_run().then(|| (found.line + 1, format!("the box is left alone: {why}")))
     };
-    let said = "the box is left alone: it is in no section such as `### Task 1:`";
-    reading.findings.passed_over =
-        outline.boxes.iter().filter(is_stray).map(|found| (found.line + 1, said.to_owned())).collect();
+    reading.findings.passed_over = outline
+        .every_box()
+        .filter(|found| is_task[found.line] || matches!(outline.lines[found.line].role, Role::Box(_)))
+        .filter_map(left_alone)
+        .collect();
     reading.findings.passed_over.extend(outline.stray_headings(&is_task));
     reading.overview = outline.text((0..is_task.len()).filter(|&line| !is_task[line]));
     reading
+}
+
+/// The boxes in a heading's section, also those in its subheadings.
+fn steps<'a>(outline: &'a Outline<'a>, at: usize) -> Vec<&'a Checkbox<'a>> {
+    let lines = outline.section(at);
+    let box_at = |line: usize| {
+        if let Role::Box(at) = outline.lines[line].role { Some(&outline.boxes[at]) } else { None }
+    };
+    let inner = outline.headings[at + 1..].iter().take_while(|inner| lines.contains(&inner.line));
+    lines.clone().filter_map(box_at).chain(inner.flat_map(|inner| &inner.checkbox)).collect()
+}
+
+fn is_below_closed_box(outline: &Outline<'_>, found: &Checkbox<'_>) -> bool {
+    outline
+        .path(found.heading)
+        .flat_map(|heading| &heading.checkbox)
+        .any(|above| !above.state(false).is_to_run())
 }
 
 /// The id and title of `Task 2a: Title` or `Iteration 3`, and of `T001: Title`, as some spec-kit lists have it.
@@ -73,7 +112,10 @@ fn task_of<'a>(heading: &Heading<'a>) -> Option<(String, &'a str)> {
         let is_task =
             ["task", "iteration"].contains(&&*word.to_lowercase()) && id.starts_with(char::is_numeric);
         is_task.then(|| {
-            (id.trim_end_matches('.').to_owned(), title.trim_start_matches([':', '：', '-', '–', '—', ' ']))
+            (
+                id.trim_end_matches('.').to_owned(),
+                title.trim_start_matches("**:").trim_start_matches([':', '：', '-', '–', '—', ' ']),
+            )
         })
     };
     let (id, title) = numbered().or_else(|| split_id(text, &Kind::SpecKit))?;

@@ -316,3 +316,44 @@ fn what_stands_apart_from_numbered_tasks_is_not_run() {
         ## Notes\n- [ ] Ask the team\n\n## 3. Deferred\n- [ ] 3.1 Sync\n";
     assert_eq!(open("tasks.md", list), ["1 Store<", "2.1 List<1"]);
 }
+
+#[test]
+fn a_heading_that_names_a_feature_closes_nothing() {
+    let list = "## Phase 4: User Story 2 - Complete Tasks (Priority: P2)\n- [ ] T001 Add\n## Phase 5: Complete\n- [ ] T002 Ship\n";
+    assert_eq!(open("tasks.md", list), ["T001 Add<", "T002 Ship<T001"]);
+    assert_eq!(open("TODO.md", "## Write the rollback plan\n- [ ] 5* rating\n"), ["1 5* rating<"]);
+}
+
+#[test]
+fn what_closes_a_box_closes_a_section() {
+    let list = "### Task 1: A\n- [ ] a\n### [ ] Task 2: ~~B~~\n## Deferred\n### Task 3: C\n- [ ] c\n## [~] Phase 2\n### [ ] Task 4: D\n";
+    assert_eq!(open("plan.md", list), ["1 A<"]);
+    assert_eq!(
+        open("tasks.md", "- [ ] 1. A\n## Rollback steps\n- [ ] 1. Drop\n## [~] Sync\n- [ ] 2. Push\n"),
+        ["1 A<"]
+    );
+}
+
+#[test]
+fn a_box_in_a_subheading_is_a_step() {
+    let list = "## Task 1: A\n- [x] a\n### [ ] Tests\n## Task 2: B\n### [x] Part\n- [ ] A criterion\n## **[ ] Task 3: C**\n";
+    assert_eq!(open("plan.md", list), ["1 A<", "3 C<1"]);
+    assert_eq!(marked("plan.md", list, "1"), list.replace("[ ] Tests", "[x] Tests"));
+}
+
+#[test]
+fn a_groups_step_that_is_ticked_with_its_last_part_is_asked_of_that() {
+    let list = "- [ ] 1. Store\n  - [ ] 1.1 Schema\n  - [ ] Migrate\n- [ ] 2. Show\n";
+    assert!(row("tasks.md", list, "1.1").remarks.contains("- Migrate"));
+}
+
+#[test]
+fn one_item_does_not_decide_the_kind_and_neither_does_a_summary() {
+    for list in
+        ["## Next steps\n- [ ] T5 tokenizer\n- [ ] A\n- [ ] B\n", "- [ ] A\n- [ ] B\n## [x] Task 1: Old\n"]
+    {
+        assert_eq!(kind("TODO.md", list).unwrap(), Some(Kind::Checklist));
+    }
+    let list = "| ID | Task |\n|---|---|\n| T001 | A |\n| T002 | B |\n\n### [x] T001: A\n### [ ] T002: B\n";
+    assert_eq!(open("tasks.md", list), ["T002 B<T001"]);
+}
