@@ -215,14 +215,16 @@ fn a_plan_whose_redo_is_given_up_is_not_done_until_one_lands() {
     let bench = morning(&["a", "b"], "");
     let has_status = |name: &str, status: &str| bench.read(&format!("docs/specs/{name}.md")).contains(status);
     bench.release("stubborn");
-    for name in ["a", "b"] {
+    for name in ["b", "a", "a"] {
         bench.run(&["review", RUN, name, "redo"]).exits(3);
         bench.run(&["stop", bench.status()["run"].as_str().unwrap()]).exits(0);
         assert!(has_status(name, "status: reverted"));
     }
     bench.run(&["review"]).exits(0).says(&["your redo did not land, but the change is reverted"]);
     bench.run(&["review", RUN, "a", "accept"]).exits(2).says(&["was reverted in"]);
-    bench.run(&["review", RUN, "a", "revert"]).exits(0).says(&["stays reverted"]);
+    let given_up = bench.status()["run"].as_str().unwrap().to_owned();
+    bench.run(&["review", RUN, "a", "revert"]).exits(0);
+    bench.run(&["resume", &given_up]).exits(1).says(&["since chosen `revert`"]);
     assert_eq!(unreviewed(&bench), ["Add b"]);
 
     std::fs::remove_file(bench.home.join("stubborn")).unwrap();
@@ -247,4 +249,14 @@ fn a_follow_up_whose_decision_a_crash_lost_does_not_run() {
     bench.run(&["resume"]).exits(1).says(&["before your decision was on record"]);
     assert_eq!((bench.landed(), unreviewed(&bench)), (vec!["Add a".to_owned()], vec![json!("Add a")]));
     bench.run(&["clean", "--older-than", "0s"]).exits(0).says(&["1 change in those runs had no review"]);
+}
+
+#[test]
+fn a_redo_that_waits_on_its_own_branch_does_not_finish_its_plan() {
+    let bench = morning(&["a"], "land: branch");
+    bench.run(&["review", RUN, "a", "redo"]).exits(0);
+    assert!(bench.read("docs/specs/a.md").contains("status: ready"));
+    let calls = bench.calls();
+    bench.run(&["autodev", "0"]).exits(0);
+    assert_eq!(bench.calls(), calls);
 }

@@ -109,6 +109,11 @@ fn a_task_whose_text_has_changed_does_not_take_the_earlier_ones_commit() {
     attend(&bench, &["fork", &run, "--at", "fix", "--edit", "list.txt=../other.txt"], keeps);
     attend(&bench, &["fork", &run, "--at", "fix"], keeps);
     assert_eq!(bench.git(&["log", "--format=%s", "-3"]), "Mend three\nMend two\nMend one");
+
+    let calls = bench.calls().len();
+    bench.write("../other.txt", "four\none\ntwo\n");
+    attend(&bench, &["fork", &run, "--at", "fix", "--edit", "list.txt=../other.txt"], keeps);
+    assert_eq!((bench.calls().len(), bench.landed().len()), (calls + 2, 4));
 }
 
 #[test]
@@ -128,6 +133,26 @@ fn a_task_that_its_step_no_longer_asks_for_is_ended_with_its_question() {
         (tasks, status["questions"].as_array().unwrap().len()),
         (vec![&json!("skipped"), &json!("landed")], 1)
     );
+}
+
+#[test]
+fn a_text_that_is_edited_back_leaves_no_task_open() {
+    let bench = mending("[ ! -e $HOME/works ] || echo x > mended");
+    bench.run(RUN).exits(3);
+    let run = bench.status()["run"].as_str().unwrap().to_owned();
+    for word in ["two", "one"] {
+        fs::write(bench.run_dir().join("list.txt"), format!("{word}\n")).unwrap();
+        bench.run(&["resume"]).exits(3);
+        let edited = bench.status()["questions"].as_array().unwrap().last().unwrap().clone();
+        bench.run(&["answer", &run, edited["id"].as_str().unwrap(), "keep"]).exits(0);
+        if word == "one" {
+            bench.release("works");
+        }
+        bench.run(&["resume"]).exits(3);
+    }
+    let status = bench.status();
+    let states: Vec<&Value> = status["tasks"].as_array().unwrap().iter().map(|task| &task["state"]).collect();
+    assert_eq!(states, ["skipped", "skipped", "landed"]);
 }
 
 #[test]

@@ -28,10 +28,7 @@ pub fn run(
     match project.review(name, id, decision, note, run_flags.options())? {
         (_, Some(opened)) => return attend::opened(opened, &run_flags, json),
         (change, None) if json => output::json(&change),
-        (change, None) => {
-            let what = if decision == Decision::Accept { "Accepted" } else { "It stays reverted" };
-            say(format!("{what}: {}", one_line(&change.title, 200)))
-        }
+        (change, None) => say(format!("Accepted: {}", one_line(&change.title, 200))),
     }
     Ok(Exit::Done)
 }

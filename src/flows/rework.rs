@@ -42,6 +42,8 @@ pub struct Input {
     pub commit: String,
     pub task_record: TaskRecord,
     pub report: String,
+    /// An earlier decision has reverted it.
+    pub is_reverted: bool,
 }
 
 /// Where the decision is on record.
@@ -92,7 +94,9 @@ impl Workflow for Rework {
             Decision::Accept | Decision::FollowUp => None,
         };
         let (task, first) = (input.next_task()?, &input.task_record.task);
-        let Some(title) = task.iter().chain(&revert).next().map(|task| task.title.clone()) else {
+        let stays_out = input.is_reverted.then(|| format!("Leave out \"{}\"", first.title));
+        let Some(title) = task.iter().chain(&revert).next().map(|task| task.title.clone()).or(stays_out)
+        else {
             return ProblemKind::Conflict
                 .refuse("the branch no longer holds this change", "accept it, or redo it");
         };
@@ -133,10 +137,7 @@ impl Workflow for Rework {
         for task in self.revert.iter().chain(&self.task) {
             scope.show().fact(&format!("{}/listed", task.key), Fact::Task(task.fact()))?;
         }
-        let first = self.revert.iter().chain(&self.task).next();
-        if first.is_some_and(|task| !scope.recorded().has_effect(&TaskRecord::key(&task.key))) {
-            self.require_decision(scope)?;
-        }
+        self.require_decision(scope)?;
         let revert = match &self.revert {
             Some(task) => Some(runner.revert(task, &self.commit, self.note.as_deref()).await?),
             None => None,
@@ -158,8 +159,8 @@ impl Workflow for Rework {
         else {
             return Err(Interrupt::stopped("tasks_skipped"));
         };
-        let ready = run.settings.autodev.ready_statuses.first().filter(|_| self.config.land != Land::Merge);
-        let redone = |stamp: &String| autodev::mark_redone(&run.project, stamp, ready.map(String::as_str));
+        let redone =
+            |stamp: &String| autodev::mark_redone(&run.project, stamp, self.config.land == Land::Merge);
         mark_redo(scope, "plan-redone", &task, redone).await?;
         reports::write_landed(scope, &task, &landed, &task.title).await?;
         Ok(Output { revert, landed: landed.commit })
@@ -208,7 +209,7 @@ async fn mark_plan(scope: &Scope, runner: &TaskRunner<'_>, stamp: &String) -> Re
 
 impl Rework {
     /// A crash may have come between this run's start and the record of its decision, which the operator then makes
-    /// again. They may also have decided against a revert while this run was failed or stopped.
+    /// again. They may also have decided against a revert or a redo while this run was failed or stopped.
     fn require_decision(&self, scope: &Scope) -> Result<(), Interrupt> {
         let (own, mut reviews) = (Some(scope.run.origin()), Vec::new());
         let read = Run::unread(scope.run.folder.sibling(&self.reviewed.run)).follow(|record, _| {
@@ -218,10 +219,11 @@ impl Rework {
                 reviews.push(review.clone());
             }
         });
+        let is_follow_up = self.task.as_ref().is_some_and(|task| task.key == FOLLOW_UP);
         let (cause, next) = match reviews.last() {
             // The reviewed run may have been cleaned away.
             _ if read.is_err() => return Ok(()),
-            Some(last) if last.run != own && self.revert.is_some() => (
+            Some(last) if last.run != own && !is_follow_up => (
                 format!("you have since chosen `{}` for this change", word(last.decision)),
                 "leave this run as it is",
             ),

@@ -77,8 +77,11 @@ pub fn unreviewed(status: &Status) -> usize {
 
 /// Once the revert that `review` calls for has landed.
 pub fn revert_commit(folder: &RunFolder, review: &Review) -> Option<String> {
-    let tasks = Status::read(&folder.sibling(review.run.as_ref()?)).ok()?.tasks?;
-    tasks.into_iter().find(|task| task.id == rework::REVERT)?.commit
+    let own = || {
+        let tasks = Status::read(&folder.sibling(review.run.as_ref()?)).ok()?.tasks?;
+        tasks.into_iter().find(|task| task.id == rework::REVERT)?.commit
+    };
+    review.reverted_in.clone().or_else(own)
 }
 
 fn sort(changes: &mut [Change]) {
@@ -237,16 +240,9 @@ impl Project {
             return ProblemKind::Conflict
                 .refuse(cause, "choose `redo` to try again, or `revert` to leave it out");
         }
-        // All that is left of such a revert is to put it on record.
-        let reverted_by = run
-            .view
-            .reviews
-            .get(&change.id)
-            .and_then(|review| review.run.clone())
-            .filter(|_| decision == Decision::Revert && change.reverted_in.is_some());
         self.learn_secrets();
         let note = note.map(|note| self.redact_request(note.trim())).filter(|note| !note.is_empty());
-        let opened = if decision == Decision::Accept || reverted_by.is_some() {
+        let opened = if decision == Decision::Accept {
             None
         } else {
             let report =
@@ -259,6 +255,7 @@ impl Project {
                 commit: change.commit.clone(),
                 task_record,
                 report,
+                is_reverted: change.reverted_in.is_some(),
             };
             let launch = self.launch::<Rework>(input)?;
             Some(self.start(launch, options)?)
@@ -267,7 +264,8 @@ impl Project {
             task: change.id.clone(),
             decision,
             note,
-            run: opened.as_ref().map(|opened| opened.folder().id()).or(reverted_by),
+            run: opened.as_ref().map(|opened| opened.folder().id()),
+            reverted_in: change.reverted_in.clone(),
         };
         record(folder, review)?;
         Ok((Change { review: Some(decision), ..change }, opened))

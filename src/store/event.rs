@@ -455,6 +455,9 @@ pub struct Review {
     pub note: Option<String>,
     /// The run that carries it out.
     pub run: Option<String>,
+    /// The commit in which an earlier decision has reverted the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverted_in: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -138,6 +138,6 @@ impl Console {
     pub fn listed_questions(&self) -> Vec<(&RunFolder, &Question)> {
         let entries = self.runs.entries.iter();
         let statuses = entries.filter_map(|entry| Some((&entry.folder, self.listed(entry).0.as_ref().ok()?)));
-        statuses.flat_map(|(run, status)| status.questions.iter().map(move |asked| (run, asked))).collect()
+        statuses.flat_map(|(run, status)| status.reminders().iter().map(move |asked| (run, asked))).collect()
     }
 }

@@ -124,8 +124,7 @@ impl Console {
         if let Err(problem) = result {
             return self.toast = Some(Toast::Trouble(problem));
         }
-        let was_reverted = review.change().is_some_and(|change| change.reverted_in.is_some());
-        if decision != Decision::Accept && !(decision == Decision::Revert && was_reverted) {
+        if decision != Decision::Accept {
             self.toast =
                 Some(Toast::News(format!("The {} has started, as a run of its own", word(decision))));
         }

@@ -65,9 +65,9 @@ pub fn mark_reverted(project: &Path, stamp: &String) -> Result<bool> {
     change_status(project, stamp, |_| true, REVERTED)
 }
 
-/// Undoes `mark_reverted`. With `ready` it gets that status, and the next scan that sees its work marks it done.
-pub fn mark_redone(project: &Path, stamp: &String, ready: Option<&str>) -> Result<bool> {
-    change_status(project, stamp, |status| status == REVERTED, ready.unwrap_or(DONE))
+/// Undoes `mark_reverted`. A plan whose work is not merged is `ready`, until a scan sees that work and marks it done.
+pub fn mark_redone(project: &Path, stamp: &String, is_merged: bool) -> Result<bool> {
+    change_status(project, stamp, |status| status == REVERTED, if is_merged { DONE } else { "ready" })
 }
 
 fn change_status(project: &Path, stamp: &String, applies: fn(&str) -> bool, new: &str) -> Result<bool> {

@@ -1,6 +1,9 @@
 //! The steps that need the repository: `task`, and those with `access: run`. All share one task runner, and so one
 //! queue for landing.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use serde_json::json;
 use tokio::sync::{Mutex, Semaphore};
 
@@ -25,6 +28,8 @@ pub struct Code<'a> {
     runner: TaskRunner<'a>,
     /// Once the gates have been tried on the untouched branch.
     background: Mutex<Option<String>>,
+    /// The keys of the tasks that a step has taken in this replay.
+    taken: RefCell<HashSet<String>>,
     workers: Semaphore,
     worktrees: Semaphore,
 }
@@ -35,7 +40,14 @@ impl<'a> Code<'a> {
             [(); 2].map(|()| Semaphore::new(scope.run.settings.max_parallel.min(Semaphore::MAX_PERMITS)));
         let mut runner = TaskRunner::open(scope, config).await?;
         runner.share_branch();
-        Ok(Self { scope, runner, background: Mutex::new(None), workers, worktrees })
+        Ok(Self {
+            scope,
+            runner,
+            background: Mutex::new(None),
+            taken: RefCell::default(),
+            workers,
+            worktrees,
+        })
     }
 
     /// The key of a step of `scope`, as the runner's scope knows it.
@@ -44,15 +56,36 @@ impl<'a> Code<'a> {
     }
 
     /// After an edit or in a fork a step may ask for other work than before. That is a new task, for which what the
-    /// earlier one has made or landed must not pass.
+    /// earlier one has made must not pass. Work that has landed for another item of the same list is not done again.
     async fn task_key(&self, step: &str, text: &str) -> Result<String, Interrupt> {
-        let (digest, mut key, mut number) = (sha256(text.as_bytes()), Task::key_for(step), 1);
-        while self.scope.effect(&format!("{key}/text"), async || Ok(digest.clone())).await? != digest {
-            self.runner.abandon(&key, "its step asks for other work now")?;
-            number += 1;
-            key = Task::key_for(&format!("{step}#{number}"));
+        let list: Vec<&str> = step.split('/').filter(|part| !part.starts_with("item-")).collect();
+        let (scope, digest) = (self.scope, sha256(json!([list, text]).to_string().as_bytes()));
+        let is_recorded = |key: &str, what: &str| scope.recorded().has_effect(&format!("{key}/{what}"));
+        // Below the task's key, since a fork keeps only that of what has landed.
+        let take = async |key: &String| {
+            let asked = scope.effect(&format!("{key}/text"), async || Ok(digest.clone())).await?;
+            Ok::<_, Interrupt>(asked == digest && self.taken.borrow_mut().insert(key.clone()))
+        };
+        let key_for = |number: u32| {
+            Task::key_for(&if number == 1 { step.to_owned() } else { format!("{step}#{number}") })
+        };
+        let unused = (1..).find(|number| !is_recorded(&key_for(*number), "text")).unwrap_or_default();
+        if let Some(latest) =
+            (unused > 1).then(|| key_for(unused - 1)).filter(|key| !is_recorded(key, "abandoned"))
+        {
+            if take(&latest).await? {
+                return Ok(latest);
+            }
+            let abandon = async || self.runner.abandon(&latest, "its step asks for other work now");
+            scope.effect(&format!("{latest}/abandoned"), abandon).await?;
         }
-        Ok(key)
+        for landed in scope.recorded().landed_tasks() {
+            if is_recorded(&landed, "text") && take(&landed).await? {
+                return Ok(landed);
+            }
+        }
+        let new = key_for(unused);
+        take(&new).await.map(|_| new)
     }
 
     /// Not before the first task, since a condition may skip them all.

@@ -235,11 +235,12 @@ fn check_call(node: Node<'_>, kind: Callable, name: &str) {
 pub fn looks_like_template(text: &str) -> bool {
     let names_a_variable = |code: &str| {
         code.trim_start()
-            .split(|c: char| !c.is_alphanumeric())
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
             .next()
             .is_some_and(|name| VARIABLES.contains(&name))
     };
-    text.split("{{").skip(1).any(names_a_variable)
+    // `${{ … }}` is meant for GitHub Actions.
+    text.replace("${{", "").split("{{").skip(1).any(names_a_variable)
 }
 
 /// A text as it is, and any other value as JSON.

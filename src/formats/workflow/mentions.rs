@@ -120,7 +120,8 @@ pub fn paths(code: &str) -> impl Iterator<Item = Path> {
             step: step.to_owned(),
             is_dotted: code[at..].starts_with("steps."),
             path,
-            compared_with: comparison(rest),
+            compared_with: comparison(rest)
+                .filter(|_| !code[..at].trim_end().ends_with(['~', '+', '*', '/'])),
         })
     })
 }
@@ -148,6 +149,8 @@ fn comparison(code: &str) -> Option<Literal> {
         .find_map(|sign| code.trim_start().strip_prefix(sign))?
         .trim_start();
     let (literal, rest) = match quoted(other) {
+        // Any text has its place in an order.
+        Some(_) if code.trim_start().starts_with(['<', '>']) => return None,
         Some((text, rest)) => (Literal::Text(text.to_owned()), rest),
         None => match name_at(other) {
             ("true" | "false" | "True" | "False", rest) => (Literal::Boolean, rest),

@@ -248,7 +248,7 @@ fn a_comparison_that_cannot_hold_and_a_template_where_there_is_none_are_refused(
             "",
         ),
         (
-            "{prompt: a, for_each: ['{{ other }}'], when: steps.a.json.ok == true and steps.q.choice == 'yes'}",
+            "{prompt: a, for_each: ['{{ item_count }}', '${{ steps.x }}'], when: steps.a.json.kind > 'c' and 'x' ~ steps.a.json.n == 'x2' and steps.a.json.ok == true and steps.q.choice == 'yes'}",
             "",
         ),
         ("{prompt: a, when: steps.a.json.kind == 'bugs'}", "cannot have"),

@@ -51,7 +51,7 @@ pub async fn cancel_jobs(temporal: &Temporal, run: &RunFolder) -> Result<()> {
                 Err(error) if !server::is_over(&error) => return Err(server::failed(temporal, &error).into()),
                 _ => remove(run, id),
             }
-            Result::Ok(())
+            Result::<()>::Ok(())
         };
         try_join_all(ids.iter().map(cancel)).await
     };
