@@ -122,7 +122,11 @@ fn review_verifies_each_finding() {
 #[test]
 fn a_bug_is_reproduced_explained_and_mended() {
     let bench = run("fix-bug");
-    assert_holds(&bench.prompt("task-fix/attempt-1/worker"), &["sh t.sh", "of cause"], &[]);
+    assert_holds(
+        &bench.prompt(&format!("{}/attempt-1/worker", bench.status()["tasks"][0]["id"].as_str().unwrap())),
+        &["sh t.sh", "of cause"],
+        &[],
+    );
     assert_eq!(bench.landed(), [format!("Fix: {QUESTION}")]);
 }
 

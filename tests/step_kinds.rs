@@ -72,7 +72,11 @@ fn a_list_fans_out_into_a_verdict_and_a_landed_change() {
         ["## a.sql", "of check/item-1", "## b.sql", "of check/item-2"].iter().all(|part| sum.contains(part))
     );
     assert_eq!(bench.landed(), [r#"Make these migrations safe: ["b.sql"]"#]);
-    assert!(bench.prompt("task-fix/attempt-1/worker").contains(r#"<background file="sum.md">"#));
+    assert!(
+        bench
+            .prompt(&format!("{}/attempt-1/worker", bench.status()["tasks"][0]["id"].as_str().unwrap()))
+            .contains(r#"<background file="sum.md">"#)
+    );
     assert_eq!(status["result"]["final"], json!(bench.run_dir().join("fix.md")));
     assert!(bench.artifact("fix.md").contains("It landed as "));
     assert_eq!((&status["title"], &status["tasks"][0]["state"]), (&json!("audit"), &json!("landed")));

@@ -63,12 +63,6 @@ impl Recorded<'_> {
         Some(task.renamed(|name| name.strip_prefix(&self.0.prefix).unwrap_or(name).to_owned()))
     }
 
-    /// The keys of this scope's tasks that have a commit.
-    pub fn landed_tasks(&self) -> Vec<String> {
-        let own = |task: &Task| task.key.strip_prefix(&self.0.prefix).map(str::to_owned);
-        self.0.run.view().landed().filter_map(own).collect()
-    }
-
     pub fn plans(&self) -> Vec<Plan> {
         self.0.run.view().plans.values().cloned().collect()
     }

@@ -55,37 +55,27 @@ impl<'a> Code<'a> {
         scope.full_name(key)[self.scope.full_name("").len()..].to_owned()
     }
 
-    /// After an edit or in a fork a step may ask for other work than before. That is a new task, for which what the
-    /// earlier one has made must not pass. Work that has landed for another item of the same list is not done again.
+    /// A task is known by its text. After an edit or in a fork, other work is then a new task, and the same work is
+    /// not done again, wherever its item has moved in the list.
     async fn task_key(&self, step: &str, text: &str) -> Result<String, Interrupt> {
         let list: Vec<&str> = step.split('/').filter(|part| !part.starts_with("item-")).collect();
-        let (scope, digest) = (self.scope, sha256(json!([list, text]).to_string().as_bytes()));
-        let is_recorded = |key: &str, what: &str| scope.recorded().has_effect(&format!("{key}/{what}"));
-        // Below the task's key, since a fork keeps only that of what has landed.
-        let take = async |key: &String| {
-            let asked = scope.effect(&format!("{key}/text"), async || Ok(digest.clone())).await?;
-            Ok::<_, Interrupt>(asked == digest && self.taken.borrow_mut().insert(key.clone()))
-        };
-        let key_for = |number: u32| {
-            Task::key_for(&if number == 1 { step.to_owned() } else { format!("{step}#{number}") })
-        };
-        let unused = (1..).find(|number| !is_recorded(&key_for(*number), "text")).unwrap_or_default();
-        if let Some(latest) =
-            (unused > 1).then(|| key_for(unused - 1)).filter(|key| !is_recorded(key, "abandoned"))
-        {
-            if take(&latest).await? {
-                return Ok(latest);
+        let stem = format!("{}-{:.10}", Task::key_for(&list.join("/")), sha256(text.as_bytes()));
+        let is_free = |key: &String| !self.taken.borrow().contains(key) && !self.runner.is_abandoned(key);
+        // The record of the tasks that this step has had, the present one last.
+        let record = |number: usize| format!("base/tasks/{step}/{number}");
+        let had = (0..).take_while(|number| self.scope.recorded().has_effect(&record(*number))).count();
+        let earlier: Option<String> = self.scope.recorded().effect(&record(had.saturating_sub(1)))?;
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        let own = earlier.clone().filter(|key| key.starts_with(&stem));
+        let key = own.into_iter().chain([stem.clone()]).chain(numbered).find(is_free).unwrap_or_default();
+        self.taken.borrow_mut().insert(key.clone());
+        if earlier.as_ref() != Some(&key) {
+            if let Some(earlier) = earlier.filter(is_free) {
+                self.runner.abandon(&earlier, "its step asks for other work now").await?;
             }
-            let abandon = async || self.runner.abandon(&latest, "its step asks for other work now");
-            scope.effect(&format!("{latest}/abandoned"), abandon).await?;
+            self.scope.effect(&record(had), async || Ok(key.clone())).await?;
         }
-        for landed in scope.recorded().landed_tasks() {
-            if is_recorded(&landed, "text") && take(&landed).await? {
-                return Ok(landed);
-            }
-        }
-        let new = key_for(unused);
-        take(&new).await.map(|_| new)
+        Ok(key)
     }
 
     /// Not before the first task, since a condition may skip them all.

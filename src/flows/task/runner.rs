@@ -229,14 +229,19 @@ impl<'a> TaskRunner<'a> {
     }
 
     /// Ends a task that no replay will advance again, unless it has ended.
-    pub fn abandon(&self, key: &str, reason: &str) -> Result<(), Interrupt> {
+    pub async fn abandon(&self, key: &str, reason: &str) -> Result<(), Interrupt> {
         let has_ended = |state| matches!(state, TaskState::Landed | TaskState::Done | TaskState::Skipped);
         let Some(shown) = self.scope.recorded().task(key).filter(|task| !has_ended(task.state)) else {
             return Ok(());
         };
         self.scope.child(key).questions().withdraw_all()?;
         let task = Task { key: key.to_owned(), title: shown.title, ..Task::default() };
-        self.skip(&task, &Progress::default(), Some(reason.to_owned())).map(drop)
+        let skip = async || self.skip(&task, &Progress::default(), Some(reason.to_owned())).map(drop);
+        self.scope.effect(&format!("{key}/abandoned"), skip).await
+    }
+
+    pub fn is_abandoned(&self, key: &str) -> bool {
+        self.scope.recorded().has_effect(&format!("{key}/abandoned"))
     }
 
     fn strikes_question(&self, task: &Task, progress: &Progress) -> Ask<'static> {

@@ -53,9 +53,14 @@ fn closes(heading: &Heading<'_>, kind: &Kind) -> bool {
         _ => {
             let mut parts =
                 text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').split([':', '(', ')']);
-            progress::of(&text) == Progress::Finished
-                || parts.any(|part| progress::of(part.trim()) == Progress::Withdrawn)
+            says_only(&text, Progress::Finished) || parts.any(|part| says_only(part, Progress::Withdrawn))
         }
     };
     heading.level > 1 && (ROLLBACKS.contains(&text.trim()) || says_so())
+}
+
+/// `Cancelled`, but not `Cancelled orders`.
+fn says_only(text: &str, status: Progress) -> bool {
+    let shorter = text.trim().rsplit_once(' ').map_or("", |(shorter, _)| shorter);
+    progress::of(text.trim()) == status && progress::of(shorter) != status
 }

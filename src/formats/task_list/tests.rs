@@ -319,7 +319,7 @@ fn what_stands_apart_from_numbered_tasks_is_not_run() {
 
 #[test]
 fn a_heading_that_names_a_feature_closes_nothing() {
-    let list = "## Phase 4: User Story 2 - Complete Tasks (Priority: P2)\n- [ ] T001 Add\n## Phase 5: Complete\n- [ ] T002 Ship\n";
+    let list = "## Phase 4: User Story 2 - Complete Tasks (Priority: P2)\n- [ ] T001 Add\n## Phase 5: Cancelled orders\n- [ ] T002 Ship\n";
     assert_eq!(open("tasks.md", list), ["T001 Add<", "T002 Ship<T001"]);
     assert_eq!(open("TODO.md", "## Write the rollback plan\n- [ ] 5* rating\n"), ["1 5* rating<"]);
 }
