@@ -253,7 +253,7 @@ pub const TABLE: Table = &[
         bind(A::Tick, &["space"], &[S::Inbox], "tick", "Tick a name in a selection"),
         bind(A::NextQuestion, &["tab"], &[S::Inbox], "next question", "Next question"),
         bind(A::WriteNote, &["e"], &[S::Inbox], "note", "Write a note to go with the answer"),
-        bind(A::Edit, &["o"], &[S::Inbox], "edit", ""),
+        bind(A::Edit, &["o"], &[S::Inbox], "editor", ""),
         bind(A::Back, &["esc", "i"], &[S::Inbox], "back", ""),
         bind(A::Back, &["esc", "tab"], &[S::Note], "done with the note", ""),
     ]),
