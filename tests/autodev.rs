@@ -386,7 +386,11 @@ fn a_watching_run_takes_plans_as_they_come_until_it_is_stopped() {
         wait_until("it waits", || log_has(&bench, "waits for new plans"));
         for (name, tick) in [("a", "tick-1/end"), ("b", "tick-2/end")] {
             plan(&bench, name, "");
-            wait_until("the plan is done", || log_has(&bench, tick));
+            // A plan that came before the tick's last scan would be left for the next tick, an hour later.
+            let has_scanned = |log: String| {
+                log.split_once(tick).is_some_and(|(_, later)| later.contains(r#""event":"checkpoint""#))
+            };
+            wait_until("the tick is over", || has_scanned(bench.artifact(".run/events.jsonl")));
         }
         assert_eq!(
             (bench.landed(), &bench.status()["state"]),

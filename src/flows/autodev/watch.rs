@@ -1,6 +1,6 @@
 //! Noticing that a plan was added or changed, without polling.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ pub struct PlanWatch {
     watcher: Watcher,
     folders: Vec<PathBuf>,
     changed: Arc<Notify>,
+    /// A change has come, and the wait for it to settle may have been cancelled.
+    is_settling: bool,
 }
 
 impl PlanWatch {
@@ -30,14 +32,18 @@ impl PlanWatch {
                 tell.notify_one();
             }
         });
-        let mut watch = Self { watcher, folders, changed };
+        let mut watch = Self { watcher, folders, changed, is_settling: false };
         watch.watch_folders();
         Ok(watch)
     }
 
     pub async fn changed(&mut self) {
-        self.changed.notified().await;
+        if !self.is_settling {
+            self.changed.notified().await;
+            self.is_settling = true;
+        }
         tokio::time::sleep(SETTLE).await;
+        self.is_settling = false;
         self.watch_folders();
     }
 
@@ -45,10 +51,17 @@ impl PlanWatch {
     /// the next tick's scan still finds its plans.
     fn watch_folders(&mut self) {
         for folder in &self.folders {
-            let _ = match folder.ancestors().find(|path| path.is_dir()) {
-                Some(nearest) if nearest != folder => self.watcher.watch(nearest),
-                _ => self.watcher.watch_tree(folder),
-            };
+            // From the top down, so that a folder which is made meanwhile is either found or told of.
+            let missing: Vec<&Path> = folder.ancestors().take_while(|path| !path.is_dir()).collect();
+            for path in missing.into_iter().rev() {
+                let _ = path.parent().map(|parent| self.watcher.watch(parent));
+                if !path.is_dir() {
+                    break;
+                }
+            }
+            if folder.is_dir() {
+                let _ = self.watcher.watch_tree(folder);
+            }
         }
     }
 }
